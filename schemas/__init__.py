@@ -1,0 +1,1 @@
+"""Column roles, reading and conforming tables, and input errors."""

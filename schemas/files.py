@@ -1,0 +1,51 @@
+"""Hashing files, and writing them so that a failure leaves the old one whole."""
+
+import hashlib
+import os
+import uuid
+from collections.abc import Iterable
+from pathlib import Path
+
+from schemas.errors import InputError
+
+
+def file_sha256(*paths: Path) -> str:
+    """The SHA-256 of the files' bytes, one after the other."""
+    digest = hashlib.sha256()
+    for path in paths:
+        with path.open("rb") as file:
+            while block := file.read(1 << 22):
+                digest.update(block)
+    return digest.hexdigest()
+
+
+def write_atomically(path: Path, content: bytes) -> None:
+    """Readers see the old file or the new one, never a part of either."""
+    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    try:
+        with draft.open("wb") as file:
+            file.write(content)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
+
+
+def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuse, before any work, an output that cannot be written or would replace an input."""
+    taken = [path.resolve() for path in inputs]
+    for output in outputs:
+        target = output.resolve()
+        if any(target == path or path in target.parents for path in taken):
+            raise InputError(
+                f"The output {output} would overwrite or join another file of this run. "
+                "Choose another path."
+            )
+        if target.exists() and not target.is_file():
+            raise InputError(f"The output {output} is not a regular file. Name a file to write.")
+        if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
+            raise InputError(
+                f"The folder of {output} is missing or read-only. Create it, or choose another."
+            )
+        taken.append(target)

@@ -1,0 +1,90 @@
+"""One column as its source holds it, before any type is applied."""
+
+import math
+from dataclasses import dataclass
+from decimal import Decimal
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.errors import InputError
+
+# Unicode's spaces, and the NUL that fixed-width exports pad with.
+PADDING = " \t\r\n\x00\u00a0\u2007\u202f\u3000\ufeff"
+
+
+@dataclass(frozen=True)
+class Cells:
+    values: Any
+    """A pandas Series or an Arrow array."""
+    where: str
+    """Names the column and its table in messages."""
+    untyped: bool = False
+    """From a file that holds text only, so that "1" may be a number."""
+    decimal_comma: bool = False
+
+    def __len__(self) -> int:
+        return len(self.values)
+
+    def arrow(self) -> pa.Array | pa.ChunkedArray | None:
+        """The column in Arrow; None when its values are of several types."""
+        try:
+            values = self.values
+            values = pa.array(values) if isinstance(values, pd.Series) else values
+        except (pa.ArrowException, OverflowError, UnicodeError):
+            return None
+        if pa.types.is_dictionary(values.type):
+            return values.cast(values.type.value_type)
+        return values
+
+    def distinct(self) -> tuple[np.ndarray, pa.Array]:
+        """A code for each row, -1 where it is null, and the text of each code."""
+        try:
+            codes, values = self._factorize()
+            if isinstance(values, pa.Array):
+                text = values if is_text(values.type) else _spell(values.to_pylist())
+            else:
+                all_text = pd.api.types.infer_dtype(values) == "string"
+                text = pa.array(values) if all_text else _spell(values)
+        except (TypeError, UnicodeError, pa.ArrowNotImplementedError):
+            raise InputError(
+                f"Cannot use {self.where}: it holds lists, objects or bytes that are not UTF-8. "
+                "Give one plain value a cell."
+            ) from None
+        return codes, tidy(text.cast(pa.string()))
+
+    def _factorize(self) -> tuple[np.ndarray, Any]:
+        values = self.values
+        if isinstance(values, pd.Series):
+            codes, distinct = pd.factorize(values)
+            return codes, np.asarray(distinct, dtype=object)
+        encoded = pc.dictionary_encode(values)
+        if isinstance(encoded, pa.ChunkedArray):
+            encoded = encoded.combine_chunks()
+        return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def is_text(kind: pa.DataType) -> bool:
+    return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def tidy(text: pa.Array) -> pa.Array:
+    """Text without padding, and with one encoding of each accent."""
+    text = pc.utf8_trim(text, PADDING)
+    if pc.all(pc.string_is_ascii(text), min_count=0).as_py():
+        return text
+    return pa.array(text.to_pandas().str.normalize("NFC"), pa.string())
+
+
+def spell(value: object) -> str:
+    """A value as text, with no trace of whether a whole number was stored as a float."""
+    if isinstance(value, float | np.floating | Decimal) and math.isfinite(value):
+        return str(int(value)) if value == int(value) else repr(float(value))
+    return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _spell(values: Any) -> pa.Array:
+    return pa.array([None if value is None else spell(value) for value in values], pa.string())

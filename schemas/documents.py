@@ -1,0 +1,119 @@
+"""Reading JSON and YAML documents: schemas, jobs, parameters, configs and results."""
+
+import json
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from schemas import limits
+from schemas.errors import InputError
+
+
+def read_json(path: str | Path, what: str) -> Any:
+    return parse_json(_read_text(Path(path), what, limits.MAX_JSON_BYTES), f"{what} {path}")
+
+
+def parse_json(text: str, what: str) -> Any:
+    if len(text) > limits.MAX_JSON_BYTES:
+        raise InputError(_too_large(what, limits.MAX_JSON_BYTES))
+
+    def as_object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
+        members = dict(pairs)
+        if len(members) < len(pairs):
+            _refuse_repeats([key for key, _ in pairs], what)
+        return members
+
+    try:
+        document = json.loads(text, object_pairs_hook=as_object)
+    except RecursionError:
+        raise InputError(_too_deep(what)) from None
+    except InputError:
+        raise
+    except ValueError as error:
+        raise InputError(
+            f"Cannot read {what} as JSON: {error}. "
+            "JSON takes no comments, code fences or trailing commas."
+        ) from None
+    _check_shape(document, what, limits.MAX_DOCUMENT_VALUES)
+    return document
+
+
+def read_yaml(path: str | Path, what: str) -> Any:
+    text = _read_text(Path(path), what, limits.MAX_YAML_BYTES)
+    what = f"{what} {path}"
+    try:
+        # Aliases are counted on the node graph, since building merge keys already expands them.
+        _check_shape(yaml.compose(text, yaml.SafeLoader), what, limits.MAX_YAML_VALUES)
+        return yaml.safe_load(text)
+    except RecursionError:
+        raise InputError(_too_deep(what)) from None
+    except yaml.MarkedYAMLError as error:
+        line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
+        raise InputError(
+            f"Cannot read {what} as YAML{line}: {error.problem}. "
+            "Indent with spaces, and put a plain space after each colon."
+        ) from None
+    except InputError:
+        raise
+    except (yaml.YAMLError, ValueError) as error:
+        raise InputError(f"Cannot read {what} as YAML: {error}") from None
+
+
+def _read_text(path: Path, what: str, most_bytes: int) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(most_bytes + 1)
+    except OSError as error:
+        raise InputError(f"Cannot open {what} {path}: {error.strerror}. Check the path.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"Cannot read {what} {path}: it is not UTF-8. Save it as UTF-8.") from None
+    if len(text) > most_bytes:
+        raise InputError(_too_large(f"{what} {path}", most_bytes))
+    if not text.strip():
+        raise InputError(f"Cannot read {what} {path}: the file is empty.")
+    return text
+
+
+def _check_shape(document: Any, what: str, most_values: int) -> None:
+    """Walk level by level, so that aliases and cycles cost no more than the limits allow."""
+    level, seen = [document], 0
+    for _ in range(limits.MAX_NESTING):
+        below: list[Any] = []
+        for value in level:
+            below.extend(_children(value, what))
+            if seen + len(below) > most_values:
+                raise InputError(
+                    f"Cannot read {what}: it holds over {most_values:,} values, aliases expanded."
+                )
+        if not below:
+            return
+        level, seen = below, seen + len(below)
+    raise InputError(_too_deep(what))
+
+
+def _children(value: Any, what: str) -> Any:
+    if isinstance(value, dict):
+        return value.values()
+    if isinstance(value, list):
+        return value
+    if isinstance(value, yaml.MappingNode):
+        names = [key.value for key, _ in value.value if isinstance(key, yaml.ScalarNode)]
+        _refuse_repeats([name for name in names if name != "<<"], what)
+        return [node for pair in value.value for node in pair]
+    return value.value if isinstance(value, yaml.SequenceNode) else ()
+
+
+def _refuse_repeats(keys: list[str], what: str) -> None:
+    for key, count in Counter(keys).most_common(1):
+        if count > 1:
+            raise InputError(f"In {what}, the key {key[:80]!r} is given twice. Keep one.")
+
+
+def _too_deep(what: str) -> str:
+    return f"Cannot read {what}: it is nested more than {limits.MAX_NESTING} levels deep."
+
+
+def _too_large(what: str, most_bytes: int) -> str:
+    return f"Cannot read {what}: it is over {most_bytes >> 20} MB. Is it the right file?"

@@ -1,0 +1,177 @@
+"""Guessing from the data what a schema leaves out, or a whole schema."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from schemas.cells import Cells
+from schemas.dates import read_days
+from schemas.errors import InputError
+from schemas.frames import GUESS_ROWS, holds_numbers
+from schemas.levels import BOOLEANS, find_level, read_levels
+from schemas.names import fold
+from schemas.numbers import parse_numbers
+from schemas.roles import AvroType, Field, Roles
+from schemas.tables import Table
+
+MOST_CODES = 10
+MOST_LABEL_CODES = 20
+_IDENTIFIER_NAME = re.compile(
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$"
+)
+_DATE_NAME = re.compile(r"date|time|day|(^|[\W_])(ts|at|dt|on)$", re.IGNORECASE)
+_PREDICTION_NAME = re.compile(r"predict|scor|decision|decid|appl", re.IGNORECASE)
+_PROBABILITY_NAME = re.compile(r"proba|(^|[\W_])(prob|pd)($|[\W_])", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class Profile:
+    type: AvroType
+    n_distinct: int
+    n_filled: int
+    is_compact: bool
+    """Whole numbers with few gaps between them, as codes and serial numbers have."""
+
+
+@dataclass(frozen=True)
+class Draft:
+    schema: dict[str, Any]
+    guesses: list[str]
+    """One sentence for each choice that a person should check."""
+
+
+def settle(roles: Roles, tables: Sequence[Table]) -> Roles:
+    """Give each field a type and a data class: its own, else the one that the data suggests."""
+    return Roles(tuple(_settled(field, tables) for field in roles.fields))
+
+
+def draft_schema(
+    table: Table,
+    label: str | None,
+    score: str | None,
+    protected: Sequence[str] = (),
+    positive_label: str | None = None,
+    weight: str | None = None,
+) -> Draft:
+    named = {"label": label, "score": score, "weight": weight}
+    given = {fold(name): role for role, name in named.items() if name}
+    if len(given) < sum(map(bool, named.values())):
+        raise InputError("The label, the score and the weight must be different columns.")
+    table.require([name for name in (*named.values(), *protected) if name])
+    protected_names = {fold(name) for name in protected}
+    profiles = {name: _profile(_head(table, name)) for name in table.columns if name}
+    free = [name for name in profiles if fold(name) not in given.keys() | protected_names]
+    dates = [name for name in free if _holds_dates(table, name, profiles[name])]
+    date = max(dates, key=lambda name: bool(_PREDICTION_NAME.search(name)), default=None)
+    fields, guesses = [], []
+    for name, profile in profiles.items():
+        role, reason = given.get(fold(name), "predictor"), ""
+        if name in dates:
+            role = "prediction_date" if name == date else "non_predictor"
+            reason = "it holds dates"
+        elif name in free and _is_identifier(name, profile):
+            role, reason = "identifier", "of its name, or because no value repeats"
+        elif name in free and profile.type == "double" and _PROBABILITY_NAME.search(name):
+            role, reason = "non_predictor", "it is named like a probability_column"
+        data_class = _data_class(role, fold(name) in protected_names, profile)
+        if reason:
+            guesses.append(f"{name!r} has the role {role}, because {reason}.")
+        elif profile.type == "long" and data_class == "categorical":
+            guesses.append(f"{name!r} is categorical: it holds {profile.n_distinct} whole numbers.")
+        field: dict[str, Any] = {
+            "name": name,
+            "type": ["null", profile.type],
+            "dataClass": data_class,
+            "role": role,
+            "protectedClass": fold(name) in protected_names,
+            "driftCandidate": role in ("predictor", "score", "label"),
+            "specialValues": [],
+            "scoringOptional": role != "predictor",
+        }
+        if role == "label" and data_class == "categorical":
+            field |= _positive_class(_head(table, name), profile, positive_label, guesses)
+        fields.append(field)
+    return Draft({"type": "record", "name": "drafted_schema", "fields": fields}, guesses)
+
+
+def _settled(field: Field, tables: Sequence[Table]) -> Field:
+    if field.type and field.data_class:
+        return field
+    holder = next((table for table in tables if field.name in table), None)
+    profile = _profile(_head(holder, field.name)) if holder else Profile("string", 0, 0, False)
+    kind = field.type or profile.type
+    declared = Profile(kind, profile.n_distinct, profile.n_filled, profile.is_compact)
+    data_class = field.data_class or _data_class(field.role, field.protected_class, declared)
+    return field.model_copy(update={"type": kind, "data_class": data_class})
+
+
+def _head(table: Table, name: str) -> Cells:
+    return next(table.batches([name], GUESS_ROWS))[0]
+
+
+def _profile(cells: Cells) -> Profile:
+    if holds_numbers(cells):
+        values = parse_numbers(cells).values
+        values = values[np.isfinite(values)]
+        distinct = np.unique(values)
+        whole = len(distinct) > 0 and bool((distinct == np.round(distinct)).all())
+        compact = whole and bool(np.ptp(distinct) < 2 * len(distinct))
+        return Profile("long" if whole else "double", len(distinct), len(values), compact)
+    (levels,) = read_levels([cells])
+    is_boolean = len(levels.labels) <= 2 and set(levels.labels.to_pylist()) <= {"True", "False"}
+    filled = int((levels.codes < len(levels.labels)).sum())
+    return Profile("boolean" if is_boolean else "string", len(levels.labels), filled, False)
+
+
+def _data_class(role: str, is_protected: bool, profile: Profile) -> str:
+    if profile.type in ("string", "boolean"):
+        return "categorical"
+    if profile.type in ("float", "double") or role == "weight":
+        return "numerical"
+    most = MOST_LABEL_CODES if is_protected or role in ("label", "score") else MOST_CODES
+    is_code = profile.n_distinct <= most and (profile.is_compact or role != "predictor")
+    return "categorical" if is_code else "numerical"
+
+
+def _is_identifier(name: str, profile: Profile) -> bool:
+    if profile.type == "double":
+        return False
+    if _IDENTIFIER_NAME.search(name) and 10 * profile.n_distinct > profile.n_filled:
+        return True
+    never_repeats = profile.n_distinct == profile.n_filled >= 20
+    return never_repeats and (profile.type == "string" or profile.is_compact)
+
+
+def _holds_dates(table: Table, name: str, profile: Profile) -> bool:
+    if not profile.n_filled or (profile.type != "string" and not _DATE_NAME.search(name)):
+        return False
+    try:
+        read_days(_head(table, name))
+    except InputError as error:
+        # Dates in an unclear order are still dates: the run will say how to write them.
+        return "day or the month" in str(error)
+    return True
+
+
+def _positive_class(
+    cells: Cells, profile: Profile, wanted: str | None, guesses: list[str]
+) -> dict[str, Any]:
+    if wanted is not None:
+        is_number = profile.type == "long" and re.fullmatch(r"-?\d+", wanted)
+        return {"positiveClassLabel": int(wanted) if is_number else wanted}
+    labels = sorted(read_levels([cells])[0].labels.to_pylist())
+    if len(labels) != 2:
+        return {}
+    if all(label.lower() in BOOLEANS for label in labels):
+        yes = find_level(True, labels)
+        if yes is not None:
+            spelt = {"long": 1, "boolean": True}.get(profile.type, labels[yes])
+            return {"positiveClassLabel": spelt}
+    guesses.append(
+        f"The positive class is not set: it could be {labels[0]!r} or {labels[1]!r}. "
+        "Name it with --positive-label."
+    )
+    return {}

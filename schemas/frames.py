@@ -1,0 +1,94 @@
+"""Frames for a model: numerical columns as float64 and the others as categories."""
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from schemas.cells import Cells, is_text
+from schemas.levels import read_levels
+from schemas.numbers import MOST_STRAY_SHARE, parse_text, read_numbers
+from schemas.tables import Source, open_table
+
+_INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
+GUESS_ROWS = 100_000
+
+
+def read_frames(
+    sources: Mapping[str, Source],
+    columns: Sequence[str] | None = None,
+    categorical: Collection[str] = (),
+    numerical: Collection[str] = (),
+) -> list[pd.DataFrame]:
+    """One frame for each source, all with the same types, and indexed by row position.
+
+    The keys of `sources` name them in messages. A column in neither list gets its type from
+    its values in all the tables together.
+    """
+    tables = [open_table(source, what, columns or ()) for what, source in sources.items()]
+    names = [name for name in tables[0].columns if name] if columns is None else columns
+    for table in tables:
+        table.require(names)
+    conformed: dict[str, list[Any]] = {}
+    for name in names:
+        parts = [table.column(name) for table in tables]
+        if name not in categorical and (name in numerical or all(map(holds_numbers, parts))):
+            conformed[name] = [read_numbers(cells).values for cells in parts]
+        else:
+            conformed[name] = _categories(parts)
+    return [
+        pd.DataFrame({name: parts[position] for name, parts in conformed.items()})
+        for position in range(len(tables))
+    ]
+
+
+def holds_numbers(cells: Cells) -> bool:
+    """Whether a column with no declared type is numerical. Booleans and codes like 007 are not."""
+    values = cells.values
+    if isinstance(values, pd.Series):
+        if values.dtype.kind in "fiu" or isinstance(values.dtype, pd.CategoricalDtype):
+            return bool(values.dtype.kind in "fiu")
+        values = values.iloc[:GUESS_ROWS]
+    elif pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
+        return True
+    elif pa.types.is_dictionary(values.type):
+        return False
+    else:
+        values = values[:GUESS_ROWS]
+    head = Cells(values, cells.where, cells.untyped, cells.decimal_comma)
+    if _stored_as_text(head):
+        return False
+    codes, text = head.distinct()
+    if pc.any(pc.match_substring_regex(text, r"^(0\d+|true|false)$", ignore_case=True)).as_py():
+        return False
+    numbers, stray = parse_text(text, cells)
+    n_numbers, n_stray = (
+        np.append(flag, False)[codes].sum() for flag in (numbers == numbers, stray)
+    )
+    return bool(n_stray <= MOST_STRAY_SHARE * n_numbers)
+
+
+def _stored_as_text(cells: Cells) -> bool:
+    """Whether a source that records types chose text for this column."""
+    if cells.untyped:
+        return False
+    values = cells.arrow()
+    return values is not None and is_text(values.type)
+
+
+def _categories(parts: Sequence[Cells]) -> list[pd.Categorical]:
+    """Categories of the type that a model most likely met them in."""
+    encoded = read_levels(parts)
+    values: list[Any] = encoded[0].labels.to_pylist()
+    if set(values) <= {"True", "False"} and not any(map(_stored_as_text, parts)):
+        values = [value == "True" for value in values]
+    elif all(map(_INTEGER.fullmatch, values)) and not any(map(_stored_as_text, parts)):
+        values = [int(value) for value in values]
+    order = sorted(range(len(values)), key=values.__getitem__)
+    recode = np.append(np.argsort(order), -1).astype(np.int32)
+    categories = [values[position] for position in order]
+    return [pd.Categorical.from_codes(recode[levels.codes], categories) for levels in encoded]

@@ -1,0 +1,43 @@
+"""What every executor promises."""
+
+from collections.abc import Callable, Generator, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, wait
+from itertools import islice
+from typing import Protocol, TypeVar
+
+Shared = TypeVar("Shared")
+Item = TypeVar("Item")
+Outcome = TypeVar("Outcome")
+
+
+class WorkerDied(RuntimeError):
+    """A worker vanished, as when the system kills it for want of memory."""
+
+
+class Executor(Protocol):
+    workers: int
+
+    def run(
+        self, work: Callable[[Shared, Item], Outcome], shared: Shared, items: Sequence[Item]
+    ) -> Generator[tuple[int, Outcome], None, None]:
+        """Start the items in order, and yield `(position, work(shared, item))` as each finishes.
+
+        `shared` goes to each worker once and lives there across items, so it may cache.
+        """
+
+
+def as_finished(
+    submit: Callable[[Item], "Future[Outcome]"], items: Sequence[Item], workers: int
+) -> Generator[tuple[int, Outcome], None, None]:
+    """Keep two items queued for each worker, so that outcomes never pile up in memory."""
+    waiting = enumerate(items)
+    started: dict[Future[Outcome], int] = {}
+    while True:
+        for position, item in islice(waiting, 2 * workers - len(started)):
+            started[submit(item)] = position
+        if not started:
+            return
+        finished, _ = wait(started, return_when=FIRST_COMPLETED)
+        # Successes first: finished work is handed over before a failure ends the run.
+        for future in sorted(finished, key=lambda future: future.exception() is not None):
+            yield started.pop(future), future.result()

@@ -1,0 +1,35 @@
+"""Work and its shared data, packed once for other processes."""
+
+import pickle
+from collections.abc import Callable
+from functools import cached_property, partial
+from typing import Any
+
+import cloudpickle
+
+from schemas.errors import InputError
+from schemas.version import VERSION
+
+
+class Parcel:
+    """Travels as bytes, and is unpacked by the first item that a worker runs."""
+
+    def __init__(self, work: Callable[[Any, Any], Any], shared: Any) -> None:
+        self._version = VERSION
+        self._packed = cloudpickle.dumps(partial(work, shared))
+
+    def __getstate__(self) -> dict[str, Any]:
+        # Dask may pass an opened parcel on to a worker that joins late.
+        return {"_version": self._version, "_packed": self._packed}
+
+    @cached_property
+    def _work(self) -> Callable[[Any], Any]:
+        if self._version != VERSION:
+            raise InputError(
+                f"A worker runs riskmon {VERSION} and this machine {self._version}. "
+                "Install the same release on both."
+            )
+        return pickle.loads(self._packed)
+
+    def run(self, item: Any) -> Any:
+        return self._work(item)

@@ -1,0 +1,62 @@
+"""Work in local processes. With loky, a script needs no `__main__` guard."""
+
+import os
+import signal
+import threading
+import time
+from collections.abc import Callable, Generator, Sequence
+from functools import partial
+from typing import Any
+
+from loky import BrokenProcessPool, ProcessPoolExecutor
+
+from robustness.executors.base import Item, Outcome, Shared, WorkerDied, as_finished
+from robustness.executors.parcel import Parcel
+
+_ONE_THREAD = {
+    f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
+}
+
+_parcel: Parcel
+
+
+def _start_worker(parcel: Parcel, parent: int) -> None:
+    global _parcel
+    _parcel = parcel
+    # Ctrl+C reaches the whole process group; the parent alone decides what stops.
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
+
+
+def _leave_with(parent: int) -> None:
+    """A parent that is killed outright cannot stop its workers."""
+    while os.getppid() == parent:
+        time.sleep(0.5)
+    os._exit(1)
+
+
+def _run(item: Any) -> Any:
+    return _parcel.run(item)
+
+
+class Processes:
+    def __init__(self, workers: int) -> None:
+        self.workers = workers
+
+    def run(
+        self, work: Callable[[Shared, Item], Outcome], shared: Shared, items: Sequence[Item]
+    ) -> Generator[tuple[int, Outcome], None, None]:
+        if not items:
+            return
+        pool = ProcessPoolExecutor(
+            min(self.workers, len(items)),
+            initializer=_start_worker,
+            initargs=(Parcel(work, shared), os.getpid()),
+            env=_ONE_THREAD,
+        )
+        try:
+            yield from as_finished(partial(pool.submit, _run), items, self.workers)
+        except BrokenProcessPool as error:
+            raise WorkerDied("A worker process died, perhaps for want of memory.") from error
+        finally:
+            pool.shutdown(kill_workers=True)

@@ -1,0 +1,151 @@
+"""KernelSHAP, with the values of `shap.KernelExplainer(...).shap_values(row, l1_reg=False)`."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Protocol
+
+import numpy as np
+from pydantic import Field
+
+from robustness.explainers.background import (
+    MAX_BACKGROUND_ROWS,
+    BackgroundParams,
+    draw_background,
+)
+from robustness.explainers.base import Attributions, Explainer, SetUp
+from robustness.explainers.coalitions import Coalitions, sample, sample_size
+from robustness.explainers.mixed_rows import MixedRows
+from robustness.registry import EXPLAINERS
+from schemas.errors import InputError
+
+MAX_MIXED_ROWS = 25_000_000
+MAX_MASK_CELLS = 25_000_000
+KEPT_WORK_BYTES = 128 << 20
+KEPT_PLANS = 16
+ROWS_READ_AT_ONCE = 512
+
+
+class Evaluator(Protocol):
+    """A way to get each coalition's mean output over the background."""
+
+    path: str
+
+    def read(self, rows: np.ndarray) -> Sequence[Any] | np.ndarray:
+        """Each row in the form that `evaluate` takes."""
+
+    def plan(self, coalitions: Coalitions) -> Any:
+        """What all rows with these coalitions share."""
+
+    def evaluate(self, plan: Any, row: Any) -> tuple[np.ndarray, np.ndarray]:
+        """The outputs, and the work from which the row's neighbours start."""
+
+    def evaluate_near(self, plan: Any, row: Any, work: np.ndarray, neighbour: Any) -> np.ndarray:
+        """The outputs for `neighbour`, redoing only what differs from `row`."""
+
+
+@dataclass(frozen=True, eq=False)
+class _Kept:
+    rows: np.ndarray
+    work: list[np.ndarray]
+    """The work of the first rows, as far as memory allows."""
+
+
+@EXPLAINERS.register_module("KernelSHAP")
+class KernelSHAP(Explainer):
+    class Params(BackgroundParams):
+        n_samples: Annotated[int, Field(ge=2, le=1_000_000)] | Literal["auto"] | None = "auto"
+        """Coalitions. `auto` is 2048 and twice the features that differ from the background."""
+
+    def summarise(self, training: np.ndarray, labels: np.ndarray | None, whole: bool) -> np.ndarray:
+        if whole and len(training) > MAX_BACKGROUND_ROWS:
+            raise InputError(
+                f"KernelSHAP takes at most {MAX_BACKGROUND_ROWS:,} background rows, and this "
+                f"background has {len(training):,}. Pass a sample of it; 100 rows is usual."
+            )
+        space = self.predictor.space
+        rows = (
+            training if whole else draw_background(training, labels, space, self.params, self.seed)
+        )
+        features = len(space.names)
+        count = sample_size(features, self._asked)
+        if count * len(rows) > MAX_MIXED_ROWS or count * features > MAX_MASK_CELLS:
+            raise InputError(
+                f"KernelSHAP cannot take {count:,} coalitions with {len(rows):,} background rows "
+                f"and {features:,} features: coalitions times rows may reach {MAX_MIXED_ROWS:,}, "
+                f"and times features {MAX_MASK_CELLS:,}. Lower n_samples or background_samples."
+            )
+        if count < 2 * (features - 1):
+            raise InputError(
+                f"With n_samples {count}, KernelSHAP cannot tell {features} features apart. "
+                f"Ask for at least {2 * features}, or leave n_samples out."
+            )
+        return rows
+
+    def explain(self, rows: np.ndarray) -> Attributions:
+        evaluator = self._evaluator
+        values = np.empty(rows.shape)
+        kept: list[np.ndarray] = []
+        for start in range(0, len(rows), ROWS_READ_AT_ONCE):
+            batch = rows[start : start + ROWS_READ_AT_ONCE]
+            pairs = zip(evaluator.read(batch), self._varying(batch), strict=True)
+            for position, (row, varying) in enumerate(pairs, start):
+                coalitions, plan = self._plan(varying)
+                outputs, work = evaluator.evaluate(plan, row)
+                values[position] = coalitions.attribute(outputs)
+                if position == len(kept) and (position + 1) * work.nbytes <= KEPT_WORK_BYTES:
+                    kept.append(work)
+        base = self.set_up.get("base", lambda: self.predictor.output(self.background).mean())
+        return Attributions(values, np.full(len(rows), base), work=_Kept(rows, kept))
+
+    def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
+        evaluator, kept = self._evaluator, own.work
+        values = np.empty(neighbours.shape)
+        for position, near in enumerate(neighbours):
+            together = np.vstack([kept.rows[position], near])
+            row, *others = evaluator.read(together)
+            varying = self._varying(together)
+            coalitions, plan = self._plan(varying[0])
+            is_kept = position < len(kept.work)
+            work = kept.work[position] if is_kept else evaluator.evaluate(plan, row)[1]
+            same_coalitions = (varying[1:] == varying[0]).all(axis=1)
+            for number in np.flatnonzero(same_coalitions):
+                outputs = evaluator.evaluate_near(plan, row, work, others[number])
+                values[position, number] = coalitions.attribute(outputs)
+            if not same_coalitions.all():
+                values[position, ~same_coalitions] = self.explain(near[~same_coalitions]).values
+        return values
+
+    def describe(self) -> dict[str, Any]:
+        return super().describe() | {
+            "path": self._evaluator.path,
+            "background_size": len(self.background),
+            "n_samples": self._asked or "auto",
+        }
+
+    @property
+    def _asked(self) -> int | None:
+        return None if self.params.n_samples == "auto" else self.params.n_samples
+
+    @property
+    def _evaluator(self) -> Evaluator:
+        return self.set_up.get("evaluator", lambda: MixedRows(self.predictor, self.background))
+
+    def _varying(self, rows: np.ndarray) -> np.ndarray:
+        """As in shap, a feature takes no part when it is close to its value in every donor."""
+        ends = self.set_up.get("ends", lambda: np.sort(self.background, axis=0)[[0, -1]])
+        return ~np.isclose(rows[:, None], ends, equal_nan=True).all(axis=1)
+
+    def _plan(self, varying: np.ndarray) -> tuple[Coalitions, Any]:
+        samples = self.set_up.get("samples", lambda: SetUp(KEPT_PLANS))
+        plans = self.set_up.get("plans", lambda: SetUp(KEPT_PLANS))
+        evaluator = self._evaluator
+
+        def build() -> tuple[Coalitions, Any]:
+            players = int(varying.sum())
+            drawn = samples.get(
+                (self.seed, players), lambda: sample(players, self._asked, self.seed)
+            )
+            coalitions = Coalitions.spread(varying, *drawn)
+            return coalitions, evaluator.plan(coalitions)
+
+        return plans.get((self.seed, varying.tobytes()), build)

@@ -1,0 +1,120 @@
+"""The numeric form of a table that explainers and perturbations work on, and drawing its rows."""
+
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from schemas.errors import InputError, listing
+
+
+@dataclass(frozen=True, eq=False)
+class FeatureSpace:
+    """Turns frames into float64 matrices, with a code for each level of a category, and back.
+
+    Codes follow the training data's sorted levels, then missing (None), then unseen levels.
+    """
+
+    names: tuple[str, ...]
+    levels: Mapping[int, tuple[Any, ...]]
+    has_missing: np.ndarray
+    special_values: Mapping[int, np.ndarray] = field(default_factory=dict)
+
+    @classmethod
+    def fit(
+        cls,
+        names: Sequence[str],
+        training: pd.DataFrame,
+        *others: pd.DataFrame,
+        special_values: Mapping[str, Sequence[float]] | None = None,
+    ) -> "FeatureSpace":
+        """`special_values` are a numerical feature's codes, such as -999, by feature name."""
+        levels, special = {}, {}
+        has_missing = np.zeros(len(names), dtype=bool)
+        for position, name in enumerate(names):
+            columns = [frame[name] for frame in (training, *others)]
+            has_missing[position] = any(column.hasnans for column in columns)
+            if isinstance(columns[0].dtype, pd.CategoricalDtype):
+                seen, *later = (set(column.dropna().unique().tolist()) for column in columns)
+                missing = [None] if has_missing[position] else []
+                levels[position] = (*sorted(seen), *missing, *sorted(set().union(*later) - seen))
+            elif special_values and len(special_values.get(name, ())):
+                special[position] = np.unique(np.asarray(special_values[name], dtype=float))
+        return cls(tuple(names), levels, has_missing, special)
+
+    @cached_property
+    def is_categorical(self) -> np.ndarray:
+        return np.isin(np.arange(len(self.names)), list(self.levels))
+
+    @cached_property
+    def _pandas_codes(self) -> dict[int, tuple[pd.CategoricalDtype, np.ndarray]]:
+        """For each category its pandas type, and pandas' code for each of ours."""
+        coding = {}
+        for position, levels in self.levels.items():
+            present = np.array([level is not None for level in levels], dtype=bool)
+            dtype = pd.CategoricalDtype([level for level in levels if level is not None])
+            coding[position] = dtype, np.where(present, present.cumsum() - 1, -1).astype(np.int32)
+        return coding
+
+    def encode(self, frame: pd.DataFrame) -> np.ndarray:
+        matrix = np.empty((len(frame), len(self.names)))
+        for position, name in enumerate(self.names):
+            column = frame[name]
+            if position not in self.levels:
+                matrix[:, position] = column.to_numpy(dtype=float, na_value=np.nan)
+                continue
+            code_of = {level: code for code, level in enumerate(self.levels[position])}
+            values = pd.Categorical(column)
+            codes = np.array([code_of.get(level, -1) for level in (*values.categories, None)])
+            matrix[:, position] = codes[values.codes]
+            if (unknown := matrix[:, position] < 0).any():
+                raise InputError(
+                    f"The feature {name!r} holds {listing(column[unknown].unique(), most=3)}, "
+                    "which none of the tables that the feature space was fitted on has."
+                )
+        return matrix
+
+    def decode(self, matrix: np.ndarray) -> pd.DataFrame:
+        if not self.levels:
+            return pd.DataFrame(matrix, columns=self.names, copy=False)
+        columns: dict[str, Any] = dict(zip(self.names, matrix.T, strict=True))
+        for position, (dtype, codes) in self._pandas_codes.items():
+            columns[self.names[position]] = pd.Categorical.from_codes(
+                codes[matrix[:, position].astype(np.intp)], dtype=dtype, validate=False
+            )
+        return pd.DataFrame(columns, copy=False)
+
+
+def scramble(keys: np.ndarray) -> np.ndarray:
+    """SplitMix64's finaliser: every bit of a key reaches every bit of its hash."""
+    keys = (keys ^ (keys >> 30)) * np.uint64(0xBF58476D1CE4E5B9)
+    keys = (keys ^ (keys >> 27)) * np.uint64(0x94D049BB133111EB)
+    return keys ^ (keys >> 31)
+
+
+def cell_hashes(matrix: np.ndarray) -> np.ndarray:
+    """A uint64 for each cell, from its value and column. All NaNs are equal, as are 0 and -0."""
+    bits = np.where(np.isnan(matrix), np.nan, matrix + 0.0).view(np.uint64)
+    return scramble(bits ^ scramble(np.arange(1, matrix.shape[-1] + 1, dtype=np.uint64)))
+
+
+def row_hashes(matrix: np.ndarray) -> np.ndarray:
+    """A uint64 for each row, from its content alone."""
+    hashes = np.empty(len(matrix), dtype=np.uint64)
+    step = 2048  # small enough for the processor's cache
+    for start in range(0, len(matrix), step):
+        hashes[start : start + step] = cell_hashes(matrix[start : start + step]).sum(axis=1)
+    return hashes
+
+
+def draw_rows(matrix: np.ndarray, size: int, seed: int, purpose: str) -> np.ndarray:
+    """The positions of at most `size` random rows. Shuffling `matrix` draws the same content."""
+    hashes = row_hashes(matrix)
+    # Copies of a row are numbered, or they would all be drawn together.
+    copy = pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(dtype=np.uint64)
+    salt = int.from_bytes(hashlib.sha256(f"{seed}/{purpose}".encode()).digest()[:8], "little")
+    return np.argsort(scramble(scramble(hashes ^ np.uint64(salt)) + copy))[:size]

@@ -1,0 +1,91 @@
+"""The one number of a model that is explained, and the model's decision."""
+
+from typing import Any
+
+import numpy as np
+
+from robustness.features import FeatureSpace
+from robustness.models.base import Model
+from schemas.errors import InputError, listing
+from schemas.levels import find_level, label_of
+
+
+class Predictor:
+    """A model on encoded rows.
+
+    `target_class` names the explained class: by default a binary model's second one. With a
+    `threshold`, a binary model decides for that class from this probability up.
+    """
+
+    def __init__(
+        self,
+        model: Model,
+        space: FeatureSpace,
+        target_class: Any = None,
+        threshold: float | None = None,
+    ) -> None:
+        self.model = model
+        self.space = space
+        self.threshold = threshold
+        self.target = _find_target(model, target_class)
+        if threshold is not None and model.task != "binary":
+            raise InputError(
+                f"A decision threshold needs a binary classifier, and this is a {model.task} "
+                "model. Remove the threshold."
+            )
+
+    def output(self, matrix: np.ndarray) -> np.ndarray:
+        """The explained class's probability, or the predicted value."""
+        return self._predict(matrix)[:, self.target]
+
+    def decide(self, matrix: np.ndarray) -> np.ndarray | None:
+        """Each row's predicted class, as a position in `model.classes`."""
+        return self.assess(matrix)[1]
+
+    def assess(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
+        """`output` and `decide` from one call of the model."""
+        outputs = self._predict(matrix)
+        output = outputs[:, self.target]
+        if self.model.task == "regression":
+            return output, None
+        if self.threshold is None:
+            return output, outputs.argmax(axis=1)
+        return output, np.where(output >= self.threshold, self.target, 1 - self.target)
+
+    def _predict(self, matrix: np.ndarray) -> np.ndarray:
+        shape = (len(matrix), len(self.model.classes) or 1)
+        if not len(matrix):
+            return np.empty(shape)
+        outputs = np.asarray(self.model.predict(self.space.decode(matrix)), dtype=float)
+        if outputs.shape != shape:
+            raise InputError(
+                f"The model returned an array of shape {outputs.shape} where {shape} was expected. "
+                "It must give one probability for each class, or one value, a row."
+            )
+        if not np.isfinite(outputs).all():
+            raise InputError(
+                "The model predicted NaN or infinity. Check that it accepts the data's missing "
+                "and infinite values, and that its file is whole."
+            )
+        return outputs
+
+
+def _find_target(model: Model, target_class: Any) -> int:
+    labels = [label_of(value) for value in model.classes]
+    if model.task == "regression":
+        if target_class is not None:
+            raise InputError("A regression model has no classes. Remove the target class.")
+        return 0
+    if target_class is None:
+        if model.task == "binary":
+            return 1
+        raise InputError(
+            f"The model has {len(labels)} classes. Set target_class to the one to explain: "
+            f"{listing(labels)}."
+        )
+    target = find_level(target_class, labels)
+    if target is None:
+        raise InputError(
+            f"The model has no class {str(target_class)!r}. Its classes are {listing(labels)}."
+        )
+    return target

@@ -1,0 +1,21 @@
+"""Risk tests for a model in production: `run` for Python, `init` and `metrics` for ModelOp."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from schemas.errors import InputError
+
+if TYPE_CHECKING:
+    from monitors.modelop import init, metrics
+    from monitors.pipeline import run
+
+__all__ = ["InputError", "init", "metrics", "run"]
+
+# Imported on first use, so that `riskmon --help` loads no numerical library.
+_HOMES = {"init": "modelop", "metrics": "modelop", "run": "pipeline"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)

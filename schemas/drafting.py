@@ -17,7 +17,7 @@ from schemas.numbers import parse_numbers
 from schemas.roles import AvroType, Field, Roles
 from schemas.tables import Table
 
-MOST_CODES = 10
+MOST_CODES = 8
 MOST_LABEL_CODES = 20
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$"
@@ -49,20 +49,29 @@ def settle(roles: Roles, tables: Sequence[Table]) -> Roles:
 
 
 def draft_schema(
-    table: Table,
+    tables: Sequence[Table],
     label: str | None,
     score: str | None,
     protected: Sequence[str] = (),
     positive_label: str | None = None,
     weight: str | None = None,
 ) -> Draft:
+    """The columns are those of the last table, the sample. The label may be in any."""
+    table = tables[-1]
     named = {"label": label, "score": score, "weight": weight}
     given = {fold(name): role for role, name in named.items() if name}
     if len(given) < sum(map(bool, named.values())):
         raise InputError("The label, the score and the weight must be different columns.")
-    table.require([name for name in (*named.values(), *protected) if name])
+    holders = dict.fromkeys(filter(None, table.columns), table)
+    if label and label not in table and label in tables[0]:
+        holders[label] = tables[0]
+    else:
+        table.require([label] if label else [])
+    table.require([name for name in (score, weight, *protected) if name])
+    # A label that has yet to come shows its type in the baseline only.
+    holders |= {n: tables[0] for n in holders if given.get(fold(n)) == "label" and n in tables[0]}
     protected_names = {fold(name) for name in protected}
-    profiles = {name: _profile(_head(table, name)) for name in table.columns if name}
+    profiles = {name: _profile(_head(holder, name)) for name, holder in holders.items()}
     free = [name for name in profiles if fold(name) not in given.keys() | protected_names]
     dates = [name for name in free if _holds_dates(table, name, profiles[name])]
     date = max(dates, key=lambda name: bool(_PREDICTION_NAME.search(name)), default=None)
@@ -76,10 +85,12 @@ def draft_schema(
             role, reason = "identifier", "of its name, or because no value repeats"
         elif name in free and profile.type == "double" and _PROBABILITY_NAME.search(name):
             role, reason = "non_predictor", "it is named like a probability_column"
+        elif role == "predictor" and name not in tables[0]:
+            role, reason = "non_predictor", f"{tables[0].what} lacks it"
         data_class = _data_class(role, fold(name) in protected_names, profile)
         if reason:
             guesses.append(f"{name!r} has the role {role}, because {reason}.")
-        elif profile.type == "long" and data_class == "categorical":
+        elif profile.type == "long" and data_class == "categorical" and role == "predictor":
             guesses.append(f"{name!r} is categorical: it holds {profile.n_distinct} whole numbers.")
         field: dict[str, Any] = {
             "name": name,
@@ -92,7 +103,7 @@ def draft_schema(
             "scoringOptional": role != "predictor",
         }
         if role == "label" and data_class == "categorical":
-            field |= _positive_class(_head(table, name), profile, positive_label, guesses)
+            field |= _positive_class(_head(holders[name], name), profile, positive_label, guesses)
         fields.append(field)
     return Draft({"type": "record", "name": "drafted_schema", "fields": fields}, guesses)
 

@@ -97,8 +97,8 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
             f"Cannot read {what}: the sheets {listing(fitting)} could each be the table. "
             "Save the right one in a file of its own."
         )
-    names, *rows = sheets[fitting[0]][headers[fitting[0]][1] :]
-    columns = [pa.array([row[i] for row in rows], pa.string()) for i in range(len(names))]
+    names, *body = sheets[fitting[0]][headers[fitting[0]][1] :]
+    columns = [pa.array([row[i] for row in body], pa.string()) for i in range(len(names))]
     return _body(pa.table(columns, names=list(map(str, range(len(names))))), names, what)
 
 

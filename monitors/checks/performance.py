@@ -1,0 +1,176 @@
+"""Performance on the sample, against a fixed bar, the baseline and what validation expected."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from monitors.checks.layout import count, entry, over_time, percent, rounded, rounded_all
+from monitors.counting.overview import Overview
+from monitors.counting.performance import Calibration, Classified, Regressed
+from monitors.findings.evidence import Evidence, Note, Section, not_assessed
+from monitors.inputs.outcomes import Target
+from monitors.stats import classification
+from monitors.stats.intervals import Estimate, Share, difference, magnitude, p_no_gap
+
+CHECK = "performance"
+Measured = Classified | Regressed
+
+
+def performance(overview: Overview, baseline: Measured | None, sample: Measured | None) -> Section:
+    claims: list[Evidence | Note] = []
+    if overview.target.cut_source == "assumed" and overview.target.score_is_number:
+        message = (
+            "Decisions are assumed to be positive from a probability of 0.5; "
+            "set decision_threshold to the cut that is really used."
+        )
+        claims.append(Note(CHECK, "decision_threshold", "assumption", "warn", 0, message))
+    if sample is None:
+        label = overview.roles.only("label")
+        reason = (
+            f"no row of the sample has both a score and a label in {label.name}"
+            if label and overview.roles.only("score")
+            else "the schema needs a label and a score"
+        )
+        claims.append(not_assessed(CHECK, overview.sample.rows, reason))
+        return Section({"labelled_share": 0.0}, claims)
+
+    name, kind = "Classification Metrics", "classification_metrics"
+    if isinstance(sample, Regressed):
+        name, kind = "Regression Metrics", "regression_metrics"
+    values = _values(sample, overview.target)
+    entries = {
+        **values,
+        "performance": [entry(name, CHECK, kind, values)],
+        "labelled_share": rounded(sample.labelled.value),
+    }
+    if baseline:
+        entries["baseline_performance"] = _values(baseline, overview.target)
+    if overview.days:
+        entries["performance_over_time"] = over_time(
+            f"Performance Over Time - {name}", overview.days, _daily(sample, overview.target)
+        )
+    if isinstance(sample, Classified) and sample.calibration:
+        entries |= _probability_entries(sample, sample.calibration)
+        claims.append(_calibration_gap(sample.calibration, sample.n))
+    claims += [_labelled_share(sample.labelled), *_judged(overview, baseline, sample)]
+    return Section(entries, claims)
+
+
+def _metrics(confusion: np.ndarray, target: Target) -> dict[str, np.ndarray]:
+    if target.positive is None:
+        return classification.multiclass_metrics(confusion)
+    return classification.binary_metrics(confusion, target.positive)
+
+
+def _values(measured: Measured, target: Target) -> dict[str, Any]:
+    if isinstance(measured, Regressed):
+        return rounded_all(measured.metrics)
+    values: dict[str, Any] = rounded_all(_metrics(measured.confusion, target))
+    if target.positive is not None:
+        values["auc"] = (
+            rounded(measured.discrimination.auc.value) if measured.discrimination else None
+        )
+        values["auc_source"] = "probabilities" if measured.calibration else "labels"
+    shares = measured.confusion / measured.confusion.sum()
+    met = np.flatnonzero(shares.any(axis=0) | shares.any(axis=1) | (target.positive is not None))
+    values["confusion_matrix"] = [
+        {target.classes[column]: rounded(shares[row, column]) for column in met} for row in met
+    ]
+    return values
+
+
+def _daily(sample: Measured, target: Target) -> dict[str, np.ndarray]:
+    if isinstance(sample, Regressed):
+        return sample.daily_metrics or {}
+    assert sample.daily_confusion is not None
+    series = _metrics(sample.daily_confusion, target)
+    return series if sample.daily_auc is None else series | {"auc": sample.daily_auc}
+
+
+def _probability_entries(sample: Classified, calibration: Calibration) -> dict[str, Any]:
+    deciles = zip(calibration.weights, calibration.predicted, calibration.observed, strict=True)
+    entries: dict[str, Any] = {
+        "brier_score": rounded(calibration.brier_score),
+        "calibration": [
+            {"decile": number, "count": count(weight), "predicted": rounded(predicted)}
+            | rounded_all(dict(zip(("observed", "low", "high"), share.estimate(), strict=True)))
+            for number, (weight, predicted, share) in enumerate(deciles, start=1)
+        ],
+    }
+    if found := sample.discrimination:
+        entries["gini"] = rounded(2 * found.auc.value - 1)
+        entries["ks_separation"] = rounded(found.separation)
+        entries["roc"] = [{"fpr": rounded(fpr), "tpr": rounded(tpr)} for fpr, tpr in found.roc]
+    return entries
+
+
+def _calibration_gap(calibration: Calibration, n: float) -> Evidence:
+    predicted = float(np.average(calibration.predicted, weights=calibration.weights))
+    observed = np.average([own.value for own in calibration.observed], weights=calibration.weights)
+    gap = difference(Share(observed * n, n).estimate(), Estimate(*[predicted] * 3))
+    statement = (
+        f"The mean probability is {percent(predicted)}, and {percent(observed)} of the labels "
+        f"are positive, a gap of {abs(gap.value):.3f}"
+    )
+    return Evidence(
+        CHECK, "calibration", "calibration_gap", *magnitude(gap), n, statement, p_no_gap(gap)
+    )
+
+
+def _labelled_share(labelled: Share) -> Evidence:
+    statement = f"{percent(labelled.value)} of the scored rows have a label"
+    if labelled.value < 1:
+        statement += ", and performance assumes that those are typical of the rest"
+    return Evidence(CHECK, "labels", "labelled_share", *labelled.estimate(), labelled.n, statement)
+
+
+def _headline(measured: Measured, target: Target) -> tuple[str, str, Estimate] | None:
+    """The metric that is compared with the baseline: its key, its name and its estimate."""
+    if isinstance(measured, Regressed):
+        return None if math.isnan(measured.r2.value) else ("r2", "R²", measured.r2)
+    if target.positive is None:
+        accuracy = np.trace(measured.confusion) / measured.confusion.sum()
+        return "accuracy", "Accuracy", Share(accuracy * measured.n, measured.n).estimate()
+    name = "AUC" if measured.calibration else "AUC from predicted classes"
+    return ("auc", name, measured.discrimination.auc) if measured.discrimination else None
+
+
+def _judged(
+    overview: Overview, baseline: Measured | None, sample: Measured
+) -> list[Evidence | Note]:
+    headline = _headline(sample, overview.target)
+    if headline is None:
+        reason = "every label in the sample is the same"
+        return [not_assessed(CHECK, overview.sample.rows, reason)]
+    key, name, now = headline
+    stated = f"{name} is {now.value:.3f}"
+    claims: list[Evidence | Note] = []
+    if isinstance(sample, Classified) and key == "accuracy":
+        kappa = classification.kappa(sample.confusion, now)
+        statement = f"{stated}, and Cohen's kappa is {kappa.value:.3f}"
+        claims.append(Evidence(CHECK, "kappa", "kappa", *kappa, sample.n, statement))
+    else:
+        measure = (
+            "auc_from_labels" if isinstance(sample, Classified) and not sample.calibration else key
+        )
+        claims.append(Evidence(CHECK, key, measure, *now, sample.n, stated))
+
+    def drop(source: str, before: Estimate, against: str) -> Evidence:
+        gap = difference(before, now)
+        way = "below" if gap.value >= 0 else "above"
+        statement = f"{stated}, which is {abs(gap.value):.3f} {way} {against} {before.value:.3f}"
+        measure = f"{key}_drop_from_{source}"
+        return Evidence(CHECK, key, measure, *gap, sample.n, statement, p_no_gap(gap))
+
+    if (expected := overview.params.expected_auc) is not None:
+        if key == "auc":
+            claims.append(drop("expected", Estimate(*[expected] * 3), "the expected"))
+        else:
+            claims.append(
+                not_assessed(CHECK, 0, "only a binary classifier has an AUC", "expected_auc")
+            )
+    earlier = _headline(baseline, overview.target) if baseline else None
+    if earlier and earlier[1] == name:
+        claims.append(drop("baseline", earlier[2], "the baseline's"))
+    return claims

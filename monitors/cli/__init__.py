@@ -1,0 +1,64 @@
+"""The `riskmon` command. Each subcommand imports what it needs only when it runs."""
+
+import logging
+import signal
+import sys
+from typing import Any
+
+import click
+
+from monitors.cli.experiment import experiment
+from monitors.cli.run import run
+from monitors.cli.schema import schema
+from schemas.errors import InputError
+from schemas.version import VERSION
+
+BAD_INPUT, BROKE, INTERRUPTED = 2, 3, 130
+
+
+class Commands(click.Group):
+    """Turns whatever ends a command into one message and its exit code."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            return super().invoke(ctx)
+        except (click.ClickException, click.exceptions.Exit, BrokenPipeError):
+            raise
+        except KeyboardInterrupt:
+            message, code = "Interrupted.", INTERRUPTED
+        except InputError as error:
+            message, code = f"Error: {error}", BAD_INPUT
+        except Exception as error:
+            from monitors.broken import describe
+
+            message, code = f"Error: {describe(error)}", BROKE
+        click.echo(message, err=True)
+        raise click.exceptions.Exit(code)
+
+
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(VERSION, prog_name="riskmon")
+def riskmon() -> None:
+    """Is a model in production still stable, accurate and fair, and can its
+    explanations be trusted?
+
+    \b
+    Examples:
+      riskmon run --baseline train.csv --sample march.csv \\
+        --label defaulted --score prediction --protected sex --report report.html
+      riskmon experiment --config study.yaml
+
+    \b
+    Exit codes: 0 it ran, 1 --fail-on was met, 2 bad input, 3 a test broke,
+    130 interrupted.
+    """
+
+
+for command in (run, experiment, schema):
+    riskmon.add_command(command)
+
+
+def main() -> None:
+    logging.basicConfig(format="%(message)s", level=logging.WARNING, stream=sys.stderr)
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    riskmon()

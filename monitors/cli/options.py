@@ -1,0 +1,38 @@
+"""Options and output that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from schemas.files import write_atomically
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+PATH = click.Path(path_type=Path, readable=False)
+
+
+def role_options(command: Command) -> Command:
+    """The options from which a schema is drafted."""
+    for option in (
+        click.option("--weight", metavar="COLUMN", help="The column of row weights."),
+        click.option("--positive-label", metavar="VALUE", help="The class that is the event."),
+        click.option(
+            "--protected", metavar="COLUMN", multiple=True, help="A protected class; repeatable."
+        ),
+        click.option("--score", metavar="COLUMN", help="The predicted class or its probability."),
+        click.option("--label", metavar="COLUMN", help="What really happened."),
+    ):
+        command = option(command)
+    return command
+
+
+def write_json(document: Any, out: Path | None) -> None:
+    """To `out`, or else to standard output."""
+    import pydantic_core
+
+    text = pydantic_core.to_json(document, indent=1) + b"\n"
+    if out is None:
+        click.echo(text, nl=False)
+    else:
+        write_atomically(out, text)

@@ -1,0 +1,98 @@
+"""`riskmon run`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from monitors.cli.options import PATH, role_options, write_json
+from monitors.cli.schema import draft
+from schemas.errors import InputError
+from schemas.files import check_outputs
+
+FAILING = {"fail": ("fail",), "warn": ("fail", "warn")}
+
+
+@click.command(short_help="Test a production sample against its baseline.")
+@click.option("--baseline", type=PATH, required=True, help="The training or reference data.")
+@click.option("--sample", type=PATH, required=True, help="The production data.")
+@click.option("--job", "job_file", type=PATH, help="A ModelOp job, with its schema.")
+@click.option("--schema", "schema_file", type=PATH, help="An extended Avro schema.")
+@role_options
+@click.option("--model", type=PATH, help="The model, whose explanations are then tested.")
+@click.option("--params", "params_file", type=PATH, help="Parameters, in YAML.")
+@click.option("--out", type=PATH, help="Where to write the result; by default, standard output.")
+@click.option("--fail-on", type=click.Choice(list(FAILING)), help="Exit with 1 from this status.")
+@click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Local threads.")
+@click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
+def run(
+    baseline: Path,
+    sample: Path,
+    job_file: Path | None,
+    schema_file: Path | None,
+    model: Path | None,
+    params_file: Path | None,
+    out: Path | None,
+    fail_on: str | None,
+    workers: int | None,
+    scheduler: str | None,
+    **roles: Any,
+) -> None:
+    """Test stability, performance and fairness and, with --model, the explanations.
+
+    Tables are CSV, Parquet, JSON lines or Excel files, or folders of them. Give
+    the columns' roles by --job, by --schema, or by --label, --score and --protected.
+
+    \b
+    Examples:
+      riskmon run --baseline train.csv --sample march.csv \\
+        --label defaulted --score prediction --protected sex --out result.json
+      riskmon run --baseline train.parquet --sample march.parquet \\
+        --schema schema.avsc --model model.cbm --report report.html --fail-on fail
+    """
+    if [bool(job_file), bool(schema_file), any(roles.values())].count(True) != 1:
+        raise InputError(
+            "Give the schema in exactly one way: --job, --schema, or --label and --score."
+        )
+    outputs = [path for path in (out,) if path]
+    check_outputs(
+        outputs, filter(None, (baseline, sample, job_file, schema_file, model, params_file))
+    )
+
+    from monitors.cli.terminal import progress_bars, show_findings
+    from monitors.job import Job, read_job
+    from monitors.params import read_params
+    from monitors.pipeline import run_job
+    from schemas.documents import read_json, read_yaml
+    from schemas.roles import read_roles
+
+    params = read_yaml(params_file, "the parameters") if params_file else None
+    sources: list[Any] = [baseline, sample]
+    if job_file:
+        job = read_job(read_json(job_file, "the job"), params)
+    elif schema_file:
+        job = Job(read_roles(schema_file), read_params(params))
+    else:
+        drafted, tables = draft([(baseline, "the baseline"), (sample, "the sample")], **roles)
+        job, sources = (
+            Job(read_roles(drafted), read_params(params)),
+            sources if scheduler else tables,
+        )
+    folder = job_file.parent if job_file else Path()
+    named = [job.params.model_file, *(asset.filename for asset in job.assets)]
+    check_outputs(outputs, [folder / name for name in named if name and "\0" not in name])
+
+    with progress_bars() as progress:
+        result = run_job(
+            *(job, sources[0], sources[1], model),
+            folder=folder,
+            workers=workers,
+            scheduler=scheduler,
+            progress=progress,
+        )
+    write_json(result, out)
+    show_findings(result)
+    if result["executionErrors"]:
+        raise click.exceptions.Exit(3)
+    if fail_on and result["status"] in FAILING[fail_on]:
+        raise click.exceptions.Exit(1)

@@ -1,0 +1,42 @@
+"""A column of both sides, cut into the cells from which its two bucket tables are built."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.counting.buckets import Buckets
+from monitors.counting.tally import Coded
+from schemas.roles import Field
+
+
+@dataclass(frozen=True)
+class Oddities:
+    """Counts of rows, without weights."""
+
+    n_novel: int
+    """In the sample: outside the baseline's range, or of a level that it lacks."""
+    n_compared: tuple[int, int]
+    """The ordinary values of each side."""
+    n_met_once: int = 0
+    """The baseline's levels with one row, which foretell the share of new ones."""
+    n_stray: int = 0
+    n_infinite: int = 0
+    """These two are of both sides."""
+
+
+@dataclass(frozen=True)
+class Binned:
+    cells: tuple[Coded, Coded]
+    coarse: Buckets
+    """ModelOp's buckets. In both tables, the first holds the missing values."""
+    fine: Buckets
+    oddities: Oddities
+    n_pooled: int = 0
+    """The levels that the fine table pools."""
+    ks_p_value: float | None = None
+    daily_ks: np.ndarray | None = None
+
+
+def special_labels(field: Field) -> list[str]:
+    """ModelOp follows each value with a space."""
+    return ["".join(f"{value} " for value in entry.values) for entry in field.special_values]

@@ -1,0 +1,86 @@
+"""Choosing buckets, and naming them."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from monitors.stats.ordered import Ordered
+
+MISSING, OTHER = "__MISSING__", "__OTHER__"
+LEAST_EXPECTED = 5
+"""The rows that a fine bucket must expect on the smaller side."""
+_HEAVY_TIE = 0.1
+
+
+@dataclass(frozen=True)
+class Buckets:
+    """Named buckets, each made of some of the cells that a column's rows are counted in."""
+
+    labels: list[str]
+    of_cell: np.ndarray
+    """The bucket of each cell; -1 for a cell that has no rows."""
+
+    def collect(self, by_cell: np.ndarray) -> np.ndarray:
+        totals = np.zeros((len(self.labels) + 1, *by_cell.shape[1:]))
+        np.add.at(totals, self.of_cell, by_cell)
+        return totals[:-1]
+
+    def only(self, kept: np.ndarray) -> "Buckets":
+        positions = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
+        labels = [label for label, keep in zip(self.labels, kept, strict=True) if keep]
+        return Buckets(labels, positions[self.of_cell])
+
+
+def is_mostly_unique(n_levels: int, n_rows: float) -> bool:
+    """Whether listing the levels would come close to listing people."""
+    return n_levels >= 10 and n_rows < 5 * n_levels
+
+
+def quantile_edges(baseline: Ordered, n_buckets: int, *, whole: bool) -> np.ndarray:
+    """ModelOp's cuts: for two buckets the median, which for whole numbers drops its half."""
+    if not len(baseline.values) or baseline.values[0] == baseline.values[-1]:
+        return np.empty(0)
+    shares = np.arange(1, n_buckets) / n_buckets
+    edges = baseline.midpoints(shares)
+    if whole:
+        between_whole = (baseline.quantiles(shares) % 1 == 0) & (2 * edges % 1 == 0)
+        edges = np.where(between_whole, np.trunc(edges) + 0.0, edges)
+    return np.unique(edges[np.isfinite(edges)])
+
+
+def fine_edges(baseline: Ordered, smaller_size: float) -> np.ndarray:
+    """Deciles, or fewer for a small sample. A heavily tied value gets an edge on either side."""
+    if not len(baseline.values):
+        return np.empty(0)
+    n_buckets = int(np.clip(smaller_size // LEAST_EXPECTED, 2, 10))
+    edges = baseline.quantiles(np.arange(1, n_buckets) / n_buckets)
+    points = baseline.quantiles(np.linspace(0, 1, 21))
+    tied = baseline.weight_before(points, "right") - baseline.weight_before(points, "left")
+    repeats = np.searchsorted(baseline.values, points, "right") - np.searchsorted(
+        baseline.values, points, "left"
+    )
+    is_heavy = (tied >= _HEAVY_TIE * baseline.total) & ((repeats > 1) | (tied == baseline.total))
+    heavy = points[is_heavy & np.isfinite(points)]
+    edges = np.concatenate([edges, heavy, np.nextafter(heavy, -np.inf)])
+    return np.unique(edges[np.isfinite(edges)]) + 0.0
+
+
+def modelop_labels(edges: np.ndarray) -> list[str]:
+    shown = [repr(round(e, 3) if abs(e) >= 1 else float(f"{e:.3g}")) for e in edges.tolist()]
+    return [f"({low}, {high}]" for low, high in pairwise(["-inf", *shown, "inf"])]
+
+
+def interval_labels(edges: np.ndarray) -> list[str]:
+    """Such as `(0, 2.5]`. Two edges that hug a value give `(.., 7)` and `7`."""
+    hugs = np.append(np.nextafter(edges[:-1], np.inf) == edges[1:], False)[: len(edges)]
+    values = np.where(hugs, np.nextafter(edges, np.inf), edges) + 0.0
+    for digits in range(6, 18):
+        shown = [f"{float(f'{value:.{digits}g}'):.{max(digits, 15)}g}" for value in values]
+        if len(set(shown)) == len(set(values)):
+            break
+    ends = pairwise(zip(["-inf", *shown, "inf"], [False, *hugs, False], strict=True))
+    return [
+        high if after_hug else f"({low}, {high}{')' if hug else ']'}"
+        for (low, after_hug), (high, hug) in ends
+    ]

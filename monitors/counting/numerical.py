@@ -1,0 +1,87 @@
+"""Cutting a numerical column into cells. One sort a side serves its quantiles, range and KS."""
+
+import numpy as np
+
+from monitors.counting import buckets
+from monitors.counting.binned import Binned, Oddities, special_labels
+from monitors.counting.buckets import Buckets
+from monitors.counting.tally import cut
+from monitors.inputs.dataset import Dataset
+from monitors.inputs.groups import Days
+from monitors.stats.ks import ks_p_values
+from monitors.stats.ordered import Ordered
+from schemas.roles import Field
+
+
+def bin_numbers(data: Dataset, field: Field) -> Binned:
+    sides, specials = (data.baseline.side, data.sample.side), field.special_numbers
+    excluded = [value for entry in specials for value in entry]
+
+    numbers = sides[0].numbers(field.name)
+    baseline = Ordered.of(numbers.values, sides[0].weights)
+    ordinary = baseline.without(excluded)
+    if field.name in data.params.group_cuts:
+        coarse = np.unique(data.params.group_cuts[field.name])
+    else:
+        n_buckets = data.params.n_groups.get(field.name, 2)
+        coarse = buckets.quantile_edges(ordinary, n_buckets, whole=field.type in ("int", "long"))
+    fine = buckets.fine_edges(ordinary, min(side.size.effective for side in sides))
+    edges = np.union1d(coarse, fine)
+    baseline_cells, n_stray = cut(numbers.values, edges, specials), numbers.n_stray
+    finite = _finite(ordinary.values)
+    known_range, n_in_range = finite[[0, -1]] if len(finite) else None, len(finite)
+    del ordinary, finite
+
+    numbers = sides[1].numbers(field.name)
+    sample_cells = cut(numbers.values, edges, specials)
+    by_day = daily_ks(baseline.values, numbers.values, data.days)
+    sample = Ordered.of(numbers.values)
+    finite = _finite(sample.without(excluded).values)
+    outside = 0
+    if known_range is not None:
+        inside = np.searchsorted(finite, known_range[1], "right") - np.searchsorted(
+            finite, known_range[0]
+        )
+        outside = len(finite) - int(inside)
+
+    def bucketed(own: np.ndarray, labels: list[str]) -> Buckets:
+        first = 1 + len(specials)
+        of_cell = first + np.searchsorted(own, np.append(edges, np.inf))
+        return Buckets(
+            [buckets.MISSING, *special_labels(field), *labels], np.append(of_cell, range(first))
+        )
+
+    return Binned(
+        cells=(baseline_cells, sample_cells),
+        coarse=bucketed(coarse, buckets.modelop_labels(coarse)),
+        fine=bucketed(fine, buckets.interval_labels(fine)),
+        oddities=Oddities(
+            n_stray=n_stray + numbers.n_stray,
+            n_infinite=sum(len(o.values) - len(_finite(o.values)) for o in (baseline, sample)),
+            n_novel=outside,
+            n_compared=(n_in_range, len(finite)),
+        ),
+        ks_p_value=whole_ks(baseline.values, sample.values),
+        daily_ks=by_day,
+    )
+
+
+def whole_ks(baseline: np.ndarray, sample: np.ndarray) -> float:
+    return float(ks_p_values(baseline, sample, np.array([0]), np.array([len(sample)]))[0])
+
+
+def daily_ks(baseline: np.ndarray, unsorted: np.ndarray, days: Days | None) -> np.ndarray | None:
+    if days is None:
+        return None
+    values, ends = unsorted.take(days.order), days.bounds[1:].copy()
+    for day, start in enumerate(days.bounds[:-1]):
+        own = values[start : ends[day]]
+        own.sort()
+        if own[-1] != own[-1]:
+            ends[day] = start + np.searchsorted(own, np.nan)
+    return ks_p_values(baseline, values, days.bounds[:-1], ends)
+
+
+def _finite(ascending: np.ndarray) -> np.ndarray:
+    start = np.searchsorted(ascending, -np.inf, "right")
+    return ascending[start : np.searchsorted(ascending, np.inf)]

@@ -1,0 +1,59 @@
+"""What the client needs to know of tables that it may never hold."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.inputs.dataset import Dataset
+from monitors.inputs.outcomes import Target
+from monitors.inputs.side import Size
+from monitors.params import Params
+from schemas.roles import Roles
+
+
+@dataclass(frozen=True)
+class Overview:
+    roles: Roles
+    params: Params
+    target: Target
+    baseline: Size
+    sample: Size
+    baseline_has_score: bool
+    groups: dict[str, tuple[str, ...]]
+    days: tuple[str, ...]
+    rows_by_day: np.ndarray
+    left_out: list[tuple[str, str, int]]
+    """The column that is missing, the tests that leave its rows out, and how many of the sample."""
+    n_stray_labels: int
+
+
+def take_overview(data: Dataset) -> Overview:
+    outcomes, size = data.sample.outcomes, data.sample.side.size
+    left_out = []
+    if weight := data.roles.only("weight"):
+        left_out.append((weight.name, "every test", size.without_weight))
+    if score := data.roles.only("score"):
+        if outcomes.decision:
+            n_unscored = (outcomes.decision.codes == outcomes.decision.size - 1).sum()
+        else:
+            n_unscored = 0 if outcomes.predicted is None else np.isnan(outcomes.predicted).sum()
+        left_out.append((score.name, "performance and bias", int(n_unscored)))
+    for groups in data.groups:
+        n_unknown = int((groups.rows.codes == len(groups.labels)).sum())
+        left_out.append((groups.name, "the bias tests of that class", n_unknown))
+    if date := data.roles.only("prediction_date"):
+        n_dated = int(data.days.bounds[-1]) if data.days else 0
+        left_out.append((date.name, "the graphs over time", size.rows - n_dated))
+    return Overview(
+        data.roles,
+        data.params,
+        data.target,
+        data.baseline.side.size,
+        size,
+        score is not None and score.name in data.baseline.side.table,
+        {groups.name: groups.labels for groups in data.groups},
+        data.days.labels if data.days else (),
+        np.diff(data.days.bounds) if data.days else np.empty(0),
+        left_out,
+        outcomes.n_stray,
+    )

@@ -1,0 +1,65 @@
+"""What a check hands over: entries for the result, and claims to be judged."""
+
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+Status = Literal["fail", "warn", "inconclusive", "not_assessed", "pass"]
+
+
+@dataclass(frozen=True)
+class Rule:
+    """The default limits of one measure. Users change them by the measure's name."""
+
+    bad_side: Literal["above", "below", "either"]
+    """"either" is for a ratio, which is bad below its limit and above the limit's inverse."""
+    meaning: str
+    watch: float | None = None
+    fail: float | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """An estimate with its 95% interval, to be held against the rule named `measure`."""
+
+    check: str
+    subject: str
+    measure: str
+    value: float
+    low: float
+    high: float
+    n: float
+    statement: str
+    """A sentence without its full stop; the verdict is added to it."""
+    p_value: float | None = None
+    """Against no change. None makes the limit absolute: the whole interval must be past it."""
+    column: str | None = None
+    """Whose own limits apply, when that is not the subject."""
+    weak: bool = False
+    """The test could see too little for a pass to mean anything."""
+    leads: bool = False
+    """When it fails, the other findings are moot, so it comes first."""
+    trails: bool = False
+    """It adds detail to other findings, so it comes after those of its status."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """A finding without an estimate: what was not assessed, or what was assumed."""
+
+    check: str
+    subject: str
+    measure: str
+    status: Status
+    n: float
+    """The rows that it concerns, which is its weight in the overall status."""
+    message: str
+
+
+@dataclass(frozen=True)
+class Section:
+    entries: dict[str, Any] = field(default_factory=dict)
+    claims: list[Evidence | Note] = field(default_factory=list)
+
+
+def not_assessed(check: str, n: float, reason: str, subject: str = "all") -> Note:
+    return Note(check, subject, check, "not_assessed", n, f"Not assessed: {reason}.")

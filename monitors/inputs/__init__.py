@@ -1,0 +1,1 @@
+"""Reading both tables once into what every test shares: weights, outcomes, groups and days."""

@@ -1,0 +1,114 @@
+"""Partitions of the sample's rows: the groups of each protected class, and the days."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.counting.buckets import interval_labels, is_mostly_unique
+from monitors.counting.tally import Coded, cut, tally
+from monitors.inputs.side import Side, levels_of
+from monitors.params import Params
+from monitors.stats.ordered import Ordered
+from schemas.errors import InputError
+from schemas.levels import label_of, level_order
+from schemas.limits import MAX_DAYS, MAX_GROUPS
+from schemas.roles import Field
+
+MOST_UNCUT_VALUES = 10
+
+
+@dataclass(frozen=True)
+class Groups:
+    name: str
+    labels: tuple[str, ...]
+    rows: Coded
+    """The last code means that the group is unknown."""
+
+
+@dataclass(frozen=True)
+class Days:
+    labels: tuple[str, ...]
+    rows: Coded
+    """The last code means that the row has no date."""
+    order: np.ndarray
+    """Row positions, day after day."""
+    bounds: np.ndarray
+    """Day i is `order[bounds[i]:bounds[i + 1]]`."""
+
+    def each(self) -> list[np.ndarray]:
+        """The row positions of each day."""
+        return np.split(self.order, self.bounds[1:])[:-1]
+
+
+def read_groups(field: Field, sample: Side, params: Params) -> Groups:
+    if field.is_numerical or field.name in params.group_cuts:
+        labels, rows = _numerical_groups(field, sample, params)
+        present = np.flatnonzero(tally(rows))
+        order = [int(code) for code in present if labels[code] is not None]
+    else:
+        (levels,) = levels_of(field, [sample])
+        rows = Coded(levels.codes, len(levels.labels) + 1)
+        counts = tally(rows)[:-1]
+        present = np.flatnonzero(counts)
+        _check_size(field, len(present), counts.sum())
+        labels = levels.labels.to_pylist()
+        order = [present[i] for i in level_order([str(labels[i]) for i in present], field.kind)]
+    _check_size(field, len(order), np.inf)
+    recode = np.full(rows.size, len(order), np.uint8)
+    recode[order] = np.arange(len(order))
+    names = tuple(str(labels[code]) for code in order)
+    return Groups(field.name, names, Coded(recode.take(rows.codes), len(order) + 1))
+
+
+def read_days(field: Field, sample: Side) -> Days | None:
+    """None when no row has a date."""
+    days = sample.days(field.name)
+    dated, numbers = ~np.isnat(days), days.view(np.int64)
+    if not dated.any():
+        return None
+    first, last = numbers[dated].min(), numbers.max()
+    offsets = Coded(np.where(dated, numbers - first, last - first + 1), int(last - first) + 2)
+    counts = tally(offsets)
+    present = np.flatnonzero(counts[:-1])
+    if len(present) > MAX_DAYS:
+        raise InputError(
+            f"The date column {field.name!r} has {len(present):,} different days; the limit is "
+            f"{MAX_DAYS:,}. Test a shorter period, or make the column a non_predictor."
+        )
+    recode = np.full(offsets.size, len(present), np.uint16)
+    recode[present] = np.arange(len(present))
+    codes = recode.take(offsets.codes)
+    return Days(
+        tuple(map(str, (first + present).astype("datetime64[D]"))),
+        Coded(codes, len(present) + 1),
+        np.argsort(codes, kind="stable"),
+        np.append(0, np.cumsum(counts[present])).astype(np.intp),
+    )
+
+
+def _numerical_groups(field: Field, sample: Side, params: Params) -> tuple[list[str | None], Coded]:
+    """Bands at `group_cuts`, else one group a value, else quantiles. Special values are unknown."""
+    values, specials = sample.numbers(field.name).values, field.special_numbers
+    ordered = Ordered.of(values, sample.weights).without([v for each in specials for v in each])
+    distinct = np.unique(ordered.values)
+    labels: list[str | None]
+    if field.name in params.group_cuts:
+        edges = np.unique(params.group_cuts[field.name])
+        labels = [*interval_labels(edges)]
+    elif len(distinct) <= MOST_UNCUT_VALUES:
+        _check_size(field, len(distinct), len(ordered.values))
+        edges, labels = distinct, [*map(label_of, distinct), None]
+    else:
+        n_bands = params.n_groups.get(field.name, 4)
+        edges = np.unique(ordered.quantiles(np.arange(1, n_bands) / n_bands))
+        labels = [*interval_labels(edges)]
+    return [*labels, *[None] * (1 + len(specials))], cut(values, edges, specials)
+
+
+def _check_size(field: Field, n_groups: int, n_rows: float) -> None:
+    if n_groups > MAX_GROUPS or is_mostly_unique(n_groups, n_rows):
+        raise InputError(
+            f"The protected class {field.name!r} has {n_groups:,} groups, which is over the limit "
+            f"of {MAX_GROUPS} or nearly one for each person. If it is an identifier, set its "
+            "protectedClass to false; if it is a number such as age, give group_cuts."
+        )

@@ -1,0 +1,216 @@
+"""What the model predicted and what happened, for each row of both tables."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+
+from monitors.counting.tally import Coded
+from monitors.inputs.classes import Classes, settle_classes
+from monitors.inputs.side import Side, levels_of
+from monitors.params import Params
+from schemas.errors import InputError
+from schemas.levels import Levels
+from schemas.limits import MAX_CLASSES
+from schemas.numbers import parse_numbers
+from schemas.roles import Field, Roles
+
+_PROBE_ROWS = 10_000
+
+
+@dataclass(frozen=True)
+class Target:
+    """What the model predicts."""
+
+    task: Literal["binary", "multiclass", "regression"] | None
+    """None when there is neither a label nor a score."""
+    classes: tuple[str, ...] = ()
+    positive: int | None = None
+    favourable: int | None = None
+    score_is_number: bool = False
+    """The score is a probability or a regression's output, whatever the schema says."""
+    cut: float | None = None
+    cut_source: Literal["decision_threshold", "logged decisions", "assumed"] | None = None
+
+
+@dataclass(frozen=True)
+class Outcomes:
+    """Each is None when its table has no such column. In codes, the last one means missing."""
+
+    label: Coded | None = None
+    decision: Coded | None = None
+    probability: np.ndarray | None = None
+    """Of the positive class."""
+    actual: np.ndarray | None = None
+    predicted: np.ndarray | None = None
+    """A regression's label and score."""
+    n_stray: int = 0
+
+
+def read_outcomes(
+    roles: Roles, params: Params, sides: Sequence[Side]
+) -> tuple[Target, list[Outcomes]]:
+    label, score = roles.only("label"), roles.only("score")
+    labelled = [side for side in sides if label and _has_values(side, label)]
+    scored = [side for side in sides if score and score.name in side.table]
+    if label and labelled:
+        is_regression = label.is_numerical and any(_is_continuous(s, label) for s in labelled)
+    else:
+        is_regression = _regression_without_labels(label, score, scored)
+    if is_regression:
+        return Target("regression", score_is_number=True), [
+            _regression_outcomes(side, label, score) for side in sides
+        ]
+    if not labelled and not scored and not params.probability_column:
+        return Target(None), [Outcomes() for _ in sides]
+
+    has_fractions = bool(score) and any(_holds_fractions(side, score) for side in scored if score)
+    labels, label_names = _read_classes(label, labelled, sides)
+    decisions, decision_names = _read_classes(score, [] if has_fractions else scored, sides)
+    positive = label.positive_class_label if label else None
+    if positive is None and score:
+        positive = score.positive_class_label
+    classes = settle_classes(label_names, decision_names, positive)
+    column = params.probability_column or (score.name if score and has_fractions else None)
+    if column and classes.positive is None:
+        raise InputError(
+            f"The label has {len(classes.names)} classes, so {column!r} cannot be the probability "
+            "of a positive one. Give the predicted class as the score."
+        )
+    outcomes = [
+        Outcomes(_coded(own_labels, classes), _coded(own_decisions, classes))
+        for own_labels, own_decisions in zip(labels, decisions, strict=True)
+    ]
+    target = Target(
+        "multiclass" if classes.positive is None else "binary",
+        classes.names,
+        classes.positive,
+        score_is_number=has_fractions,
+    )
+    if params.favourable_label is not None:
+        favourable = classes.named(params.favourable_label, "favourable_label")
+        target = replace(target, favourable=favourable)
+    if column:
+        outcomes = [_with_probability(*pair, column) for pair in zip(outcomes, sides, strict=True)]
+    if column or (params.decision_threshold is not None and target.task == "binary"):
+        target = _with_cut(target, params, outcomes[-1])
+    return target, [_with_decisions(own, target) for own in outcomes]
+
+
+def _has_values(side: Side, field: Field) -> bool:
+    if field.name not in side.table:
+        return False
+    for (cells,) in side.table.batches([field.name], _PROBE_ROWS):
+        numbers = parse_numbers(cells)
+        if numbers.n_stray or not np.isnan(numbers.values).all():
+            return True
+    return False
+
+
+def _is_continuous(side: Side, field: Field) -> bool:
+    """More than two values, or a fraction: so a numerical 0/1 label still makes a classifier."""
+    values = side.numbers(field.name).values
+    ends = np.fmin.reduce(values), np.fmax.reduce(values)
+    return bool(((values > ends[0]) & (values < ends[1])).any() or (np.mod(ends, 1) > 0).any())
+
+
+def _regression_without_labels(
+    label: Field | None, score: Field | None, scored: list[Side]
+) -> bool:
+    if not score or not score.is_numerical:
+        return False
+    if label and (not label.is_numerical or label.positive_class_label is not None):
+        return False
+    for side in scored:
+        values = side.numbers(score.name).values
+        if ((values < 0) | (values > 1)).any() and _is_continuous(side, score):
+            return True
+    return False
+
+
+def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -> Outcomes:
+    actual, predicted = (
+        side.numbers(field.name) if field and field.name in side.table else None
+        for field in (label, score)
+    )
+    return Outcomes(
+        actual=None if actual is None else actual.values,
+        predicted=None if predicted is None else predicted.values,
+        n_stray=actual.n_stray if actual else 0,
+    )
+
+
+def _holds_fractions(side: Side, score: Field) -> bool:
+    """Read from the values, so that a schema that says `int` never cuts a probability."""
+    for (cells,) in side.table.batches([score.name], 100 * _PROBE_ROWS):
+        values = parse_numbers(cells).values
+        if (np.floor(values) < values).any():
+            return True
+    return False
+
+
+def _read_classes(
+    field: Field | None, holders: list[Side], sides: Sequence[Side]
+) -> tuple[list[Levels | None], list[str]]:
+    """The column of each side that holds it, and the classes met on rows that count."""
+    if not field or not holders:
+        return [None] * len(sides), []
+    found = levels_of(field, holders)
+    met = np.zeros(len(found[0].labels) + 1, bool)
+    for levels in found:
+        met[levels.codes] = True
+    names = found[0].labels.filter(met[:-1])[: MAX_CLASSES + 1].to_pylist()
+    labels = pa.array(found[0].labels.to_pandas().where(met[:-1]), pa.string())
+    by_side = {
+        id(side): Levels(own.codes, labels) for side, own in zip(holders, found, strict=True)
+    }
+    return [by_side.get(id(side)) for side in sides], names
+
+
+def _coded(levels: Levels | None, classes: Classes) -> Coded | None:
+    if levels is None:
+        return None
+    missing = len(classes.names)
+    positions = [
+        missing if name is None else classes.position(name)
+        for name in (*levels.labels.to_pylist(), None)
+    ]
+    return Coded(np.array(positions, np.uint8).take(levels.codes), missing + 1)
+
+
+def _with_probability(outcomes: Outcomes, side: Side, column: str) -> Outcomes:
+    if column not in side.table:
+        return outcomes
+    probability = side.numbers(column).values
+    if ((probability < 0) | (probability > 1)).any():
+        raise InputError(
+            f"The column {column!r} of {side.table.what} has values outside 0 to 1. For a "
+            "classifier, give the predicted class or the probability of the positive class; "
+            "for a regression, set the label's dataClass to numerical."
+        )
+    return replace(outcomes, probability=probability)
+
+
+def _with_cut(target: Target, params: Params, sample: Outcomes) -> Target:
+    if params.decision_threshold is not None:
+        return replace(target, cut=params.decision_threshold, cut_source="decision_threshold")
+    if sample.decision is not None and sample.probability is not None:
+        known = (sample.decision.codes < 2) & ~np.isnan(sample.probability)
+        n_negative = int((sample.decision.codes[known] != target.positive).sum())
+        if 0 < n_negative < known.sum():
+            # The cut that gives as many positives as were logged, even if some were overruled.
+            around = [n_negative - 1, n_negative]
+            cut = float(np.partition(sample.probability[known], around)[around].mean())
+            return replace(target, cut=cut, cut_source="logged decisions")
+    return replace(target, cut=0.5, cut_source="assumed")
+
+
+def _with_decisions(outcomes: Outcomes, target: Target) -> Outcomes:
+    """Logged decisions are what happened, so the cut only stands in where there are none."""
+    if outcomes.decision is not None or outcomes.probability is None:
+        return outcomes
+    codes = ((outcomes.probability >= target.cut) == target.positive).astype(np.uint8)
+    codes[np.isnan(outcomes.probability)] = 2
+    return replace(outcomes, decision=Coded(codes, 3))

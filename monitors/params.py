@@ -1,0 +1,88 @@
+"""The monitor's parameters: ModelOp's `jobParameters`, or the file given to `--params`."""
+
+import logging
+from collections.abc import Mapping
+from difflib import get_close_matches
+from typing import Annotated, Any, Literal
+
+from pydantic import Field, field_validator
+
+from monitors.findings.limits import RULES, Limit, rule_for
+from robustness.settings import MonitorRobustness
+from schemas.errors import InputError, listing, suggestion
+from schemas.limits import MAX_BUCKETS
+from schemas.settings import Settings, parse
+
+log = logging.getLogger("riskmon")
+
+Scalar = bool | int | float | str
+Cuts = Annotated[list[float], Field(min_length=1, max_length=MAX_BUCKETS)]
+
+
+class Params(Settings):
+    reference_groups: dict[str, Scalar] = Field(default_factory=dict)
+    """For each protected class, the group that the others are held against."""
+    favourable_label: Scalar | None = None
+    """The predicted class that a person would want."""
+    probability_column: str | None = None
+    """The column with the probability of the positive class."""
+    decision_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
+    """A probability at or above this is a positive decision."""
+    expected_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
+    """The AUC that validation found on held-out data."""
+    n_groups: dict[str, Annotated[int, Field(ge=1, le=MAX_BUCKETS)]] = Field(default_factory=dict)
+    """By column, the number of buckets in its stability table."""
+    group_cuts: dict[str, Cuts] = Field(default_factory=dict)
+    """By numerical column, the upper edges of its buckets or, if it is protected, its groups."""
+    limits: dict[str, Limit | float] = Field(default_factory=dict)
+    """By measure, limits in place of the defaults."""
+    model_file: str | None = None
+    """The model file's name in the working folder."""
+    robustness: MonitorRobustness | Literal[False] = Field(default_factory=MonitorRobustness)
+    """False, or the settings of the explanation tests."""
+
+    @field_validator("robustness", mode="before")
+    @classmethod
+    def robustness_block(cls, given: Any) -> Any:
+        """Parsed apart from the union, whose errors would bury the one that matters."""
+        if given is False:
+            return given
+        return parse(MonitorRobustness, {} if given is True else given, "that block")
+
+    @field_validator("limits")
+    @classmethod
+    def known_measures(cls, limits: dict[str, Limit | float]) -> dict[str, Limit | float]:
+        for measure, limit in limits.items():
+            if measure not in RULES:
+                raise ValueError(f"unknown measure {measure!r}. {suggestion(measure, RULES)}")
+            for column in (None, *(limit.features if isinstance(limit, Limit) else ())):
+                rule = rule_for(measure, column, limits)
+                bounds = [bound for bound in (rule.watch, rule.fail) if bound is not None]
+                if rule.bad_side == "either" and any(bound <= 0 for bound in bounds):
+                    raise ValueError(f"the limit of {measure} is a ratio, so it must be above 0")
+        return limits
+
+    def named_columns(self) -> dict[str, list[str]]:
+        """The columns that each parameter speaks of."""
+        limited = [limit.features for limit in self.limits.values() if isinstance(limit, Limit)]
+        return {
+            "n_groups": list(self.n_groups),
+            "group_cuts": list(self.group_cuts),
+            "limits": [name for features in limited for name in features],
+        }
+
+
+def read_params(given: object) -> Params:
+    """Keys that we do not know are the platform's. Only their names are logged."""
+    if given is None:
+        return Params()
+    if not isinstance(given, Mapping):
+        raise InputError("The parameters must be a mapping of names to values.")
+    foreign = [str(key) for key in given if key not in Params.model_fields]
+    for key in foreign:
+        if near := get_close_matches(key[:80].lower(), Params.model_fields, n=1, cutoff=0.8):
+            log.warning("Ignoring the parameter %r. Did you mean %r?", key[:80], near[0])
+    if foreign:
+        log.warning("These parameters are not riskmon's, and are ignored: %s", listing(foreign))
+    own = {key: value for key, value in given.items() if key not in foreign and value is not None}
+    return parse(Params, own, "the parameters")

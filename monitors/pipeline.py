@@ -1,0 +1,100 @@
+"""The one function behind ModelOp's entry points, the command line and the Python API."""
+
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from monitors.broken import Broken, attempt
+from monitors.counting.overview import Overview
+from monitors.findings.evidence import Section, not_assessed
+from monitors.inputs.dataset import Inputs
+from monitors.job import Job
+from monitors.model_file import find_model
+from monitors.params import read_params
+from monitors.progress import Progress, silent
+from monitors.result import assemble
+from monitors.standard_tests import run_standard_tests
+from robustness.executors import Executor, open_executor
+from schemas.documents import read_yaml
+from schemas.errors import InputError
+from schemas.roles import read_roles
+from schemas.tables import Source
+
+MOST_WORKERS = 8
+"""Each worker holds a column of both tables, and more of them gain little under Python's lock."""
+
+
+def run(
+    baseline: Source,
+    sample: Source,
+    schema: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    model: object = None,
+    params: Mapping[str, Any] | str | os.PathLike[str] | None = None,
+    *,
+    workers: int | None = None,
+    scheduler: str | None = None,
+) -> dict[str, Any]:
+    """Test `sample` against `baseline`, and return the result.
+
+    The tables are frames or paths, `schema` and `params` are dicts or paths, and `model` is a path
+    or a fitted object. `scheduler` is a Dask address. Bad input raises `InputError`.
+    """
+    if schema is None:
+        raise InputError("No schema was given. `riskmon schema` drafts one from a data file.")
+    given = (
+        read_yaml(os.fspath(params), "the parameters")
+        if isinstance(params, str | os.PathLike)
+        else params
+    )
+    job = Job(read_roles(schema), read_params(given))
+    return run_job(job, baseline, sample, model, workers=workers, scheduler=scheduler)
+
+
+def run_job(
+    job: Job,
+    baseline: Source,
+    sample: Source,
+    model: object = None,
+    *,
+    folder: Path = Path(),
+    workers: int | None = None,
+    scheduler: str | None = None,
+    progress: Progress = silent,
+) -> dict[str, Any]:
+    """`folder` is where the files that the job names are."""
+    if scheduler:
+        # Workers have working folders of their own.
+        baseline, sample = (
+            Path(source).absolute() if isinstance(source, str | os.PathLike) else source
+            for source in (baseline, sample)
+        )
+    inputs = Inputs(baseline, sample, job.roles, job.params)
+    with (
+        find_model(job, folder, model) as found,
+        open_executor(workers or min(_cores(), MOST_WORKERS), scheduler) as executor,
+    ):
+        overview, sections = run_standard_tests(inputs, executor, progress)
+        sections.append(_explanations(found, inputs, overview, executor, progress))
+    has_model = found is not None and job.params.robustness is not False
+    return assemble(job, overview, sections, has_model=has_model)
+
+
+def _explanations(
+    model: object, inputs: Inputs, overview: Overview, executor: Executor, progress: Progress
+) -> Section:
+    n = overview.sample.rows
+    if inputs.params.robustness is False:
+        return Section({}, [not_assessed("robustness", n, "the parameter robustness is false")])
+    if model is None:
+        return Section({}, [not_assessed("robustness", n, "no model file was given")])
+    from monitors.explanations import assess_explanations
+
+    section = attempt(assess_explanations, model, inputs, overview, executor, progress)
+    return (
+        section.section("robustness", "robustness", n) if isinstance(section, Broken) else section
+    )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,112 @@
+"""Measures of a classifier, from confusion counts or from the two classes' probabilities."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.stats.intervals import Estimate, Share, ratio_of
+from monitors.stats.ordered import Ordered
+
+_BLOCK = 1 << 18
+
+
+def binary_metrics(confusion: np.ndarray, positive: int) -> dict[str, np.ndarray]:
+    """`confusion[..., label, decision]`. An undefined rate is NaN."""
+    tp, fn, fp, tn = four_cells(confusion, positive)
+    return {
+        "accuracy": ratio_of(tp + tn, tp + fn + fp + tn),
+        "precision": ratio_of(tp, tp + fp),
+        "recall": ratio_of(tp, tp + fn),
+        "f1_score": ratio_of(2 * tp, 2 * tp + fp + fn),
+        "auc": (ratio_of(tp, tp + fn) + ratio_of(tn, tn + fp)) / 2,
+    }
+
+
+def four_cells(confusion: np.ndarray, positive: int) -> list[np.ndarray]:
+    """True positives, false negatives, false positives and true negatives."""
+    classes = (positive, 1 - positive)
+    return [confusion[..., label, decision] for label in classes for decision in classes]
+
+
+def multiclass_metrics(confusion: np.ndarray) -> dict[str, np.ndarray]:
+    """Averages weighted by support. A class that is never predicted has precision 0."""
+    right = np.diagonal(confusion, axis1=-2, axis2=-1)
+    support, predicted = confusion.sum(axis=-1), confusion.sum(axis=-2)
+
+    def averaged(by_class: np.ndarray) -> np.ndarray:
+        return ratio_of(np.nansum(by_class * support, axis=-1), support.sum(axis=-1))
+
+    recall = averaged(ratio_of(right, support))
+    return {
+        "accuracy": recall,
+        "precision": averaged(ratio_of(right, predicted)),
+        "recall": recall,
+        "f1_score": averaged(ratio_of(2 * right, support + predicted)),
+    }
+
+
+def kappa(confusion: np.ndarray, accuracy: Estimate) -> Estimate:
+    """Cohen's kappa. The interval is the accuracy's, with chance agreement taken as known."""
+    chance = confusion.sum(axis=0) @ confusion.sum(axis=1) / confusion.sum() ** 2
+    return Estimate(*(float(ratio_of(end - chance, 1 - chance)) for end in accuracy))
+
+
+@dataclass(frozen=True)
+class Ranking:
+    """The scores of the positive and of the negative rows."""
+
+    positives: Ordered
+    negatives: Ordered
+
+    @property
+    def has_both_classes(self) -> bool:
+        return self.positives.total > 0 and self.negatives.total > 0
+
+    def auc(self) -> float:
+        return _placements(self.positives, self.negatives)[0]
+
+    def auc_estimate(self, n_positives: float, n_negatives: float) -> Estimate:
+        """DeLong's variance at the given effective sizes, in the form of Wilson's interval."""
+        auc, spread = _placements(self.positives, self.negatives)
+        _, other_spread = _placements(self.negatives, self.positives)
+        # One more row of the widest spread keeps a few rows, all ranked right, from looking sure.
+        variance = sum(
+            (n * own + 0.25) / (n + 1) / n
+            for own, n in ((spread, n_positives), (other_spread, n_negatives))
+        )
+        size = max(auc * (1 - auc) / variance, min(n_positives, n_negatives))
+        return Share(auc * size, size).estimate()
+
+    def separation(self) -> float:
+        """The KS statistic: the widest gap between the two classes' distribution functions."""
+        return max(
+            float(np.abs(np.subtract(*self.rates_from(side.values[start : start + _BLOCK]))).max())
+            for side in (self.positives, self.negatives)
+            for start in range(0, len(side.values), _BLOCK)
+        )
+
+    def rates_from(self, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The false and true positive rates of calling each cut, and all above it, positive."""
+        return (
+            1 - self.negatives.weight_before(cuts, "left") / self.negatives.total,
+            1 - self.positives.weight_before(cuts, "left") / self.positives.total,
+        )
+
+    def roc(self, steps: int = 50) -> np.ndarray:
+        """Rows of (FPR, TPR) from (0, 0) to (1, 1), spread evenly over both classes."""
+        shares = np.linspace(0, 1, steps + 1)
+        cuts = [self.positives.quantiles(shares), self.negatives.quantiles(shares)]
+        return np.column_stack(self.rates_from(np.unique(np.append(cuts, np.inf))[::-1]))
+
+
+def _placements(own: Ordered, others: Ordered) -> tuple[float, float]:
+    """The mean and variance, over `own`, of the share of `others` below it. Ties count half."""
+    weights, sums = own.weights, np.zeros(2)
+    for start in range(0, len(own.values), _BLOCK):
+        block = own.values[start : start + _BLOCK]
+        twice_below = others.weight_before(block, "left") + others.weight_before(block, "right")
+        share = twice_below / (2 * others.total)
+        weighted = share if weights is None else share * weights[start : start + _BLOCK]
+        sums += weighted.sum(), (weighted * share).sum()
+    mean, mean_square = sums / own.total
+    return float(mean), max(float(mean_square - mean**2), 0.0)

@@ -4,42 +4,63 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-import pandas as pd
+from threadpoolctl import threadpool_limits
 
+from robustness.explainers.base import SEEDS
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
 from robustness.registry import EXPLAINERS
+from schemas.errors import InputError
 from schemas.frames import read_frames
 from schemas.settings import parse
+from schemas.tables import Source, open_table
 
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
     values: np.ndarray
+    """(rows, features), in the order of `feature_names`, which is the model's."""
     base_values: np.ndarray
     feature_names: list[str]
     units: str
     path: str
+    """How the values were computed."""
+    local_fit: np.ndarray | None
+    """Each row's R², for LIME."""
 
 
 def explain(
     model: Any,
-    rows: pd.DataFrame,
-    background: pd.DataFrame,
+    rows: Source,
+    background: "Source | None" = None,
     method: str = "KernelSHAP",
     random_seed: int = 0,
+    *,
+    target_class: Any = None,
+    missing_category: str = "nan",
     **params: Any,
 ) -> Explanation:
-    loaded = load_model(model)
+    """Explain `rows` for a model file or fitted object, against the whole of `background`.
+
+    The tables are DataFrames or paths. TreeSHAP alone needs no background. `target_class` names
+    the class to explain, and `params` are the method's settings.
+    """
     kind = EXPLAINERS.get(method)
-    names = list(loaded.feature_names or background.columns)
-    training, table = read_frames(
-        {"the background": background, "the rows": rows}, names, loaded.categorical_features
-    )
-    space = FeatureSpace.fit(names, training, table)
     settings = parse(kind.Params, params, f"the settings of {method}")
-    explainer = kind(
-        Predictor(loaded, space), space.encode(training), settings, random_seed, None, True
+    if not isinstance(random_seed, int | np.integer) or not 0 <= random_seed < SEEDS:
+        raise InputError(f"random_seed must be a whole number from 0 to {SEEDS - 1}.")
+    if background is None and kind.is_random:
+        raise InputError(f"{method} needs a background. Pass rows of the training data.")
+    tables = {"the background": rows if background is None else background, "the rows": rows}
+    columns = open_table(tables["the background"], "the background").columns
+    loaded = load_model(model, missing_category=missing_category).named_after(columns)
+    names = list(loaded.feature_names or ())
+    training, table = read_frames(tables, names, loaded.categorical_features)
+    space = FeatureSpace.fit(names, training, table)
+    predictor = Predictor(loaded, space, target_class)
+    with threadpool_limits(1, "blas"):
+        explainer = kind(predictor, space.encode(training), settings, int(random_seed), None, True)
+        found, about = explainer.explain(space.encode(table)), explainer.describe()
+    return Explanation(
+        found.values, found.base_values, names, about["units"], about["path"], found.local_fit
     )
-    result, about = explainer.explain(space.encode(table)), explainer.describe()
-    return Explanation(result.values, result.base_values, names, about["units"], about["path"])

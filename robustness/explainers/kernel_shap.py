@@ -1,7 +1,8 @@
 """KernelSHAP, with the values of `shap.KernelExplainer(...).shap_values(row, l1_reg=False)`."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import islice
 from typing import Annotated, Any, Literal, Protocol
 
 import numpy as np
@@ -21,32 +22,33 @@ from schemas.errors import InputError
 MAX_MIXED_ROWS = 25_000_000
 MAX_MASK_CELLS = 25_000_000
 KEPT_WORK_BYTES = 128 << 20
-KEPT_PLANS = 16
-ROWS_READ_AT_ONCE = 512
+KEPT_PLANS = 32
+KEPT_PLAN_BYTES = 256 << 20
 
 
 class Evaluator(Protocol):
     """A way to get each coalition's mean output over the background."""
 
     path: str
+    plan_bytes: int
 
-    def read(self, rows: np.ndarray) -> Sequence[Any] | np.ndarray:
+    def read(self, rows: np.ndarray) -> Iterator[Any]:
         """Each row in the form that `evaluate` takes."""
 
     def plan(self, coalitions: Coalitions) -> Any:
         """What all rows with these coalitions share."""
 
-    def evaluate(self, plan: Any, row: Any) -> tuple[np.ndarray, np.ndarray]:
-        """The outputs, and the work from which the row's neighbours start."""
+    def evaluate(self, plan: Any, row: Any) -> tuple[np.ndarray, Any]:
+        """The outputs, and the work, of `nbytes`, from which the row's neighbours start."""
 
-    def evaluate_near(self, plan: Any, row: Any, work: np.ndarray, neighbour: Any) -> np.ndarray:
+    def evaluate_near(self, plan: Any, row: Any, work: Any, neighbour: Any) -> np.ndarray:
         """The outputs for `neighbour`, redoing only what differs from `row`."""
 
 
 @dataclass(frozen=True, eq=False)
 class _Kept:
     rows: np.ndarray
-    work: list[np.ndarray]
+    work: list[Any]
     """The work of the first rows, as far as memory allows."""
 
 
@@ -84,26 +86,25 @@ class KernelSHAP(Explainer):
     def explain(self, rows: np.ndarray) -> Attributions:
         evaluator = self._evaluator
         values = np.empty(rows.shape)
-        kept: list[np.ndarray] = []
-        for start in range(0, len(rows), ROWS_READ_AT_ONCE):
-            batch = rows[start : start + ROWS_READ_AT_ONCE]
-            pairs = zip(evaluator.read(batch), self._varying(batch), strict=True)
-            for position, (row, varying) in enumerate(pairs, start):
-                coalitions, plan = self._plan(varying)
-                outputs, work = evaluator.evaluate(plan, row)
-                values[position] = coalitions.attribute(outputs)
-                if position == len(kept) and (position + 1) * work.nbytes <= KEPT_WORK_BYTES:
-                    kept.append(work)
+        kept: list[Any] = []
+        pairs = zip(evaluator.read(rows), self._varying(rows), strict=True)
+        for position, (row, varying) in enumerate(pairs):
+            coalitions, plan = self._plan(varying)
+            outputs, work = evaluator.evaluate(plan, row)
+            values[position] = coalitions.attribute(outputs)
+            if position == len(kept) and (position + 1) * work.nbytes <= KEPT_WORK_BYTES:
+                kept.append(work)
         base = self.set_up.get("base", lambda: self.predictor.output(self.background).mean())
         return Attributions(values, np.full(len(rows), base), work=_Kept(rows, kept))
 
     def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
         evaluator, kept = self._evaluator, own.work
         values = np.empty(neighbours.shape)
-        for position, near in enumerate(neighbours):
-            together = np.vstack([kept.rows[position], near])
-            row, *others = evaluator.read(together)
-            varying = self._varying(together)
+        families = np.concatenate([kept.rows[:, None], neighbours], axis=1)
+        read = evaluator.read(families.reshape(-1, families.shape[-1]))
+        for position, (near, family) in enumerate(zip(neighbours, families, strict=True)):
+            row, *others = islice(read, len(family))
+            varying = self._varying(family)
             coalitions, plan = self._plan(varying[0])
             is_kept = position < len(kept.work)
             work = kept.work[position] if is_kept else evaluator.evaluate(plan, row)[1]
@@ -128,7 +129,16 @@ class KernelSHAP(Explainer):
 
     @property
     def _evaluator(self) -> Evaluator:
-        return self.set_up.get("evaluator", lambda: MixedRows(self.predictor, self.background))
+        return self.set_up.get("evaluator", self._choose_evaluator)
+
+    def _choose_evaluator(self) -> Evaluator:
+        if self.predictor.model.has_trees:
+            from robustness.explainers.tree_sums import checked_tree_sums
+
+            count = sample_size(self.background.shape[1], self._asked) + 2
+            if fast := checked_tree_sums(self.predictor, self.background, count):
+                return fast
+        return MixedRows(self.predictor, self.background)
 
     def _varying(self, rows: np.ndarray) -> np.ndarray:
         """As in shap, a feature takes no part when it is close to its value in every donor."""
@@ -137,8 +147,9 @@ class KernelSHAP(Explainer):
 
     def _plan(self, varying: np.ndarray) -> tuple[Coalitions, Any]:
         samples = self.set_up.get("samples", lambda: SetUp(KEPT_PLANS))
-        plans = self.set_up.get("plans", lambda: SetUp(KEPT_PLANS))
         evaluator = self._evaluator
+        most = max(2, min(KEPT_PLAN_BYTES // evaluator.plan_bytes, KEPT_PLANS))
+        plans = self.set_up.get("plans", lambda: SetUp(most))
 
         def build() -> tuple[Coalitions, Any]:
             players = int(varying.sum())

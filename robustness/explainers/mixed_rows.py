@@ -1,5 +1,6 @@
 """KernelSHAP's general path: build the mixed rows and let the model predict them."""
 
+from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ class MixedRows:
     """Each coalition's mean output over the background, for any model."""
 
     path = "general"
+    plan_bytes = 1
 
     def __init__(self, predictor: Predictor, background: np.ndarray) -> None:
         self._predictor = predictor
@@ -25,8 +27,8 @@ class MixedRows:
         self._hashes = cell_hashes(background)
         self._batch_rows = max(1, BATCH_CELLS // background.shape[1])
 
-    def read(self, rows: np.ndarray) -> np.ndarray:
-        return rows
+    def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
+        return iter(rows)
 
     def plan(self, coalitions: Coalitions) -> np.ndarray:
         return coalitions.masks

@@ -1,8 +1,17 @@
 """Models of each supported library behind one interface. A library is imported when it is used."""
 
-from robustness.models.base import Model
+from robustness.models.base import Model, TreeModel
 from robustness.models.catboost_model import CatBoostModel
-from robustness.models.loading import MODEL_SUFFIXES, load_model
+from robustness.models.lightgbm_model import LightGBMModel
+from robustness.models.loading import load_model
 from robustness.models.predictor import Predictor
+from robustness.models.sklearn_model import ScikitLearnModel
+from robustness.models.xgboost_model import XGBoostModel
 
-__all__ = ["MODEL_SUFFIXES", "CatBoostModel", "Model", "Predictor", "load_model"]
+MODEL_SUFFIXES = tuple(
+    suffix
+    for kind in (CatBoostModel, XGBoostModel, LightGBMModel, ScikitLearnModel)
+    for suffix in kind.suffixes
+)
+
+__all__ = ["MODEL_SUFFIXES", "Model", "Predictor", "TreeModel", "load_model"]

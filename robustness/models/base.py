@@ -1,22 +1,55 @@
 """What the explainers need of a model."""
 
-from collections.abc import Callable
+import re
+from collections.abc import Callable, Sequence
+from copy import copy
+from functools import cached_property
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import pandas as pd
 
+from robustness.models.trees import Forest, ObliviousTrees
+from schemas.errors import InputError
+
 Task = Literal["binary", "multiclass", "regression"]
+Link = Literal["identity", "logistic", "softmax", "exp"]
 TreeShap = Callable[[pd.DataFrame], np.ndarray]
 
 
 class Model:
+    """A fitted model. A subclass writes `read` and `predict`, and sets what the model stores."""
+
     name: ClassVar[str]
     suffixes: ClassVar[tuple[str, ...]] = ()
+    signature: ClassVar[bytes | None] = None
+    """A pattern that matches the start of this architecture's files."""
+    package: ClassVar[str | None] = None
+    """The package whose fitted objects belong to this architecture."""
+
     feature_names: tuple[str, ...] | None = None
-    categorical_features: tuple[str, ...] = ()
+    feature_count: int | None = None
+    categorical_positions: tuple[int, ...] = ()
     classes: tuple[Any, ...] = ()
+    """Empty for regression."""
+    threshold: float | None = None
+    """The cut for the second of two classes, where the model stores one."""
     has_trees: bool = False
+
+    def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
+        self.fitted = fitted
+        self.missing_category = missing_category
+
+    @classmethod
+    def read(cls, path: Path) -> Any:
+        """The fitted object in the file."""
+        raise NotImplementedError
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        """A column of probabilities for each class, or one of values. Features are in order."""
+        raise NotImplementedError
 
     @property
     def task(self) -> Task:
@@ -24,5 +57,99 @@ class Model:
             return "regression"
         return "binary" if len(self.classes) == 2 else "multiclass"
 
-    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+    @property
+    def categorical_features(self) -> tuple[str, ...]:
+        names = self.feature_names
+        return tuple(names[position] for position in self.categorical_positions) if names else ()
+
+    def named_after(self, columns: Sequence[str]) -> "Model":
+        """This model, with its features called as in a table that has these candidate columns.
+
+        A model that stores no names takes all the columns, in their order.
+        """
+        if self.feature_names is None:
+            self.check_width(len(columns))
+            names = tuple(columns)
+        else:
+            # LightGBM stores a space in a name as an underscore.
+            spelt = {name.replace(" ", "_"): name for name in columns} | {n: n for n in columns}
+            names = tuple(spelt.get(name, name) for name in self.feature_names)
+        named = copy(self)
+        named.feature_names = names
+        return named
+
+    def check_width(self, count: int) -> None:
+        if self.feature_count not in (None, count):
+            raise InputError(
+                f"The model takes {self.feature_count} features and the data offers {count}. A "
+                "model that stores no names needs exactly its own columns, in training order."
+            )
+
+    def __getstate__(self) -> dict[str, Any]:
+        """What is cached is rebuilt in each process."""
+        return {
+            name: value
+            for name, value in vars(self).items()
+            if not isinstance(getattr(type(self), name, None), cached_property)
+        }
+
+
+class TreeModel(Model):
+    """A model that, if `has_trees`, applies `link` to one or more margins: sums of trees."""
+
+    has_trees = True
+    link: Link | None = "identity"
+    """None for a transformation that the fast path does not know."""
+
+    def margins(self, frame: pd.DataFrame) -> np.ndarray:
+        """A column for each class, or one in all for a regression or a binary model."""
         raise NotImplementedError
+
+    def trees(self, margin: int) -> Forest | ObliviousTrees | None:
+        """The trees of one margin, up to a constant. None if they cannot be represented."""
+        raise NotImplementedError
+
+    def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
+        """The float64 columns that the trees' splits read."""
+        raise NotImplementedError
+
+    def input_sources(self, features: int) -> np.ndarray:
+        """For each column of `tree_inputs`, the feature that it is made from."""
+        return np.arange(features)
+
+    def tree_shap(self) -> TreeShap:
+        """A function that gives (rows, margins, inputs + 1) values, the base value last."""
+        raise NotImplementedError
+
+
+def require_extra(package: str) -> None:
+    if find_spec(package) is None:
+        raise InputError(
+            f"This model needs {package}, which is not installed. "
+            f'In the riskmon checkout, run: pip install ".[{package}]"'
+        )
+
+
+def stored_names(names: Sequence[str] | None, placeholder: str) -> tuple[str, ...] | None:
+    """The model's feature names, unless they are those that its library makes up."""
+    if not names or all(re.fullmatch(f"{placeholder}{at}", name) for at, name in enumerate(names)):
+        return None
+    return tuple(names)
+
+
+def as_outputs(predicted: np.ndarray, model: Model) -> np.ndarray:
+    """Give a binary model's one probability the other class's beside it."""
+    outputs = np.asarray(predicted, dtype=float).reshape(len(predicted), -1)
+    if model.task == "binary" and outputs.shape[1] == 1:
+        return np.column_stack([1 - outputs, outputs])
+    return outputs
+
+
+def refuse_several_targets() -> InputError:
+    return InputError(
+        "The model predicts several targets at once. Give a model of one label or one value."
+    )
+
+
+def first_line(error: Exception) -> str:
+    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"

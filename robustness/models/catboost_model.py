@@ -1,45 +1,174 @@
 """CatBoost models."""
 
+from functools import cached_property, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from robustness.models.base import Model, TreeShap
+from robustness.models.base import TreeModel, TreeShap, refuse_several_targets, stored_names
+from robustness.models.catboost_export import Export, export, signed
+from robustness.models.columns import to_float32, to_matrix
+from robustness.models.trees import Forest, ObliviousTrees
+from robustness.models.trial import try_apart
 from robustness.registry import MODELS
+from schemas.errors import InputError
 
 
 @MODELS.register_module("CatBoost")
-class CatBoostModel(Model):
+class CatBoostModel(TreeModel):
     suffixes = (".cbm",)
-    has_trees = True
+    signature = rb"CBM1"
+    package = "catboost"
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
-        self.fitted = fitted
-        self.missing_category = missing_category
-        self.feature_names = tuple(fitted.feature_names_)
-        self._categorical = fitted.get_cat_feature_indices()
-        self.categorical_features = tuple(self.feature_names[i] for i in self._categorical)
+        super().__init__(fitted, missing_category)
+        if not fitted.is_fitted():
+            raise InputError("The CatBoost model is not fitted. Call its fit method first.")
+        if fitted.get_text_feature_indices() or fitted.get_embedding_feature_indices():
+            raise InputError(
+                "The CatBoost model has text or embedding features, which cannot be perturbed. "
+                "Give a model of numerical and categorical features."
+            )
+        self._names = list(fitted.feature_names_)
+        self.feature_names = stored_names(self._names, "")
+        self.feature_count = len(self._names)
+        self.categorical_positions = tuple(fitted.get_cat_feature_indices())
+        has_params = "params" in fitted.get_metadata()  # a sum of models has none
+        loss = fitted.get_all_params().get("loss_function", "").split(":")[0] if has_params else ""
         self.classes = tuple(np.asarray(fitted.classes_).tolist())
+        if not self.classes and loss in ("Logloss", "CrossEntropy"):
+            self.classes = (0, 1)
+        margins = np.size(fitted.get_scale_and_bias()[1])
+        if loss in ("MultiLogloss", "MultiCrossEntropy") or (margins > 1 and not self.classes):
+            raise refuse_several_targets()
+        if not self.classes:
+            self.link = "exp" if loss in ("Poisson", "Tweedie") else "identity"
+        elif loss == "MultiClass" or (len(self.classes) > 2 and loss != "MultiClassOneVsAll"):
+            self.link = "softmax"
+        else:
+            self.link = "logistic"
+        cut = float(fitted.get_metadata().get("binclass_probability_threshold", 0.5))
+        self.threshold = cut if self.task == "binary" and cut != 0.5 else None
+        self._spellings: dict[tuple[int, type, Any], str] = {}
+        self._hashes: dict[str, int] = {}
+
+    @classmethod
+    def read(cls, path: Path) -> Any:
+        return try_apart("catboost", path)
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        if self.classes:
+            return self._predict(frame, "Probability")
+        return self._predict(frame, "Exponent" if self.link == "exp" else "RawFormulaVal")
+
+    def margins(self, frame: pd.DataFrame) -> np.ndarray:
+        return self._predict(frame, "RawFormulaVal")
+
+    def trees(self, margin: int) -> Forest | ObliviousTrees | None:
+        return self._export.trees(margin)
+
+    def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
+        def hashes(position: int, levels: list[Any]) -> list[int]:
+            return self._hash(self._spell(position, levels))
+
+        matrix = to_matrix(frame, {at: partial(hashes, at) for at in self.categorical_positions})
+        is_hash = np.isin(np.arange(matrix.shape[1]), self.categorical_positions)
+        return np.where(is_hash, matrix, to_float32(matrix))
+
+    def tree_shap(self) -> TreeShap:
+        from robustness.models.catboost_shap import LeafShap
+
+        if LeafShap.suits(self._export):
+            table = LeafShap(self._export, len(self._names))
+            return lambda frame: table.values(
+                self.fitted.calc_leaf_indexes(self._pool(frame), thread_count=1)
+            )
+        return lambda frame: self.fitted.get_feature_importance(
+            self._pool(frame), type="ShapValues", thread_count=1
+        ).reshape(len(frame), -1, len(self._names) + 1)
+
+    def _predict(self, frame: pd.DataFrame, kind: str) -> np.ndarray:
+        outputs = self.fitted.predict(self._pool(frame), prediction_type=kind, thread_count=1)
+        return outputs.reshape(len(frame), -1)
 
     def _pool(self, frame: pd.DataFrame) -> Any:
         from catboost import Pool
 
-        columns = {}
-        for position, name in enumerate(frame):
-            column = frame[name]
-            if position in self._categorical:
-                columns[name] = column.astype(object).fillna(self.missing_category).astype(str)
-            else:
-                columns[name] = column.astype(float)
-        return Pool(pd.DataFrame(columns), cat_features=self._categorical, thread_count=1)
+        texts: dict[int, np.ndarray] = {}
 
-    def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        kind = "Probability" if self.classes else "RawFormulaVal"
-        outputs = self.fitted.predict(self._pool(frame), prediction_type=kind, thread_count=1)
-        return outputs.reshape(len(frame), -1)
+        def codes(position: int, levels: list[Any]) -> np.ndarray:
+            spelt = np.array(self._spell(position, levels), dtype=object)
+            numbers, texts[position] = pd.factorize(spelt)
+            return numbers
 
-    def tree_shap(self, output: int) -> TreeShap:
-        return lambda frame: self.fitted.get_feature_importance(
-            self._pool(frame), type="ShapValues", thread_count=1
-        )
+        matrix = to_matrix(frame, {at: partial(codes, at) for at in self.categorical_positions})
+        if not texts:
+            return Pool(to_float32(matrix), thread_count=1)
+        columns = {
+            name: pd.Categorical.from_codes(column.astype(np.int32), texts[at], validate=False)
+            if at in texts
+            else to_float32(column)
+            for at, (name, column) in enumerate(zip(self._names, matrix.T, strict=True))
+        }
+        return Pool(pd.DataFrame(columns, copy=False), cat_features=list(texts), thread_count=1)
+
+    @cached_property
+    def _export(self) -> Export:
+        return Export(export(self.fitted))
+
+    @cached_property
+    def _known_hashes(self) -> dict[int, set[int]]:
+        return self._export.known_hashes()
+
+    @cached_property
+    def _stump(self) -> Any:
+        """A copy that is quick to export."""
+        stump = self.fitted.copy()
+        stump.shrink(1)
+        return stump
+
+    def _spell(self, position: int, levels: list[Any]) -> list[str]:
+        """The text that each level had in training, and the text for missing.
+
+        CatBoost keeps only hashes of texts, and a file does not say whether its 1 was "1" or "1.0"
+        there. So each level takes the first of its likely spellings that the model knows.
+        """
+        keys = [(position, type(level), level) for level in levels]
+        options = {key: _spellings(key[2]) for key in keys if key not in self._spellings}
+        self._hash([text for texts in options.values() for text in texts])
+        for key, texts in options.items():
+            known = self._known_hashes[position]
+            self._spellings[key] = next(
+                (one for one in texts if self._hashes[one] in known), texts[0]
+            )
+        return [*(self._spellings[key] for key in keys), self.missing_category]
+
+    def _hash(self, texts: list[str]) -> list[int]:
+        """CatBoost's hash of each text, which only an export reveals."""
+        from catboost import Pool
+
+        if new := list({text: None for text in texts if text not in self._hashes}):
+            columns = {
+                name: new if at in self.categorical_positions else np.zeros(len(new), np.float32)
+                for at, name in enumerate(self._names)
+            }
+            positions = list(self.categorical_positions)
+            pool = Pool(pd.DataFrame(columns), cat_features=positions, thread_count=1)
+            listed = export(self._stump, pool)["features_info"]["cat_features_hash"]
+            found = {one["value"]: signed(one["hash"]) for one in listed}
+            # Of two texts with one hash, the export lists only one.
+            for text in new:
+                self._hashes[text] = found[text] if text in found else self._hash([text])[0]
+        return [self._hashes[text] for text in texts]
+
+
+def _spellings(level: Any) -> list[str]:
+    if isinstance(level, float) and level.is_integer():
+        level = int(level)
+    text = str(int(level) if isinstance(level, bool) else level)
+    if isinstance(level, bool) or text in ("True", "False"):
+        word = str(level)
+        return [text, word, word.lower(), word.upper(), str(int(word == "True"))]
+    return [text, f"{text}.0" if text.lstrip("-").isdecimal() else f"{text} ", f" {text}"]

@@ -1,11 +1,13 @@
 """The one number of a model that is explained, and the model's decision."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
 
 from robustness.features import FeatureSpace
-from robustness.models.base import Model
+from robustness.models.base import Model, first_line
 from schemas.errors import InputError, listing
 from schemas.levels import find_level, label_of
 
@@ -26,8 +28,11 @@ class Predictor:
     ) -> None:
         self.model = model
         self.space = space
-        self.threshold = threshold
         self.target = _find_target(model, target_class)
+        self.threshold = threshold
+        if threshold is None and model.threshold is not None:
+            self.threshold = model.threshold if self.target else 1 - model.threshold
+        model.check_width(len(space.names))
         if threshold is not None and model.task != "binary":
             raise InputError(
                 f"A decision threshold needs a binary classifier, and this is a {model.task} "
@@ -56,7 +61,8 @@ class Predictor:
         shape = (len(matrix), len(self.model.classes) or 1)
         if not len(matrix):
             return np.empty(shape)
-        outputs = np.asarray(self.model.predict(self.space.decode(matrix)), dtype=float)
+        with blaming_the_model():
+            outputs = np.asarray(self.model.predict(self.space.decode(matrix)), dtype=float)
         if outputs.shape != shape:
             raise InputError(
                 f"The model returned an array of shape {outputs.shape} where {shape} was expected. "
@@ -68,6 +74,20 @@ class Predictor:
                 "and infinite values, and that its file is whole."
             )
         return outputs
+
+
+@contextmanager
+def blaming_the_model() -> Iterator[None]:
+    """A library has many ways to refuse rows, such as those with missing values."""
+    try:
+        yield
+    except (InputError, MemoryError, OSError):
+        raise
+    except Exception as error:
+        raise InputError(
+            f"The model cannot predict these rows ({first_line(error)}). Check that the features "
+            "have the types it was trained on, and that it accepts their missing and unseen values."
+        ) from error
 
 
 def _find_target(model: Model, target_class: Any) -> int:

@@ -1,0 +1,164 @@
+"""LightGBM models."""
+
+import re
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustness.models.base import (
+    Link,
+    TreeModel,
+    TreeShap,
+    as_outputs,
+    require_extra,
+    stored_names,
+)
+from robustness.models.columns import Coder, StoredLevels, to_matrix
+from robustness.models.trees import LEAF, Forest, Tree, check_nodes
+from robustness.models.trial import try_apart
+from robustness.registry import MODELS
+from schemas.errors import InputError
+
+LINKS: dict[str, Link | None] = {
+    **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "logistic"),
+    **dict.fromkeys(("poisson", "gamma", "tweedie"), "exp"),
+    "multiclass": "softmax",
+    "cross_entropy_lambda": None,
+}
+# The fields of a split's `decision_type`.
+ON_CATEGORY, MISSING_GOES_LEFT, ZERO_IS_MISSING, NAN_IS_MISSING = 1, 2, 4, 8
+ZERO = float(np.float32(1e-35))
+
+
+@MODELS.register_module("LightGBM")
+class LightGBMModel(TreeModel):
+    suffixes = (".lgb", ".txt")
+    signature = rb"(\xef\xbb\xbf)?tree\r?\n"
+    package = "lightgbm"
+
+    def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
+        booster = fitted if hasattr(fitted, "model_to_string") else fitted.booster_
+        super().__init__(booster, missing_category)
+        self.feature_names = stored_names(booster.feature_name(), "Column_")
+        self.feature_count = booster.num_feature()
+        header, *trees = self._blocks
+        objective, *options = header.get("objective", "custom").split()
+        self._margins = int(header["num_tree_per_iteration"])
+        self.link = None if "sqrt" in options else LINKS.get(objective, "identity")
+        count = 2 if objective in ("binary", "cross_entropy") else self._margins
+        self.classes = tuple(range(count)) if count > 1 else ()
+        if hasattr(fitted, "classes_"):
+            if objective == "custom":
+                raise InputError(
+                    "A LightGBM classifier with its own objective gives no probabilities. "
+                    "Wrap it in an object whose predict_proba does."
+                )
+            self.classes = tuple(fitted.classes_.tolist())
+        # Raw scores leave out the sigmoid's slope, and a random forest's averaging.
+        self._scale = float(dict(one.partition(":")[::2] for one in options).get("sigmoid", 1))
+        if "average_output" in header:
+            self._scale /= len(trees) // self._margins
+        self.has_trees = bool(trees) and all(tree.get("is_linear") != "1" for tree in trees)
+        for tree in map(_tree, trees):
+            check_nodes(tree.children, tree.column, booster.num_feature())
+
+        declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", self._text, re.MULTILINE)
+        ranges = header["feature_infos"].split()
+        listed = {at for at, one in enumerate(ranges) if one != "none" and one[0] != "["}
+        self.categorical_positions = tuple(
+            sorted(listed.union(map(int, declared[1].split(",")) if declared else ()))
+        )
+        self._stored = [StoredLevels(levels) for levels in booster.pandas_categorical or ()]
+
+    @classmethod
+    def read(cls, path: Path) -> Any:
+        require_extra("lightgbm")
+        # LightGBM reads a file that ends early as a smaller model, or one without level names.
+        if not re.search(
+            rb"end of parameters\s+(pandas_categorical:.*(\]|null)\s*)?$", path.read_bytes()
+        ):
+            raise InputError(f"The model file {path} is damaged: it ends early. Copy it again.")
+        return try_apart("lightgbm", path)
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        return as_outputs(self._predict(frame), self)
+
+    def margins(self, frame: pd.DataFrame) -> np.ndarray:
+        return self._predict(frame, raw_score=True).reshape(len(frame), -1) * self._scale
+
+    def trees(self, margin: int) -> Forest | None:
+        blocks = self._blocks[1:][margin :: self._margins]
+        if any((_array(block, "decision_type") & ZERO_IS_MISSING).any() for block in blocks):
+            return None
+        return Forest.of([_tree(block, self._scale) for block in blocks])
+
+    def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
+        inputs = to_matrix(frame, self._coders(frame))
+        return np.where(np.abs(inputs) <= ZERO, 0.0, inputs)
+
+    def tree_shap(self) -> TreeShap:
+        return lambda frame: (
+            self._scale
+            * self._predict(frame, pred_contrib=True).reshape(len(frame), -1, frame.shape[1] + 1)
+        )
+
+    def _predict(self, frame: pd.DataFrame, **options: bool) -> np.ndarray:
+        inputs = np.ascontiguousarray(to_matrix(frame, self._coders(frame)))
+        return self.fitted.predict(inputs, num_threads=1, **options)
+
+    def _coders(self, frame: pd.DataFrame) -> dict[int, Coder]:
+        """LightGBM stores the levels of its `category` columns, but not which columns they were."""
+        typed = [at for at, dtype in enumerate(frame.dtypes) if dtype == "category"]
+        texts = [at for at in typed if frame.dtypes.iloc[at].categories.dtype == object]
+        for positions in (self.categorical_positions, typed, texts):
+            if len(positions) == len(self._stored) or not self._stored:
+                return dict(zip(positions, self._stored, strict=False))
+        raise InputError(
+            f"The LightGBM model was trained on {len(self._stored)} columns of type category, and "
+            f"the data has {len(typed)}. Mark exactly those columns as categorical."
+        )
+
+    @cached_property
+    def _text(self) -> str:
+        return self.fitted.model_to_string()
+
+    @cached_property
+    def _blocks(self) -> list[dict[str, str]]:
+        """The header's fields, then each tree's."""
+        return [
+            dict(line.partition("=")[::2] for line in block.splitlines())
+            for block in self._text.partition("\nend of trees")[0].split("\nTree=")
+        ]
+
+
+def _array(block: dict[str, str], name: str, dtype: type = np.int64) -> np.ndarray:
+    return np.array(block.get(name, "").split(), dtype=dtype)
+
+
+def _tree(block: dict[str, str], scale: float = 1.0) -> Tree:
+    """Inner nodes, then leaves. LightGBM numbers leaf n as the child ~n."""
+    values, kinds = _array(block, "leaf_value", float), _array(block, "decision_type")
+    threshold = _array(block, "threshold", float)
+    children = np.column_stack([_array(block, "left_child"), _array(block, "right_child")])
+    children = np.where(children < 0, len(children) + ~children, children)
+    # Without a rule for missing values, NaN counts as 0.
+    if_missing = np.where(kinds & NAN_IS_MISSING, kinds & MISSING_GOES_LEFT == 0, threshold < 0)
+    words, bounds = _array(block, "cat_threshold", np.uint32), _array(block, "cat_boundaries")
+    categories = {}
+    for node in np.flatnonzero(kinds & ON_CATEGORY).tolist():
+        start, end = bounds[int(threshold[node])], bounds[int(threshold[node]) + 1]
+        bits = np.unpackbits(words[start:end].view(np.uint8), bitorder="little")
+        categories[node] = np.flatnonzero(bits)
+        children[node], if_missing[node] = children[node, ::-1], False  # members go left
+    leaves = np.zeros(len(values), dtype=np.int64)
+    return Tree(
+        children=np.vstack([children, np.full((len(values), 2), LEAF)]),
+        column=np.append(_array(block, "split_feature"), leaves),
+        threshold=np.append(threshold, leaves),
+        if_missing=np.append(if_missing, leaves).astype(bool),
+        value=np.append(np.zeros(len(kinds)), values * scale),
+        categories=categories,
+    )

@@ -1,0 +1,25 @@
+"""Finding the estimators inside an estimator."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+
+
+def parts_of(whole: Any) -> Iterator[Any]:
+    """`whole` and every scikit-learn object that it holds, however deep, once each."""
+    waiting, seen = [whole], set()
+    while waiting:
+        item = waiting.pop()
+        if id(item) in seen:
+            continue
+        seen.add(id(item))
+        if isinstance(item, Mapping):
+            waiting += item.values()
+        elif isinstance(item, list | tuple | set):
+            waiting += item
+        elif isinstance(item, np.ndarray):
+            waiting += item.ravel().tolist() if item.dtype == object else ()
+        elif item is whole or type(item).__module__.startswith("sklearn."):
+            yield item
+            waiting += getattr(item, "__dict__", {}).values()

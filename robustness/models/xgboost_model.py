@@ -1,0 +1,181 @@
+"""XGBoost models."""
+
+import json
+from functools import cached_property
+from itertools import pairwise
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustness.models.base import (
+    Link,
+    TreeModel,
+    TreeShap,
+    as_outputs,
+    refuse_several_targets,
+    require_extra,
+)
+from robustness.models.columns import Coder, StoredLevels, to_float32, to_matrix
+from robustness.models.trees import Forest, Tree, check_nodes
+from robustness.models.trial import try_apart
+from robustness.registry import MODELS
+from schemas.errors import InputError
+
+LINKS: dict[str, Link] = {
+    **dict.fromkeys(("binary:logistic", "binary:logitraw", "reg:logistic"), "logistic"),
+    **dict.fromkeys(("multi:softprob", "multi:softmax"), "softmax"),
+    **dict.fromkeys(("count:poisson", "reg:gamma", "reg:tweedie"), "exp"),
+    **dict.fromkeys(("survival:cox", "survival:aft"), "exp"),
+}
+
+
+@MODELS.register_module("XGBoost")
+class XGBoostModel(TreeModel):
+    suffixes = (".ubj", ".json")
+    signature = rb'\{(\s*"|L\x00{7}\x07)learner'
+    package = "xgboost"
+
+    def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
+        booster = fitted.get_booster() if hasattr(fitted, "get_booster") else fitted
+        # As XGBoost's estimators do, stop at the round that early stopping chose.
+        best = booster.attr("best_iteration")
+        is_cut = best is not None and int(best) + 1 < booster.num_boosted_rounds()
+        super().__init__(booster[: int(best) + 1] if is_cut else booster.copy(), missing_category)
+        self.fitted.set_param({"nthread": 1, "device": "cpu"})
+        self._missing = getattr(fitted, "missing", np.nan)
+        self.feature_names = tuple(booster.feature_names or ()) or None
+        self.feature_count = booster.num_features()
+        kinds = booster.feature_types or ()
+        self.categorical_positions = tuple(at for at, kind in enumerate(kinds) if kind == "c")
+
+        self._objective = self._learner["objective"]["name"]
+        if self._objective == "binary:hinge":
+            raise InputError("The XGBoost model gives no probabilities. Use binary:logistic.")
+        sizes = self._learner["learner_model_param"]
+        if int(sizes.get("num_target", 1)) > 1:
+            raise refuse_several_targets()
+        self.link = LINKS.get(self._objective, "identity")
+        count = 2 if self._objective.startswith("binary:") else int(sizes["num_class"])
+        self.classes = tuple(range(count))
+        if hasattr(fitted, "classes_") and not count:  # a classifier with its own objective
+            self.classes, self.link = (0, 1), "logistic"
+        self.has_trees = bool(self._ensemble.get("trees"))
+        for tree in self._ensemble.get("trees", ()):
+            children = np.column_stack([tree["left_children"], tree["right_children"]])
+            check_nodes(children, np.array(tree["split_indices"]), booster.num_features())
+        self._coders = {at: self._coder(at) for at in self.categorical_positions}
+
+    @classmethod
+    def read(cls, path: Path) -> Any:
+        require_extra("xgboost")
+        return try_apart("xgboost", path)
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        """The link is applied here, since some objectives give labels or margins instead."""
+        from scipy.special import expit, softmax
+
+        margins = self.margins(frame)
+        links = {"logistic": expit, "softmax": lambda m: softmax(m, axis=1), "exp": np.exp}
+        return as_outputs(links.get(self.link or "", np.asarray)(margins), self)
+
+    def margins(self, frame: pd.DataFrame) -> np.ndarray:
+        if self.has_trees:
+            inputs = np.ascontiguousarray(self._inputs(frame))
+            margins = self.fitted.inplace_predict(
+                inputs, predict_type="margin", validate_features=False
+            )
+        else:
+            margins = self._predict(frame, output_margin=True)
+        return margins.reshape(len(frame), -1).astype(float)
+
+    def trees(self, margin: int) -> Forest | None:
+        trees, owners = self._ensemble["trees"], self._ensemble["tree_info"]
+        if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
+            return None
+        weights = self._learner["gradient_booster"].get("weight_drop", [1.0] * len(trees))
+        chosen = zip(trees, owners, weights, strict=True)
+        return Forest.of([_tree(tree, weight) for tree, owner, weight in chosen if owner == margin])
+
+    def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
+        return self._inputs(frame).astype(float)
+
+    def tree_shap(self) -> TreeShap:
+        return lambda frame: (
+            self._predict(frame, pred_contribs=True)
+            .reshape(len(frame), -1, frame.shape[1] + 1)
+            .astype(float)
+        )
+
+    def _inputs(self, frame: pd.DataFrame) -> np.ndarray:
+        inputs = to_float32(to_matrix(frame, self._coders))
+        if not np.isnan(self._missing):
+            inputs[inputs == np.float32(self._missing)] = np.nan
+        # XGBoost refuses infinity, which every split treats as it does the largest number.
+        largest = np.finfo(np.float32).max
+        return inputs.clip(-largest, largest, out=inputs)
+
+    def _predict(self, frame: pd.DataFrame, **options: bool) -> np.ndarray:
+        from xgboost import DMatrix
+
+        rows = DMatrix(self._inputs(frame), nthread=1)
+        return self.fitted.predict(rows, validate_features=False, **options)
+
+    @cached_property
+    def _learner(self) -> dict[str, Any]:
+        # Category names are stored as bytes, which need not be valid text.
+        return json.loads(self.fitted.save_raw("json").decode(errors="replace"))["learner"]
+
+    @property
+    def _ensemble(self) -> dict[str, Any]:
+        booster = self._learner["gradient_booster"]
+        return booster.get("gbtree", booster)["model"]
+
+    def _coder(self, position: int) -> Coder:
+        stored = self._ensemble.get("cats", {}).get("enc")
+        if not stored:
+            return _own_codes
+        values = stored[position]["values"]
+        if "offsets" not in stored[position]:
+            return StoredLevels(values)
+        text = bytes(value % 256 for value in values)
+        try:
+            names = [
+                text[start:end].decode() for start, end in pairwise(stored[position]["offsets"])
+            ]
+        except UnicodeDecodeError:
+            names = []
+        if "".join(names).encode() != text or not text.isascii():
+            raise InputError(
+                f"XGBoost has stored the category names of feature {position} cut short, as it "
+                "does when they are not ASCII. Train the model on ASCII names or integer codes."
+            )
+        return StoredLevels(names)
+
+
+def _own_codes(levels: list[Any]) -> list[float]:
+    """For a model that stores no levels. Only a column of codes from 0 leaves no doubt."""
+    if any(isinstance(level, str) for level in levels) or (levels and min(levels) != 0):
+        raise InputError(
+            "The XGBoost model does not store its categories' names, so its categorical columns "
+            "must hold the integer codes, from 0, that it was trained on. Encode them, or train it "
+            "on a DataFrame with XGBoost 3.1 or later."
+        )
+    return [*levels, np.nan]
+
+
+def _tree(tree: dict[str, Any], weight: float) -> Tree:
+    conditions = np.array(tree["split_conditions"], dtype=np.float32).astype(float)
+    fields = ("categories_nodes", "categories_segments", "categories_sizes")
+    return Tree(
+        children=np.column_stack([tree["left_children"], tree["right_children"]]),
+        column=np.array(tree["split_indices"]),
+        threshold=np.nextafter(conditions, -np.inf),  # XGBoost goes right on equality
+        if_missing=~np.array(tree["default_left"], dtype=bool),
+        value=conditions * weight,
+        categories={
+            node: tree["categories"][start : start + size]
+            for node, start, size in zip(*(tree[field] for field in fields), strict=True)
+        },
+    )

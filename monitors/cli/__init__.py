@@ -8,6 +8,7 @@ from typing import Any
 import click
 
 from monitors.cli.experiment import experiment
+from monitors.cli.report import report
 from monitors.cli.run import run
 from monitors.cli.schema import schema
 from schemas.errors import InputError
@@ -54,7 +55,7 @@ def riskmon() -> None:
     """
 
 
-for command in (run, experiment, schema):
+for command in (run, experiment, schema, report):
     riskmon.add_command(command)
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from monitors.cli.options import PATH, role_options, write_json
+from monitors.cli.report import report_option, write_report
 from monitors.cli.schema import draft
 from schemas.errors import InputError
 from schemas.files import check_outputs
@@ -22,6 +23,7 @@ FAILING = {"fail": ("fail",), "warn": ("fail", "warn")}
 @click.option("--model", type=PATH, help="The model, whose explanations are then tested.")
 @click.option("--params", "params_file", type=PATH, help="Parameters, in YAML.")
 @click.option("--out", type=PATH, help="Where to write the result; by default, standard output.")
+@report_option
 @click.option("--fail-on", type=click.Choice(list(FAILING)), help="Exit with 1 from this status.")
 @click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Local threads.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
@@ -33,6 +35,7 @@ def run(
     model: Path | None,
     params_file: Path | None,
     out: Path | None,
+    report_file: Path | None,
     fail_on: str | None,
     workers: int | None,
     scheduler: str | None,
@@ -54,7 +57,7 @@ def run(
         raise InputError(
             "Give the schema in exactly one way: --job, --schema, or --label and --score."
         )
-    outputs = [path for path in (out,) if path]
+    outputs = [path for path in (out, report_file) if path]
     check_outputs(
         outputs, filter(None, (baseline, sample, job_file, schema_file, model, params_file))
     )
@@ -92,6 +95,8 @@ def run(
         )
     write_json(result, out)
     show_findings(result)
+    if report_file:
+        write_report(result, report_file)
     if result["executionErrors"]:
         raise click.exceptions.Exit(3)
     if fail_on and result["status"] in FAILING[fail_on]:

@@ -109,6 +109,10 @@ class MonitorRobustness(FeatureLists):
     sample_group: SampleGroup = "ALL"
     """The confusion cell that those rows come from. ALL needs no labels."""
     random_seed: Seed = 0
+    target_class: Label | None = None
+    """The class to explain when there are more than two: by default the favourable, or the last."""
+    missing_category: str = "nan"
+    """What stood for a missing category when a CatBoost model was trained."""
 
     @field_validator("explainers", "perturbations", "metrics", mode="before")
     @classmethod

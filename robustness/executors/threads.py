@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import partial
 
 from robustness.executors.base import Item, Outcome, Shared, as_finished
 
@@ -20,6 +19,8 @@ class Threads:
             return
         pool = ThreadPoolExecutor(self.workers)
         try:
-            yield from as_finished(partial(pool.submit, work, shared), items, self.workers)
+            yield from as_finished(
+                lambda item: pool.submit(work, shared, item), items, self.workers
+            )
         finally:
             pool.shutdown(cancel_futures=True)

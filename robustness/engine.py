@@ -1,0 +1,200 @@
+"""The one engine behind the monitor's robustness test and the experiments."""
+
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+from robustness.design import Design
+from robustness.examiner import LOG, OUTCOMES, ROWS, Chunk, Examiner, joined, owned_by
+from robustness.executors import Executor
+from robustness.metrics import Evidence, Metric, outcomes
+from robustness.metrics.base import Columns
+from robustness.plain import plain
+from robustness.probing import ROWS_PER_BATCH
+from robustness.ranking import ranking
+from robustness.study import Study
+from schemas.errors import InputError
+
+MAX_NEIGHBOURS_IN_ALL = 50_000_000
+
+
+@dataclass(frozen=True)
+class Stage:
+    """One sample group under one explainer and one perturbation, by their keys in the design."""
+
+    name: str
+    group: str
+    explainer: str
+    perturbation: str
+
+
+class Engine:
+    """Construction draws the rows and builds every component, so bad input shows before work."""
+
+    def __init__(self, study: Study, design: Design) -> None:
+        self.study, self.design = study, design
+        self.has_classes = study.predictor.model.task != "regression"
+        metrics = [
+            choice.component(choice.params, study)
+            for choice in design.metrics
+            if self.has_classes or not choice.component.needs_classes
+        ]
+        both_classes = any(metric.is_global for metric in metrics)
+        self.samples = {
+            group: study.draw_sample(group, design.sample_size, both_classes)
+            for group in design.groups
+        }
+        self._check_size()
+        explainers = {
+            label: choice.component(
+                study.predictor,
+                study.training,
+                choice.params,
+                choice.options["random_seed"],
+                study.training_labels,
+            )
+            for label, choice in design.explainers.items()
+        }
+        perturbations = {
+            label: choice.component(
+                choice.params,
+                study,
+                choice.options["n_perturbations"],
+                choice.options["random_seed"],
+            )
+            for label, choice in design.perturbations.items()
+        }
+        self.examiner = Examiner(study.predictor, explainers, perturbations, metrics)
+        self.stages = [
+            Stage(self._stage_name(group, explainer, perturbation), group, explainer, perturbation)
+            for group in design.groups
+            for explainer in explainers
+            for perturbation in perturbations
+        ]
+
+    def _stage_name(self, group: str, explainer: str, perturbation: str) -> str:
+        ending = f"_{group.lower()}" if len(self.design.groups) > 1 else ""
+        return f"{explainer}_{perturbation}{ending}"
+
+    def _check_size(self) -> None:
+        per_row = sum(c.options["n_perturbations"] for c in self.design.perturbations.values())
+        n_rows = sum(len(sample.ids) for sample in self.samples.values())
+        total = n_rows * per_row * len(self.design.explainers)
+        if total > MAX_NEIGHBOURS_IN_ALL:
+            raise InputError(
+                f"The study asks for {total:,} explanations, and the limit is "
+                f"{MAX_NEIGHBOURS_IN_ALL:,}. Lower sample_size or n_perturbations."
+            )
+
+    def chunk(self, stages: Sequence[Stage], start: int, stop: int) -> Chunk:
+        """The work on some rows of stages that share their group and explainer."""
+        study, ids = self.study, self.samples[stages[0].group].ids[start:stop]
+        decisions = np.zeros(len(ids), int) if study.decisions is None else study.decisions[ids]
+        perturbations = tuple(stage.perturbation for stage in stages)
+        return Chunk(
+            stages[0].explainer, perturbations, ids, study.test[ids], study.outputs[ids], decisions
+        )
+
+    def examine(
+        self, chunks: Sequence[Chunk], executor: Executor
+    ) -> Generator[tuple[int, list[Columns]], None, None]:
+        # More threads would fight the workers for cores, and could change a sum's last bit.
+        with threadpool_limits(1):
+            yield from executor.run(Examiner.examine, self.examiner, chunks)
+
+    def run(
+        self, executor: Executor, progress: Callable[[int, int], None]
+    ) -> dict[str, dict[str, Any]]:
+        """Every stage's result, without checkpoints. `progress` gets the chunks done, and all."""
+        jobs = [
+            (stages, start)
+            for stages in self._by_explainer(self.stages)
+            for start in range(0, len(self.samples[stages[0].group].ids), ROWS_PER_BATCH)
+        ]
+        chunks = [self.chunk(stages, start, start + ROWS_PER_BATCH) for stages, start in jobs]
+        finished: dict[int, list[Columns]] = {}
+        progress(0, len(chunks))
+        with closing(self.examine(chunks, executor)) as examined:
+            for position, found in examined:
+                finished[position] = found
+                progress(len(finished), len(chunks))
+        parts: dict[Stage, list[Columns]] = {stage: [] for stage in self.stages}
+        for position, (stages, _) in enumerate(jobs):
+            for stage, columns in zip(stages, finished[position], strict=True):
+                parts[stage].append(columns)
+        return self.summarise({stage: joined(found) for stage, found in parts.items()})
+
+    def summarise(self, measured: Mapping[Stage, Columns]) -> dict[str, dict[str, Any]]:
+        """Results by stage name, from the columns of all rows of every stage."""
+        results = {}
+        with threadpool_limits(1):
+            for stages in self._by_explainer(self.stages):
+                once = {
+                    metric.name: metric.summarise_rows(self._evidence(metric, stages[0], measured))
+                    for metric in self.examiner.metrics
+                }
+                for stage in stages:
+                    results[stage.name] = plain(self._result(stage, measured, once))
+        return results
+
+    @staticmethod
+    def _by_explainer(stages: Sequence[Stage]) -> list[list[Stage]]:
+        shared: dict[tuple[str, str], list[Stage]] = {}
+        for stage in stages:
+            shared.setdefault((stage.group, stage.explainer), []).append(stage)
+        return list(shared.values())
+
+    def _evidence(
+        self, metric: Metric, stage: Stage, measured: Mapping[Stage, Columns]
+    ) -> Evidence:
+        sample = self.samples[stage.group]
+        n_rows = len(sample.ids) if metric.is_global else sample.n_chosen
+        attributions = {
+            other.explainer: owned_by(ROWS, measured[other], n_rows)["attributions"]
+            for other in self.stages
+            if other.group == stage.group
+        }
+        own = attributions.pop(stage.explainer)
+        return Evidence(
+            self.study,
+            self.examiner.explainers[stage.explainer],
+            sample.ids[:n_rows],
+            own,
+            dict(sorted(attributions.items())),
+            owned_by(metric.name, measured[stage], n_rows),
+        )
+
+    def _result(
+        self, stage: Stage, measured: Mapping[Stage, Columns], once: Mapping[str, dict[str, Any]]
+    ) -> dict[str, Any]:
+        sample, columns = self.samples[stage.group], measured[stage]
+        n_rows, perturbation = sample.n_chosen, self.examiner.perturbations[stage.perturbation]
+        built = {metric.name: metric for metric in self.examiner.metrics}
+        metrics: dict[str, Any] = {}
+        for choice in self.design.metrics:
+            if metric := built.get(choice.name):
+                metrics |= metric.summarise(self._evidence(metric, stage, measured))
+                metrics |= once[metric.name]
+            else:
+                metrics |= choice.component.not_measured("A regression predicts no classes.")
+        metrics |= outcomes.summarise(owned_by(OUTCOMES, columns, n_rows), self.has_classes)
+        metrics |= perturbation.summarise(owned_by(LOG, columns, n_rows), sample.ids[:n_rows])
+
+        importance = np.abs(owned_by(ROWS, columns, n_rows)["attributions"]).mean(axis=0)
+        names = self.study.profile.names
+        explainer = self.design.explainers[stage.explainer].settings
+        return {
+            "stage": stage.name,
+            "explainer": explainer | self.examiner.explainers[stage.explainer].describe(),
+            "perturbation": self.design.perturbations[stage.perturbation].settings
+            | {"params": perturbation.describe()},
+            "sample_group": stage.group,
+            "n_rows": n_rows,
+            "n_rows_of_other_class": len(sample.ids) - n_rows,
+            "feature_importance": {names[j]: float(importance[j]) for j in ranking(importance)},
+            "metrics": metrics,
+        }

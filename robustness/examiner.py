@@ -1,0 +1,106 @@
+"""The work on a chunk of rows: explain them, perturb them, explain again, and measure."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from robustness.explained import checked, explain_rows
+from robustness.metrics import Metric, Neighbours, Rows, outcomes
+from robustness.metrics.base import Columns
+from robustness.models import Predictor
+from robustness.perturbations import Perturbation
+from robustness.probing import ROWS_PER_BATCH, assess
+
+# A column's key is "<owner>/<name>"; the owner is a metric's name, or one of these.
+ROWS, OUTCOMES, LOG = "rows", "outcomes", "log"
+
+
+@dataclass(frozen=True)
+class Chunk:
+    """Rows to examine under one explainer and some of the perturbations."""
+
+    explainer: str
+    perturbations: tuple[str, ...]
+    ids: np.ndarray
+    features: np.ndarray
+    outputs: np.ndarray
+    decisions: np.ndarray
+
+
+@dataclass(frozen=True)
+class Examiner:
+    """All that a worker needs, sent to it once."""
+
+    predictor: Predictor
+    explainers: Mapping[str, Any]
+    perturbations: Mapping[str, Perturbation]
+    metrics: Sequence[Metric]
+
+    def examine(self, chunk: Chunk) -> list[Columns]:
+        """One set of columns for each of the chunk's perturbations."""
+        starts = range(0, len(chunk.ids), ROWS_PER_BATCH)
+        batches = [self._batch(chunk, slice(start, start + ROWS_PER_BATCH)) for start in starts]
+        return [joined(parts) for parts in zip(*batches, strict=True)]
+
+    def _batch(self, chunk: Chunk, part: slice) -> list[Columns]:
+        explainer, features = self.explainers[chunk.explainer], chunk.features[part]
+        own = again = explain_rows(explainer, features)
+        if explainer.is_random:
+            again = explain_rows(explainer.reseeded(explainer.seed + 1), features)
+        rows = Rows(
+            chunk.ids[part],
+            features,
+            chunk.outputs[part],
+            chunk.decisions[part],
+            np.ascontiguousarray(own.values, float),
+            np.ascontiguousarray(again.values, float),
+            own.local_fit,
+            explainer.describe()["units"],
+        )
+        shared = _owned(ROWS, {"attributions": rows.attributions})
+        for metric in self.metrics:
+            shared |= _owned(metric.name, metric.measure_rows(rows))
+        return [
+            shared | self._perturbed(self.perturbations[label], explainer, own, rows)
+            for label in chunk.perturbations
+        ]
+
+    def _perturbed(
+        self, perturbation: Perturbation, explainer: Any, own: Any, rows: Rows
+    ) -> Columns:
+        features = perturbation.neighbours(rows.features, rows.attributions)
+        original = rows.features[:, None]
+        n_moved = ((features != original) & ~np.isnan(original)).sum(axis=-1)
+        outputs, decisions = assess(self.predictor, features)
+        neighbours = Neighbours(
+            features,
+            outputs,
+            decisions,
+            checked(explainer, explainer.explain_neighbours(own, features), features),
+            changed=n_moved > 0,
+            kept=(n_moved > 0) & (decisions == rows.decisions[:, None]),
+        )
+        columns = _owned(OUTCOMES, outcomes.measure(rows, neighbours))
+        columns |= _owned(LOG, perturbation.log(rows.features, rows.attributions, n_moved))
+        for metric in self.metrics:
+            columns |= _owned(metric.name, metric.measure(rows, neighbours))
+        return columns
+
+
+def joined(parts: Sequence[Columns]) -> Columns:
+    return {key: np.concatenate([part[key] for part in parts]) for key in parts[0]}
+
+
+def owned_by(owner: str, columns: Columns, n_rows: int) -> Columns:
+    """The first rows of one owner's columns, under their own names."""
+    return {
+        key.removeprefix(f"{owner}/"): values[:n_rows]
+        for key, values in columns.items()
+        if key.startswith(f"{owner}/")
+    }
+
+
+def _owned(owner: str, columns: Columns) -> Columns:
+    return {f"{owner}/{name}": values for name, values in columns.items()}

@@ -1,0 +1,125 @@
+"""The engine's study, with checkpoints around it."""
+
+import time
+from contextlib import closing, suppress
+from typing import Any
+
+from robustness.engine import Stage
+from robustness.executors import Executor
+from robustness.experiments.base import Experiment, Run
+from robustness.experiments.checkpoints import Checkpoints
+from robustness.registry import EXPERIMENTS
+
+SECONDS_BETWEEN_MANIFESTS = 1.0
+
+Job = list[tuple[Stage, dict[str, Any]]]
+"""The same rows in several stages, which share the rows' own explanations."""
+
+
+@EXPERIMENTS.register_module("BaselineExperiment", "DissertationExperiment")
+class BaselineExperiment(Experiment):
+    def __init__(self, params: Any, run: Run) -> None:
+        super().__init__(params, run)
+        self.checkpoints = {
+            stage: Checkpoints(
+                run.checkpoint_folder / stage.name,
+                self._settings(stage),
+                run.engine.samples[stage.group],
+                run.config.experiment.chunk_size,
+                run.restart,
+            )
+            for stage in run.engine.stages
+        }
+
+    def _settings(self, stage: Stage) -> dict[str, Any]:
+        """Whatever can change a stage's numbers, and nothing else."""
+        config, design = self.run.config, self.run.engine.design
+        dataset = config.dataset.model_dump(
+            mode="json", exclude={"train_file_path", "test_file_path", "metadata"}
+        )
+        return self.run.hashes | {
+            "dataset": {k: sorted(v) if isinstance(v, list) else v for k, v in dataset.items()},
+            "model": config.model.model_dump(include={"target_class", "missing_category"})
+            | {"decision_threshold": config.model.decision_threshold},
+            "explainer": design.explainers[stage.explainer].settings,
+            "perturbation": design.perturbations[stage.perturbation].settings,
+            "metrics": {metric.name: metric.settings for metric in design.metrics},
+            "experiment": config.experiment.model_dump(include={"sample_size", "random_seed"})
+            | {"type": self.name, "sample_group": stage.group}
+            | {"params": self.params.model_dump(mode="json")},
+        }
+
+    def execute(self, executor: Executor) -> dict[str, Any]:
+        try:
+            for checkpoints in self.checkpoints.values():
+                checkpoints.begin()
+            result = super().execute(executor)
+        except KeyboardInterrupt:
+            self._stop("interrupted", status="pending")
+            raise
+        except Exception as error:
+            # The type alone, since a library's message may quote a row.
+            self._stop("failed", status="failed", error_message=type(error).__name__)
+            raise
+        for stage, checkpoints in self.checkpoints.items():
+            checkpoints.set_status("completed", result_path=str(self.run.result_path(stage.name)))
+        return result
+
+    def _stop(self, run_status: str, **running_chunks: str) -> None:
+        for checkpoints in self.checkpoints.values():
+            for chunk in checkpoints.with_status("running"):
+                chunk.update(running_chunks)
+            # On a full disk this fails too, and must not hide the first error.
+            with suppress(OSError):
+                checkpoints.set_status(run_status)
+
+    def results(self, executor: Executor) -> dict[str, dict[str, Any]]:
+        self._work_through(self._jobs(), executor)
+        measured = {stage: kept.columns() for stage, kept in self.checkpoints.items()}
+        return self.run.engine.summarise(measured)
+
+    def _jobs(self) -> list[Job]:
+        jobs: dict[tuple[Any, ...], Job] = {}
+        for stage, checkpoints in self.checkpoints.items():
+            for chunk in checkpoints.with_status("pending"):
+                key = (stage.group, stage.explainer, chunk["start_row"], chunk["end_row"])
+                jobs.setdefault(key, []).append((stage, chunk))
+        return list(jobs.values())
+
+    def _work_through(self, jobs: list[Job], executor: Executor) -> None:
+        run = self.run
+        spans = [(job[0][1]["start_row"], job[0][1]["end_row"]) for job in jobs]
+        work = [
+            run.engine.chunk([stage for stage, _ in job], *span)
+            for job, span in zip(jobs, spans, strict=True)
+        ]
+        sizes = [len(job) * len(chunk.ids) for job, chunk in zip(jobs, work, strict=True)]
+        total = sum(len(kept.sample.ids) for kept in self.checkpoints.values())
+        done = total - sum(sizes)
+        run.progress(run.id, done, total)
+
+        # Executors start jobs in order, so each finished job frees a worker for the next.
+        waiting = iter(jobs)
+        for _ in range(executor.workers):
+            self._start(next(waiting, []))
+        saved_at = self._save_manifests()
+        with closing(run.engine.examine(work, executor)) as finished:
+            for position, outcomes in finished:
+                for (stage, chunk), columns in zip(jobs[position], outcomes, strict=True):
+                    self._start([(stage, chunk)])
+                    self.checkpoints[stage].finish(chunk, columns)
+                self._start(next(waiting, []))
+                if time.monotonic() - saved_at > SECONDS_BETWEEN_MANIFESTS:
+                    saved_at = self._save_manifests()
+                done += sizes[position]
+                run.progress(run.id, done, total)
+
+    def _start(self, job: Job) -> None:
+        for stage, chunk in job:
+            if chunk["status"] == "pending":
+                self.checkpoints[stage].start(chunk)
+
+    def _save_manifests(self) -> float:
+        for checkpoints in self.checkpoints.values():
+            checkpoints.save_chunk_manifest()
+        return time.monotonic()

@@ -1,0 +1,114 @@
+"""Reading the model and the data that a config names."""
+
+import hashlib
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustness.design import Design
+from robustness.experiments.config import DatasetBlock, ExperimentConfig
+from robustness.labels import binary_indices, class_indices
+from robustness.loading import read_column, read_features
+from robustness.models import Model, Predictor, load_model
+from robustness.study import Study
+from schemas.errors import InputError, listing, suggestion
+from schemas.files import file_sha256
+from schemas.levels import find_level, label_of
+from schemas.limits import MAX_CLASSES
+from schemas.names import fold
+from schemas.tables import Table, open_table
+
+
+@dataclass(frozen=True)
+class Inputs:
+    study: Study
+    hashes: dict[str, str | None]
+    paths: list[Path]
+
+
+def read_model(config: ExperimentConfig, fitted: Any) -> Model:
+    block = config.model
+    if (fitted is None) == (block.file_path is None):
+        raise InputError(
+            "Give the model once: as model.file_path in the config, or as run_experiment's `model`."
+        )
+    source = block.file_path if fitted is None else fitted
+    return load_model(source, block.architecture, missing_category=block.missing_category)
+
+
+def read_inputs(config: ExperimentConfig, model: Model, design: Design) -> Inputs:
+    dataset, block = config.dataset, config.model
+    expected = model.feature_names or ()
+    tables = [
+        open_table(dataset.train_file_path, "the training data", expected),
+        open_table(dataset.test_file_path, "the test data", expected),
+    ]
+    model = _named(model, dataset, tables[0])
+    space, profile, training, test = read_features(model, tables, dataset, dataset.special_values)
+    target = block.target_class
+    if target is None and dataset.positive_label is not None and model.classes:
+        found = find_level(dataset.positive_label, model.classes)
+        target = None if found is None else model.classes[found]
+    predictor = Predictor(model, space, target, block.decision_threshold)
+
+    label, training_labels, test_labels = dataset.target_label, None, None
+    if label is not None:
+        tables[0].require([label], "target_label")
+        if model.classes:
+            training_labels = pd.factorize(read_column(tables[0], label), sort=True)[0]
+    if set(design.groups) != {"ALL"} and model.classes:
+        if label is None:
+            raise InputError("Set dataset.target_label, or choose sample_group ALL.")
+        test_labels = _labels(read_column(tables[1], label), dataset, predictor)
+
+    columns = {name: read_column(tables[1], name) for name in design.columns_to_read}
+    seed = config.experiment.random_seed
+    study = Study(predictor, profile, training, test, seed, training_labels, test_labels, columns)
+    paths = [dataset.train_file_path, dataset.test_file_path]
+    hashes = {"train_sha256": tables[0].sha256(), "test_sha256": tables[1].sha256()}
+    if block.file_path is None:
+        # An object has no stable bytes, but its answers tell it from another model.
+        answers = np.concatenate([study.outputs, predictor.output(training[:1000])])
+        hashes["model_predictions_sha256"] = hashlib.sha256(answers.tobytes()).hexdigest()
+    else:
+        hashes["model_sha256"] = file_sha256(block.file_path)
+        paths.append(block.file_path)
+    return Inputs(study, hashes, paths)
+
+
+def _named(model: Model, dataset: DatasetBlock, table: Table) -> Model:
+    table.require(dataset.drop_columns, "drop_columns")
+    excluded = {fold(name) for name in (*dataset.drop_columns, dataset.target_label or "")}
+    if clash := [name for name in model.feature_names or () if fold(name) in excluded]:
+        raise InputError(
+            f"The model needs {listing(clash)}, which the config drops or makes the label. "
+            "Correct drop_columns or target_label."
+        )
+    return model.named_after(
+        [name for name in table.columns if name and fold(name) not in excluded]
+    )
+
+
+def _labels(values: pd.Series, dataset: DatasetBlock, predictor: Predictor) -> np.ndarray:
+    classes, positive = predictor.model.classes, dataset.positive_label
+    levels = sorted(map(label_of, values.dropna().unique()[: MAX_CLASSES + 1].tolist()))
+    if positive is not None and find_level(positive, classes) is None:
+        if find_level(positive, levels) is None:
+            raise InputError(
+                f"positive_label {positive!r} is not in the column {dataset.target_label!r}. "
+                + (suggestion(positive, levels) if len(levels) <= MAX_CLASSES else "")
+            )
+        if len(classes) == 2 and len(levels) <= 2:
+            return binary_indices(values, positive, predictor.target)
+    indices = class_indices(values, classes)
+    if indices is None:
+        found = listing(levels) if len(levels) <= 12 else "many distinct values"
+        raise InputError(
+            f"The label {dataset.target_label!r} holds {found}, but the model's classes are "
+            f"{listing(map(label_of, classes))}. Correct target_label, set "
+            "dataset.positive_label, or choose sample_group ALL."
+        )
+    return indices

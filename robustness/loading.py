@@ -1,0 +1,70 @@
+"""From a model and two tables to a study."""
+
+from collections.abc import Collection, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from robustness.features import FeatureSpace
+from robustness.models import Model
+from robustness.profile import Profile
+from robustness.settings import FeatureLists
+from schemas.errors import InputError, suggestion
+from schemas.frames import read_frames
+from schemas.tables import Table
+
+
+def read_features(
+    model: Model,
+    tables: Sequence[Table],
+    lists: FeatureLists,
+    special_values: Mapping[str, Sequence[Any]],
+    categorical: Collection[str] = (),
+    numerical: Collection[str] = (),
+    rows: Sequence[np.ndarray | slice] = (slice(None), slice(None)),
+) -> tuple[FeatureSpace, Profile, np.ndarray, np.ndarray]:
+    """The feature space, the profile, and the training and test tables encoded.
+
+    `categorical` and `numerical` are declared types, and may name other columns too. `rows`
+    are the positions to keep in each table.
+    """
+    names = list(model.feature_names or ())
+    for name in lists.categorical_features:
+        if name not in names:
+            raise InputError(
+                f"categorical_features names {name!r}, which is no feature of the model. "
+                + suggestion(name, names)
+            )
+    for table in tables:
+        table.require(names, "the model")
+    sources = {table.what: table for table in tables}
+    categories = {*model.categorical_features, *lists.categorical_features, *categorical}
+    kept: list[dict[str, Any]] = [{} for _ in tables]
+    # A column at a time, so that a few rows of a huge table need little memory.
+    for name in names:
+        whole = read_frames(sources, [name], categories, numerical)
+        for columns, frame, positions in zip(kept, whole, rows, strict=True):
+            columns[name] = frame[name].array[positions]
+    frames = [pd.DataFrame(columns) for columns in kept]
+    numbers = {
+        name: _special_numbers(name, values)
+        for name, values in special_values.items()
+        if name in names and not isinstance(frames[0][name].dtype, pd.CategoricalDtype)
+    }
+    space = FeatureSpace.fit(names, *frames, special_values=numbers)
+    training, test = map(space.encode, frames)
+    return space, Profile(space, training, lists, special_values), training, test
+
+
+def read_column(table: Table, name: str, is_numerical: bool | None = None) -> pd.Series:
+    """Float64 for numbers, else categories. By default, the values tell which."""
+    categorical, numerical = [name] * (is_numerical is False), [name] * (is_numerical is True)
+    return read_frames({table.what: table}, [name], categorical, numerical)[0][name]
+
+
+def _special_numbers(name: str, values: Sequence[Any]) -> list[float]:
+    try:
+        return [float(value) for value in values if value is not None]
+    except ValueError:
+        raise InputError(f"{name!r} is numerical, so its special values must be numbers.") from None

@@ -1,0 +1,67 @@
+"""Does an explanation describe what the model does? A constant one is steady, but empty."""
+
+from math import ceil
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from robustness.metrics.arrays import cosine, length
+from robustness.metrics.base import Columns, Evidence, Metric, Rows
+from robustness.metrics.summary import estimate
+from robustness.probing import knocked_out, occlusion_effects
+from robustness.ranking import ranks
+from robustness.registry import METRICS
+from robustness.settings import Whole
+from robustness.study import Study
+from schemas.settings import Settings
+
+
+def faithfulness(attributions: np.ndarray, effects: np.ndarray) -> np.ndarray:
+    """For each row, the cosine of its attributions and the effects of knocking features out.
+
+    Both are centred over the rows, so an explainer earns nothing for what it tells everyone.
+    NaN where the model itself treats the row just as it does the average one.
+    """
+    claimed, measured = _particular(attributions), _particular(effects)
+    return np.where(length(measured) > 0, cosine(claimed, measured), np.nan)
+
+
+def _particular(values: np.ndarray) -> np.ndarray:
+    centred = values - values.mean(axis=0)
+    return np.where(np.abs(centred) > 1e-9 * np.abs(values).max(), centred, 0)
+
+
+@METRICS.register_module("Faithfulness")
+class Faithfulness(Metric):
+    class Params(Settings):
+        top_k: Whole | None = Field(None, gt=0)
+        """How many features PGI knocks out, and PGU keeps. By default a quarter."""
+
+    def __init__(self, params: Any, study: Study) -> None:
+        super().__init__(params, study)
+        self.predictor, self.donors = study.predictor, study.donors
+        self.top_k = params.top_k or ceil(len(study.profile.names) / 4)
+
+    def measure_rows(self, rows: Rows) -> Columns:
+        leading = ranks(rows.attributions) < self.top_k
+        masks = np.stack([leading, ~leading], axis=1)
+        outputs = knocked_out(self.predictor, rows.features, self.donors, masks)
+        gaps = np.abs(outputs - rows.outputs[:, None, None]).mean(axis=-1)
+        log_odds = self.predictor.model.task != "regression" and rows.units != "probability"
+        columns = {
+            "effects": occlusion_effects(self.predictor, rows.features, self.donors, log_odds),
+            "pgi": gaps[:, 0],
+            "pgu": gaps[:, 1],
+        }
+        return columns if rows.local_fit is None else columns | {"local_fit": rows.local_fit}
+
+    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
+        scores = faithfulness(evidence.attributions, evidence.columns["effects"])
+        summary = estimate(self.name, scores) | {f"{self.name}_top_k": self.top_k}
+        for key in ("pgi", "pgu", "local_fit"):
+            if key in evidence.columns:
+                summary |= estimate(f"{self.name}_{key}", evidence.columns[key])
+        if np.isnan(scores).all():
+            summary |= self.not_measured("The model treats all the explained rows alike.")
+        return summary

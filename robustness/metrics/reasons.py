@@ -1,0 +1,74 @@
+"""Would a declined applicant be given the same reasons again?"""
+
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from robustness.metrics.arrays import ratio, row_mean
+from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
+from robustness.metrics.summary import estimate, mean_of
+from robustness.ranking import ranks
+from robustness.registry import METRICS
+from robustness.settings import Label, Whole
+from robustness.study import Study
+from schemas.errors import InputError, suggestion
+from schemas.levels import find_level
+from schemas.settings import Settings
+
+
+def reason_survival(before: np.ndarray, after: np.ndarray, n_reasons: int) -> np.ndarray:
+    """The share of the leading positive attributions that still lead; NaN if there are none."""
+    given, again = ((e > 0) & (ranks(np.maximum(e, 0)) < n_reasons) for e in (before, after))
+    return ratio((given & again).sum(axis=-1), given.sum(axis=-1))
+
+
+@METRICS.register_module("AdverseReasonStability")
+class AdverseReasonStability(LocalMetric):
+    needs_classes = True
+
+    class Params(Settings):
+        n_reasons: Whole = Field(4, gt=0)
+        favourable_class: Label | None = None
+        """Rows with this decision need no reasons. Without it, every row's reasons count."""
+
+    def __init__(self, params: Any, study: Study) -> None:
+        super().__init__(params, study)
+        self.target = study.predictor.target
+        self.favourable = None
+        if params.favourable_class is not None:
+            classes = study.predictor.model.classes
+            self.favourable = find_level(params.favourable_class, classes)
+            if self.favourable is None:
+                raise InputError(
+                    f"favourable_class {params.favourable_class!r} is no class of the model. "
+                    + suggestion(params.favourable_class, classes)
+                )
+
+    def _survival(self, before: np.ndarray, after: np.ndarray, decisions: np.ndarray) -> np.ndarray:
+        on_target = decisions == self.target
+        # Attributions push towards the explained class; a reason pushes towards the decision.
+        sign = np.where(on_target, 1.0, -1.0)[..., None]
+        survival = reason_survival(sign * before, sign * after, self.params.n_reasons)
+        if self.favourable is None:
+            return survival
+        return np.where(on_target != (self.favourable == self.target), survival, np.nan)
+
+    def compare(self, pairs: Pairs) -> np.ndarray:
+        return self._survival(pairs.before, pairs.after, pairs.decisions)
+
+    def measure_rows(self, rows: Rows) -> Columns:
+        return {"reseeded": self._survival(rows.attributions, rows.reseeded, rows.decisions)}
+
+    def measure(self, rows: Rows, neighbours: Neighbours) -> Columns:
+        scores = self.scores(rows, neighbours, neighbours.attributions)
+        intact = row_mean(np.floor(scores), neighbours.kept)
+        return super().measure(rows, neighbours) | {"intact": intact}
+
+    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
+        rows = {f"{self.name}_rows": "all" if self.favourable is None else "declined"}
+        return rows | estimate(f"{self.name}_reseeded", evidence.columns["reseeded"])
+
+    def summarise(self, evidence: Evidence) -> dict[str, Any]:
+        intact = mean_of(evidence.columns["intact"])
+        return super().summarise(evidence) | {f"{self.name}_all_survive_share": intact}

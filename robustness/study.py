@@ -1,0 +1,97 @@
+"""The model and data under study, encoded once."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from robustness.features import draw_rows
+from robustness.labels import UNLABELLED
+from robustness.models import Predictor
+from robustness.probing import occlusion_effects
+from robustness.profile import Profile
+from schemas.errors import InputError
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Rows to explain. Those after `n_chosen` are there for the global metrics alone."""
+
+    group: str
+    ids: np.ndarray
+    n_chosen: int
+
+
+@dataclass(frozen=True)
+class Study:
+    predictor: Predictor
+    profile: Profile
+    training: np.ndarray
+    test: np.ndarray
+    seed: int
+    training_labels: np.ndarray | None = None
+    """Codes, which only stratify a background."""
+    test_labels: np.ndarray | None = None
+    """Indices into the model's classes, or UNLABELLED."""
+    columns: dict[str, pd.Series] = field(default_factory=dict)
+    """Other columns of the test data that metrics asked for."""
+
+    @cached_property
+    def _answers(self) -> tuple[np.ndarray, np.ndarray | None]:
+        return self.predictor.assess(self.test)
+
+    @property
+    def outputs(self) -> np.ndarray:
+        return self._answers[0]
+
+    @property
+    def decisions(self) -> np.ndarray | None:
+        return self._answers[1]
+
+    def training_rows(self, size: int, purpose: str) -> np.ndarray:
+        return self.training[draw_rows(self.training, size, self.seed, purpose)]
+
+    @cached_property
+    def donors(self) -> np.ndarray:
+        """Training rows that lend their values when a feature is knocked out."""
+        return self.training_rows(16, "donors")
+
+    @cached_property
+    def importance(self) -> np.ndarray:
+        """How much each feature moves the output, whichever explainer is under study."""
+        rows = self.training_rows(64, "importance")
+        return np.abs(occlusion_effects(self.predictor, rows, self.donors)).mean(axis=0)
+
+    def draw_sample(self, group: str, size: int, both_classes: bool) -> Sample:
+        if group == "ALL":
+            ids = draw_rows(self.test, size, self.seed, "sample")
+            return Sample(group, ids, len(ids))
+        if self.decisions is None or self.test_labels is None:
+            raise InputError(
+                f"sample_group {group} needs a classifier and labelled rows. Use ALL instead."
+            )
+        target = self.predictor.target
+        predicted, labelled = self.decisions == target, self.test_labels != UNLABELLED
+        correct = predicted == (self.test_labels == target)
+        cells = {
+            "TP": labelled & correct & predicted,
+            "TN": labelled & correct & ~predicted,
+            "FP": labelled & ~correct & predicted,
+            "FN": labelled & ~correct & ~predicted,
+        }
+        if not cells[group].any():
+            counts = ", ".join(f"{name} {cell.sum()}" for name, cell in cells.items())
+            raise InputError(
+                f"sample_group {group} has no rows ({counts}). "
+                "Choose another group or ALL, or check the decision threshold."
+            )
+        chosen = self._draw_from(cells[group], size, "sample")
+        if not both_classes:
+            return Sample(group, chosen, len(chosen))
+        others = self._draw_from(predicted != group.endswith("P"), len(chosen), "other class")
+        return Sample(group, np.concatenate([chosen, others]), len(chosen))
+
+    def _draw_from(self, eligible: np.ndarray, size: int, purpose: str) -> np.ndarray:
+        positions = np.flatnonzero(eligible)
+        return positions[draw_rows(self.test[positions], size, self.seed, purpose)]

@@ -1,0 +1,45 @@
+# Twelve stages: two explainers, two sample groups and three perturbations.
+# Run from the project's root: riskmon experiment --config test_data/experiments/grid.yaml
+dataset:
+  train_file_path: test_data/baseline.csv
+  test_file_path: test_data/sample.csv
+  target_label: defaulted
+  integer_features: [bureau_score, late_payments, months_employed, open_accounts]
+  immutable_features: [term]
+  special_values:
+    bureau_score: [-999]
+
+model:
+  architecture: CatBoost
+  file_path: test_data/model.cbm
+  metadata:
+    decision_threshold: 0.3
+
+explainers:
+  - method: KernelSHAP
+  - method: TabularLIME
+
+perturbations:
+  - name: LocalGaussianNoise
+    n_perturbations: 20
+    params: {lambda: 0.2}
+  - name: DirectionalDrift
+    n_perturbations: 20
+    params: {drift_factor_range: [0.2, 0.4], target_features: [utilisation]}
+  - name: TopKFeatures
+    n_perturbations: 20
+    params: {k: 2, lambda: 0.2}
+
+metrics:
+  - name: RelativeInputStability
+  - name: RankBiasedOverlap
+  - name: SignConsistencyRate
+  - name: GlobalConsistencyMetric
+  - name: GlobalSufficiencyMetric
+
+experiment:
+  name: Grid
+  type: BaselineExperiment
+  sample_size: 500
+  sample_group: [TP, FP]
+  random_seed: 42

@@ -1,0 +1,12 @@
+"""`python -m monitors.published` rewrites the files in schemas/json."""
+
+import json
+from pathlib import Path
+
+import schemas
+from monitors.published.json_schemas import json_schemas
+from schemas.files import write_atomically
+
+for name, schema in json_schemas().items():
+    text = json.dumps(schema, indent=1, ensure_ascii=False) + "\n"
+    write_atomically(Path(schemas.__file__).parent / "json" / name, text.encode())

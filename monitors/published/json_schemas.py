@@ -1,0 +1,85 @@
+"""The published JSON Schemas, by the name of their file in schemas/json."""
+
+from typing import Any
+
+from pydantic import BaseModel
+from pydantic.json_schema import GenerateJsonSchema
+
+from monitors.findings.limits import RULES
+from monitors.params import Params
+from monitors.published.result import MonitorResult
+from monitors.published.study import ExperimentResult, StageResult
+from robustness.experiments.config import ExperimentConfig
+from robustness.registry import EXPLAINERS, METRICS, PERTURBATIONS
+
+Schema = dict[str, Any]
+
+_BLOCKS = (
+    ("ExplainerBlock", "method", EXPLAINERS, "robustness.explainers."),
+    ("PerturbationBlock", "name", PERTURBATIONS, "robustness.perturbations."),
+    ("MetricBlock", "name", METRICS, "robustness.metrics."),
+)
+
+
+class _Generator(GenerateJsonSchema):
+    def field_title_should_be_set(self, schema: Any) -> bool:
+        return False
+
+
+def json_schemas() -> dict[str, Schema]:
+    return {
+        "result.schema.json": _result(),
+        "experiment-result.schema.json": _published(ExperimentResult),
+        "stage-result.schema.json": _published(StageResult),
+        "parameters.schema.json": _parameters(),
+        "experiment-config.schema.json": _with_component_params(_published(ExperimentConfig)),
+    }
+
+
+def _generated(model: type[BaseModel]) -> Schema:
+    return model.model_json_schema(schema_generator=_Generator)
+
+
+def _published(model: type[BaseModel]) -> Schema:
+    return {"$schema": _Generator.schema_dialect, **_generated(model)}
+
+
+def _result() -> Schema:
+    """With the graphs, whose keys hold the names of classes and groups."""
+    graphs = "^(bias_(disparity|group)_.+_over_time.*|[a-z_]+_over_time(_1)?)$"
+    return _published(MonitorResult) | {"patternProperties": {graphs: {"$ref": "#/$defs/Graph"}}}
+
+
+def _parameters() -> Schema:
+    """With the rules that validators apply, which the types alone do not show."""
+    schema = _with_component_params(_published(Params))
+    # Other keys belong to the platform.
+    schema["additionalProperties"] = True
+    schema["properties"]["limits"]["propertyNames"] = {"enum": list(RULES)}
+    schema["properties"]["robustness"]["anyOf"].append({"const": True})
+    lists = schema["$defs"]["MonitorRobustness"]["properties"]
+    for blocks in (lists["explainers"]["anyOf"][0], lists["perturbations"], lists["metrics"]):
+        blocks["items"] = {"anyOf": [blocks["items"], {"type": "string"}]}
+    return schema
+
+
+def _with_component_params(schema: Schema) -> Schema:
+    """The `params` of each built-in component. Those of a plug-in stay free."""
+    for block, key, registry, package in _BLOCKS:
+        schema["$defs"][block]["properties"]["params"]["type"] = ["object", "null"]
+        schema["$defs"][block]["allOf"] = [
+            {
+                "if": {"properties": {key: {"const": component.name}}},
+                "then": {"properties": {"params": _params(component.Params)}},
+            }
+            for component in map(registry.get, registry.names())
+            if component.__module__.startswith(package)
+        ]
+    return schema
+
+
+def _params(model: type[BaseModel]) -> Schema:
+    params = _generated(model) | {"type": ["object", "null"]}
+    if depth := params["properties"].get("top_k_depth"):
+        params["properties"]["k"] = depth
+    return params

@@ -1,0 +1,40 @@
+"""Telling the kinds of stored result apart, and checking one against its type."""
+
+from collections.abc import Mapping
+
+from pydantic import ValidationError
+
+from monitors.published.result import MonitorResult
+from monitors.published.study import ExperimentResult, StageResult
+from schemas.errors import InputError
+
+NEWEST_FORMAT = 1
+_WHAT_TO_GIVE = "Give the JSON that `riskmon run` wrote, or an experiment's experiment.json."
+
+
+def read_result(document: object) -> MonitorResult | ExperimentResult:
+    """One stage's file is read as an experiment of that stage alone."""
+    if not isinstance(document, Mapping) or type(document.get("format_version")) is not int:
+        raise InputError(f"This is no result of riskmon: it has no format_version. {_WHAT_TO_GIVE}")
+    if (version := document["format_version"]) > NEWEST_FORMAT:
+        raise InputError(
+            f"The result has format_version {version}, and this riskmon reads up to "
+            f"{NEWEST_FORMAT}. Upgrade riskmon."
+        )
+    try:
+        if "findings" in document:
+            return MonitorResult.model_validate(document)
+        if "stages" in document:
+            return ExperimentResult.model_validate(document)
+        if "metrics" in document:
+            stage = StageResult.model_validate(document)
+            return ExperimentResult.model_validate(
+                {**document, "files": {}, "stages": {stage.stage: stage}}
+            )
+    except ValidationError as error:
+        problem = error.errors()[0]
+        place = ".".join(str(step)[:80] for step in problem["loc"])
+        raise InputError(
+            f"The result is incomplete or was edited. At {place}: {problem['msg']}. {_WHAT_TO_GIVE}"
+        ) from None
+    raise InputError(f"This is no result: it has neither findings nor stages. {_WHAT_TO_GIVE}")

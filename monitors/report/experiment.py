@@ -1,0 +1,85 @@
+"""What only an experiment's report shows: its headlines, and the values of single rows."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitors.published.study import ExperimentResult
+from monitors.report import charts
+from monitors.report.explanations import Stage, Study
+from monitors.report.glossary import Term
+
+MOST_ROWS = 6
+_QUANTILES = np.linspace(0, 1, 101)
+
+
+@dataclass(frozen=True)
+class Headline:
+    metric: Term
+    worst: Stage
+
+
+def headlines(study: Study) -> list[Headline]:
+    """The least stable stage, for each metric whose direction is known."""
+    found = []
+    for metric in study.local:
+        if metric.higher_is_worse is not None:
+            stages = study.measured(metric.key, "mean")
+            means = np.array([stage.of(metric.key, "mean") for stage in stages])
+            badness = means if metric.higher_is_worse else -means
+            found.append(Headline(metric, stages[badness.argmax()]))
+    return found
+
+
+def config(result: ExperimentResult) -> dict[str, Any]:
+    """Without the components, whose settings in force the stages hold."""
+    given = result.provenance.config
+    shown = {key: given[key] for key in ("dataset", "model", "experiment") if key in given}
+    metrics = given.get("metrics", ())
+    return shown | {
+        "metrics": [metric["name"] for metric in metrics],
+        **{metric["name"]: metric["params"] for metric in metrics},
+    }
+
+
+def _by_row(stage: Stage, metric: Term) -> tuple[np.ndarray, np.ndarray]:
+    """Positions and values."""
+    rows = [row for row in stage.of(metric.key, "with_ids") or () if row[metric.key] is not None]
+    return np.array([row["instance_id"] for row in rows]), np.array([r[metric.key] for r in rows])
+
+
+def spreads(study: Study, metric: Term) -> tuple[list[tuple[str, charts.Chart]], int]:
+    """For each explainer, the distribution over rows under each perturbation, on one scale.
+
+    Also returns how many of the charts stand side by side.
+    """
+    panels: list[tuple[str, Sequence[tuple[str, np.ndarray]]]] = []
+    for explainer, stages in study.by_explainer.items():
+        lines = [
+            (stage.perturbation, np.quantile(values, _QUANTILES, method="inverted_cdf"))
+            for stage in stages
+            if len(values := _by_row(stage, metric)[1])
+        ]
+        step = len(charts.PENS)
+        panels += [(explainer, lines[start : start + step]) for start in range(0, len(lines), step)]
+    if not panels:
+        return [], 1
+    every = np.concatenate([quantiles for _, lines in panels for _, quantiles in lines])
+    limits = every.min(), every.max()
+    columns, width = (2, 3.7) if len(panels) in (1, 2, 4) else (3, 2.5)
+    return [(title, charts.spread(lines, limits, width)) for title, lines in panels], columns
+
+
+def least_stable(stage: Stage, metric: Term) -> list[tuple[int, float]]:
+    """Positions and values, worst first. For a plug-in's metric, the farthest from the median."""
+    positions, values = _by_row(stage, metric)
+    if not len(values) or values.min() == values.max():
+        return []
+    if metric.higher_is_worse is None:
+        badness = np.abs(values - np.median(values))
+    else:
+        badness = values if metric.higher_is_worse else -values
+    worst = np.lexsort((positions, -badness))[:MOST_ROWS]
+    return [(int(positions[i]), float(values[i])) for i in worst if badness[i] > badness.min()]

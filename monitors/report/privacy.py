@@ -1,0 +1,20 @@
+"""A figure over a handful of rows tells of the people behind it, so a report withholds it."""
+
+from monitors.published.result import MonitorResult
+
+LEAST_ROWS = 5
+
+
+def sample_rows(result: MonitorResult) -> int:
+    sample = result.provenance.sample
+    return sample.rows or sample.effective_rows
+
+
+def labelled_rows(result: MonitorResult) -> int:
+    return round(sample_rows(result) * (result.labelled_share or 0))
+
+
+def is_tiny(result: MonitorResult) -> bool:
+    """Whether either table is so small that its buckets would describe single people."""
+    baseline = result.provenance.baseline
+    return min(sample_rows(result), baseline.rows or baseline.effective_rows) < LEAST_ROWS

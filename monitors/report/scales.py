@@ -1,0 +1,25 @@
+"""The axis that the small plots in one column of a table share."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+from matplotlib.ticker import MaxNLocator
+
+
+@dataclass(frozen=True)
+class Scale:
+    ticks: tuple[float, ...]
+
+    @classmethod
+    def over(cls, values: Iterable[float | None], most: float = float("inf")) -> "Scale":
+        """Round ticks that span zero and the values, but stop at `most`."""
+        known = [0.0, *(min(value, most) for value in values if value is not None)]
+        low, high = min(known), max(known)
+        locator = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
+        ticks = locator.tick_values(low, high if high > low else 1)
+        return cls(tuple(float(f"{tick:.6g}") + 0.0 for tick in ticks))
+
+    def at(self, value: float) -> str:
+        """As a share of the plot's width. A value past an end is put at that end."""
+        low, high = self.ticks[0], self.ticks[-1]
+        return f"{min(max((value - low) / (high - low), 0), 1):.1%}"

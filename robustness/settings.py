@@ -81,8 +81,10 @@ class FeatureLists(Settings):
 
 
 def _default_perturbations() -> list[PerturbationBlock]:
-    names = ("LocalGaussianNoise", "DirectionalDrift", "TopKFeatures")
-    return [PerturbationBlock.model_validate({"name": name}) for name in names]
+    # From no arrears to a few cents is a change of kind, which the audits must not count as small.
+    noise = {"name": "LocalGaussianNoise", "params": {"spare_share": 0.1}}
+    blocks = (noise, {"name": "DirectionalDrift"}, {"name": "TopKFeatures"})
+    return [PerturbationBlock.model_validate(block) for block in blocks]
 
 
 def _default_metrics() -> list[MetricBlock]:

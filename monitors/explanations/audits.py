@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any
 
 from scipy.special import stdtrit
@@ -37,20 +37,25 @@ def audit(engine: Engine, results: Results, overview: Overview) -> list[Claim]:
         claims += _faithfulness(own)
     claims += _agreement(first)
     leading = next(iter(first.values()))
-    claims += _reasoning_drift(leading)
+    return [
+        *_reproduction(leading, engine, overview.sample.rows),
+        *claims,
+        *_too_little_tested(claims, leading.n_rows, overview),
+        *_reasoning_drift(leading),
+    ]
 
-    # The reproduction covers every row, so its weight alone could carry the check to a pass.
-    n = overview.sample.rows
+
+def _too_little_tested(claims: list[Claim], n_rows: int, overview: Overview) -> Iterator[Note]:
+    """Reproduction and drift see far more rows, and their weight alone would carry a pass."""
     if check_status(judge(claims, overview.params.limits), CHECK) in (
         "inconclusive",
         "not_assessed",
     ):
         message = (
-            f"Most audits of the explanations reached no verdict on {leading.n_rows:,} explained "
-            "rows, so they cannot be called sound."
+            f"Most audits of the explanations reached no verdict on {n_rows:,} explained rows, "
+            "so they cannot be called sound."
         )
-        claims.append(Note(CHECK, "explanations", CHECK, "inconclusive", n, message))
-    return [_reproduction(leading, engine, n), *claims]
+        yield Note(CHECK, "explanations", CHECK, "warn", n_rows, message)
 
 
 def _title(engine: Engine, label: str) -> str:
@@ -103,11 +108,14 @@ def bounded_mean(summary: Mapping[str, Any], least: float = 0) -> Estimate:
     return Estimate(mean, max(mean - margin, least), min(mean + margin, 1.0))
 
 
-def _reproduction(stage: Audited, engine: Engine, n_rows: int) -> Claim:
+def _reproduction(stage: Audited, engine: Engine, n_rows: int) -> Iterator[Claim]:
     found, measure = stage.of("ScoreReproduction"), "score_mismatch_share"
     if found.get("mismatch_share") is None:
         message = "Not assessed: the sample has no logged scores to hold the model file against."
-        return Note(CHECK, "model", measure, "not_assessed", n_rows, message)
+        yield Note(CHECK, "model", measure, "not_assessed", n_rows, message)
+        message = "The robustness findings assume that the model file is the one in production."
+        yield Note(CHECK, "model", CHECK, "warn", n_rows, message)
+        return
     n_wrong, n = found["n_mismatched"], found["n_instances"]
     statement = f"The model file reproduces all {n:,} logged {found['compared']}"
     if n_wrong:
@@ -120,7 +128,7 @@ def _reproduction(stage: Audited, engine: Engine, n_rows: int) -> Claim:
     elif n_wrong > n / 10:
         statement += ", so the other robustness findings may describe another model"
     share = Share(n_wrong, n).estimate()
-    return Evidence(CHECK, "model", measure, *share, n, statement, leads=True)
+    yield Evidence(CHECK, "model", measure, *share, n, statement, leads=True)
 
 
 def _stability(
@@ -129,7 +137,7 @@ def _stability(
     """Only a small change of input can be expected to leave an explanation as it was."""
     if not small:
         reason = "none of the perturbations is a small change, as LocalGaussianNoise is"
-        yield replace(own.unassessed("excess_instability", reason), n=overview.sample.rows)
+        yield own.unassessed("excess_instability", reason)
     for stage in small:
         change = "a small change of input"
         if len(small) > 1:
@@ -187,7 +195,7 @@ def _group_gap(explainer: str, column: str, *pair: dict[str, Any]) -> Evidence:
     gap = difference(bounded_mean(worse), bounded_mean(better))
     return Evidence(
         CHECK,
-        f"{column}={pair[0]['group']}",
+        f"{column}={worse['group']}",
         "group_instability_gap",
         *magnitude(gap),
         min(group["n_instances"] for group in pair),
@@ -262,7 +270,8 @@ def _reasoning_drift(stage: Audited) -> Iterator[Claim]:
         f"features (nDCG {found['ndcg']:.3f})"
     )
     yield Evidence(CHECK, stage.subject, "importance_shift", *shift, n, statement, found["p_value"])
-    if not (deviation := found["score_deviation"]):
+    deviation = found["score_deviation"]
+    if deviation <= 1e-9 * max(feature["baseline_importance"] for feature in features):
         return
     for rank, feature in enumerate(features[:MOST_DRIFTED_FEATURES], 1):
         effect = Estimate(

@@ -52,6 +52,9 @@ def read_study(inputs: Inputs, request: Request) -> Reading:
     rows = _pool(data.sample, groups, request, fields)
     positions = [_in_table(data.baseline, baseline_rows), _in_table(data.sample, rows)]
     space, profile, training, test = _features(data, request, fields, positions)
+    # Told from the values, since a count with one null is typed as a double. XGBoost and LightGBM
+    # split right at a whole number, so a fraction of noise would pass for instability.
+    profile.is_integer |= ~(np.floor(training) < training).any(axis=0)
 
     classes = match_classes(model, space, test, rows, data)
     explained = explained_class(model, data.target, classes, settings.target_class)
@@ -105,11 +108,7 @@ def _features(
 ) -> tuple[FeatureSpace, Profile, np.ndarray, np.ndarray]:
     settings = request.settings
     protected = [name for name, field in fields.items() if field.protected_class]
-    whole = [name for name, field in fields.items() if field.type in ("int", "long")]
-    lists = {
-        "immutable_features": settings.immutable_features + protected,
-        "integer_features": settings.integer_features + whole,
-    }
+    lists = {"immutable_features": settings.immutable_features + protected}
     return read_features(
         request.model,
         [data.baseline.side.table, data.sample.side.table],

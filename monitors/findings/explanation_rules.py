@@ -16,16 +16,16 @@ EXPLANATION_RULES = {
         "below", "Share of the top four reasons that survive another seed", watch=0.75, fail=0.6
     ),
     "excess_instability": Rule(
-        "above", "Change of explanation, less its noise floor", watch=0.2, fail=0.5
+        "above", "Change of explanation, less its noise floor", watch=0.2, fail=0.4
     ),
-    "seed_noise": Rule("above", "Change of explanation under another seed", watch=0.2, fail=0.5),
+    "seed_noise": Rule("above", "Change of explanation under another seed", watch=0.2, fail=0.4),
     "group_instability_gap": Rule(
         "above", "Gap between two groups' changes of explanation", watch=0.1, fail=0.2
     ),
     "faithfulness": Rule(
         "below", "Cosine of attributions and knock-out effects", watch=0.5, fail=0.3
     ),
-    "local_fit": Rule("below", "R² of LIME's local models", watch=0.2),
+    "local_fit": Rule("below", "R² of LIME's local models", watch=0.1),
     "explainer_agreement": Rule(
         "below", "Cosine of two explainers' attributions", watch=0.5, fail=0.2
     ),

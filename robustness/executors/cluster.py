@@ -34,7 +34,7 @@ class Cluster:
             for position, item in enumerate(items)
         }
         try:
-            for future in distributed.as_completed(list(started)):
+            for future in distributed.as_completed(list(started), loop=self._client.loop):
                 yield started.pop(future), future.result()
                 future.release()
         except (distributed.KilledWorker, CancelledError) as error:

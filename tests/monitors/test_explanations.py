@@ -1,0 +1,238 @@
+import json
+
+import numpy as np
+import pytest
+
+import monitors
+from benchmarks import planted
+from monitors.explanations import pool
+from robustness import run_experiment
+from schemas.errors import InputError
+from tests.robustness import studies
+from tests.robustness.monitored import monitor_inputs, schema
+from tests.robustness.studies import FEATURES, TEST, TRAINING, catboost_model
+
+
+@pytest.fixture(scope="module")
+def sample():
+    return monitor_inputs()[1]
+
+
+def run(sample, model=None, roles=None, params=None, baseline=TRAINING, workers=1, **robustness):
+    params = {"favourable_label": 0} if params is None else params
+    model, params = model or catboost_model(), params | {"robustness": robustness}
+    result = monitors.run(baseline, sample, roles or schema(), model, params, workers=workers)
+    assert not result["executionErrors"]
+    json.dumps(result, allow_nan=False)
+    return result
+
+
+def audits(result):
+    return [finding for finding in result["findings"] if finding["check"] == "robustness"]
+
+
+def finding(result, measure):
+    return next(own for own in audits(result) if own["measure"] == measure)
+
+
+@pytest.fixture(scope="module")
+def sound(sample):
+    return run(sample)
+
+
+def test_a_sound_model_passes_every_audit_with_an_interval(sound):
+    assert sound["robustness_status"] == "pass"
+    assert {own["measure"] for own in audits(sound)} == {
+        *("score_mismatch_share", "reason_survival", "excess_instability", "faithfulness"),
+        *("group_instability_gap", "importance_shift", "score_effect"),
+    }
+    for own in audits(sound):
+        assert own["status"] == "pass"
+        assert own["low"] <= own["value"] <= own["high"]
+        assert own["n"] > 30
+
+
+def test_the_result_has_modelops_shapes(sound):
+    assert [test["test_id"] for test in sound["robustness"]] == [
+        f"robustness_treeshap_{name.lower()}" for name in studies.PERTURBATION_NAMES
+    ]
+    overlaps = [test["values"]["RankBiasedOverlap_mean"] for test in sound["robustness"]]
+    assert sound["Robustness_minRBOValue"] == min(overlaps)
+    assert sound["robustness"][0]["values"]["LocalMetricFilter_total_n"] == 200 * 10
+    [importance] = sound["interpretability"]
+    assert importance["test_id"] == "interpretability_shap_feature_importance"
+    assert next(iter(importance["values"])) == "ratio"
+
+
+def test_the_monitor_and_the_experiment_give_the_same_numbers(sound, tmp_path):
+    settings = studies.config(studies.write_inputs(tmp_path), tmp_path, sample_group="ALL")
+    settings["experiment"] |= {"sample_size": 200, "random_seed": 0, "chunk_size": 200}
+    settings["dataset"]["integer_features"] = ["visits"]
+    settings["perturbations"] = [{"name": "LocalGaussianNoise", "params": {"spare_share": 0.1}}]
+    [metrics] = studies.metrics_of(run_experiment(settings, model=catboost_model())).values()
+    assert metrics.items() <= sound["robustness"][0]["values"].items()
+
+
+def test_reasons_are_counted_for_declined_rows_alone(sample):
+    result = run(sample, sample_size=400, perturbations=["LocalGaussianNoise"])
+    n_declined = int(catboost_model().predict(sample[FEATURES]).sum())
+    assert (
+        result["robustness"][0]["values"]["AdverseReasonStability_reseeded_n_instances"]
+        == n_declined
+    )
+
+
+def test_the_wrong_model_file_comes_first(sample):
+    shifted = sample.assign(gain=sample.gain + 500)
+    first = run(shifted, catboost_model(seed=1), sample_size=40)["findings"][0]
+    assert (first["measure"], first["status"]) == ("score_mismatch_share", "fail")
+
+
+def test_decisions_at_an_unstated_threshold_are_reproduced_but_not_by_another_model(sample):
+    logged = sample.assign(score=(catboost_model().predict_proba(TEST[FEATURES])[:, 1] > 0.2) * 1)
+    result = run(logged, sample_size=10)
+    assert finding(result, "score_mismatch_share")["value"] == 0
+    assert result["provenance"]["model"]["decision_threshold"] == pytest.approx(0.2, abs=0.01)
+    other = run(logged, catboost_model(seed=1), sample_size=10)
+    assert finding(other, "score_mismatch_share")["status"] == "fail"
+
+
+@pytest.mark.parametrize("positive", ["bad", "good"])
+def test_text_labels_are_matched_with_a_model_fitted_on_codes(positive, sample):
+    words = {1: "bad", 0: "good"}
+    baseline, worded = (own.assign(label=own.label.map(words)) for own in (TRAINING, sample))
+    worded["score"] = sample.score if positive == "bad" else 1 - sample.score
+    roles, params = schema(positiveClassLabel=positive), {"favourable_label": "good"}
+    result = run(worded, roles=roles, params=params, baseline=baseline, sample_size=100)
+    assert result["provenance"]["model"]["explained_class"] == ("1" if positive == "bad" else "0")
+    assert result["robustness_status"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("explainer", "measures"),
+    [
+        (planted.RandomExplainer, {"faithfulness", "seed_noise", "reason_survival_reseeded"}),
+        (planted.ConstantExplainer, {"faithfulness"}),
+        (planted.JitteryExplainer, {"excess_instability"}),
+    ],
+)
+def test_a_faulty_explainer_fails(explainer, measures, sample):
+    result = run(sample, explainers=[explainer.name], perturbations=["LocalGaussianNoise"])
+    assert measures <= {own["measure"] for own in audits(result) if own["status"] == "fail"}
+
+
+def test_instability_for_one_group_names_it(sample):
+    jittery = {"method": planted.JitteryExplainer.name, "params": {"only": ["card", "amex"]}}
+    result = run(sample, roles=schema(protected=["card"]), explainers=[jittery])
+    gaps = [own for own in audits(result) if own["measure"] == "group_instability_gap"]
+    assert [own["status"] for own in gaps] == ["fail", "pass"]
+    assert gaps[0]["subject"] == "card=amex"
+
+
+def test_explainers_are_held_against_each_other(sample):
+    methods = ["TreeSHAP", "TabularLIME", planted.RandomExplainer.name]
+    result = run(sample, explainers=methods, perturbations=["LocalGaussianNoise"], sample_size=100)
+    pairs = [own for own in audits(result) if own["measure"] == "explainer_agreement"]
+    assert {own["subject"]: own["status"] for own in pairs} == {
+        "TabularLIME and TreeSHAP": "pass",
+        "RandomExplainer and TabularLIME": "fail",
+        "RandomExplainer and TreeSHAP": "fail",
+    }
+    assert finding(result, "local_fit")["status"] == "pass"
+
+
+def test_drift_is_ranked_by_its_effect_on_the_score(sample):
+    drifted = sample.assign(
+        ratio=sample.ratio + 0.7, bureau=sample.bureau.where(sample.bureau < 0, 400)
+    )
+    result = run(drifted, sample_size=10)
+    first = result["attribution_drift"][0]
+    assert first["feature"] == finding(result, "score_effect")["subject"] == "ratio"
+    assert first["score_effect_low"] > 0
+    assert finding(result, "score_effect")["status"] == "warn"
+
+
+def test_a_protected_class_is_never_perturbed(sample):
+    roles = schema(protected=["ratio"])
+    drift = run(sample, roles=roles, sample_size=5)["robustness"][1]
+    assert "ratio" not in drift["perturbation"]["params"]["target_features"]
+    result = run(sample, roles=roles, sample_size=5, perturbable_numerical_features=["ratio"])
+    assert {own["values"]["LocalMetricFilter_unchanged_n"] for own in result["robustness"]} == {50}
+    assert finding(result, "excess_instability")["status"] == "not_assessed"
+
+
+@pytest.mark.parametrize("size", [1, 3])
+def test_what_was_hardly_tested_is_no_pass(size, sample):
+    result = run(sample, sample_size=size)
+    assert "no verdict" in finding(result, "robustness")["message"]
+    assert result["robustness_status"] == "warn"
+
+
+def test_a_large_perturbation_is_measured_but_not_judged(sample):
+    result = run(sample, perturbations=["DirectionalDrift"], sample_size=20)
+    assert finding(result, "excess_instability")["status"] == "not_assessed"
+
+
+def test_counts_and_common_values_are_not_shaken_across_a_split():
+    """LightGBM splits just above 0."""
+    lightgbm = pytest.importorskip("lightgbm")
+    rng = np.random.default_rng(0)
+    table = TRAINING.assign(visits=rng.poisson(2.5, 600).astype(float))
+    table["label"] = 2 * (table.gain > 0) + (table.visits == 0) + table.ratio / 4 > 0.5
+    features = ["gain", "visits", "ratio"]
+    model = lightgbm.LGBMClassifier(n_estimators=20, verbose=-1, n_jobs=1)
+    table["score"] = model.fit(table[features], table.label).predict_proba(table[features])[:, 1]
+    roles = schema(features=features)
+    roles["fields"][1]["type"] = "double"
+    result = run(table, model, roles, baseline=table)
+    assert finding(result, "excess_instability")["high"] < 0.05
+
+
+def test_a_sample_without_scores_or_labels_cannot_vouch_for_the_model(sample):
+    roles = {"fields": schema()["fields"][:-2]}
+    result = run(sample[[*FEATURES, "sex"]], roles=roles, params={}, sample_size=30)
+    assert finding(result, "score_mismatch_share")["status"] == "not_assessed"
+    assert finding(result, "faithfulness")["status"] == "pass"
+    assert result["robustness_status"] == "warn"
+    with pytest.raises(InputError, match="labelled rows"):
+        run(sample, roles=roles, params={}, sample_group="TP")
+
+
+@pytest.mark.parametrize("most_rows", [150, pool.MOST_ROWS])
+def test_neither_row_order_nor_workers_matter_even_among_equal_rows(most_rows, sample, monkeypatch):
+    monkeypatch.setattr(pool, "MOST_ROWS", most_rows)
+    repeated = sample.iloc[np.arange(400) % 50].assign(sex=sample.sex.to_numpy())
+    plain = run(repeated, sample_size=70)
+    baseline, shuffled = (own.sample(frac=1, random_state=0) for own in (TRAINING, repeated))
+    again = run(shuffled, baseline=baseline, workers=2, sample_size=70)
+    assert audits(again) == audits(plain)
+    assert plain["provenance"]["model"]["sample_rows_used"] == min(most_rows, 400)
+    rows = [
+        table.iloc[[own["instance_id"] for own in result["robustness"][0]["values"][key]]].ratio
+        for table, result in ((repeated, plain), (shuffled, again))
+        for key in ["RankBiasedOverlap_with_ids"]
+    ]
+    assert rows[0].tolist() == rows[1].tolist()
+
+
+def test_rows_without_weight_are_left_out_and_ids_stay_positions(sample):
+    roles = {"fields": [*schema()["fields"], {"name": "w", "role": "weight"}]}
+    weighted = sample.assign(w=np.arange(400) % 2)
+    result = run(weighted, roles=roles, baseline=TRAINING.assign(w=1), sample_size=30)
+    rows = result["robustness"][0]["values"]["RankBiasedOverlap_with_ids"]
+    assert {own["instance_id"] % 2 for own in rows} == {1}
+
+
+@pytest.mark.parametrize("label", ["amount", "grade"])
+def test_regression_and_multiclass(label):
+    model = catboost_model(label)
+    scored = TEST.assign(score=model.predict(TEST[FEATURES]).ravel())
+    result = run(scored, model, schema(label), params={})
+    assert result["robustness_status"] == "pass"
+    values = result["robustness"][0]["values"]
+    assert ("GlobalConsistencyMetric_note" in values) == (label == "amount")
+
+
+def test_a_model_whose_features_the_data_lacks(sample):
+    with pytest.raises(InputError, match=r"no column 'D4'.*the model needs it"):
+        run(sample.drop(columns="D4"), roles=schema(features=[n for n in FEATURES if n != "D4"]))

@@ -116,7 +116,10 @@ class Stage(Design):
 class ExperimentProvenance(Part):
     train_sha256: str | None
     test_sha256: str | None
-    model_sha256: str | None
+    model_sha256: str | None = None
+    """Of the model's file."""
+    model_predictions_sha256: str | None = None
+    """For a fitted object, which has no file."""
     n_train_rows: int
     n_test_rows: int
     n_features: int

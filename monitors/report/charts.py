@@ -146,7 +146,7 @@ def trend(
 
 
 def spread(
-    lines: Sequence[tuple[str, np.ndarray]], limits: tuple[float, float], width: float
+    lines: Sequence[tuple[str, np.ndarray]], limits: tuple[float, float], width: float, is_log: bool
 ) -> Chart:
     """The share of rows at or under each value, from each line's evenly spaced quantiles."""
     chart = Chart(legend=[(name, pen) for (name, _), pen in zip(lines, PENS, strict=False)])
@@ -156,7 +156,7 @@ def spread(
             axes.plot(quantiles, np.linspace(0, 1, len(quantiles)), **_style(pen))
         axes.set(ylim=(-0.02, 1.02), xlabel="Value of a row", ylabel="Rows at or under it")
         _number_axis(axes.yaxis, is_share=True)
-        if low > 0 and high > 100 * low:
+        if is_log:
             axes.set(xscale="log", xlim=(low / 1.3, high * 1.3), xlabel="Value of a row, log scale")
             axes.xaxis.set_major_locator(ticker.LogLocator(numticks=5))
             axes.xaxis.set_major_formatter(lambda value, _: tick(value))

@@ -9,9 +9,10 @@ import numpy as np
 from monitors.published.study import ExperimentResult
 from monitors.report import charts
 from monitors.report.explanations import Stage, Study
-from monitors.report.glossary import Term
+from monitors.report.glossary import Term, term_for
+from monitors.report.wording import joined
 
-MOST_ROWS = 6
+MOST_ROWS = 5
 _QUANTILES = np.linspace(0, 1, 101)
 
 
@@ -22,15 +23,37 @@ class Headline:
 
 
 def headlines(study: Study) -> list[Headline]:
-    """The least stable stage, for each metric whose direction is known."""
+    """The least stable stage, for each metric whose stages can be compared."""
     found = []
+    has_one_unit = len({stage.design.explainer.units for stage in study.stages}) == 1
     for metric in study.local:
-        if metric.higher_is_worse is not None:
+        if metric.higher_is_worse is not None and (metric.is_bounded or has_one_unit):
             stages = study.measured(metric.key, "mean")
             means = np.array([stage.of(metric.key, "mean") for stage in stages])
             badness = means if metric.higher_is_worse else -means
             found.append(Headline(metric, stages[badness.argmax()]))
     return found
+
+
+def unmeasured(study: Study) -> dict[tuple[str, str], list[str]]:
+    """The titles of the metrics that could not be measured, by where and why."""
+    found: dict[tuple[str, str], list[str]] = {}
+    for metric in study.metrics_with("_note"):
+        by_reason: dict[str, list[Stage]] = {}
+        for stage in study.measured(metric, "note"):
+            by_reason.setdefault(stage.of(metric, "note"), []).append(stage)
+        for why, stages in by_reason.items():
+            found.setdefault((_where(stages, study), why), []).append(term_for(metric).title)
+    return found
+
+
+def _where(stages: list[Stage], study: Study) -> str:
+    if len(stages) == len(study.stages):
+        return "Throughout"
+    perturbations = dict.fromkeys(stage.perturbation for stage in stages)
+    if len(stages) == len(perturbations) * len(study.leading):
+        return f"Under {joined(perturbations)}"
+    return "; ".join(f"{stage.explainer} under {stage.perturbation}" for stage in stages)
 
 
 def config(result: ExperimentResult) -> dict[str, Any]:
@@ -67,9 +90,14 @@ def spreads(study: Study, metric: Term) -> tuple[list[tuple[str, charts.Chart]],
     if not panels:
         return [], 1
     every = np.concatenate([quantiles for _, lines in panels for _, quantiles in lines])
-    limits = every.min(), every.max()
+    limits, positive = (every.min(), every.max()), every[every > 0]
+    is_log = not metric.is_bounded and limits[0] >= 0 and len(positive) > 0
+    if is_log := is_log and limits[1] > 20 * np.median(positive):
+        limits = np.quantile(positive, 0.02), limits[1]
     columns, width = (2, 3.7) if len(panels) in (1, 2, 4) else (3, 2.5)
-    return [(title, charts.spread(lines, limits, width)) for title, lines in panels], columns
+    return [
+        (title, charts.spread(lines, limits, width, is_log)) for title, lines in panels
+    ], columns
 
 
 def least_stable(stage: Stage, metric: Term) -> list[tuple[int, float]]:

@@ -98,7 +98,7 @@ class Study:
     @property
     def local(self) -> list[Term]:
         """The metrics that compare a row with its neighbours, and that some stage has."""
-        ordered = [term.key for term in LOCAL_METRICS] + self._with_ending("_noise_floor")
+        ordered = [term.key for term in LOCAL_METRICS] + self.metrics_with("_noise_floor")
         return [term_for(key) for key in dict.fromkeys(ordered) if self.measured(key, "mean")]
 
     @property
@@ -106,18 +106,9 @@ class Study:
         return [term for term in GLOBAL_METRICS if self.measured(term.key, "baseline")]
 
     @property
-    def notes(self) -> list[tuple[Term, str, list[Stage]]]:
-        """What could not be measured, why, and in which stages."""
-        found: dict[tuple[str, str], list[Stage]] = {}
-        for metric in self._with_ending("_note"):
-            for stage in self.measured(metric, "note"):
-                found.setdefault((metric, stage.of(metric, "note")), []).append(stage)
-        return [(term_for(metric), why, stages) for (metric, why), stages in found.items()]
-
-    @property
     def foreign(self) -> list[tuple[str, Stage, float]]:
         """The numbers of plug-in metrics that no other table shows."""
-        shown = (*TERMS, *_BOOKKEEPING, *self._with_ending("_noise_floor"))
+        shown = (*TERMS, *_BOOKKEEPING, *self.metrics_with("_noise_floor"))
         return [
             (key, stage, value)
             for stage in self.stages
@@ -131,7 +122,7 @@ class Study:
     def values(self, metric: str, *statistics: str) -> list[float | None]:
         return [stage.of(metric, statistic) for stage in self.stages for statistic in statistics]
 
-    def _with_ending(self, ending: str) -> list[str]:
+    def metrics_with(self, ending: str) -> list[str]:
         keys = (key for stage in self.stages for key in stage.metrics if key.endswith(ending))
         return list(dict.fromkeys(key.removesuffix(ending) for key in keys))
 

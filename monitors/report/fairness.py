@@ -14,7 +14,8 @@ LEAST_EXPECTED_IN_A_DAY = 4 * LEAST_ROWS
 
 @dataclass(frozen=True)
 class Rate:
-    n: int
+    n: int | None
+    """None when it is withheld."""
     value: float | None = None
     low: float | None = None
     high: float | None = None
@@ -37,8 +38,9 @@ class ProtectedClass:
 
     @property
     def rates(self) -> list[str]:
-        """Those that some group has."""
-        return [rate for rate in RATES if any(group.rates[rate].n for group in self.groups)]
+        """The error rates stand only where some group can show one."""
+        has_errors = any(group.rates[rate].n for group in self.groups for rate in RATES[1:])
+        return list(RATES if has_errors else RATES[:1])
 
     @property
     def highs(self) -> list[float | None]:
@@ -62,7 +64,9 @@ def _group(row: GroupRates) -> Group:
     def rate(key: str) -> Rate:
         n = getattr(row, f"{key}_n")
         ends = (getattr(row, key + end) for end in ("", "_low", "_high"))
-        return Rate(n, *ends) if n >= LEAST_ROWS else Rate(n)
+        # In a tiny group, even a denominator of 0 would tell the labels.
+        is_withheld = 0 < n < LEAST_ROWS or row.selection_rate_n < LEAST_ROWS
+        return Rate(None) if is_withheld else Rate(n, *ends)
 
     return Group(row.group, row.is_reference, {key: rate(key) for key in RATES})
 

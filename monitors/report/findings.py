@@ -38,9 +38,12 @@ def presentable(result: MonitorResult) -> list[Finding]:
         has_figures = any(own is not None for own in (finding.limit, finding.value, finding.low))
         if rule is None or not has_figures or (finding.n >= LEAST_ROWS and not tiny):
             return finding
+        # The subject is the group that is worse off, which alone would tell how its rows fared.
+        is_telling = finding.check == "bias" and finding.status == "inconclusive"
+        subject = "a small group" if is_telling else finding.subject
         message = (
-            f"{rule.meaning}, for {finding.subject}: the figures rest on fewer than {LEAST_ROWS} "
-            "rows, and are withheld."
+            f"{rule.meaning}, for {subject}: the figures rest on fewer than {LEAST_ROWS} rows, "
+            "and are withheld."
         )
         return finding.model_copy(
             update={"value": None, "low": None, "high": None, "message": message}

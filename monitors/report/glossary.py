@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from math import inf
 
+from monitors.report.wording import fixed, number
+
 
 @dataclass(frozen=True)
 class Term:
@@ -12,6 +14,13 @@ class Term:
     higher_is_worse: bool | None = None
     """None where the report cannot know."""
     bounds: tuple[float, float] = (-inf, inf)
+
+    @property
+    def is_bounded(self) -> bool:
+        return self.bounds[1] < inf
+
+    def written(self, value: float | None) -> str:
+        return fixed(value) if self.is_bounded else number(value)
 
 
 LOCAL_METRICS = (

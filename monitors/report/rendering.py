@@ -56,6 +56,7 @@ def _experiment_views(result: ExperimentResult) -> dict[str, Any]:
         "study": study,
         "headlines": experiment.headlines(study),
         "spreads": {metric.key: experiment.spreads(study, metric) for metric in study.local},
+        "unmeasured": experiment.unmeasured(study),
         "config": experiment.config(result),
         "least_stable": experiment.least_stable,
     }

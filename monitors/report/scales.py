@@ -11,12 +11,14 @@ class Scale:
     ticks: tuple[float, ...]
 
     @classmethod
-    def over(cls, values: Iterable[float | None], most: float = float("inf")) -> "Scale":
-        """Round ticks that span zero and the values, but stop at `most`."""
-        known = [0.0, *(min(value, most) for value in values if value is not None)]
+    def over(
+        cls, values: Iterable[float | None], most: float = float("inf"), anchor: float = 0
+    ) -> "Scale":
+        """Round ticks that span `anchor` and the values, but stop at `most`."""
+        known = [anchor, *(min(value, most) for value in values if value is not None)]
         low, high = min(known), max(known)
         locator = MaxNLocator(4, steps=[1, 2, 2.5, 5, 10])
-        ticks = locator.tick_values(low, high if high > low else 1)
+        ticks = locator.tick_values(*((low, high) if high - low > 1e-9 else (0, 1)))
         return cls(tuple(float(f"{tick:.6g}") + 0.0 for tick in ticks))
 
     def at(self, value: float) -> str:

@@ -53,16 +53,19 @@ def features(result: MonitorResult) -> list[Feature]:
 
 
 def _abridged(buckets: list[Bucket]) -> tuple[list[Bucket], Bucket | None]:
-    """Of many levels, those that add most to the index."""
+    """Of many levels, the largest and those that add most to the index, largest first."""
     if len(buckets) <= MOST_BUCKETS + 1:
         return buckets, None
-    ranked = sorted(buckets, key=lambda own: -(own.psi_calc or 0))
-    rest = ranked[MOST_BUCKETS:]
+    by_size = sorted(buckets, key=lambda own: -(own.train_percent + own.eval_percent))
+    by_index = sorted(by_size[MOST_BUCKETS // 3 :], key=lambda own: -(own.psi_calc or 0))
+    rest = by_index[MOST_BUCKETS - MOST_BUCKETS // 3 :]
+    left_out = {own.bucket for own in rest}
     sums = {
         key: sum(getattr(bucket, key) or 0 for bucket in rest)
         for key in Bucket.model_fields.keys() - {"bucket"}
     }
-    return ranked[:MOST_BUCKETS], Bucket(bucket=f"{len(rest):,} more levels", **sums)
+    shown = [own for own in by_size if own.bucket not in left_out]
+    return shown, Bucket(bucket=f"{len(rest):,} more levels", **sums)
 
 
 def trends(result: MonitorResult) -> list[tuple[str, charts.Chart]]:

@@ -36,6 +36,10 @@ def _signed(text: str) -> str:
     return text.removeprefix("-") if is_zero else text.replace("-", "\N{MINUS SIGN}")
 
 
+def _abbreviated(value: float) -> str:
+    return EngFormatter(sep="")(value).replace("G", "B")
+
+
 def fixed(value: float | None, digits: int = 3) -> str:
     """For shares and indices, whose decimal points should line up."""
     if value is None:
@@ -72,12 +76,17 @@ def bound(value: float | None) -> str:
 def tick(value: float, is_share: bool = False) -> str:
     if is_share:
         return _signed(f"{value * 100:.4g}%")
-    return EngFormatter(sep="")(value) if abs(value) >= 1e4 else _signed(f"{value:.6g}")
+    return _abbreviated(value) if abs(value) >= 1e4 else _signed(f"{value:.6g}")
 
 
 def rows(value: float | None) -> str:
     """A count, or a sum of weights."""
     return f"{value:,.0f}" if value is not None and value % 1 == 0 else number(value)
+
+
+def short(value: float) -> str:
+    """The same in a narrow column, such as 1.23M."""
+    return _abbreviated(float(f"{value:.3g}")) if value >= 1e5 else rows(value)
 
 
 def percent(share: float | None) -> str:
@@ -122,6 +131,6 @@ def settings(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 _FILTERS: tuple[Callable[..., Any], ...] = (
     *(check_title, task_title, words, day, counted, settings),
-    *(fixed, number, beside, with_plus, bound, tick, rows, percent, p_value),
+    *(fixed, number, beside, with_plus, bound, tick, rows, short, percent, p_value),
 )
 FILTERS = {function.__name__: function for function in _FILTERS}

@@ -45,11 +45,6 @@ def assemble(
     findings = judge.judge([claim for own in sections for claim in own.claims], job.params.limits)
     needed = ["stability", "performance", "bias", *(["robustness"] if has_model else [])]
     status = judge.overall_status(findings, needed)
-    days = (
-        {"firstPredictionDate": overview.days[0], "lastPredictionDate": overview.days[-1]}
-        if overview.days
-        else {}
-    )
     return {
         # ModelOp draws the result in its order, and puts the graphs first.
         **{key: graph for key, graph in entries.items() if "_over_time" in key},
@@ -63,7 +58,7 @@ def assemble(
         },
         "findings": [_flat(finding) for finding in findings],
         **dict(job.metadata),
-        **days,
+        **_days(overview),
         **entries,
         **{key: sentinel for key, sentinel in SENTINELS.items() if key not in entries},
         "num_PII_violations": -99,
@@ -71,6 +66,20 @@ def assemble(
         "executionErrorsCount": len(errors),
         "provenance": provenance,
         "format_version": FORMAT_VERSION,
+    }
+
+
+def _days(overview: Overview) -> dict[str, Any]:
+    if not overview.days:
+        return {}
+    counts = zip(overview.days, overview.rows_by_day, overview.labelled_by_day, strict=True)
+    return {
+        "firstPredictionDate": overview.days[0],
+        "lastPredictionDate": overview.days[-1],
+        "rows_by_day": [
+            {"day": day, "rows": int(rows), "labelled": int(labelled)}
+            for day, rows, labelled in counts
+        ],
     }
 
 

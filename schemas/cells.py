@@ -1,6 +1,7 @@
 """One column as its source holds it, before any type is applied."""
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from decimal import Decimal
 from typing import Any
@@ -14,6 +15,7 @@ from schemas.errors import InputError
 
 # Unicode's spaces, and the NUL that fixed-width exports pad with.
 PADDING = " \t\r\n\x00\u00a0\u2007\u202f\u3000\ufeff"
+_PROBE_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
@@ -41,13 +43,16 @@ class Cells:
         return values
 
     def distinct(self) -> tuple[np.ndarray, pa.Array]:
-        """A code for each row, -1 where it is null, and the text of each code."""
+        """A code for each row, and the text of each code, which need not be unique.
+
+        A null has the code -1, or a text that is null or that software writes for one.
+        """
         try:
             codes, values = self._factorize()
             if isinstance(values, pa.Array):
                 text = values if is_text(values.type) else _spell(values.to_pylist())
             else:
-                all_text = pd.api.types.infer_dtype(values) == "string"
+                all_text = pd.api.types.infer_dtype(values, skipna=False) == "string"
                 text = pa.array(values) if all_text else _spell(values)
         except (TypeError, UnicodeError, pa.ArrowNotImplementedError):
             raise InputError(
@@ -56,15 +61,33 @@ class Cells:
             ) from None
         return codes, tidy(text.cast(pa.string()))
 
+    def shares_objects(self) -> bool:
+        """Whether equal cells are mostly one object, as pandas' readers leave them."""
+        if not isinstance(self.values, pd.Series) or self.values.dtype != object:
+            return False
+        probe = _addresses(self.values.to_numpy()[:_PROBE_ROWS])
+        return len(probe) == _PROBE_ROWS and 4 * len(pd.unique(probe)) < 3 * _PROBE_ROWS
+
     def _factorize(self) -> tuple[np.ndarray, Any]:
         values = self.values
+        if self.shares_objects():
+            # Comparing addresses is several times as quick as hashing each string again.
+            objects = values.to_numpy()
+            codes, addresses = pd.factorize(_addresses(objects), size_hint=1024)
+            holders = np.empty(len(addresses), np.intp)
+            holders[codes] = np.arange(len(codes))
+            return codes, objects[holders]
         if isinstance(values, pd.Series):
-            codes, distinct = pd.factorize(values)
+            codes, distinct = pd.factorize(values, size_hint=1024)
             return codes, np.asarray(distinct, dtype=object)
         encoded = pc.dictionary_encode(values)
         if isinstance(encoded, pa.ChunkedArray):
             encoded = encoded.combine_chunks()
         return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary
+
+
+def _addresses(objects: np.ndarray) -> np.ndarray:
+    return np.frombuffer(objects.tobytes(), np.intp)
 
 
 def is_text(kind: pa.DataType) -> bool:
@@ -83,6 +106,8 @@ def spell(value: object) -> str:
     """A value as text, with no trace of whether a whole number was stored as a float."""
     if isinstance(value, float | np.floating | Decimal) and math.isfinite(value):
         return str(int(value)) if value == int(value) else repr(float(value))
+    if not isinstance(value, Hashable):
+        raise TypeError("not a plain value")
     return value.decode() if isinstance(value, bytes) else str(value)
 
 

@@ -15,6 +15,8 @@ from schemas.errors import InputError
 NO_VALUE = ("", "null", "NULL", "nan", "NaN", "NaT", "#N/A", "\\N", "<NA>")
 NOT_A_NUMBER = (*(word.lower() for word in NO_VALUE), "na", "n/a", "none", "missing", "?", "-", ".")
 MOST_STRAY_SHARE = 0.05
+HUGE = 1e38
+"""From here on a number is a stand-in for infinity, and sums of its powers would overflow."""
 
 _WORDS = {"true": 1.0, "false": 0.0, "inf": np.inf, "+inf": np.inf, "-inf": -np.inf}
 _WITH_POINT = r"^[-+]?((\d+|[1-9]\d{0,2}([, ']\d{3})+)(\.\d*)?|\.\d+)(e[-+]?\d+)?$"

@@ -9,6 +9,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
@@ -72,7 +73,21 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
         else:
             cause = "it has no rows below the header, or a quote is never closed"
         raise InputError(f"Cannot read {what}: {cause}.") from None
+    if any(_swallows_rows(column, separator, len(names)) for column in cells.columns):
+        raise InputError(
+            f"Cannot read {what}: a cell holds whole rows, so a quote before it is never closed."
+        )
     return _body(cells, names, what)
+
+
+def _swallows_rows(column: pa.ChunkedArray, separator: str, width: int) -> bool:
+    # One scan of the raw bytes clears nearly every column.
+    texts = (chunk.buffers()[2] for chunk in column.chunks)
+    if not any((np.frombuffer(text, np.uint8) == ord("\n")).any() for text in texts if text):
+        return False
+    several_lines = column.filter(pc.match_substring_regex(column, r"\n."))
+    most = pc.max(pc.count_substring(several_lines, separator)).as_py()
+    return most is not None and most >= width - 1
 
 
 def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
@@ -83,7 +98,7 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
         sheets = {
             name: [[str(cell) for cell in row] for row in rows]
             for name in workbook.sheet_names
-            if (rows := workbook.get_sheet_by_name(name).to_python())
+            if (rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python())
         }
     except CalamineError as error:
         raise InputError(f"Cannot read {what} as a workbook: {error}") from None

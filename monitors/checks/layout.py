@@ -58,10 +58,13 @@ def over_time(
     y_label: str = "Metric",
     digits: int = DIGITS,
 ) -> dict[str, Any]:
+    pairs = np.empty((len(days), 2), object)
+    pairs[:, 0] = days
+
     def points(values: np.ndarray) -> list[list[Any]]:
-        shown = (np.round(values, digits) + 0.0).astype(object)
-        shown[~np.isfinite(values)] = None
-        return list(map(list, zip(days, shown.tolist(), strict=True)))
+        pairs[:, 1] = np.round(values, digits) + 0.0
+        pairs[~np.isfinite(values), 1] = None
+        return pairs.tolist()
 
     return {
         "title": title,

@@ -33,7 +33,7 @@ def progress_bars() -> Iterator[Progress]:
         yield silent
         return
     tasks: dict[str, TaskID] = {}
-    with Bars(console=console(), transient=True) as bars:
+    with Bars(console=console(), transient=True, speed_estimate_period=3600) as bars:
 
         def advance(stage: str, done: int, total: int) -> None:
             if stage not in tasks:

@@ -44,8 +44,8 @@ def quantile_edges(baseline: Ordered, n_buckets: int, *, whole: bool) -> np.ndar
     shares = np.arange(1, n_buckets) / n_buckets
     edges = baseline.midpoints(shares)
     if whole:
-        between_whole = (baseline.quantiles(shares) % 1 == 0) & (2 * edges % 1 == 0)
-        edges = np.where(between_whole, np.trunc(edges) + 0.0, edges)
+        below = baseline.quantiles(shares)
+        edges = np.where(np.trunc(below) == below, np.trunc(edges) + 0.0, edges)
     return np.unique(edges[np.isfinite(edges)])
 
 

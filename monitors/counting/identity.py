@@ -9,6 +9,9 @@ import pandas as pd
 from monitors.inputs.dataset import Dataset
 from monitors.stats.intervals import Share
 from schemas.cells import Cells
+from schemas.errors import InputError
+from schemas.levels import read_levels
+from schemas.numbers import NO_VALUE, is_among
 from schemas.tables import Table
 
 _HASHED_ROWS = 1 << 20
@@ -53,9 +56,12 @@ def _hashes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
         )
         return pd.util.hash_array(numbers.astype(np.int64 if whole else np.float64)), filled
     codes, text = cells.distinct()
-    labels = text.fill_null("").to_numpy(zero_copy_only=False)
+    text = text.fill_null("")
+    labels = text.to_numpy(zero_copy_only=False)
     hashes = pd.util.hash_array(labels, categorize=False)
-    return np.append(hashes, np.uint64(0))[codes], np.append(labels != "", False)[codes]
+    return np.append(hashes, np.uint64(0))[codes], np.append(~is_among(text, NO_VALUE), False)[
+        codes
+    ]
 
 
 def _frame_sha256(table: Table, names: list[str]) -> str:
@@ -68,5 +74,15 @@ def _frame_sha256(table: Table, names: list[str]) -> str:
             if isinstance(cells.values.dtype, np.dtype) and cells.values.dtype.kind != "O":
                 digest.update(np.ascontiguousarray(cells.values).view(np.uint8).data)
             else:
-                digest.update(_hashes(cells)[0].data)
+                digest.update(_text_sha256(cells))
     return digest.hexdigest()
+
+
+def _text_sha256(cells: Cells) -> bytes:
+    try:
+        (levels,) = read_levels([cells])
+    except InputError:
+        return b""  # No test can use a column of lists, and one that needs it says so.
+    digest = hashlib.sha256(levels.codes.data)
+    digest.update("\0".join(levels.labels.to_pylist()).encode())
+    return digest.digest()

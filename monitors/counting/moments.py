@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.inputs.dataset import Dataset
+from schemas.numbers import HUGE
 
 _CELLS_A_BATCH = 1 << 21
 _MOST_DAILY_CELLS = 1 << 22
@@ -41,7 +42,7 @@ def count_moments(data: Dataset) -> Moments | None:
     label = _centred_label(data)
 
     for rows, parts, x, centres in _batches(data, names, n_parts):
-        known = np.isfinite(x[1:])
+        known = (x[1:] < HUGE) & (x[1:] > -HUGE)
         complete = known.all(axis=0)
         if not complete.all():
             x[1:][~known] = 0
@@ -111,7 +112,7 @@ def _batches(
 
 def _centre(values: np.ndarray) -> float:
     """One of the values near their middle, so that a constant column becomes exactly zero."""
-    finite = values[np.isfinite(values)]
+    finite = values[np.abs(values) < HUGE]
     few = np.sort(finite[:: len(finite) // 64 + 1])
     return float(few[len(few) // 2]) if len(few) else np.nan
 

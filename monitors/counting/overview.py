@@ -4,9 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitors.counting.tally import Coded, tally
 from monitors.inputs.dataset import Dataset
 from monitors.inputs.outcomes import Target
 from monitors.inputs.side import Size
+from monitors.inputs.strata import UNKNOWN
 from monitors.params import Params
 from schemas.roles import Roles
 
@@ -22,6 +24,8 @@ class Overview:
     groups: dict[str, tuple[str, ...]]
     days: tuple[str, ...]
     rows_by_day: np.ndarray
+    labelled_by_day: np.ndarray
+    """The rows that have both a label and a score."""
     left_out: list[tuple[str, str, int]]
     """The column that is missing, the tests that leave its rows out, and how many of the sample."""
     n_stray_labels: int
@@ -44,6 +48,10 @@ def take_overview(data: Dataset) -> Overview:
     if date := data.roles.only("prediction_date"):
         n_dated = int(data.days.bounds[-1]) if data.days else 0
         left_out.append((date.name, "the graphs over time", size.rows - n_dated))
+    by_verdict = np.empty((0, UNKNOWN + 1))
+    if data.days:
+        verdicts = Coded(data.sample.strata.codes % (UNKNOWN + 1), UNKNOWN + 1)
+        by_verdict = tally(data.days.rows, verdicts)[:-1]
     return Overview(
         data.roles,
         data.params,
@@ -53,7 +61,8 @@ def take_overview(data: Dataset) -> Overview:
         score is not None and score.name in data.baseline.side.table,
         {groups.name: groups.labels for groups in data.groups},
         data.days.labels if data.days else (),
-        np.diff(data.days.bounds) if data.days else np.empty(0),
+        by_verdict.sum(axis=1),
+        by_verdict[:, :UNKNOWN].sum(axis=1),
         left_out,
         outcomes.n_stray,
     )

@@ -14,7 +14,7 @@ from monitors.params import Params
 from schemas.errors import InputError
 from schemas.levels import Levels
 from schemas.limits import MAX_CLASSES
-from schemas.numbers import parse_numbers
+from schemas.numbers import HUGE, Numbers, parse_numbers
 from schemas.roles import Field, Roles
 
 _PROBE_ROWS = 10_000
@@ -113,7 +113,7 @@ def _is_continuous(side: Side, field: Field) -> bool:
     """More than two values, or a fraction: so a numerical 0/1 label still makes a classifier."""
     values = side.numbers(field.name).values
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
-    return bool(((values > ends[0]) & (values < ends[1])).any() or (np.mod(ends, 1) > 0).any())
+    return bool(((values > ends[0]) & (values < ends[1])).any() or (np.floor(ends) < ends).any())
 
 
 def _regression_without_labels(
@@ -136,10 +136,17 @@ def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -
         for field in (label, score)
     )
     return Outcomes(
-        actual=None if actual is None else actual.values,
-        predicted=None if predicted is None else predicted.values,
+        actual=_finite(actual),
+        predicted=_finite(predicted),
         n_stray=actual.n_stray if actual else 0,
     )
+
+
+def _finite(numbers: Numbers | None) -> np.ndarray | None:
+    """An infinite label or score has no error to measure, so it counts as missing."""
+    if numbers is None:
+        return None
+    return np.where(np.abs(numbers.values) < HUGE, numbers.values, np.nan)
 
 
 def _holds_fractions(side: Side, score: Field) -> bool:

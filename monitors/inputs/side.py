@@ -8,7 +8,7 @@ import numpy as np
 from schemas.dates import read_days
 from schemas.errors import InputError
 from schemas.levels import Levels, read_levels
-from schemas.numbers import Numbers, parse_numbers, read_numbers
+from schemas.numbers import HUGE, Numbers, parse_numbers, read_numbers
 from schemas.roles import Field
 from schemas.tables import Table
 
@@ -36,12 +36,12 @@ class Side:
             return cls(table, Size(table.n_rows, table.n_rows))
         cells = table.column(weight.name)
         weights = read_numbers(cells).values
-        if (n_bad := int(((weights < 0) | np.isinf(weights)).sum())) > 0:
+        if (n_bad := int(((weights < 0) | (weights >= HUGE)).sum())) > 0:
             raise InputError(
                 f"There are {n_bad:,} negative or infinite weights in {cells.where}. "
                 "Correct them, or leave those rows out."
             )
-        kept = weights > 0
+        kept = weights > 1 / HUGE
         if not kept.any():
             raise InputError(f"No weight in {cells.where} is above zero, so no row would count.")
         counted = weights[kept]

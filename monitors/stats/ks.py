@@ -1,5 +1,7 @@
 """The two-sample Kolmogorov-Smirnov test, for many samples against one baseline."""
 
+import warnings
+
 import numpy as np
 from scipy import special, stats
 
@@ -8,27 +10,31 @@ MOST_SAMPLES_FOR_EXACT = 100
 _LEAST_SIZE_FOR_SERIES = 1_000
 _FIRST_BLOCKS = 32
 
+# SciPy says so where a p-value rounds to just over 1, and then gives the right one.
+warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
+
 
 def ks_p_values(
     baseline: np.ndarray, values: np.ndarray, starts: np.ndarray, ends: np.ndarray
 ) -> np.ndarray:
     """For each sample `values[start:end]`. All are sorted and free of NaN. NaN if one is empty."""
-    p_values = np.full(len(starts), np.nan)
-    tested = np.flatnonzero(ends > starts)
-    if not len(baseline) or not len(tested):
+    p_values, lengths = np.full(len(starts), np.nan), ends - starts
+    if not len(baseline):
         return p_values
-    starts, ends = starts[tested], ends[tested]
-    sizes = np.round(len(baseline) * (ends - starts) / (len(baseline) + ends - starts)).clip(1)
-    gaps = ks_statistics(baseline, values, starts, ends)
-    # Vrbik's correction of the limiting law is within 3e-5 of the exact one from 1,000 rows.
-    z = gaps * np.sqrt(sizes)
-    p_values[tested] = special.kolmogorov(z + 1 / (6 * np.sqrt(sizes)) + (z - 1) / (4 * sizes))
-    if len(tested) <= MOST_SAMPLES_FOR_EXACT:
-        for position, start, end, gap, size in zip(tested, starts, ends, gaps, sizes, strict=True):
-            if max(len(baseline), end - start) <= MOST_ROWS_FOR_EXACT:
-                p_values[position] = stats.ks_2samp(baseline, values[start:end]).pvalue
-            elif size < _LEAST_SIZE_FOR_SERIES:
-                p_values[position] = stats.kstwo.sf(gap, int(size))
+    few = len(starts) <= MOST_SAMPLES_FOR_EXACT
+    exact = few & (np.maximum(lengths, len(baseline)) <= MOST_ROWS_FOR_EXACT)
+    for i in np.flatnonzero(exact & (lengths > 0)):
+        p_values[i] = stats.ks_2samp(baseline, values[starts[i] : ends[i]]).pvalue
+    rest = ~exact & (lengths > 0)
+    if rest.any():
+        gaps = ks_statistics(baseline, values, starts[rest], ends[rest])
+        sizes = np.round(len(baseline) * lengths[rest] / (len(baseline) + lengths[rest])).clip(1)
+        # Vrbik's correction of the limiting law is within 3e-5 of the exact one from 1,000 rows.
+        z = gaps * np.sqrt(sizes)
+        found = special.kolmogorov(z + 1 / (6 * np.sqrt(sizes)) + (z - 1) / (4 * sizes))
+        if (small := few & (sizes < _LEAST_SIZE_FOR_SERIES)).any():
+            found[small] = stats.kstwo.sf(gaps[small], sizes[small])
+        p_values[rest] = found
     return p_values
 
 
@@ -45,7 +51,9 @@ def ks_statistics(
     def look_up(sample: np.ndarray, rank: np.ndarray) -> np.ndarray:
         """Each point as its rank, and the baseline's share below it and up to it."""
         points = values[starts[sample] + rank]
-        up_to = np.searchsorted(baseline, points, "right")
+        # In ascending order, one search leaves the baseline's cache warm for the next.
+        order, up_to = np.argsort(points), np.empty(len(points), np.intp)
+        up_to[order] = np.searchsorted(baseline, points[order], "right")
         below, tied = up_to.copy(), baseline[up_to - 1] == points
         below[tied] = np.searchsorted(baseline, points[tied], "left")
         found = np.stack([rank, below / len(baseline), up_to / len(baseline)])

@@ -14,7 +14,7 @@ def pearson(sums: np.ndarray) -> np.ndarray:
     """From `sums[..., :, column]`, which are those of 1, y, y², x, xy and x²."""
     n, y, yy, x, xy, xx = np.moveaxis(sums, -2, 0)
     spread_x, spread_y = _spread(n, x, xx), _spread(n, y, yy)
-    return ratio_of(n * xy - x * y, np.sqrt(spread_x * spread_y)).clip(-1, 1)
+    return ratio_of(n * xy - x * y, np.sqrt(spread_x) * np.sqrt(spread_y)).clip(-1, 1)
 
 
 def inflation_factors(products: np.ndarray) -> np.ndarray:

@@ -50,7 +50,9 @@ class Ordered:
 
     def midpoints(self, shares: np.ndarray) -> np.ndarray:
         """Quantiles that, like a median, average two values when a share falls between them."""
-        return self.quantiles(shares) / 2 + self.quantiles(shares * (1 + 2 * _SLACK)) / 2
+        below, above = self.quantiles(shares), self.quantiles(shares * (1 + 2 * _SLACK))
+        with np.errstate(invalid="ignore"):  # between the two infinities
+            return np.where(below == above, below, below / 2 + above / 2)
 
     def without(self, excluded: Sequence[float]) -> "Ordered":
         if not excluded:

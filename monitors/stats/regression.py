@@ -47,5 +47,5 @@ def r2_estimate(
     if not error:
         return Estimate(1.0, 1.0, 1.0)
     variance = np.average((errors / error - spreads / spread) ** 2, weights=weights) / (n - 1)
-    factor = math.exp(special.stdtrit(n - 1, 0.975) * math.sqrt(variance))
+    factor = math.exp(min(special.stdtrit(n - 1, 0.975) * math.sqrt(variance), 100))
     return Estimate(1 - unexplained, 1 - unexplained * factor, 1 - unexplained / factor)

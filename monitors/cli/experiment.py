@@ -7,7 +7,8 @@ from pathlib import Path
 import click
 
 from monitors.cli.options import write_json
-from monitors.cli.report import report_option
+from monitors.cli.report import report_option, write_report
+from schemas.files import check_outputs
 
 EXAMPLES = """\b
 Examples:
@@ -49,7 +50,13 @@ def experiment(
     from monitors.cli.terminal import progress_bars
     from robustness.executors import WorkerDied
     from robustness.experiments import run_experiment
+    from robustness.experiments.config import read_config
 
+    if report_file:
+        read = read_config(config, {"run_id": run_id, "max_workers": workers})
+        tables = read.dataset.train_file_path, read.dataset.test_file_path
+        inputs = filter(None, (config, *tables, read.model.file_path, *map(Path, plugins)))
+        check_outputs([report_file], inputs)
     started = None
     try:
         with progress_bars() as advance:
@@ -78,3 +85,6 @@ def experiment(
         raise
     print_metrics(result)
     write_json({key: result[key] for key in ("run_id", "files")}, None)
+    if report_file:
+        check_outputs([report_file], map(Path, result["files"].values()))
+        write_report(result, report_file)

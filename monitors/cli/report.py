@@ -25,10 +25,10 @@ def report(result: Path, out: Path) -> None:
       riskmon report result.json --out report.html
       riskmon report results/first/experiment.json --out study.html
     """
-    from schemas.documents import read_json
+    from monitors.published.reading import load_result
 
     check_outputs([out], [result])
-    write_report(read_json(result, "the result"), out)
+    write_report(load_result(result), out)
 
 
 def write_report(result: object, out: Path) -> None:

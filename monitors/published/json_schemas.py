@@ -79,7 +79,7 @@ def _with_component_params(schema: Schema) -> Schema:
 
 
 def _params(model: type[BaseModel]) -> Schema:
-    params = _generated(model) | {"type": ["object", "null"]}
+    params: Schema = _generated(model) | {"type": ["object", "null"]}
     if depth := params["properties"].get("top_k_depth"):
         params["properties"]["k"] = depth
     return params

@@ -1,6 +1,8 @@
 """Telling the kinds of stored result apart, and checking one against its type."""
 
+import json
 from collections.abc import Mapping
+from pathlib import Path
 
 from pydantic import ValidationError
 
@@ -9,7 +11,20 @@ from monitors.published.study import ExperimentResult, StageResult
 from schemas.errors import InputError
 
 NEWEST_FORMAT = 1
+MOST_BYTES = 4 << 30
 _WHAT_TO_GIVE = "Give the JSON that `riskmon run` wrote, or an experiment's experiment.json."
+
+
+def load_result(path: Path) -> object:
+    """Apart from the reader of jobs and configs, whose limits a large result may pass."""
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise ValueError(f"it is over {MOST_BYTES >> 30} GB")
+        return json.loads(path.read_bytes())
+    except OSError as error:
+        raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from None
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"Cannot read {path} as JSON: {error}. {_WHAT_TO_GIVE}") from None
 
 
 def read_result(document: object) -> MonitorResult | ExperimentResult:

@@ -37,7 +37,7 @@ def _signed(text: str) -> str:
 
 
 def _abbreviated(value: float) -> str:
-    return EngFormatter(sep="")(value).replace("G", "B")
+    return EngFormatter(sep="", usetex=False, useMathText=False)(value).replace("G", "B")
 
 
 def fixed(value: float | None, digits: int = 3) -> str:

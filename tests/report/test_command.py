@@ -1,0 +1,123 @@
+import json
+import os
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import yaml
+from click.testing import CliRunner
+
+import monitors.report
+from monitors.cli import riskmon
+from tests.report.pages import Page, page_of
+from tests.report.results import DATA, ROOT, experiment_config, pair, result_of
+
+
+@pytest.fixture(autouse=True)
+def in_an_empty_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+def command(line):
+    return CliRunner().invoke(riskmon, line.split())
+
+
+def run_with(options):
+    for name, frame in zip(("b.csv", "s.csv"), pair(), strict=True):
+        frame.to_csv(name, index=False)
+    return command(f"run --baseline b.csv --sample s.csv --label label --score score {options}")
+
+
+# Windows PowerShell saves redirected output as UTF-16.
+@pytest.mark.parametrize(
+    ("kind", "encoding"), [("odd names", "utf-16"), ("experiment", "utf-8-sig")]
+)
+def test_a_saved_result_is_drawn(kind, encoding):
+    Path("r.json").write_text(json.dumps(result_of(kind), ensure_ascii=False), encoding=encoding)
+    assert command("report r.json --out r.html").exit_code == 0
+    assert Path("r.html").read_text(encoding="utf-8") == page_of(kind).html
+
+
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (lambda: "a,b\n1,2\n", "as JSON"),
+        (lambda: "[" * 100_000, "as JSON"),
+        (lambda: "[1]", "no format_version"),
+        (lambda: (DATA / "job.json").read_text(), "no format_version"),
+        (lambda: '{"format_version": "1"}', "no format_version"),
+        (lambda: '{"format_version": 1}', "neither findings nor stages"),
+        (lambda: '{"format_version": 2}', "Upgrade riskmon"),
+        (lambda: json.dumps(result_of("one row") | {"status": '"><b>'}), "At status"),
+        (lambda: json.dumps(result_of("experiment") | {"stages": {}}), "At stages"),
+    ],
+)
+def test_anything_else_is_refused_and_the_old_report_stays(content, cause):
+    Path("r.json").write_text(content())
+    Path("r.html").write_text("old")
+    done = command("report r.json --out r.html")
+    assert done.exit_code == 2 and cause in done.stderr
+    assert Path("r.html").read_text() == "old"
+
+
+def test_a_report_never_replaces_an_input_or_the_result():
+    Path("r.json").write_text("kept")
+    refusals = [
+        command("report r.json --out r.json"),
+        run_with("--out r.json --report r.json"),
+        run_with("--report s.csv"),
+    ]
+    assert all(done.exit_code == 2 and "would overwrite" in done.stderr for done in refusals)
+    assert Path("r.json").read_text() == "kept"
+
+
+def test_the_report_is_written_before_fail_on_ends_the_run():
+    done = run_with("--report r.html --fail-on fail")
+    assert done.exit_code == 1 and json.loads(done.stdout)["status"] == "fail"
+    assert "failed, in stability" in Path("r.html").read_text(encoding="utf-8")
+
+
+def test_a_failure_to_draw_keeps_the_result(monkeypatch):
+    monkeypatch.setattr(monitors.report, "render_report", lambda result: 1 / 0)
+    assert run_with("--out r.json --report r.html").exit_code == 3
+    assert json.loads(Path("r.json").read_bytes())["findings"] and not Path("r.html").exists()
+
+
+def test_an_experiment_and_one_of_its_stages_are_drawn():
+    config = experiment_config(".")
+    config["dataset"]["test_file_path"] = "test.csv"
+    Path("test.csv").write_bytes((DATA / "sample.csv").read_bytes())
+    Path("c.yaml").write_text(yaml.safe_dump(config))
+    assert command("experiment --config c.yaml --report test.csv").exit_code == 2
+    assert not Path("results").exists()
+
+    files = json.loads(command("experiment --config c.yaml --report e.html").stdout)["files"]
+    command(f"report {files['experiment']} --out again.html")
+    assert Path("again.html").read_bytes() == Path("e.html").read_bytes()
+    command(f"report {files['treeshap_topkfeatures']} --out stage.html")
+    summary = Page(Path("stage.html").read_text(encoding="utf-8")).text("summary")
+    assert "TopKFeatures" in summary and "LocalGaussianNoise" not in summary
+
+
+def test_the_walkthrough_runs_and_shows_what_it_says():
+    guide = (ROOT / "docs" / "walkthrough.md").read_text(encoding="utf-8")
+    script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
+    Path("test_data").symlink_to(DATA)
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
+
+    first, full, again = (
+        Page(Path(f"results/walkthrough/{name}.html").read_text(encoding="utf-8"))
+        for name in ("first", "report", "again")
+    )
+    assert "probability of 0.5" in first.text("summary")
+    assert "no model file was given" in first.text("summary")
+    for said in ("in stability and fairness.", "PerformancePass", "ExplanationsPass", "0 not as"):
+        assert said in full.text("summary")
+    for said in ("10.0% to 25.7%", "31.2% for sex=female against 14.4%", "sector is a proxy"):
+        assert said in full.text("findings")
+    for said in ("reproduces all", "Drift in utilisation ranks 1"):
+        assert said in full.text("robustness")
+    assert again.html == full.html

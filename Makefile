@@ -22,3 +22,17 @@ lint: setup
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
+
+.venv-evidently/.ready:
+	$(PYTHON) -m venv .venv-evidently
+	.venv-evidently/bin/python -m pip install --quiet evidently==0.7.23 "pandas<3" pyarrow
+	touch $@
+
+bench: setup .venv-evidently/.ready
+	$(BIN)/python -m benchmarks.standard_tests --evidently .venv-evidently/bin/python
+	$(BIN)/python -m benchmarks.explainers
+	$(BIN)/python -m benchmarks.experiment
+
+simulate: setup
+	$(BIN)/python -m benchmarks.simulation
+	$(BIN)/python -m benchmarks.audits

@@ -1,4 +1,4 @@
-"""Time Evidently on two Parquet files, and print the seconds. It runs in an environment of its own."""
+"""Time Evidently on two Parquet files and print the seconds, in an environment of its own."""
 
 import sys
 import time

@@ -97,7 +97,7 @@ def a_million_rows(rng, rows, folder, evidently):
     apart = [frame.assign(**{name: frame[name] + " " for name in text}) for frame in frames]
     apart_floor = seconds(lambda: floor(apart))
     row("Each cell its own string object", api(apart, without=["day"]), apart_floor, "its floor")
-    del apart
+    apart.clear()
     for suffix in ("csv", "parquet"):
         files = save(frames, folder, suffix)
         taken = whole_command(command(files, folder))

@@ -63,6 +63,11 @@ def find_level(value: object, labels: Sequence[object]) -> int | None:
     return loose.index(loose[0], 1) - 1 if loose.count(loose[0]) == 2 else None
 
 
+def bare_spelling(labels: pa.Array) -> pa.Array:
+    """Without what people vary when they type a word: its case and width, and a full stop."""
+    return pc.utf8_rtrim(pc.utf8_lower(pc.utf8_normalize(labels, "NFKC")), ".")
+
+
 def level_order(labels: Sequence[str], kind: Kind) -> list[int]:
     """Positions that sort the labels: numbers by value, and text by its characters."""
 

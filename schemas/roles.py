@@ -8,6 +8,7 @@ from difflib import get_close_matches
 from typing import Any, Literal, get_args
 
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
+from pydantic.alias_generators import to_camel
 
 from schemas.documents import read_json
 from schemas.errors import InputError, listing, suggestion
@@ -30,7 +31,7 @@ class SpecialValues(BaseModel):
 class Field(BaseModel):
     """One column. `type` and `data_class` are None until the data has settled them."""
 
-    model_config = ConfigDict(frozen=True, defer_build=True)
+    model_config = ConfigDict(frozen=True, defer_build=True, alias_generator=to_camel)
 
     name: str
     type: AvroType | None = None
@@ -47,7 +48,7 @@ class Field(BaseModel):
         """Other features own other keys, but a near miss would switch a test off in silence."""
         if not isinstance(given, Mapping):
             return given
-        known = {name.replace("_", ""): name for name in cls.model_fields}
+        known = {name.replace("_", ""): to_camel(name) for name in cls.model_fields}
         accepted: dict[str, Any] = {}
         for key, value in given.items():
             bare = str(key).replace("_", "").replace("-", "").strip().lower()
@@ -55,9 +56,7 @@ class Field(BaseModel):
                 if value is not None and accepted.setdefault(known[bare], value) != value:
                     raise ValueError(f"{key!r} is given twice, with different values")
             elif near := get_close_matches(bare[:80], known, n=1, cutoff=0.8):
-                first, *rest = known[near[0]].split("_")
-                camel = first + "".join(map(str.capitalize, rest))
-                raise ValueError(f"unknown key {key!r}. Did you mean {camel!r}?")
+                raise ValueError(f"unknown key {key!r}. Did you mean {known[near[0]]!r}?")
         return accepted
 
     @field_validator("type", mode="before")

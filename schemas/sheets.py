@@ -1,4 +1,4 @@
-"""Reading files that people edit, CSV and Excel, into an Arrow table of text cells."""
+"""Reading CSV into an Arrow table of text, and finding the table in a sheet that people edit."""
 
 import csv
 import io
@@ -14,9 +14,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from schemas.errors import InputError, listing
+from schemas.errors import InputError
 from schemas.limits import MAX_COLUMNS
 from schemas.names import fold
+from schemas.numbers import NOT_A_NUMBER
 
 SEPARATORS = ",;\t|"
 HEAD_ROWS = 50
@@ -34,7 +35,7 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     heads = {
         mark: list(csv.reader(lines, delimiter=mark, skipinitialspace=True)) for mark in SEPARATORS
     }
-    headers = {mark: _find_header(rows, expected) for mark, rows in heads.items()}
+    headers = {mark: find_header(rows, expected) for mark, rows in heads.items()}
     separator = max(SEPARATORS, key=lambda mark: headers[mark][0])
     header_row = headers[separator][1]
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
@@ -77,7 +78,7 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
         raise InputError(
             f"Cannot read {what}: a cell holds whole rows, so a quote before it is never closed."
         )
-    return _body(cells, names, what)
+    return table_body(cells, names, what)
 
 
 def _swallows_rows(column: pa.ChunkedArray, separator: str, width: int) -> bool:
@@ -90,38 +91,11 @@ def _swallows_rows(column: pa.ChunkedArray, separator: str, width: int) -> bool:
     return most is not None and most >= width - 1
 
 
-def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
-    from python_calamine import CalamineError, CalamineWorkbook
-
-    try:
-        workbook = CalamineWorkbook.from_path(path)
-        sheets = {
-            name: [[str(cell) for cell in row] for row in rows]
-            for name in workbook.sheet_names
-            if (rows := workbook.get_sheet_by_name(name, load_merged_cells=False).to_python())
-        }
-    except CalamineError as error:
-        raise InputError(f"Cannot read {what} as a workbook: {error}") from None
-    if not sheets:
-        raise InputError(f"Cannot read {what}: the workbook is empty.")
-    headers = {name: _find_header(rows[:HEAD_ROWS], expected) for name, rows in sheets.items()}
-    best = max(fit[:2] for fit, _ in headers.values())
-    fitting = [name for name, (fit, _) in headers.items() if fit[:2] == best]
-    if len(fitting) > 1:
-        raise InputError(
-            f"Cannot read {what}: the sheets {listing(fitting)} could each be the table. "
-            "Save the right one in a file of its own."
-        )
-    names, *body = sheets[fitting[0]][headers[fitting[0]][1] :]
-    columns = [pa.array([row[i] for row in body], pa.string()) for i in range(len(names))]
-    return _body(pa.table(columns, names=list(map(str, range(len(names))))), names, what)
-
-
 def too_wide(what: str, width: int) -> str:
     return f"Cannot read {what}: it has {width:,} columns, and the limit is {MAX_COLUMNS:,}."
 
 
-def _find_header(
+def find_header(
     rows: Sequence[Sequence[str]], expected: Collection[str]
 ) -> tuple[tuple[int, ...], int]:
     """How well the best row fits as a header, and which it is. Titles and notes fit worse."""
@@ -137,7 +111,7 @@ def _find_header(
     return fit(best), best
 
 
-def _body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
+def table_body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
     """Name the columns, drop empty rows, and refuse rows that are not data."""
     empty = pa.scalar(True)
     for column in cells.columns:
@@ -160,8 +134,6 @@ def _body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
 
 
 def _starts_with_units(cells: pa.Table) -> bool:
-    from schemas.numbers import NOT_A_NUMBER
-
     number = re.compile(r"[-+(]?[\d.,\s]*\d[-+.,\deE)]*")
     tops = [
         head[0]

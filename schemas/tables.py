@@ -19,13 +19,14 @@ from schemas.files import file_sha256
 from schemas.limits import MAX_COLUMNS
 from schemas.names import ColumnIndex
 from schemas.numbers import uses_decimal_comma
+from schemas.workbooks import read_workbook
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Table"
 
 CSV = (".csv", ".tsv", ".txt")
 JSON = (".jsonl", ".ndjson", ".json")
 PARQUET = (".parquet", ".pq")
-WORKBOOK = (".xlsx", ".xlsm", ".xls", ".ods")
+WORKBOOK = (".xlsx", ".xlsm", ".xls")
 
 
 class Table(ABC):
@@ -192,7 +193,7 @@ def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
         records = [record for file in files for record in _read_records(file, what)]
         return FrameTable(pd.DataFrame(records, dtype=object), what, files)
     if formats in ({CSV}, {WORKBOOK}):
-        read = sheets.read_csv if formats == {CSV} else sheets.read_workbook
+        read = sheets.read_csv if formats == {CSV} else read_workbook
         parts = [read(file, what, expected) for file in files]
         if any(sorted(part.column_names) != sorted(parts[0].column_names) for part in parts):
             raise InputError(f"Cannot read {what}: its files have different columns.")

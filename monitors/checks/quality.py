@@ -62,6 +62,10 @@ def _of_column(column: ColumnSummary, overview: Overview) -> Iterator[Evidence]:
     novel = Share(odd.n_novel, n_now)
     if n_before and novel.value >= _TRIFLE:
         yield _out_of_range(name, novel, n_before) if column.field.is_numerical else _unseen(column)
+    if odd.respelt:
+        level, n_rows = odd.respelt
+        what = f"spell a level of {name}, such as {level}, in another case or form, so it is new"
+        yield _counted(name, "respelt_share", Share(n_rows, overview.sample.rows), what)
     n_both = overview.baseline.rows + overview.sample.rows
     if odd.n_infinite:
         what = f"of both tables have an infinite {name}, which counts in its end bucket"

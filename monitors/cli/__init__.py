@@ -1,5 +1,6 @@
 """The `riskmon` command. Each subcommand imports what it needs only when it runs."""
 
+import gc
 import logging
 import signal
 import sys
@@ -62,4 +63,10 @@ for command in (run, experiment, schema, report):
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING, stream=sys.stderr)
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    riskmon()
+    # Importing the libraries makes a million objects and no garbage, and the collector would
+    # walk them again and again, and once more on the way out.
+    gc.set_threshold(200_000)
+    try:
+        riskmon()
+    finally:
+        gc.freeze()

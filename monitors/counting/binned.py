@@ -6,6 +6,7 @@ import numpy as np
 
 from monitors.counting.buckets import Buckets
 from monitors.counting.tally import Coded
+from schemas.levels import label_of
 from schemas.roles import Field
 
 
@@ -19,6 +20,8 @@ class Oddities:
     """The ordinary values of each side."""
     n_met_once: int = 0
     """The baseline's levels with one row, which foretell the share of new ones."""
+    respelt: tuple[str, int] | None = None
+    """A level of the baseline, and the sample's rows that spell it in a new way."""
     n_stray: int = 0
     n_infinite: int = 0
     """These two are of both sides."""
@@ -39,4 +42,6 @@ class Binned:
 
 def special_labels(field: Field) -> list[str]:
     """ModelOp follows each value with a space."""
-    return ["".join(f"{value} " for value in entry.values) for entry in field.special_values]
+    return [
+        "".join(f"{label_of(value)} " for value in entry.values) for entry in field.special_values
+    ]

@@ -3,6 +3,8 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
 
 from monitors.counting import buckets
 from monitors.counting.binned import Binned, Oddities, special_labels
@@ -12,7 +14,7 @@ from monitors.counting.tally import Coded, tally
 from monitors.inputs.dataset import Dataset
 from monitors.inputs.side import levels_of
 from schemas.errors import InputError
-from schemas.levels import label_of, level_order
+from schemas.levels import bare_spelling, label_of, level_order
 from schemas.limits import MAX_BUCKETS
 from schemas.numbers import is_among
 from schemas.roles import Field
@@ -87,6 +89,7 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
             n_novel=int(fresh[seen == 0].sum()),
             n_compared=(int(seen.sum()), int(fresh.sum())),
             n_met_once=int((seen == 1).sum()),
+            respelt=_respelt(labels, rows, named),
         ),
         n_pooled=len(ordinary) - int(judged.sum()) if buckets.OTHER in fine.labels else 0,
     )
@@ -109,6 +112,18 @@ def _named_levels(ordinary: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
     if len(ordinary) <= MAX_BUCKETS and not buckets.is_mostly_unique(len(counts), counts.sum()):
         return ordinary
     return ordinary[_largest(counts, MAX_BUCKETS - 1) & (counts >= LEAST_ROWS_TO_NAME)]
+
+
+def _respelt(labels: pa.Array, rows: np.ndarray, named: np.ndarray) -> tuple[str, int] | None:
+    """Such levels stay apart, as they do for the model, but the finding names the cause."""
+    known, new = named[rows[0, named] > 0], np.flatnonzero(rows[0] == 0)
+    # Among very many codes, two that differ only in case are no slip of the keyboard.
+    if not len(new) or len(labels) > MAX_BUCKETS:
+        return None
+    spelt = labels.take(known)
+    twins = pc.index_in(bare_spelling(labels.take(new)), bare_spelling(spelt)).fill_null(-1)
+    counts = np.bincount(twins.to_numpy() + 1, rows[1, new], minlength=len(known) + 1)[1:]
+    return (spelt[int(counts.argmax())].as_py(), int(counts.sum())) if counts.any() else None
 
 
 def _largest(counts: np.ndarray, most: int) -> np.ndarray:

@@ -43,7 +43,7 @@ def count_moments(data: Dataset) -> Moments | None:
 
     for rows, parts, x, centres in _batches(data, names, n_parts):
         known = (x[1:] < HUGE) & (x[1:] > -HUGE)
-        complete = known.all(axis=0)
+        complete = np.logical_and.reduce(known)
         if not complete.all():
             x[1:][~known] = 0
         weights = x[0] if data.sample.weights is None else data.sample.weights[rows]

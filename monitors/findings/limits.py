@@ -31,6 +31,7 @@ RULES = {
     "proxy_strength": Rule("above", "Correlation of a predictor with a group", watch=0.5),
     "missing_change": Rule("above", "Change in the share of missing values", watch=0.05, fail=0.1),
     "unseen_share": Rule("above", "Share of new levels, over the expected", watch=0.01, fail=0.1),
+    "respelt_share": Rule("above", "Share of known levels in a new spelling", watch=0.0),
     "out_of_range_share": Rule("above", "Share outside the baseline's range", watch=0.02),
     "infinite_share": Rule("above", "Share of infinite values", watch=0.0),
     "stray_share": Rule("above", "Share of words in a numerical column", watch=0.0),

@@ -10,7 +10,7 @@ from monitors.inputs.side import Side, levels_of
 from monitors.params import Params
 from monitors.stats.ordered import Ordered
 from schemas.errors import InputError
-from schemas.levels import label_of, level_order
+from schemas.levels import bare_spelling, label_of, level_order
 from schemas.limits import MAX_DAYS, MAX_GROUPS
 from schemas.roles import Field
 
@@ -43,21 +43,28 @@ class Days:
 def read_groups(field: Field, sample: Side, params: Params) -> Groups:
     if field.is_numerical or field.name in params.group_cuts:
         labels, rows = _numerical_groups(field, sample, params)
-        present = np.flatnonzero(tally(rows))
-        order = [int(code) for code in present if labels[code] is not None]
+        names = [label for label, n in zip(labels, tally(rows), strict=True) if n and label]
+        _check_size(field, len(names), np.inf)
     else:
-        (levels,) = levels_of(field, [sample])
-        rows = Coded(levels.codes, len(levels.labels) + 1)
-        counts = tally(rows)[:-1]
-        present = np.flatnonzero(counts)
-        _check_size(field, len(present), counts.sum())
-        labels = levels.labels.to_pylist()
-        order = [present[i] for i in level_order([str(labels[i]) for i in present], field.kind)]
-    _check_size(field, len(order), np.inf)
-    recode = np.full(rows.size, len(order), np.uint8)
-    recode[order] = np.arange(len(order))
-    names = tuple(str(labels[code]) for code in order)
-    return Groups(field.name, names, Coded(recode.take(rows.codes), len(order) + 1))
+        labels, rows = _categorical_groups(field, sample)
+        names = sorted(set(filter(None, labels)))
+        names = [names[position] for position in level_order(names, field.kind)]
+    code_of: dict[str | None, int] = {name: code for code, name in enumerate(names)}
+    recode = np.array([code_of.get(label, len(names)) for label in labels], np.uint8)
+    return Groups(field.name, tuple(names), Coded(recode.take(rows.codes), len(names) + 1))
+
+
+def _categorical_groups(field: Field, sample: Side) -> tuple[list[str | None], Coded]:
+    """The group of each code. "Female" and "FEMALE" are one, under the commoner spelling."""
+    (levels,) = levels_of(field, [sample])
+    rows = Coded(levels.codes, len(levels.labels) + 1)
+    counts = tally(rows)[:-1]
+    bare = bare_spelling(levels.labels)
+    _check_size(field, len(bare.filter(counts > 0).unique()), counts.sum())
+    words, spellings = bare.to_pylist(), levels.labels.to_pylist()
+    met = sorted(np.flatnonzero(counts), key=lambda code: (counts[code], spellings[code]))
+    commonest = {words[code]: spellings[code] for code in met}
+    return [*map(commonest.get, words), None], rows
 
 
 def read_days(field: Field, sample: Side) -> Days | None:

@@ -89,7 +89,7 @@ def prices(rows, seed=0):
 
 
 def outcomes(**groups):
-    """Rows from each group's counts of (true positive, false negative, false positive, true negative)."""
+    """Rows from each group's counts of (TP, FN, FP, TN)."""
     cells = [(1, 1), (1, 0), (0, 1), (0, 0)]
     rows = [
         (group, *cell)

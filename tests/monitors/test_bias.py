@@ -232,3 +232,9 @@ def test_compas_gives_the_published_figures():
     assert finding(result, subject="race=African-American", measure="fpr_ratio")["status"] == "fail"
     assert finding(result, subject="sex=Male", measure="fpr_ratio")["status"] == "pass"
     assert not [own for own in findings(result, status="fail") if "Native" in own["message"]]
+
+
+def test_one_group_typed_in_several_ways_is_one_group():
+    frame = loans(300)
+    typed = frame.assign(sex=frame.sex.mask(frame.index % 7 == 0, frame.sex.str.lower() + "."))
+    assert run(frame, typed)["bias"] == run(frame)["bias"]

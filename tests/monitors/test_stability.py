@@ -243,3 +243,10 @@ def test_large_weights_bring_no_more_certainty():
     assert [own["message"] for own in weighted["findings"]] == [
         own["message"] for own in plain["findings"]
     ]
+
+
+def test_a_level_in_a_new_spelling_is_new_and_the_cause_is_named():
+    result = run({"x": ["north", "south"] * 50}, {"x": ["North", "south", "west", "north"] * 25})
+    found = finding(result, measure="respelt_share")
+    assert (found["status"], found["value"]) == ("warn", 0.25)
+    assert "such as north" in found["message"]

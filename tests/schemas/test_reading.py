@@ -1,4 +1,5 @@
 import numpy as np
+import openpyxl
 import pandas as pd
 import pytest
 
@@ -166,3 +167,18 @@ def test_a_slip_in_a_schema_is_named(field, cause):
 def test_a_repeated_key_is_refused(saved, read):
     with pytest.raises(InputError, match="'a' is given twice"):
         read(saved('{"a": 1, "a": 2}'), "the file")
+
+
+def test_a_workbook_with_merged_cells_and_numbers_typed_as_text(tmp_path):
+    book = openpyxl.Workbook()
+    for row in (
+        [],
+        [None, "region", "a", "b"],
+        [None, "north", "0,5", 1.25],
+        [None, None, 2, "1.400"],
+    ):
+        book.active.append(row)
+    book.active.merge_cells("B3:B4")
+    book.save(tmp_path / "book.xlsx")
+    (frame,) = read_frames({"the table": tmp_path / "book.xlsx"})
+    assert frame.to_numpy().tolist() == [["north", 0.5, 1.25], ["north", 2, 1400]]

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robustness.explained import checked, explain_rows
+from robustness.explained import explain_neighbours, explain_rows
 from robustness.metrics import Metric, Neighbours, Rows, outcomes
 from robustness.metrics.base import Columns
 from robustness.models import Predictor
@@ -78,7 +78,7 @@ class Examiner:
             features,
             outputs,
             decisions,
-            checked(explainer, explainer.explain_neighbours(own, features), features),
+            explain_neighbours(explainer, own, features),
             changed=n_moved > 0,
             kept=(n_moved > 0) & (decisions == rows.decisions[:, None]),
         )

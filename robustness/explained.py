@@ -4,14 +4,28 @@ from typing import Any
 
 import numpy as np
 
+from robustness.features import row_hashes
+
 
 def explain_rows(explainer: Any, rows: np.ndarray) -> Any:
     own = explainer.explain(rows)
-    checked(explainer, own.values, rows)
+    _checked(explainer, own.values, rows)
     return own
 
 
-def checked(explainer: Any, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
+def explain_neighbours(explainer: Any, own: Any, neighbours: np.ndarray) -> np.ndarray:
+    """Equal neighbours of a row, as a fixed drift makes them, are explained once."""
+    n, k, width = neighbours.shape
+    hashes = row_hashes(neighbours.reshape(-1, width)).reshape(n, k)
+    original = (hashes[:, :, None] == hashes[:, None]).argmax(axis=-1)
+    is_new, row = original == np.arange(k), np.arange(n)[:, None]
+    new_first = np.argsort(~is_new, axis=1, kind="stable")[:, : is_new.sum(axis=1).max()]
+    distinct = neighbours[row, new_first]
+    values = _checked(explainer, explainer.explain_neighbours(own, distinct), distinct)
+    return values[row, is_new.cumsum(axis=1)[row, original] - 1]
+
+
+def _checked(explainer: Any, values: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """NaN would rank last in every explanation alike, and so pass for stability."""
     if np.shape(values) != rows.shape or not np.isfinite(values).all():
         raise RuntimeError(f"{explainer.name} did not give one finite value for each feature.")

@@ -31,7 +31,9 @@ def audit(engine: Engine, results: Results, overview: Overview) -> list[Claim]:
             for name, result in stages.items()
             if engine.examiner.perturbations[name].is_small
         ]
-        claims += _stability(own, small, engine.has_classes, overview)
+        # There is no small change to a category, so without numbers these do not apply.
+        if not engine.study.profile.is_categorical.all():
+            claims += _stability(own, small, engine.has_classes, overview)
         if engine.examiner.explainers[label].is_random:
             claims += _seed_noise(own, engine.has_classes)
         claims += _faithfulness(own)
@@ -142,12 +144,12 @@ def _stability(
         change = "a small change of input"
         if len(small) > 1:
             change += f" ({stage.result['stage']})"
-        floor = stage.of("AttributionChange").get("noise_floor") or 0
+        moved, floor = (stage.of("AttributionChange")[key] or 0 for key in ("mean", "noise_floor"))
         yield stage.claim(
             "AttributionChange_excess",
             "excess_instability",
-            f"Under {change}, {own.subject}'s explanations move by {{:.3f}} more than their "
-            f"noise floor of {floor:.3f}, where unrelated ones differ by 0.7",
+            f"Under {change}, {own.subject}'s explanations move by {moved:.3f} on a scale from 0 "
+            f"to 1, against a noise floor of {floor:.3f}: an excess of {{:.3f}}",
             "no row had a numerical feature that the perturbation could change",
             least=-1,
         )
@@ -157,7 +159,7 @@ def _stability(
                 "reason_survival",
                 f"Of the leading reasons that {own.subject} gives for {_whose(stage)}, "
                 f"{{:.1%}} survive {change}",
-                "no explained row had adverse reasons and a changed neighbour",
+                "no explained row had both reasons to give and a changed neighbour",
             )
         yield from _group_gaps(stage, overview.params.reference_groups)
 
@@ -210,8 +212,8 @@ def _seed_noise(stage: Audited, has_classes: bool) -> Iterator[Claim]:
     yield stage.claim(
         "AttributionChange_reseeded",
         "seed_noise",
-        f"A change of seed alone moves {stage.subject}'s explanations by {{:.3f}}, where "
-        "unrelated ones differ by 0.7",
+        f"A change of seed alone moves {stage.subject}'s explanations by {{:.3f}} on a scale "
+        "from 0 to 1",
         "no row was explained",
     )
     if has_classes:
@@ -232,7 +234,7 @@ def _faithfulness(stage: Audited) -> Iterator[Claim]:
         f"{stage.subject} matches the effect of knocking out each feature with a cosine of "
         f"{{:.2f}}, where a constant or random explainer gets 0 (PGI {found['pgi_mean']:.3g}, "
         f"PGU {found['pgu_mean']:.3g})",
-        "the model treats all the explained rows alike",
+        "faithfulness needs explained rows that the model treats differently",
         least=-1,
     )
     if "local_fit_mean" in found:
@@ -260,7 +262,7 @@ def _agreement(by_explainer: Mapping[str, Audited]) -> Iterator[Claim]:
 def _reasoning_drift(stage: Audited) -> Iterator[Claim]:
     found = stage.of("AttributionDrift")
     if found["importance_shift"] is None:
-        reason = "each table needs two rows, and attributions other than 0"
+        reason = "a shift in reasoning needs two rows in each table, and attributions other than 0"
         yield stage.unassessed("importance_shift", reason)
         return
     n, features = min(found["n_instances"], found["n_baseline_instances"]), found["features"]

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from robustness.settings import (
     ExplainerBlock,
@@ -28,12 +28,13 @@ from schemas.documents import read_yaml
 from schemas.settings import Settings, parse
 
 MAX_WORKERS = 256
+Place = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]
 
 
 class DatasetBlock(FeatureLists):
-    train_file_path: Path
+    train_file_path: Place
     """The background, and every statistic of a perturbation, come from here."""
-    test_file_path: Path
+    test_file_path: Place
     """The rows to explain come from here."""
     target_label: Name | None = None
     """The label's column. Only sample_group ALL can do without."""
@@ -50,7 +51,7 @@ class DatasetBlock(FeatureLists):
 class ModelBlock(Settings):
     architecture: str | None = None
     """By default, told from the file."""
-    file_path: Path | None = None
+    file_path: Place | None = None
     """Required, unless a fitted model is passed to run_experiment."""
     target_class: Label | None = None
     """The class to explain: by default, a binary model's second."""
@@ -96,8 +97,8 @@ class ExperimentBlock(Settings):
     max_workers: Whole = Field(1, gt=0, le=MAX_WORKERS)
     resume: bool = True
     """False starts the run over, as --restart does."""
-    checkpoint_dir: Path = Path("results/checkpoints")
-    results_dir: Path = Path("results")
+    checkpoint_dir: Place = Path("results/checkpoints")
+    results_dir: Place = Path("results")
     run_id: Name | None = None
     """By default `<name>_run_<UTC time>`. Only a run with the same id resumes."""
 

@@ -95,17 +95,19 @@ def _named(model: Model, dataset: DatasetBlock, table: Table) -> Model:
 def _labels(values: pd.Series, dataset: DatasetBlock, predictor: Predictor) -> np.ndarray:
     classes, positive = predictor.model.classes, dataset.positive_label
     levels = sorted(map(label_of, values.dropna().unique()[: MAX_CLASSES + 1].tolist()))
+    # A longer list is no label, and could be people's own values.
+    is_short = len(levels) <= 12
     if positive is not None and find_level(positive, classes) is None:
         if find_level(positive, levels) is None:
             raise InputError(
                 f"positive_label {positive!r} is not in the column {dataset.target_label!r}. "
-                + (suggestion(positive, levels) if len(levels) <= MAX_CLASSES else "")
+                + (suggestion(positive, levels) if is_short else "")
             )
         if len(classes) == 2 and len(levels) <= 2:
             return binary_indices(values, positive, predictor.target)
     indices = class_indices(values, classes)
     if indices is None:
-        found = listing(levels) if len(levels) <= 12 else "many distinct values"
+        found = listing(levels) if is_short else "many distinct values"
         raise InputError(
             f"The label {dataset.target_label!r} holds {found}, but the model's classes are "
             f"{listing(map(label_of, classes))}. Correct target_label, set "

@@ -233,6 +233,18 @@ def test_regression_and_multiclass(label):
     assert ("GlobalConsistencyMetric_note" in values) == (label == "amount")
 
 
+def test_a_model_of_categories_alone_has_no_small_change_to_audit():
+    from catboost import CatBoostClassifier
+
+    features, options = ["card", "grade"], {"verbose": 0, "allow_writing_files": False}
+    model = CatBoostClassifier(10, cat_features=features, thread_count=1, **options)
+    model.fit(TRAINING[features], TRAINING.label)
+    scored = TEST.assign(score=model.predict_proba(TEST[features])[:, 1])
+    result = run(scored, model, schema(features=features), sample_size=50)
+    assert result["robustness_status"] == "pass"
+    assert "excess_instability" not in {own["measure"] for own in audits(result)}
+
+
 def test_a_model_whose_features_the_data_lacks(sample):
     with pytest.raises(InputError, match=r"no column 'D4'.*the model needs it"):
         run(sample.drop(columns="D4"), roles=schema(features=[n for n in FEATURES if n != "D4"]))

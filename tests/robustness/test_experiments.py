@@ -12,6 +12,7 @@ import yaml
 
 import robustness
 from robustness import EXPLAINERS, run_experiment
+from robustness.explained import explain_neighbours
 from robustness.explainers import Attributions, TreeSHAP
 from schemas.errors import InputError
 from tests.robustness import studies
@@ -149,6 +150,26 @@ def test_a_row_is_explained_once_for_all_perturbations(settings, monkeypatch):
     monkeypatch.setattr(CountingSHAP, "own_rows", 0)
     run(change(settings, "explainer.method", "CountingSHAP"))
     assert CountingSHAP.own_rows == 24
+
+
+def test_equal_neighbours_are_explained_once():
+    class Doubling:
+        def explain_neighbours(self, own, neighbours):
+            self.shape = neighbours.shape
+            return 2 * neighbours
+
+    neighbours, explainer = (
+        np.array([[5, 5, 7, 5, 7], [1, 2, 1, 3, 3]], float)[..., None],
+        Doubling(),
+    )
+    np.testing.assert_array_equal(explain_neighbours(explainer, None, neighbours), 2 * neighbours)
+    assert explainer.shape == (2, 3, 1)
+
+
+def test_a_tilde_is_the_home_folder(settings, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    run(change(settings, "experiment.results_dir", "~/out"))
+    assert (tmp_path / "out/run/experiment.json").exists()
 
 
 def test_a_chunk_that_raises_fails_the_run(settings, tmp_path, monkeypatch):

@@ -202,7 +202,7 @@ def _group_gap(explainer: str, column: str, *pair: dict[str, Any]) -> Evidence:
         *magnitude(gap),
         min(group["n_instances"] for group in pair),
         f"Under a small change of input, {explainer}'s explanations move by {worse['mean']:.3f} "
-        f"for {column} {worse['group']} and {better['mean']:.3f} for {better['group']}",
+        f"for {column}={worse['group']} and {better['mean']:.3f} for {column}={better['group']}",
         p_value=p_no_gap(gap),
         column=column,
     )
@@ -228,12 +228,14 @@ def _seed_noise(stage: Audited, has_classes: bool) -> Iterator[Claim]:
 
 def _faithfulness(stage: Audited) -> Iterator[Claim]:
     found = stage.of("Faithfulness")
+    gaps = found["pgi_mean"], found["pgu_mean"]
+    pgi, pgu = (f"{gap:,.0f}" if gap >= 100 else f"{gap:.3g}" for gap in gaps)
     yield stage.claim(
         "Faithfulness",
         "faithfulness",
         f"{stage.subject} matches the effect of knocking out each feature with a cosine of "
-        f"{{:.2f}}, where a constant or random explainer gets 0 (PGI {found['pgi_mean']:.3g}, "
-        f"PGU {found['pgu_mean']:.3g})",
+        f"{{:.2f}}, where a constant or random explainer gets 0 (PGI {pgi}, "
+        f"PGU {pgu})",
         "faithfulness needs explained rows that the model treats differently",
         least=-1,
     )

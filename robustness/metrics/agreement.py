@@ -8,7 +8,7 @@ from pydantic import Field
 from robustness.metrics.arrays import cosine
 from robustness.metrics.base import Evidence, Metric
 from robustness.metrics.overlap import rank_biased_overlap
-from robustness.metrics.summary import statistics
+from robustness.metrics.summary import SIGNED, statistics
 from robustness.ranking import ranks
 from robustness.registry import METRICS
 from robustness.settings import Whole
@@ -39,7 +39,7 @@ class ExplainerAgreement(Metric):
         k = min(self.params.top_k, own.shape[1])
         shared = (ranks(own) < k) & (ranks(other) < k)
         same_sign = shared & (np.sign(own) == np.sign(other))
-        return statistics(cosine(own, other)) | {
+        return statistics(cosine(own, other), SIGNED) | {
             "rank_biased_overlap": float(rank_biased_overlap(own, other).mean()),
             "feature_agreement": float(shared.sum() / k / len(own)),
             "sign_agreement": float(same_sign.sum() / k / len(own)),

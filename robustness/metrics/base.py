@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 
 from robustness.metrics.arrays import row_mean
-from robustness.metrics.summary import mean_of, spread
+from robustness.metrics.summary import ANY, Bounds, mean_of, spread
 from robustness.study import Study
 from schemas.settings import Settings
 
@@ -116,6 +116,8 @@ class Metric:
 class LocalMetric(Metric):
     """Compares a row's explanation with its neighbours'. Subclasses write `compare`."""
 
+    bounds: ClassVar[Bounds] = ANY
+
     def compare(self, pairs: Pairs) -> np.ndarray:
         """A score that broadcasts to `(n, k)`; NaN where it is undefined."""
         raise NotImplementedError
@@ -143,7 +145,7 @@ class LocalMetric(Metric):
 
     def summarise(self, evidence: Evidence) -> dict[str, Any]:
         values = evidence.columns["value"]
-        summary = spread(self.name, values, evidence.ids)
+        summary = spread(self.name, values, evidence.ids, self.bounds)
         summary[f"{self.name}_noise_floor"] = mean_of(evidence.columns["floor"])
         if np.isnan(values).all():
             summary |= self.not_measured("No row had a changed neighbour that could be compared.")

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robustness.metrics.arrays import length, ratio, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Metric, Neighbours, Pairs, Rows
-from robustness.metrics.summary import estimate, statistics
+from robustness.metrics.summary import SHARE, SIGNED, estimate, statistics
 from robustness.registry import METRICS
 from robustness.settings import Names, Whole
 from schemas.levels import label_of
@@ -22,6 +22,8 @@ def relative_change(before: np.ndarray, after: np.ndarray) -> np.ndarray:
 
 @METRICS.register_module("AttributionChange")
 class AttributionChange(LocalMetric):
+    bounds = SHARE
+
     def counted(self, neighbours: Neighbours) -> np.ndarray:
         # Neighbours that flip the decision are often the worst, so they count here.
         return neighbours.changed
@@ -33,11 +35,11 @@ class AttributionChange(LocalMetric):
         return {"reseeded": relative_change(rows.attributions, rows.reseeded)}
 
     def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
-        return estimate(f"{self.name}_reseeded", evidence.columns["reseeded"])
+        return estimate(f"{self.name}_reseeded", evidence.columns["reseeded"], SHARE)
 
     def summarise(self, evidence: Evidence) -> dict[str, Any]:
         excess = evidence.columns["value"] - evidence.columns["floor"]
-        return super().summarise(evidence) | estimate(f"{self.name}_excess", excess)
+        return super().summarise(evidence) | estimate(f"{self.name}_excess", excess, SIGNED)
 
 
 @METRICS.register_module("GroupInstability")
@@ -69,7 +71,7 @@ class GroupInstability(Metric):
             sizes = np.bincount(codes[measured & (codes >= 0)])
             groups = [
                 {"column": column, "group": label_of(levels[code])}
-                | statistics(change[codes == code])
+                | statistics(change[codes == code], SHARE)
                 for code in np.flatnonzero(sizes >= self.params.min_rows)
             ]
             table += groups

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robustness.metrics.arrays import cosine, length
 from robustness.metrics.base import Columns, Evidence, Metric, Rows
-from robustness.metrics.summary import estimate
+from robustness.metrics.summary import SIGNED, SIZE, estimate
 from robustness.probing import knocked_out, occlusion_effects
 from robustness.ranking import ranks
 from robustness.registry import METRICS
@@ -58,10 +58,10 @@ class Faithfulness(Metric):
 
     def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
         scores = faithfulness(evidence.attributions, evidence.columns["effects"])
-        summary = estimate(self.name, scores) | {f"{self.name}_top_k": self.top_k}
-        for key in ("pgi", "pgu", "local_fit"):
+        summary = estimate(self.name, scores, SIGNED) | {f"{self.name}_top_k": self.top_k}
+        for key, bounds in {"pgi": SIZE, "pgu": SIZE, "local_fit": (-np.inf, 1.0)}.items():
             if key in evidence.columns:
-                summary |= estimate(f"{self.name}_{key}", evidence.columns[key])
+                summary |= estimate(f"{self.name}_{key}", evidence.columns[key], bounds)
         if np.isnan(scores).all():
             summary |= self.not_measured("The model treats all the explained rows alike.")
         return summary

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robustness.metrics.arrays import attribution_pair, length, ratio, row_max, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
-from robustness.metrics.summary import mean_of
+from robustness.metrics.summary import SIZE, mean_of
 from robustness.registry import METRICS
 from robustness.settings import Name
 from robustness.study import Study
@@ -55,6 +55,8 @@ def relative_input_stability(
 
 @METRICS.register_module("RelativeInputStability")
 class RelativeInputStability(LocalMetric):
+    bounds = SIZE
+
     class Params(Settings):
         variant: Variant = "gower"
         epsilon: float = Field(1e-6, ge=0)

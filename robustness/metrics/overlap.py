@@ -9,6 +9,7 @@ from pydantic import Field
 
 from robustness.metrics.arrays import attribution_pair
 from robustness.metrics.base import Evidence, LocalMetric, Pairs
+from robustness.metrics.summary import SHARE
 from robustness.ranking import ranks
 from robustness.registry import METRICS
 from robustness.settings import Whole
@@ -56,6 +57,8 @@ def rank_biased_overlap(
 
 @METRICS.register_module("RankBiasedOverlap")
 class RankBiasedOverlap(LocalMetric):
+    bounds = SHARE
+
     class Params(Settings):
         p: float | None = Field(None, gt=0, lt=1)
         """By default, derived from W and d."""

@@ -7,7 +7,7 @@ from pydantic import Field
 
 from robustness.metrics.arrays import ratio, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
-from robustness.metrics.summary import estimate, mean_of
+from robustness.metrics.summary import SHARE, estimate, mean_of
 from robustness.ranking import ranks
 from robustness.registry import METRICS
 from robustness.settings import Label, Whole
@@ -25,6 +25,7 @@ def reason_survival(before: np.ndarray, after: np.ndarray, n_reasons: int) -> np
 
 @METRICS.register_module("AdverseReasonStability")
 class AdverseReasonStability(LocalMetric):
+    bounds = SHARE
     needs_classes = True
 
     class Params(Settings):
@@ -67,7 +68,7 @@ class AdverseReasonStability(LocalMetric):
 
     def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
         rows = {f"{self.name}_rows": "all" if self.favourable is None else "declined"}
-        return rows | estimate(f"{self.name}_reseeded", evidence.columns["reseeded"])
+        return rows | estimate(f"{self.name}_reseeded", evidence.columns["reseeded"], SHARE)
 
     def summarise(self, evidence: Evidence) -> dict[str, Any]:
         intact = mean_of(evidence.columns["intact"])

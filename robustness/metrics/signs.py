@@ -8,7 +8,7 @@ from pydantic import Field
 
 from robustness.metrics.arrays import attribution_pair, ratio, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
-from robustness.metrics.summary import mean_of
+from robustness.metrics.summary import SHARE, mean_of
 from robustness.registry import METRICS
 from schemas.settings import Settings
 
@@ -27,6 +27,8 @@ def sign_consistency(
 
 @METRICS.register_module("SignConsistencyRate")
 class SignConsistencyRate(LocalMetric):
+    bounds = SHARE
+
     class Params(Settings):
         epsilon: float = Field(1e-6, ge=0)
         """Smaller attributions count as zero."""

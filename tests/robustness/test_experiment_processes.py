@@ -4,6 +4,7 @@ import json
 import os
 import re
 import signal
+import socket
 import subprocess
 import sys
 import time
@@ -181,6 +182,15 @@ def test_the_monitor_gives_the_same_robustness_on_dask(scheduler):
 
     arguments = *monitor_inputs(), catboost_model(), {"robustness": {"sample_size": 40}}
     assert monitors.run(*arguments, scheduler=scheduler) == monitors.run(*arguments, workers=1)
+
+
+def test_a_scheduler_that_does_not_answer_is_bad_input():
+    dask = pytest.importorskip("dask")
+    with socket.socket() as deaf, dask.config.set({"distributed.comm.timeouts.connect": "200ms"}):
+        deaf.bind(("127.0.0.1", 0))
+        address = f"tcp://127.0.0.1:{deaf.getsockname()[1]}"
+        with pytest.raises(InputError, match="dask scheduler"), open_executor(1, address):
+            pass
 
 
 def test_the_example_of_the_plugin_docs_runs_in_workers(tmp_path):

@@ -166,6 +166,7 @@ def test_the_interval_equals_scipys():
         tuple(ttest_1samp(values, 0).confidence_interval())
     )
     assert found["n_instances"] == 9
+    assert statistics(np.array([1, 1, 0.5]), (0, 1))["mean_high"] == 1
 
 
 @pytest.mark.parametrize(

@@ -72,7 +72,7 @@ def _nearest_to_centres(
     from threadpoolctl import threadpool_limits
 
     columns = []
-    for position in np.flatnonzero(~space.is_categorical):
+    for position in np.flatnonzero(~space.is_categorical).tolist():
         column = rows[:, position]
         kept = ordinary(column, space, position)
         column = np.where(kept, column, stand_in(column[kept], params.kmeans_impute_strategy))

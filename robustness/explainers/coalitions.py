@@ -49,7 +49,8 @@ def sample(players: int, asked: int | None, seed: int) -> tuple[np.ndarray, np.n
     if players < 2:
         return np.zeros((0, players), dtype=bool), np.ones((players, 1))
     masks, weights = draw(players, sample_size(players, asked), seed)
-    return masks, _solver(masks, weights)
+    order = masks.sum(axis=1).argsort(kind="stable")  # like sizes read the same table rows
+    return masks[order], _solver(masks[order], weights[order])
 
 
 def draw(players: int, budget: int, seed: int) -> tuple[np.ndarray, np.ndarray]:

@@ -2,6 +2,7 @@
 
 Numba vectorises only long loops, and keeps no sum in registers across one. A `Lanes` value is an
 LLVM vector, which LLVM maps to whatever SIMD the processor has. Nothing here checks bounds.
+Numba's cache does not notice a change to this file: delete the `.nbi` files after one.
 """
 
 import operator
@@ -14,7 +15,10 @@ from typing import Any
 import numba
 from llvmlite import ir
 from numba import types
-from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+from numba.extending import lower_builtin, models, register_model, type_callable
+
+# Kernels call an intrinsic without its first parameter, which a type checker cannot know.
+intrinsic: Any = numba.extending.intrinsic
 
 DONORS = 104
 """The background rows in one vector: the usual 100, rounded up to whole registers."""
@@ -24,10 +28,11 @@ WORD = 64
 
 def _may_cache() -> bool:
     """Compiled code is kept where the user says, or else only where Python keeps its bytecode."""
-    if chosen := os.environ.get("NUMBA_CACHE_DIR"):
-        return os.access(chosen, os.W_OK)
-    beside = Path(__file__).with_name("__pycache__")
-    return not (sys.dont_write_bytecode or sys.pycache_prefix) and os.access(beside, os.W_OK)
+    chosen = os.environ.get("NUMBA_CACHE_DIR")
+    if not chosen and (sys.dont_write_bytecode or sys.pycache_prefix):
+        return False
+    folder = Path(chosen) if chosen else Path(__file__).with_name("__pycache__")
+    return folder.is_dir() and os.access(folder, os.W_OK)
 
 
 def kernel(function: Callable[..., Any]) -> Any:
@@ -43,46 +48,28 @@ def kernel(function: Callable[..., Any]) -> Any:
 class Lanes(types.Type):
     def __init__(self, dtype: Any, count: int) -> None:
         self.dtype, self.count = dtype, count
+        # LLVM takes a vector apart cell by cell unless its length is a power of two.
+        self.pieces = [1 << bit for bit in reversed(range(count.bit_length())) if count >> bit & 1]
         super().__init__(f"Lanes({dtype}, {count})")
 
 
 @register_model(Lanes)
 class _LanesModel(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: Lanes) -> None:
-        element = manager.lookup(kind.dtype).get_value_type()
-        super().__init__(manager, kind, ir.VectorType(element, kind.count))
+        cell = manager.lookup(kind.dtype).get_value_type()
+        vectors = [ir.VectorType(cell, count) for count in kind.pieces]
+        super().__init__(manager, kind, ir.LiteralStructType(vectors))
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, start: Any, vector: Any) -> Any:
-    data = context.make_array(kind)(context, builder, array).data
-    return builder.bitcast(builder.gep(data, [start]), vector.as_pointer())
+def _split(builder: Any, lanes: Any) -> list[Any]:
+    return [builder.extract_value(lanes, at) for at in range(len(lanes.type))]
 
 
-def _loader(count: int) -> Any:
-    @intrinsic
-    def load(_: Any, array: Any, start: Any) -> Any:
-        lanes = Lanes(array.dtype, count)
-
-        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-            address = _address(context, builder, array, *args, context.get_value_type(lanes))
-            return builder.load(address, align=1)
-
-        return lanes(array, types.intp), emit
-
-    return load
-
-
-load_donors, load_word = _loader(DONORS), _loader(WORD)
-"""`load(array, start)`: the cells from `start` on, counting through a contiguous array."""
-
-
-@intrinsic
-def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        builder.store(args[2], _address(context, builder, array, *args[:2], args[2].type), align=1)
-        return context.get_dummy_value()
-
-    return types.none(array, types.intp, lanes), emit
+def _join(builder: Any, vectors: list[Any]) -> Any:
+    lanes = ir.LiteralStructType([vector.type for vector in vectors])(None)
+    for at, vector in enumerate(vectors):
+        lanes = builder.insert_value(lanes, vector, at)
+    return lanes
 
 
 def _repeat(builder: Any, value: Any, count: int) -> Any:
@@ -91,15 +78,55 @@ def _repeat(builder: Any, value: Any, count: int) -> Any:
     return builder.shuffle_vector(first, first, ir.VectorType(index, count)(None))
 
 
+def _addresses(context: Any, builder: Any, signature: Any, args: Any, lanes: Lanes) -> list[Any]:
+    """Where each piece lies, for arguments that start with an array and a position in it."""
+    cell = builder.gep(
+        context.make_array(signature.args[0])(context, builder, args[0]).data, [args[1]]
+    )
+    addresses = []
+    for vector in context.get_value_type(lanes):
+        addresses.append(builder.bitcast(cell, vector.as_pointer()))
+        cell = builder.gep(cell, [ir.IntType(64)(vector.count)])
+    return addresses
+
+
+def _loader(count: int) -> Any:
+    """`load(array, start)`: the cells from `start` on, counting through a contiguous array."""
+
+    @intrinsic
+    def load(_: Any, array: Any, start: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+            addresses = _addresses(context, builder, signature, args, signature.return_type)
+            return _join(builder, [builder.load(address, align=1) for address in addresses])
+
+        return Lanes(array.dtype, count)(array, types.intp), emit
+
+    return load
+
+
+load_donors, load_word = _loader(DONORS), _loader(WORD)
+
+
+@intrinsic
+def store(_: Any, array: Any, start: Any, lanes: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        addresses = _addresses(context, builder, signature, args, lanes)
+        for vector, address in zip(_split(builder, args[2]), addresses, strict=True):
+            builder.store(vector, address, align=1)
+        return context.get_dummy_value()
+
+    return types.none(array, types.intp, lanes), emit
+
+
 @intrinsic
 def add_where(_: Any, lanes: Any, bits: Any, amount: Any) -> Any:
-    """Add `amount` to lane i if bit i of the word `bits` is set."""
+    """Add `amount` to lane i of a word's lanes if bit i of `bits` is set."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        total, word, value = args
-        chosen = builder.bitcast(word, ir.VectorType(ir.IntType(1), WORD))
-        added = builder.select(chosen, _repeat(builder, value, WORD), total.type(None))
-        return builder.add(total, added)
+        (total,) = _split(builder, args[0])
+        chosen = builder.bitcast(args[1], ir.VectorType(ir.IntType(1), WORD))
+        added = builder.select(chosen, _repeat(builder, args[2], WORD), total.type(None))
+        return _join(builder, [builder.add(total, added)])
 
     return lanes(lanes, types.uint64, lanes.dtype), emit
 
@@ -107,8 +134,13 @@ def add_where(_: Any, lanes: Any, bits: Any, amount: Any) -> Any:
 @intrinsic
 def differ(_: Any, left: Any, right: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = builder.bitcast(builder.icmp_unsigned("!=", *args), ir.IntType(left.count))
-        return builder.icmp_unsigned("!=", bits, bits.type(0))
+        found = ir.IntType(1)(0)
+        for one, other in zip(*(_split(builder, lanes) for lanes in args), strict=True):
+            bits = builder.bitcast(
+                builder.icmp_unsigned("!=", one, other), ir.IntType(one.type.count)
+            )
+            found = builder.or_(found, builder.icmp_unsigned("!=", bits, bits.type(0)))
+        return found
 
     return types.boolean(left, right), emit
 
@@ -123,12 +155,18 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
     @lower_builtin(operation, Lanes, Lanes)
     @lower_builtin(operation, Lanes, types.Integer)
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (lanes, other), right = signature.args, args[1]
-        if not isinstance(other, Lanes):
-            right = _repeat(builder, context.cast(builder, right, other, lanes.dtype), lanes.count)
-        return getattr(builder, instruction)(args[0], right)
+        lanes, other = signature.args
+        if isinstance(other, Lanes):
+            right = _split(builder, args[1])
+        else:
+            value = context.cast(builder, args[1], other, lanes.dtype)
+            right = [_repeat(builder, value, count) for count in lanes.pieces]
+        return _join(
+            builder, list(map(getattr(builder, instruction), _split(builder, args[0]), right))
+        )
 
 
 _define(operator.add, "add")
+_define(operator.sub, "sub")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")

@@ -1,8 +1,7 @@
 """Margins of all mixed rows in oblivious trees, without building a mixed row.
 
-A tree reads few features, so the coalitions fall into few patterns for it. For each pattern one
-table row holds the leaf values of the row mixed with every donor, and a coalition's margins are the
-sum of its patterns' rows.
+For each pattern of a tree, one table row holds the leaf values of the row mixed with every donor.
+A coalition's margins are a sum of such rows.
 """
 
 from collections.abc import Iterator
@@ -11,27 +10,34 @@ from typing import NamedTuple
 import numpy as np
 
 from robustness.explainers.lanes import DONORS, differ, kernel, load_donors, store
+from robustness.explainers.scratch import Scratch, aligned
 from robustness.explainers.statistic_bits import StatisticBits
+from robustness.explainers.table_plans import (
+    MAX_COALITIONS,
+    MAX_TREE_FEATURES,
+    TABLE_ROWS,
+    Pass,
+    Patterns,
+    batches,
+    distinct_by_row,
+    find_patterns,
+    group_trees,
+    plan_passes,
+)
 from robustness.explainers.tree_links import FixedPoint, sum_logistic_across
 from robustness.models.trees import ObliviousTrees
 
-MAX_COALITIONS = 2**16
-MAX_TREE_FEATURES = 47
-TABLE_ROWS = 900
-"""Rows that are summed in one pass: with 32-bit leaves they fit a core's own cache."""
-MIN_TABLE_TREES = 8
-PLANNED_TREES = 500
+UNCHANGED = np.uint32(2**32 - 1)
 
 
 class Plan(NamedTuple):
-    first_pattern: np.ndarray
-    """Patterns are numbered through all trees."""
-    pattern: np.ndarray
-    """(trees, coalitions), counted from the tree's first."""
+    patterns: Patterns
     own_levels: np.ndarray
     """By pattern: the plain levels at which the row's answer counts, as bits."""
     bit_rows: np.ndarray
     """By pattern: where `StatisticBits` puts the bits of each other level."""
+    passes: list[Pass]
+    table_rows: int
 
 
 class State(NamedTuple):
@@ -50,13 +56,15 @@ class LeafTables:
         self, trees: ObliviousTrees, sources: np.ndarray, fixed: FixedPoint, donors: np.ndarray
     ) -> None:
         self._trees = trees
+        self._scratch = Scratch()
         self._values = fixed.round(trees.value)
         self._first_leaf = trees.first_leaf.astype(np.uint64)
         self._statistics = StatisticBits(trees, sources)
         self._level_feature = np.append(sources[trees.splits.column], -1)[trees.split]
-        self._features = _distinct_by_row(
+        self._features = distinct_by_row(
             np.hstack([self._level_feature, self._statistics.features])
         )
+        self._groups, self._group_features = group_trees(self._features)
         self._donor_count = len(donors)
         padded = np.resize(donors, (-(-len(donors) // DONORS) * DONORS, donors.shape[1]))
         self._present = (
@@ -87,32 +95,57 @@ class LeafTables:
 
     def plan(self, masks: np.ndarray) -> Plan:
         taken = np.vstack([masks.T, np.zeros(len(masks), dtype=bool)])  # feature -1 is never taken
-        pieces = [
-            _find_patterns(taken, self._features[start : start + PLANNED_TREES])
-            for start in range(0, len(self._features), PLANNED_TREES)
-        ]
-        pattern, counts, example = (np.concatenate(piece) for piece in zip(*pieces, strict=True))
-        tree = np.repeat(np.arange(len(counts)), counts)
+        patterns = find_patterns(taken, self._features)
+        example = patterns.example
+        tree = np.repeat(np.arange(len(self._features)), np.diff(patterns.first))
         own_levels = np.zeros(len(tree), dtype=np.uint16)
         for level, feature in enumerate(self._level_feature.T):
             own_levels |= taken[feature[tree], example].astype(np.uint16) << level
         bit_rows = self._statistics.rows(taken, tree, example)
-        return Plan(np.append(0, counts.cumsum()), pattern, own_levels, bit_rows)
+        passes = plan_passes(self._groups, patterns, find_patterns(taken, self._group_features))
+        rows = max(one.tree_rows + len(one.groups.starts) for one in passes)
+        return Plan(patterns, own_levels, bit_rows, passes, max(rows, TABLE_ROWS + len(masks)))
 
     def margins(self, plan: Plan, row: State) -> np.ndarray:
-        shape = (len(self._donors), plan.pattern.shape[1], DONORS)
-        margins = np.zeros(shape, dtype=self._values.dtype)
-        self._add(plan, np.arange(len(row.leaves)), row, None, margins, margins)
+        shape = (len(self._donors), plan.patterns.of_coalition.shape[1], DONORS)
+        margins = aligned(shape, self._values.dtype)
+        table = self._scratch.get("table", (plan.table_rows, DONORS), margins.dtype)
+        nothing = table[:0]
+        for block, donors in zip(margins, self._donors, strict=True):
+            bits = self._statistics.bits("new", np.arange(len(row.leaves)), row.parts, donors.parts)
+            for number, step in enumerate(plan.passes):
+                self._fill(plan, step.trees, donors, (row.leaves, bits), None, table)
+                _sum_rows(*step.groups, table, nothing, table[step.tree_rows :])
+                _sum_rows(*step.coalitions, table, block if number else nothing, block)
         return margins
 
     def shift(self, plan: Plan, row: State, margins: np.ndarray, near: State) -> np.ndarray:
-        """The neighbour's margins, which are `margins` itself if no tree tells the two apart."""
+        """The neighbour's margins, until the next call: `margins` itself if no tree has moved."""
         moved = row.leaves != near.leaves
         self._statistics.mark_moved(row.parts, near.parts, moved)
-        if not len(trees := np.flatnonzero(moved)):
+        trees = moved.nonzero()[0]
+        if not len(trees):
             return margins
-        shifted = np.empty_like(margins)
-        self._add(plan, trees, near, row, margins, shifted)
+        if len(trees) > 1.5 * len(self._groups) + len(moved) / 8:  # afresh is less work
+            return self.margins(plan, near)
+        first, pattern, _ = plan.patterns
+        sizes = first[trees + 1] - first[trees]
+        runs = batches(sizes) if sizes.sum() > TABLE_ROWS else [slice(None)]
+        shifted = self._scratch.get("shifted", margins.shape, margins.dtype)
+        table = self._scratch.get("table", (plan.table_rows, DONORS), margins.dtype)
+        starts = np.empty(pattern.shape[1] + 1, dtype=np.uint32)
+        for before, after, donors in zip(margins, shifted, self._donors, strict=True):
+            new, old = (
+                (state.leaves, self._statistics.bits(name, trees, state.parts, donors.parts))
+                for name, state in (("new", near), ("old", row))
+            )
+            for run in runs:
+                places = self._fill(plan, trees[run], donors, new, old, table)
+                rows = np.empty(len(starts) * len(trees[run]), dtype=np.uint32)
+                offsets = sizes[run].cumsum() - sizes[run]
+                _list_changes(places, offsets.astype(np.uint32), pattern[trees[run]], starts, rows)
+                _sum_rows(starts, rows, table, before, after)
+                before = after
         return shifted
 
     def by_coalition(self, margins: np.ndarray) -> np.ndarray:
@@ -126,132 +159,113 @@ class LeafTables:
             sum_logistic_across(block, slope, offset, present, sums)
         return sums
 
-    def _add(
+    def _fill(
         self,
         plan: Plan,
         trees: np.ndarray,
-        new: State,
-        old: State | None,
-        before: np.ndarray,
-        after: np.ndarray,
-    ) -> None:
-        patterns = len(plan.own_levels)
-        rows = max(TABLE_ROWS, MIN_TABLE_TREES * patterns // len(plan.pattern))
-        table = np.empty((rows + plan.pattern.shape[1], DONORS), dtype=self._values.dtype)
-        for block, donors in enumerate(self._donors):
-            new_bits = self._statistics.bits(trees, new.parts, donors.parts)
-            old_bits = self._statistics.bits(trees, old.parts, donors.parts) if old else new_bits
-            _add_trees(
-                trees,
-                *plan,
-                self._first_leaf,
-                self._values,
-                self._statistics.levels_by_tree,
-                donors.leaves,
-                new.leaves,
-                new_bits,
-                old is not None,
-                (old or new).leaves,
-                old_bits,
-                before[block],
-                after[block],
-                table,
-                rows,
-                np.empty(patterns, dtype=np.int32),
-                np.empty(len(trees) + 1, dtype=np.int32),
-                np.empty((2, DONORS), dtype=np.uint16),
-            )
-
-
-def _distinct_by_row(features: np.ndarray) -> np.ndarray:
-    """Each row's distinct entries, padded with -1."""
-    ordered = np.sort(features, axis=1)
-    ordered[:, 1:][ordered[:, 1:] == ordered[:, :-1]] = -1
-    ordered.sort(axis=1)
-    return ordered[:, -max(1, (ordered >= 0).sum(axis=1).max()) :]
-
-
-def _find_patterns(taken: np.ndarray, features: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each coalition's pattern in each tree, the patterns' number by tree, and a coalition each."""
-    dtype = np.uint32 if features.shape[1] <= 16 else np.uint64
-    bits = taken.astype(dtype)
-    keys = np.tile(np.arange(taken.shape[1], dtype=dtype), (len(features), 1))
-    for place, feature in enumerate(features.T):
-        keys |= (bits << (16 + place))[feature]
-    keys.sort(axis=1)
-    coalition = keys.astype(np.uint16)
-    is_new = np.ones(keys.shape, dtype=bool)
-    is_new[:, 1:] = (keys[:, 1:] ^ keys[:, :-1]) >= MAX_COALITIONS
-    pattern = np.empty_like(coalition)
-    np.put_along_axis(pattern, coalition, is_new.cumsum(axis=1, dtype=np.uint16) - 1, axis=1)
-    return pattern, is_new.sum(axis=1), coalition[is_new]
+        donors: State,
+        new: tuple[np.ndarray, np.ndarray],
+        old: tuple[np.ndarray, np.ndarray] | None,
+        table: np.ndarray,
+    ) -> np.ndarray:
+        """`new` and `old` are a row's leaves and bits. Returns each pattern's row in the table."""
+        places = np.empty(len(table), dtype=np.uint32)
+        _fill_table(
+            trees,
+            plan.patterns.first,
+            plan.own_levels,
+            plan.bit_rows,
+            self._statistics.levels_by_tree,
+            self._first_leaf,
+            self._values,
+            donors.leaves,
+            *new,
+            old is not None,
+            *(old or new),
+            np.empty((2, DONORS), dtype=np.uint16),
+            table,
+            places,
+        )
+        return places
 
 
 @kernel
-def _add_trees(
+def _fill_table(
     trees: np.ndarray,
     first_pattern: np.ndarray,
-    pattern: np.ndarray,
     own_levels: np.ndarray,
     bit_rows: np.ndarray,
+    statistic_levels: np.ndarray,
     first_leaf: np.ndarray,
     values: np.ndarray,
-    statistic_levels: np.ndarray,
     donor_leaves: np.ndarray,
     new_leaves: np.ndarray,
     new_bits: np.ndarray,
     has_old: bool,
     old_leaves: np.ndarray,
     old_bits: np.ndarray,
-    before: np.ndarray,
-    after: np.ndarray,
-    table: np.ndarray,
-    table_rows: int,
-    place: np.ndarray,
-    picked: np.ndarray,
     leaves: np.ndarray,
+    table: np.ndarray,
+    places: np.ndarray,
 ) -> None:
-    """`after` = `before` + what `trees` give the new row - what they gave the old one."""
-    start = 0
-    while start < len(trees):
-        stop, used = start, 0
-        while stop < len(trees) and used < table_rows:
-            tree = trees[stop]
-            first = first_leaf[tree]
-            for number in range(first_pattern[tree], first_pattern[tree + 1]):
-                own = own_levels[number]
-                shared = load_donors(donor_leaves, tree * DONORS) & ~own
-                new, old = shared | (new_leaves[tree] & own), shared | (old_leaves[tree] & own)
-                for level in range(statistic_levels[tree]):
-                    new = new | load_donors(new_bits, bit_rows[number, level] * DONORS)
-                    old = old | load_donors(old_bits, bit_rows[number, level] * DONORS)
-                if has_old and not differ(new, old):
-                    place[number] = -1
-                    continue
-                store(leaves, 0, new)
-                if has_old:
-                    store(leaves, DONORS, old)
-                    for donor in range(DONORS):
-                        gained = values[first + leaves[0, donor]]
-                        table[used, donor] = gained - values[first + leaves[1, donor]]
-                else:
-                    for donor in range(DONORS):
-                        table[used, donor] = values[first + leaves[0, donor]]
-                place[number] = used * DONORS
-                used += 1
-            stop += 1
+    """One row a pattern: the new row's leaf values, less the old row's. No change takes no row."""
+    seen = used = 0
+    for tree in trees:
+        first = first_leaf[tree]
+        for pattern in range(first_pattern[tree], first_pattern[tree + 1]):
+            own = own_levels[pattern]
+            shared = load_donors(donor_leaves, tree * DONORS) & ~own
+            new, old = shared | (new_leaves[tree] & own), shared | (old_leaves[tree] & own)
+            for level in range(statistic_levels[tree]):
+                new = new | load_donors(new_bits, bit_rows[pattern, level] * DONORS)
+                old = old | load_donors(old_bits, bit_rows[pattern, level] * DONORS)
+            seen += 1
+            if has_old and not differ(new, old):
+                places[seen - 1] = UNCHANGED
+                continue
+            store(leaves, 0, new)
+            if has_old:
+                store(leaves, DONORS, old)
+                for donor in range(DONORS):
+                    gained = values[first + leaves[0, donor]]
+                    table[used, donor] = gained - values[first + leaves[1, donor]]
+            else:
+                for donor in range(DONORS):
+                    table[used, donor] = values[first + leaves[0, donor]]
+            places[seen - 1] = used
+            used += 1
 
-        for coalition in range(len(after)):
-            count = np.uint64(0)
-            for position in range(start, stop):  # no branch: it could not be predicted
-                tree = trees[np.uint64(position)]
-                row = place[
-                    np.uint64(first_pattern[np.uint64(tree)] + pattern[np.uint64(tree), coalition])
-                ]
-                picked[count] = row
-                count += np.uint64(row >= 0)
-            total = load_donors(before, coalition * DONORS)
-            for pick in range(count):
-                total = total + load_donors(table, picked[pick])
-            store(after, coalition * DONORS, total)
-        start, before = stop, after
+
+@kernel
+def _list_changes(
+    places: np.ndarray,
+    offsets: np.ndarray,
+    pattern: np.ndarray,
+    starts: np.ndarray,
+    rows: np.ndarray,
+) -> None:
+    count = np.uint64(0)
+    starts[0] = 0
+    for coalition in range(pattern.shape[1]):
+        for tree in range(len(pattern)):
+            row = places[offsets[tree] + pattern[tree, coalition]]
+            rows[count] = row
+            count += np.uint64(row != UNCHANGED)  # a branch here could not be predicted
+        starts[coalition + 1] = count
+
+
+@kernel
+def _sum_rows(
+    starts: np.ndarray, rows: np.ndarray, table: np.ndarray, before: np.ndarray, after: np.ndarray
+) -> None:
+    """Each row of `after` is a sum of table rows, on top of `before` unless that is empty."""
+    for number in range(len(starts) - 1):
+        start = np.uint64(starts[number])
+        if len(before):
+            total = load_donors(before, number * DONORS)
+        else:
+            total = load_donors(table, rows[start] * DONORS)
+            start += np.uint64(1)
+        for at in range(start, np.uint64(starts[number + 1])):
+            total = total + load_donors(table, rows[at] * DONORS)
+        store(after, number * DONORS, total)

@@ -104,7 +104,9 @@ def summarise_feature(
     return Spread(stand_in(measured, "mean"), deviation, special, stand_in(measured, imputation))
 
 
-def draw_neighbourhood(features: Sequence[Summary], size: int, seed: int) -> np.ndarray:
+def draw_neighbourhood(
+    features: Sequence[Summary], binned: bool, size: int, seed: int
+) -> np.ndarray:
     """The `size - 1` samples that a new `LimeTabularExplainer` puts beside any row."""
     from lime.lime_tabular import LimeTabularExplainer
 
@@ -137,7 +139,7 @@ def draw_neighbourhood(features: Sequence[Summary], size: int, seed: int) -> np.
         mode="regression",
         categorical_features=[at for at, one in enumerate(features) if isinstance(one, Levels)],
         feature_selection="none",
-        discretize_continuous=not any(isinstance(one, Spread) for one in features),
+        discretize_continuous=binned,
         random_state=seed,
         training_data_stats=stats,
     ).explain_instance(carriers[0], record, num_samples=size)

@@ -12,10 +12,15 @@ class Neighbourhood:
     def __init__(
         self, places: np.ndarray, is_binned: np.ndarray, outputs: np.ndarray, width: float
     ) -> None:
-        self._places = np.ascontiguousarray(places.T)
         self._is_binned = is_binned
         self._centre = outputs.mean()  # taken out, so that sums of squares keep their digits
-        self._outputs = outputs - self._centre
+        bins = places[:, is_binned].T
+        self._bins = bins.astype(np.min_scalar_type(-2 - int(bins.max(initial=0))), order="C")
+        # The columns of the design that are the same for every row.
+        self._fixed = np.vstack(
+            [places[:, ~is_binned].T, outputs - self._centre, np.ones(len(places))]
+        )
+        self._order = np.argsort(np.argsort(np.append(~is_binned, [True, True]), kind="stable"))
         self._width = width
 
     def fit(self, places: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
@@ -29,8 +34,11 @@ class Neighbourhood:
 
     def _solve(self, places: np.ndarray, outputs: np.ndarray) -> tuple[np.ndarray, ...]:
         count = places.shape[1]
-        distinct, kinds = np.unique(places, axis=0, return_inverse=True)
-        sums = self._weighted_products(distinct)[kinds.ravel()]
+        # Rows in the same bins share the sums over the samples.
+        numbers: dict[bytes, int] = {}
+        kinds = [numbers.setdefault(place.tobytes(), len(numbers)) for place in places]
+        distinct = np.frombuffer(b"".join(numbers)).reshape(-1, count)
+        sums = self._weighted_products(distinct)[kinds]
         # The row is its own first sample, with weight 1.
         own = np.where(self._is_binned, 1.0, places)
         own = np.column_stack([own, outputs - self._centre, np.ones(len(own))])
@@ -49,13 +57,17 @@ class Neighbourhood:
 
     def _weighted_products(self, places: np.ndarray) -> np.ndarray:
         """For each row, the weighted sums of products of (features, output, 1) over the samples."""
-        count, size = self._places.shape
-        sums = np.empty((len(places), count + 2, count + 2))
-        binned = self._is_binned[:, None]
-        for position, place in enumerate(places[:, :, None]):
-            design = np.where(binned, self._places == place, self._places)
-            squared = np.square(design - np.where(binned, 1.0, place)).sum(axis=0)
-            design = np.vstack([design, self._outputs, np.ones(size)])
-            design *= np.exp(-0.25 * squared / self._width**2)
-            sums[position] = design @ design.T
-        return sums
+        binned, size = self._bins.shape
+        design = np.empty((len(self._order), size))
+        sums = np.empty((len(places), len(design), len(design)))
+        bins = places[:, self._is_binned, None].clip(max=np.iinfo(self._bins.dtype).max)
+        pairs = zip(bins.astype(self._bins.dtype), places[:, ~self._is_binned, None], strict=True)
+        for position, (own_bins, own_scores) in enumerate(pairs):
+            same = self._bins == own_bins
+            squared = binned - same.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(binned))
+            squared = squared + np.square(self._fixed[:-2] - own_scores).sum(axis=0)
+            root_weight = np.exp(squared * (-0.25 / self._width**2))
+            design[:binned], design[binned:] = same, self._fixed
+            design *= root_weight
+            np.matmul(design, design.T, out=sums[position])
+        return sums[:, self._order[:, None], self._order]

@@ -7,6 +7,7 @@ them that is taken from the explained row.
 import numpy as np
 
 from robustness.explainers.lanes import DONORS, kernel
+from robustness.explainers.scratch import Scratch
 from robustness.features import scramble
 from robustness.models.trees import ObliviousTrees
 
@@ -15,6 +16,7 @@ MAX_BIT_ROWS = 1 << 20
 
 class StatisticBits:
     def __init__(self, trees: ObliviousTrees, sources: np.ndarray) -> None:
+        self._scratch = Scratch()
         self._given = given = trees.statistics
         count = len(given.buckets)
         # A part is what one feature adds to one combination's hash.
@@ -81,12 +83,15 @@ class StatisticBits:
             combinations = np.logical_or.reduceat(differs, self._first_part[:-1])
             moved |= np.append(combinations, False)[self._combination].any(axis=1)
 
-    def bits(self, trees: np.ndarray, parts: np.ndarray, donor_parts: np.ndarray) -> np.ndarray:
-        """Each bit stands where it belongs in the leaf's number. Only `trees` are filled in."""
-        bits = np.empty((self._row_count, DONORS), dtype=np.uint16)
+    def bits(
+        self, name: str, trees: np.ndarray, parts: np.ndarray, donor_parts: np.ndarray
+    ) -> np.ndarray:
+        """Each bit stands where it belongs in the leaf's number. Only `trees` are filled in,
+        and they stay until the next call with this `name`."""
+        bits = self._scratch.get(name, (self._row_count, DONORS), np.uint16)
         if not self._row_count:
             return bits
-        buckets = np.empty((self._first_subset[-1], DONORS), dtype=np.uint32)
+        buckets = self._scratch.get("buckets", (self._first_subset[-1], DONORS), np.uint32)
         needed = np.zeros(len(self._salt) + 1, dtype=bool)
         needed[self._combination[trees]] = True
         _find_buckets(

@@ -96,7 +96,9 @@ class TabularLIME(Explainer):
 
     def _draw(self) -> Neighbourhood:
         features = self.background.features
-        samples = draw_neighbourhood(features, self.params.num_samples, self.seed)
+        samples = draw_neighbourhood(
+            features, self.params.discretize_continuous, self.params.num_samples, self.seed
+        )
         is_binned = np.array([not isinstance(one, Spread) for one in features])
         outputs = self.predictor.output(samples)
         return Neighbourhood(

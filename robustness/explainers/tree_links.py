@@ -55,7 +55,7 @@ def sum_outputs(
 
 @register_jitable(inline="always")
 def _logistic(margin: int, slope: np.float32, offset: np.float32) -> np.float32:
-    """1 / (1 + 2 ** z) for z = slope * margin + offset, in steps that the compiler can vectorise."""
+    """1 / (1 + 2 ** z) for z = slope * margin + offset, in steps that can be vectorised."""
     z = min(max(np.float32(margin) * slope + offset, np.float32(-100)), np.float32(100))
     whole = np.floor(z)
     x = z - whole

@@ -109,14 +109,14 @@ class TreeSums:
             theirs = self._model.margins(self._predictor.space.decode(self._background))
         self._bias = (theirs[:, self._margins].T - np.array(ours) * self._fixed.unit).mean(axis=1)
         is_first_of_two = self._model.task == "binary" and self._predictor.target == 0
-        self._sign = -1 if is_first_of_two and theirs.shape[1] == 1 else 1
+        to_power = np.log2(np.e) * (1 if is_first_of_two else -1)
+        self._slope, self._offset = (
+            np.float32(to_power * one) for one in (self._fixed.unit, self._bias[0])
+        )
 
     def _outputs(self, margins: list[np.ndarray], count: int) -> np.ndarray:
         if self._link == "logistic":
-            slope, offset = (
-                -self._sign * np.log2(np.e) * np.array([self._fixed.unit, self._bias[0]])
-            )
-            sums = self._engines[0].sum_logistic(margins[0], np.float32(slope), np.float32(offset))
+            sums = self._engines[0].sum_logistic(margins[0], self._slope, self._offset)
         else:
             pairs = zip(self._engines, margins, strict=True)
             views = [engine.by_coalition(one) for engine, one in pairs]

@@ -9,6 +9,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from robustness.explainers.lanes import WORD, add_where, kernel, load_word, store
+from robustness.explainers.scratch import Scratch
 from robustness.explainers.tree_links import FixedPoint, sum_logistic_down
 from robustness.models.trees import LEAF, Forest
 
@@ -28,6 +29,7 @@ class TreeWalks:
         self, forest: Forest, sources: np.ndarray, fixed: FixedPoint, donors: np.ndarray
     ) -> None:
         self._forest = forest
+        self._scratch = Scratch()
         self._values = fixed.round(forest.value)
         self._children = forest.children.astype(np.int32)
         self._feature = sources[forest.splits.column].astype(np.uint32)
@@ -59,11 +61,13 @@ class TreeWalks:
     def shift(
         self, plan: np.ndarray, row: np.ndarray, margins: np.ndarray, near: np.ndarray
     ) -> np.ndarray:
-        """The neighbour's margins, which are `margins` itself if no tree tells the two apart."""
+        """The neighbour's margins, until the next call: `margins` itself if no node has flipped."""
         flipped = np.flatnonzero(row != near)
-        return (
-            self._add(plan, flipped, True, row, near, margins.copy()) if len(flipped) else margins
-        )
+        if not len(flipped):
+            return margins
+        shifted = self._scratch.get("shifted", margins.shape, margins.dtype)
+        shifted[:] = margins
+        return self._add(plan, flipped, True, row, near, shifted)
 
     def by_coalition(self, margins: np.ndarray) -> np.ndarray:
         return margins.T
@@ -127,7 +131,7 @@ def _add_subtrees(
     """
     words = len(staying)
     for donor in range(len(donors)):
-        count = 0
+        count = for_all = 0
         for position in range(len(nodes)):
             top = nodes[position]
             # Whether any mixed row gets here is settled before any bit set is touched.
@@ -179,12 +183,18 @@ def _add_subtrees(
                         owes_old = False
                     else:
                         term += 1
+                if not are_flipped:  # a root's term holds every coalition, and needs no bit set
+                    count -= 1
+                    for_all += terms[first, AMOUNT]
+                    terms[first, AMOUNT] = terms[count, AMOUNT]
+                    for word in range(words):
+                        sets[first, word] = sets[count, word]
 
             if count >= TERMS_A_PASS or position == len(nodes) - 1:
                 for word in range(words):
                     start = (donor * words + word) * WORD
-                    total = load_word(margins, start)
+                    total = load_word(margins, start) + for_all
                     for term in range(count):
                         total = add_where(total, sets[term, word], terms[term, AMOUNT])
                     store(margins, start, total)
-                count = 0
+                count = for_all = 0

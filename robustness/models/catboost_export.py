@@ -11,6 +11,7 @@ from robustness.models.trees import LEAF, Forest, ObliviousTrees, Splits, Statis
 
 MULTIPLIER = 0x4906BA494954CB65
 EMPTY_SLOT = 2**64 - 1
+CATEGORY = "cat_feature_value"
 
 
 def export(fitted: Any, pool: Any = None) -> dict[str, Any]:
@@ -53,13 +54,14 @@ class Export:
             for rank in range(len(ctr["borders"]))
         ]
 
-    def columns_of(self, split: dict[str, Any]) -> frozenset[int]:
-        """The features that a split depends on."""
+    def credited(self, split: dict[str, Any]) -> frozenset[int]:
+        """The features that CatBoost credits with a split: of a combination, its categories."""
         index = split["split_index"]
         if index < len(self._plain):
             return frozenset([self._plain[index][0]])
         ctr = self._ctrs[self._ranked[index - len(self._plain)][0]]
-        return frozenset(self._column(element) for element in ctr["elements"])
+        whole = [one for one in ctr["elements"] if one["combination_element"] == CATEGORY]
+        return frozenset(map(self._column, whole))
 
     def known_hashes(self) -> dict[int, set[int]]:
         """By column, the hashes of the categories that the model can tell from an unseen one."""
@@ -110,8 +112,8 @@ class Export:
                 children.append((LEAF, LEAF))
                 conditions.append((0, np.inf, False, None))
                 values.append(np.atleast_1d(node["value"])[margin] * self.scale)
-        *arrays, categories = _by_field(conditions)
-        return Tree(np.array(children), *arrays, np.array(values), categories)
+        column, threshold, if_missing, categories = _by_field(conditions)
+        return Tree(np.array(children), column, threshold, if_missing, np.array(values), categories)
 
     def _oblivious(self, margin: int) -> ObliviousTrees:
         trees = self.document["oblivious_trees"]
@@ -139,7 +141,8 @@ class Export:
     def _statistics(self, conditions: list[Any]) -> Statistics:
         """Also appends to `conditions` those inside the combinations."""
         numbers: dict[str, int] = {}
-        terms, buckets, combination, ranks = [], [], [], []
+        buckets: list[np.ndarray] = []
+        terms, combination, ranks = [], [], []
         tables = {
             name: self._table(ctr)
             for name, ctr in {ctr["identifier"]: ctr for ctr in self._ctrs}.items()
@@ -155,7 +158,7 @@ class Export:
             # CatBoost folds each value in as hash = M * (hash + M * value), which is linear.
             for place, element in enumerate(ctr["elements"]):
                 split = -1
-                if element["combination_element"] != "cat_feature_value":
+                if element["combination_element"] != CATEGORY:
                     split = len(conditions)
                     conditions.append(self._condition(element))
                 multiplier = pow(MULTIPLIER, len(ctr["elements"]) - place + 1, 2**64)

@@ -126,7 +126,8 @@ class CatBoostModel(TreeModel):
     def _stump(self) -> Any:
         """A copy that is quick to export."""
         stump = self.fitted.copy()
-        stump.shrink(1)
+        if self._export.document.get("oblivious_trees"):  # others cannot be cut
+            stump.shrink(1)
         return stump
 
     def _spell(self, position: int, levels: list[Any]) -> list[str]:

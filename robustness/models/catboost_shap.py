@@ -1,7 +1,7 @@
 """CatBoost's `ShapValues` as a table by leaf, which the library would rebuild at every call.
 
 In an oblivious tree the leaf fixes the answer to every split, so it fixes the tree's SHAP values.
-As in CatBoost, a player is the set of features behind a split, and its features share equally.
+As in CatBoost, a player is the set of features credited with a split, and they share equally.
 """
 
 from collections import defaultdict
@@ -34,9 +34,7 @@ class LeafShap:
             states, step = _states(depth), max(1, BATCH_CELLS // 4**depth)
             for start in range(0, len(numbers), step):
                 batch = [trees[number] for number in numbers[start : start + step]]
-                players = [
-                    [export.columns_of(one) for one in tree["splits"] or ()] for tree in batch
-                ]
+                players = [[export.credited(one) for one in tree["splits"] or ()] for tree in batch]
                 weights, shares = _shapley_weights(players, depth), _shares(players, features)
                 covers = np.array([tree["leaf_weights"] for tree in batch], dtype=float)
                 values = np.reshape([tree["leaf_values"] for tree in batch], (*covers.shape, -1))

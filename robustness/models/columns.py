@@ -9,7 +9,7 @@ import pandas as pd
 from schemas.errors import InputError, listing
 from schemas.levels import label_of
 
-Coder = Callable[[list[Any]], Sequence[float]]
+Coder = Callable[[list[Any]], Sequence[float] | np.ndarray]
 """From a column's levels to a number for each, and a last one for missing."""
 
 

@@ -1,7 +1,6 @@
 """LightGBM models."""
 
 import re
-from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -44,7 +43,8 @@ class LightGBMModel(TreeModel):
         super().__init__(booster, missing_category)
         self.feature_names = stored_names(booster.feature_name(), "Column_")
         self.feature_count = booster.num_feature()
-        header, *trees = self._blocks
+        text = booster.model_to_string()
+        header, *trees = _blocks(text)
         objective, *options = header.get("objective", "custom").split()
         self._margins = int(header["num_tree_per_iteration"])
         self.link = None if "sqrt" in options else LINKS.get(objective, "identity")
@@ -62,10 +62,8 @@ class LightGBMModel(TreeModel):
         if "average_output" in header:
             self._scale /= len(trees) // self._margins
         self.has_trees = bool(trees) and all(tree.get("is_linear") != "1" for tree in trees)
-        for tree in map(_tree, trees):
-            check_nodes(tree.children, tree.column, booster.num_feature())
 
-        declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", self._text, re.MULTILINE)
+        declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
         ranges = header["feature_infos"].split()
         listed = {at for at, one in enumerate(ranges) if one != "none" and one[0] != "["}
         self.categorical_positions = tuple(
@@ -76,11 +74,14 @@ class LightGBMModel(TreeModel):
     @classmethod
     def read(cls, path: Path) -> Any:
         require_extra("lightgbm")
+        text = path.read_text(encoding="utf-8-sig")
         # LightGBM reads a file that ends early as a smaller model, or one without level names.
-        if not re.search(
-            rb"end of parameters\s+(pandas_categorical:.*(\]|null)\s*)?$", path.read_bytes()
-        ):
+        if not re.search(r"end of parameters\s+(pandas_categorical:.*(\]|null)\s*)?$", text):
             raise InputError(f"The model file {path} is damaged: it ends early. Copy it again.")
+        # It writes where a feature's number points, without a check and not always with a crash.
+        header, *trees = _blocks(text)
+        for tree in map(_tree, trees):
+            check_nodes(tree.children, tree.column, int(header["max_feature_idx"]) + 1)
         return try_apart("lightgbm", path)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
@@ -90,7 +91,7 @@ class LightGBMModel(TreeModel):
         return self._predict(frame, raw_score=True).reshape(len(frame), -1) * self._scale
 
     def trees(self, margin: int) -> Forest | None:
-        blocks = self._blocks[1:][margin :: self._margins]
+        blocks = _blocks(self.fitted.model_to_string())[1:][margin :: self._margins]
         if any((_array(block, "decision_type") & ZERO_IS_MISSING).any() for block in blocks):
             return None
         return Forest.of([_tree(block, self._scale) for block in blocks])
@@ -121,17 +122,13 @@ class LightGBMModel(TreeModel):
             f"the data has {len(typed)}. Mark exactly those columns as categorical."
         )
 
-    @cached_property
-    def _text(self) -> str:
-        return self.fitted.model_to_string()
 
-    @cached_property
-    def _blocks(self) -> list[dict[str, str]]:
-        """The header's fields, then each tree's."""
-        return [
-            dict(line.partition("=")[::2] for line in block.splitlines())
-            for block in self._text.partition("\nend of trees")[0].split("\nTree=")
-        ]
+def _blocks(text: str) -> list[dict[str, str]]:
+    """The header's fields, then each tree's."""
+    return [
+        dict(line.partition("=")[::2] for line in block.splitlines())
+        for block in text.partition("\nend of trees")[0].split("\nTree=")
+    ]
 
 
 def _array(block: dict[str, str], name: str, dtype: type = np.int64) -> np.ndarray:

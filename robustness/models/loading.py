@@ -19,7 +19,7 @@ FORMATS = (
 def load_model(
     source: Any, architecture: str | None = None, *, missing_category: str = "nan"
 ) -> Model:
-    """`source` is a path or a fitted object. CatBoost sees a missing level as `missing_category`."""
+    """From a path or a fitted object. CatBoost reads a missing level as `missing_category`."""
     if isinstance(source, Model):
         return source
     named = MODELS.get(architecture) if architecture else None

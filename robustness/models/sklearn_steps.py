@@ -32,7 +32,7 @@ def take_apart(fitted: Any) -> tuple[list[Any], TreeModel | None, np.ndarray]:
     count = getattr(fitted, "n_features_in_", None)
     sources = _follow(steps, np.arange(count)) if count else None
     if (
-        trees is None
+        not isinstance(trees, TreeModel)
         or not trees.has_trees
         or sources is None
         or len(sources) != trees.feature_count

@@ -80,8 +80,8 @@ def _exercise(library: str, fitted: Any) -> None:
         import xgboost
 
         fitted.save_raw()
-        rows = xgboost.DMatrix(np.zeros((2, fitted.num_features())))
-        fitted.predict(rows, validate_features=False)
+        zeros = xgboost.DMatrix(np.zeros((2, fitted.num_features())))
+        fitted.predict(zeros, validate_features=False)
     else:
         fitted.model_to_string()
         fitted.predict(np.zeros((2, fitted.num_feature())))

@@ -1,0 +1,60 @@
+import numpy as np
+import pandas as pd
+import pytest
+
+from robustness.explainers.background import BackgroundParams, draw_background
+from robustness.features import FeatureSpace, draw_rows, row_hashes
+from schemas.errors import InputError
+
+
+def test_codes_follow_training_levels_then_missing_then_unseen_and_round_trip():
+    training = pd.DataFrame({"kind": pd.Categorical(["m", "c"], ["m", "a", "c"]), "size": 1.5})
+    test = pd.DataFrame({"kind": pd.Categorical(["a", None, "m"]), "size": [np.nan, 0, 1]})
+    space = FeatureSpace.fit(["size", "kind"], training, test)
+
+    matrix = space.encode(test)
+
+    assert space.levels == {1: ("c", "m", None, "a")}
+    np.testing.assert_array_equal(matrix, [[np.nan, 3], [0, 2], [1, 1]])
+    pd.testing.assert_frame_equal(
+        space.decode(matrix)[["kind", "size"]].astype(object), test.astype(object)
+    )
+    with pytest.raises(InputError, match="'kind' holds 'new'"):
+        space.encode(test.assign(kind="new"))
+
+
+def test_a_rows_hash_sees_values_and_their_columns_but_not_their_bits():
+    hashes = row_hashes(np.array([[0.0, np.nan], [-0.0, -np.nan], [np.nan, 0.0]]))
+
+    assert hashes[0] == hashes[1] != hashes[2]
+
+
+def test_a_draw_ignores_row_order_and_is_fair_to_repeated_rows():
+    matrix = (np.arange(10_000)[:, None] < 3000).astype(float)
+    shuffled = np.random.default_rng(0).permutation(matrix)
+
+    drawn = matrix[draw_rows(matrix, 1000, 1, "test")]
+
+    np.testing.assert_array_equal(drawn, shuffled[draw_rows(shuffled, 1000, 1, "test")])
+    assert drawn.mean() == pytest.approx(0.3, abs=0.05)
+    assert (drawn != matrix[draw_rows(matrix, 1000, 2, "test")]).any()
+
+
+@pytest.mark.parametrize("strategy", ["stratified", "kmeans"])
+def test_a_background_by_label_keeps_the_natural_mix_of_real_rows(strategy):
+    random = np.random.default_rng(0)
+    labels = (np.arange(500) < 50).astype(int)
+    table = pd.DataFrame({"label": labels * 1.0, "x": random.normal(size=500), "empty": np.nan})
+    space, matrix, order = (
+        FeatureSpace.fit(list(table), table),
+        table.to_numpy(),
+        random.permutation(500),
+    )
+    params = BackgroundParams(background_samples=20, background_strategy=strategy, kmeans_n_init=1)
+
+    drawn = draw_background(matrix, labels, space, params, 0)
+
+    assert len(drawn) == 20 and drawn[:, 0].sum() == 2 and np.isin(drawn[:, 1], table.x).all()
+    np.testing.assert_array_equal(
+        drawn, draw_background(matrix[order], labels[order], space, params, 0)
+    )

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Annotated, Any
@@ -66,18 +67,16 @@ class ModelBlock(Settings):
         for key in metadata.keys() - {"decision_threshold"}:
             if get_close_matches(key.lower()[:80], ["decision_threshold", "threshold"], cutoff=0.8):
                 raise ValueError(f"unknown key {key!r}. Did you mean 'decision_threshold'?")
-        cut = metadata.get("decision_threshold")
-        if cut is not None and (isinstance(cut, bool | str) or not _is_share(cut)):
-            raise ValueError("decision_threshold must be a number from 0 to 1")
-        return metadata
+        if (cut := metadata.get("decision_threshold")) is None:
+            return metadata
+        with suppress(TypeError, ValueError):
+            if 0 <= float(cut) <= 1 and not isinstance(cut, bool):
+                return metadata | {"decision_threshold": float(cut)}
+        raise ValueError("decision_threshold must be a number from 0 to 1")
 
     @property
     def decision_threshold(self) -> float | None:
         return self.metadata.get("decision_threshold")
-
-
-def _is_share(value: Any) -> bool:
-    return isinstance(value, int | float) and 0 <= value <= 1
 
 
 class ExperimentBlock(Settings):

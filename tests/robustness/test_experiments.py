@@ -69,7 +69,7 @@ def test_the_files_and_their_columns(settings, tmp_path):
 def test_the_sample_is_one_cell_with_as_many_rows_of_the_other_class(
     group, cell, settings, tmp_path
 ):
-    change(settings, "model.metadata.decision_threshold", 0.3)
+    change(settings, "model.metadata.decision_threshold", "3e-1")
     metrics = metrics_of(run(change(settings, "experiment.sample_group", group)))[NOISE]
     rows = pd.read_parquet(tmp_path / "checkpoints/run" / NOISE / "sampled_instances.parquet")
     table = TEST.assign(decision=catboost_model().predict_proba(TEST[FEATURES])[:, 1] >= 0.3)

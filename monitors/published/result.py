@@ -221,7 +221,8 @@ class LimitInForce(Part):
 
 class Provenance(Part):
     model_name: str
-    task: Task
+    task: Task | None
+    """Null without a label and a score."""
     classes: list[str]
     positive_class: str | None
     favourable_class: str | None

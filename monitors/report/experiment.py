@@ -85,8 +85,8 @@ def spreads(study: Study, metric: Term) -> tuple[list[tuple[str, charts.Chart]],
             for stage in stages
             if len(values := _by_row(stage, metric)[1])
         ]
-        step = len(charts.PENS)
-        panels += [(explainer, lines[start : start + step]) for start in range(0, len(lines), step)]
+        title, step = f"{metric.title}: {explainer}", len(charts.PENS)
+        panels += [(title, lines[start : start + step]) for start in range(0, len(lines), step)]
     if not panels:
         return [], 1
     every = np.concatenate([quantiles for _, lines in panels for _, quantiles in lines])

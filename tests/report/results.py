@@ -47,10 +47,12 @@ def table(n, seed, names=("a", "b", "c"), groups=("f", "m"), classes=2, shift=0.
     )
 
 
-def run(baseline, sample, *, label="label", protected=("group",), model=None, **params):
+def run(
+    baseline, sample, *, label="label", score="score", protected=("group",), model=None, **params
+):
     tables = [open_table(baseline, "the baseline"), open_table(sample, "the sample")]
     drafted = draft_schema(
-        tables, label=label, score="score", protected=protected, weight=None, positive_label=None
+        tables, label=label, score=score, protected=protected, weight=None, positive_label=None
     )
     return monitors.run(baseline, sample, drafted.schema, model, params)
 
@@ -101,6 +103,9 @@ MONITOR_RUNS = {
     "15 classes": lambda: run(*pair(classes=15)),
     "no labels yet": lambda: run(table(600, 1), table(600, 2).assign(label=np.nan)),
     "no label column": lambda: run(*(own.drop(columns="label") for own in pair()), label=None),
+    "predictors only": lambda: run(
+        *(own.drop(columns=["label", "score"]) for own in pair()), label=None, score=None
+    ),
     "no dates or groups": lambda: run(
         *(own.drop(columns=["date", "group"]) for own in pair()), protected=()
     ),

@@ -5,6 +5,8 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from threadpoolctl import threadpool_limits
+
 from monitors.broken import Broken, attempt
 from monitors.counting.overview import Overview
 from monitors.findings.evidence import Section, not_assessed
@@ -22,7 +24,8 @@ from schemas.roles import read_roles
 from schemas.tables import Source
 
 MOST_WORKERS = 8
-"""Each worker holds a column of both tables, and more of them gain little under Python's lock."""
+"""More threads than this gain little under Python's lock."""
+ROWS_IN_MEMORY = 60_000_000
 
 
 def run(
@@ -72,7 +75,8 @@ def run_job(
     inputs = Inputs(baseline, sample, job.roles, job.params)
     with (
         find_model(job, folder, model) as found,
-        open_executor(workers or min(_cores(), MOST_WORKERS), scheduler) as executor,
+        threadpool_limits(1, user_api="blas"),
+        open_executor(1 if scheduler else workers or _local_workers(inputs), scheduler) as executor,
     ):
         overview, sections = run_standard_tests(inputs, executor, progress)
         sections.append(_explanations(found, inputs, overview, executor, progress))
@@ -96,5 +100,9 @@ def _explanations(
     )
 
 
-def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+def _local_workers(inputs: Inputs) -> int:
+    """Each holds a column of both tables, so there are fewer for very long ones."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    data = inputs.open()
+    rows = data.baseline.side.table.n_rows + data.sample.side.table.n_rows
+    return min(cores or 1, MOST_WORKERS, max(2, ROWS_IN_MEMORY // rows))

@@ -61,7 +61,13 @@ class Cells:
             ) from None
         return codes, tidy(text.cast(pa.string()))
 
-    def shares_objects(self) -> bool:
+    def is_encoded(self) -> bool:
+        """Whether `distinct` is nearly free."""
+        if isinstance(self.values, pd.Series):
+            return isinstance(self.values.dtype, pd.CategoricalDtype) or self._shares_objects()
+        return bool(pa.types.is_dictionary(self.values.type))
+
+    def _shares_objects(self) -> bool:
         """Whether equal cells are mostly one object, as pandas' readers leave them."""
         if not isinstance(self.values, pd.Series) or self.values.dtype != object:
             return False
@@ -70,7 +76,7 @@ class Cells:
 
     def _factorize(self) -> tuple[np.ndarray, Any]:
         values = self.values
-        if self.shares_objects():
+        if self._shares_objects():
             # Comparing addresses is several times as quick as hashing each string again.
             objects = values.to_numpy()
             codes, addresses = pd.factorize(_addresses(objects), size_hint=1024)

@@ -33,7 +33,7 @@ def read_days(cells: Cells) -> np.ndarray:
 
 def _plain_days(cells: Cells) -> np.ndarray | None:
     """The quick way, for real dates and for ISO 8601 text."""
-    values = None if cells.shares_objects() else cells.arrow()
+    values = None if cells.is_encoded() else cells.arrow()
     if values is None:
         return None
     try:

@@ -14,7 +14,7 @@ from schemas.frames import GUESS_ROWS, holds_numbers
 from schemas.levels import BOOLEANS, find_level, read_levels
 from schemas.names import fold
 from schemas.numbers import parse_numbers
-from schemas.roles import AvroType, Field, Roles
+from schemas.roles import WIDEST_LAST, AvroType, Field, Roles
 from schemas.tables import Table
 
 MOST_CODES = 8
@@ -62,16 +62,14 @@ def draft_schema(
     given = {fold(name): role for role, name in named.items() if name}
     if len(given) < sum(map(bool, named.values())):
         raise InputError("The label, the score and the weight must be different columns.")
-    holders = dict.fromkeys(filter(None, table.columns), table)
+    names = list(filter(None, table.columns))
     if label and label not in table and label in tables[0]:
-        holders[label] = tables[0]
+        names.append(label)
     else:
         table.require([label] if label else [])
     table.require([name for name in (score, weight, *protected) if name])
-    # A label that has yet to come shows its type in the baseline only.
-    holders |= {n: tables[0] for n in holders if given.get(fold(n)) == "label" and n in tables[0]}
     protected_names = {fold(name) for name in protected}
-    profiles = {name: _profile(_head(holder, name)) for name, holder in holders.items()}
+    profiles = {name: _widest_profile(name, tables) for name in names}
     free = [name for name in profiles if fold(name) not in given.keys() | protected_names]
     dates = [name for name in free if _holds_dates(table, name, profiles[name])]
     date = max(dates, key=lambda name: bool(_PREDICTION_NAME.search(name)), default=None)
@@ -103,7 +101,12 @@ def draft_schema(
             "scoringOptional": role != "predictor",
         }
         if role == "label" and data_class == "categorical":
-            field |= _positive_class(_head(holders[name], name), profile, positive_label, guesses)
+            field |= _positive_class(
+                [_head(own, name) for own in tables if name in own],
+                profile,
+                positive_label,
+                guesses,
+            )
         fields.append(field)
     return Draft({"type": "record", "name": "drafted_schema", "fields": fields}, guesses)
 
@@ -111,8 +114,7 @@ def draft_schema(
 def _settled(field: Field, tables: Sequence[Table]) -> Field:
     if field.type and field.data_class:
         return field
-    holder = next((table for table in tables if field.name in table), None)
-    profile = _profile(_head(holder, field.name)) if holder else Profile("string", 0, 0, False)
+    profile = _widest_profile(field.name, tables)
     kind = field.type or profile.type
     declared = Profile(kind, profile.n_distinct, profile.n_filled, profile.is_compact)
     data_class = field.data_class or _data_class(field.role, field.protected_class, declared)
@@ -121,6 +123,16 @@ def _settled(field: Field, tables: Sequence[Table]) -> Field:
 
 def _head(table: Table, name: str) -> Cells:
     return next(table.batches([name], GUESS_ROWS))[0]
+
+
+def _widest_profile(name: str, tables: Sequence[Table]) -> Profile:
+    """One table may show too little of a column, or nothing yet, to tell its type."""
+    profiles = [_profile(_head(table, name)) for table in reversed(tables) if name in table]
+    return max(
+        profiles,
+        key=lambda own: (bool(own.n_filled), WIDEST_LAST.index(own.type), own.n_distinct),
+        default=Profile("string", 0, 0, False),
+    )
 
 
 def _profile(cells: Cells) -> Profile:
@@ -168,12 +180,12 @@ def _holds_dates(table: Table, name: str, profile: Profile) -> bool:
 
 
 def _positive_class(
-    cells: Cells, profile: Profile, wanted: str | None, guesses: list[str]
+    columns: list[Cells], profile: Profile, wanted: str | None, guesses: list[str]
 ) -> dict[str, Any]:
     if wanted is not None:
         is_number = profile.type == "long" and re.fullmatch(r"-?\d+", wanted)
         return {"positiveClassLabel": int(wanted) if is_number else wanted}
-    labels = sorted(read_levels([cells])[0].labels.to_pylist())
+    labels = sorted(read_levels(columns)[0].labels.to_pylist())
     if len(labels) != 2:
         return {}
     if all(label.lower() in BOOLEANS for label in labels):

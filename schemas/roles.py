@@ -18,7 +18,8 @@ from schemas.settings import parse
 Role = Literal[
     "predictor", "non_predictor", "identifier", "score", "label", "weight", "prediction_date"
 ]
-AvroType = Literal["int", "long", "float", "double", "string", "boolean"]
+AvroType = Literal["boolean", "int", "long", "float", "double", "string"]
+WIDEST_LAST: tuple[AvroType, ...] = get_args(AvroType)
 Scalar = bool | int | float | str
 
 
@@ -69,12 +70,9 @@ class Field(BaseModel):
             for member in members
         ]
         for member in members:
-            if member not in (*get_args(AvroType), "null"):
-                raise ValueError(
-                    f"unknown type {member!r}. {suggestion(member, get_args(AvroType))}"
-                )
-        widest_first = ("string", "double", "float", "long", "int", "boolean")
-        return next((name for name in widest_first if name in members), None)
+            if member not in (*WIDEST_LAST, "null"):
+                raise ValueError(f"unknown type {member!r}. {suggestion(member, WIDEST_LAST)}")
+        return next((name for name in reversed(WIDEST_LAST) if name in members), None)
 
     @field_validator("role", "data_class", mode="before")
     @classmethod

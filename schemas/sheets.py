@@ -54,9 +54,7 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     try:
         cells = pyarrow.csv.read_csv(
             pa.input_stream(path),
-            pyarrow.csv.ReadOptions(
-                column_names=positions, skip_rows=reader.line_num, block_size=1 << 23
-            ),
+            pyarrow.csv.ReadOptions(column_names=positions, skip_rows=reader.line_num),
             pyarrow.csv.ParseOptions(
                 delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
             ),

@@ -13,7 +13,7 @@ import pandas as pd
 import pyarrow as pa
 
 from schemas import sheets
-from schemas.cells import Cells
+from schemas.cells import Cells, is_text
 from schemas.errors import InputError, listing, suggestion
 from schemas.files import file_sha256
 from schemas.limits import MAX_COLUMNS
@@ -129,19 +129,26 @@ class ParquetTable(Table):
     def __init__(self, files: Sequence[Path], what: str, folder: Path | None) -> None:
         import pyarrow.dataset as ds
 
-        def dataset(schema: pa.Schema | None = None) -> ds.Dataset:
+        def dataset(schema: pa.Schema | None = None, encoded: Sequence[str] = ()) -> ds.Dataset:
             return ds.dataset(
                 [str(file) for file in files],
                 schema=schema,
-                format="parquet",
+                format=ds.ParquetFileFormat(read_options={"dictionary_columns": encoded}),
                 partitioning="hive" if folder else None,
                 partition_base_dir=str(folder) if folder else None,
             )
 
         # The first file alone would set the types, and hide a column that only later files have.
         first = dataset()
-        schemas = [first.schema, *(part.physical_schema for part in first.get_fragments())]
-        self._dataset = dataset(pa.unify_schemas(schemas, promote_options="permissive"))
+        schemas = [part.physical_schema for part in first.get_fragments()]
+        stored = pa.unify_schemas(schemas, promote_options="permissive")
+        # Text is stored as codes, and is several times smaller and quicker if left that way.
+        encoded = [field.name for field in stored if is_text(field.type)]
+        codes = pa.dictionary(pa.int32(), pa.string())
+        fields = [field.with_type(codes) if field.name in encoded else field for field in stored]
+        # A folder's name, such as branch=007, is text that must not be guessed into a number.
+        fields += [pa.field(n, pa.string()) for n in first.schema.names if n not in stored.names]
+        self._dataset = dataset(pa.schema(fields), encoded)
         super().__init__(what, self._dataset.schema.names, self._dataset.count_rows(), files)
 
     def _read(self, position: int) -> pa.ChunkedArray:

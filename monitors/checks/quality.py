@@ -9,6 +9,7 @@ from monitors.checks.layout import percent
 from monitors.counting.columns import ColumnSummary
 from monitors.counting.overview import Overview
 from monitors.findings.evidence import Evidence, Note, Section
+from monitors.findings.judge import ALPHA
 from monitors.stats.intervals import Share, difference, magnitude, p_equal_shares
 
 CHECK = "data_quality"
@@ -19,7 +20,7 @@ def data_quality(
     overview: Overview, columns: Sequence[ColumnSummary], repeats: tuple[list[str], Share] | None
 ) -> Section:
     claims: list[Evidence | Note] = [
-        evidence for column in columns for evidence in _of_column(column, overview)
+        evidence for column in columns for evidence in _of_column(column, overview, len(columns))
     ]
     if overview.n_stray_labels and (label := overview.roles.only("label")):
         claims.append(_stray(label.name, Share(overview.n_stray_labels, overview.sample.rows)))
@@ -46,7 +47,7 @@ def data_quality(
     return Section({"rows_left_out": table}, claims)
 
 
-def _of_column(column: ColumnSummary, overview: Overview) -> Iterator[Evidence]:
+def _of_column(column: ColumnSummary, overview: Overview, n_columns: int) -> Iterator[Evidence]:
     name, odd = column.field.name, column.oddities
     if column.missing.any():
         sizes = overview.baseline.effective, overview.sample.effective
@@ -61,7 +62,11 @@ def _of_column(column: ColumnSummary, overview: Overview) -> Iterator[Evidence]:
     n_before, n_now = odd.n_compared
     novel = Share(odd.n_novel, n_now)
     if n_before and novel.value >= _TRIFLE:
-        yield _out_of_range(name, novel, n_before) if column.field.is_numerical else _unseen(column)
+        is_numerical = column.field.is_numerical
+        found = _out_of_range(name, novel, n_before) if is_numerical else _unseen(column)
+        # A few values beyond the baseline's ends are the rule, not an oddity.
+        if not is_numerical or (found.p_value or 0) * n_columns < ALPHA:
+            yield found
     if odd.respelt:
         level, n_rows = odd.respelt
         what = f"spell a level of {name}, such as {level}, in another case or form, so it is new"

@@ -8,6 +8,7 @@ import numpy as np
 from scipy import special
 
 from monitors.checks.layout import percent, rounded
+from monitors.counting.buckets import in_words
 from monitors.counting.columns import ColumnSummary, Errors
 from monitors.counting.overview import Overview
 from monitors.findings.evidence import Evidence, Section, not_assessed
@@ -118,7 +119,7 @@ def _row(own: Slice) -> dict[str, Any]:
 def _evidence(own: Slice, p_value: float, overview: Overview) -> Evidence:
     wrong = "far off" if overview.target.task == "regression" else "wrong"
     statement = (
-        f"Where {own.column} is {own.bucket}, {percent(own.errors.value)} of predictions are "
+        f"For {in_words(own.bucket)} in {own.column}, {percent(own.errors.value)} of predictions are "
         f"{wrong} against an expected {percent(own.expected)}, an excess of {own.excess:.3f}"
     )
     value, low, high = (end - own.expected for end in own.errors.estimate())

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.layout import STABILITY_DIGITS, count, entry, extremes, over_time, rounded
-from monitors.counting.buckets import MISSING, OTHER
+from monitors.counting.buckets import MISSING, OTHER, in_words
 from monitors.counting.columns import BucketCounts, ColumnSummary
 from monitors.counting.overview import Overview
 from monitors.findings.evidence import Evidence, Note, Section, not_assessed
@@ -117,7 +117,10 @@ def _fine_analysis(
     statement = f"{name} has a stability index of {psi.value:.3f}"
     if psi.value >= 0.05:
         moved = int(np.argmax(terms.round(9)))
-        statement += f", most of all as {labels[moved]} went from {p[moved]:.1%} to {q[moved]:.1%}"
+        statement += (
+            f", chiefly as the share of {in_words(labels[moved])} went from "
+            f"{p[moved]:.1%} to {q[moved]:.1%}"
+        )
     if column.n_pooled:
         statement += f", with {column.n_pooled:,} rare levels pooled"
     mostly_pooled = bool(column.n_pooled) and q[labels.index(OTHER)] > 0.5

@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import signal
 import sys
 from typing import Any
@@ -66,6 +67,8 @@ def main() -> None:
     # Importing the libraries makes a million objects and no garbage, and the collector would
     # walk them again and again, and once more on the way out.
     gc.set_threshold(200_000)
+    # Our workers are the parallelism; the linear algebra library's own threads would only spin.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     try:
         riskmon()
     finally:

@@ -1,5 +1,6 @@
 """Choosing buckets, and naming them."""
 
+import re
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -66,6 +67,18 @@ def fine_edges(baseline: Ordered, smaller_size: float) -> np.ndarray:
     return np.unique(edges[np.isfinite(edges)]) + 0.0
 
 
+def in_words(label: str) -> str:
+    """A bucket's label for a sentence, as in "the share of ..."."""
+    if label in (MISSING, OTHER):
+        return "missing values" if label == MISSING else "rare levels"
+    if not (ends := re.fullmatch(r"\((\S+), (\S+)([])])", label)):
+        return label.strip()
+    low, high, bracket = ends.groups()
+    sides = [] if low == "-inf" else [f"above {low}"]
+    sides += [] if high == "inf" else [f"up to {high}" if bracket == "]" else f"below {high}"]
+    return f"values {' and '.join(sides)}".strip()
+
+
 def modelop_labels(edges: np.ndarray) -> list[str]:
     shown = [repr(round(e, 3) if abs(e) >= 1 else float(f"{e:.3g}")) for e in edges.tolist()]
     return [f"({low}, {high}]" for low, high in pairwise(["-inf", *shown, "inf"])]
@@ -75,8 +88,10 @@ def interval_labels(edges: np.ndarray) -> list[str]:
     """Such as `(0, 2.5]`. Two edges that hug a value give `(.., 7)` and `7`."""
     hugs = np.append(np.nextafter(edges[:-1], np.inf) == edges[1:], False)[: len(edges)]
     values = np.where(hugs, np.nextafter(edges, np.inf), edges) + 0.0
-    for digits in range(6, 18):
-        shown = [f"{float(f'{value:.{digits}g}'):.{max(digits, 15)}g}" for value in values]
+    for digits in range(4, 18):
+        # Whole numbers are shown in full, since they are often codes or counts.
+        near = [v if v.is_integer() else float(f"{v:.{digits}g}") for v in values.tolist()]
+        shown = [f"{value:.{max(digits, 15)}g}" for value in near]
         if len(set(shown)) == len(set(values)):
             break
     ends = pairwise(zip(["-inf", *shown, "inf"], [False, *hugs, False], strict=True))

@@ -30,7 +30,7 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
     baseline_cells, n_stray = cut(numbers.values, edges, specials), numbers.n_stray
     finite = _finite(ordinary.values)
     known_range, n_in_range = finite[[0, -1]] if len(finite) else None, len(finite)
-    del ordinary, finite
+    del numbers, ordinary, finite  # At ten million rows, each is 80 MB.
 
     numbers = sides[1].numbers(field.name)
     sample_cells = cut(numbers.values, edges, specials)

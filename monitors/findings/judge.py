@@ -98,12 +98,15 @@ def _verdict(evidence: Evidence, rule: Rule, beyond_chance: bool | None) -> Find
             return all(is_past(end, limit) for end in ends)
         return beyond_chance and is_past(evidence.value, limit)
 
+    past, within = "past the limit", "within the limit"
+    if rule.bad_side == "below":
+        past, within = "below the minimum", "above the minimum"
     status: Status
     limit = rule.watch if rule.fail is None else rule.fail
     if limit is None:
         status, verdict = "not_assessed", "it is not judged, because its limits are switched off"
     elif rule.fail is not None and surely_past(rule.fail):
-        status, verdict = "fail", "that is past the limit of {}"
+        status, verdict = "fail", f"that is {past} of {{}}"
     elif rule.watch is not None and surely_past(rule.watch):
         status, verdict, limit = "warn", "that is past the watch limit of {}", rule.watch
     elif any(math.isnan(end) or is_past(end, limit) for end in ends):
@@ -111,7 +114,7 @@ def _verdict(evidence: Evidence, rule: Rule, beyond_chance: bool | None) -> Find
     elif evidence.weak:
         status, verdict = "inconclusive", "the test sees too little to call that a pass"
     else:
-        status, verdict = "pass", "that is within the limit of {}"
+        status, verdict = "pass", f"that is {within} of {{}}"
     if limit is not None and rule.bad_side == "either":
         limit = (max if evidence.value > 1 else min)(limit, 1 / limit)
     value, low, high = (x if math.isfinite(x) else None for x in (evidence.value, *ends))

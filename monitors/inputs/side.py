@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 
 from schemas.dates import read_days
 from schemas.errors import InputError
@@ -62,6 +63,8 @@ class Side:
 
     def numbers(self, name: str) -> Numbers:
         numbers = read_numbers(self.table.column(name))
+        # Arrow would keep the memory of the column as it was read, for each thread apart.
+        pa.default_memory_pool().release_unused()
         return replace(numbers, values=self.keep(numbers.values))
 
     def days(self, name: str) -> np.ndarray:

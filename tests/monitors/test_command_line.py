@@ -55,6 +55,13 @@ def test_column_names_stand_in_for_a_schema():
     assert result["auc"] == run(SAMPLE, params={"probability_column": "p"})["auc"]
 
 
+def test_a_column_that_the_sample_leaves_empty_is_drafted_from_the_baseline():
+    SAMPLE.assign(region=None, label=None).to_csv("sample.csv", index=False)
+    result = json.loads(command("run", *FILES, "--label", "label", "--score", "score").stdout)
+    assert result["findings"][0]["subject"] == "region"
+    assert result["provenance"]["task"] == "binary"
+
+
 def test_a_drafted_schema_says_what_it_guessed(folder):
     rng = np.random.default_rng(0)
     more = {

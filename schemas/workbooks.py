@@ -45,7 +45,8 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
 
 def _rows(workbook: CalamineWorkbook, name: str) -> list[list[Any]]:
     """A value in cells that are merged down a column belongs to each of their rows."""
-    sheet = workbook.get_sheet_by_name(name, load_merged_cells=True)
+    # Python 3.10's release has no load_merged_cells, so requirements.txt holds its default.
+    sheet = workbook.get_sheet_by_name(name)
     rows, (first_row, first_column) = sheet.to_python(), sheet.start or (0, 0)
     for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
         top, column = top - first_row, left - first_column

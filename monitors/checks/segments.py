@@ -119,8 +119,9 @@ def _row(own: Slice) -> dict[str, Any]:
 def _evidence(own: Slice, p_value: float, overview: Overview) -> Evidence:
     wrong = "far off" if overview.target.task == "regression" else "wrong"
     statement = (
-        f"For {in_words(own.bucket)} in {own.column}, {percent(own.errors.value)} of predictions are "
-        f"{wrong} against an expected {percent(own.expected)}, an excess of {own.excess:.3f}"
+        f"For {in_words(own.bucket)} in {own.column}, {percent(own.errors.value)} of "
+        f"predictions are {wrong} against an expected {percent(own.expected)}, "
+        f"an excess of {own.excess:.3f}"
     )
     value, low, high = (end - own.expected for end in own.errors.estimate())
     return Evidence(

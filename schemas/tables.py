@@ -1,7 +1,6 @@
 """A table from a frame, a file or a folder, read one column or one batch of rows at a time."""
 
 import csv
-import json
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Iterator, Sequence
@@ -11,6 +10,7 @@ from typing import Any, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
+from pydantic_core import from_json
 
 from schemas import sheets
 from schemas.cells import Cells, is_text
@@ -236,11 +236,12 @@ def _read_records(path: Path, what: str) -> list[dict[str, Any]]:
     for number, line in enumerate([text] if is_array else text.split("\n"), start=1):
         try:
             if line.strip():
-                records.extend(json.loads(line) if is_array else [json.loads(line)])
-        except (ValueError, RecursionError) as error:
+                records.extend(from_json(line) if is_array else [from_json(line)])
+        except ValueError as error:
+            place = str(error) if is_array else f"line {number}"
             raise InputError(
-                f"Cannot read {what}: line {number + getattr(error, 'lineno', 1) - 1} is not "
-                "valid JSON. Give one object a line, with no comments, fences or trailing commas."
+                f"Cannot read {what} as JSON: {place}. Give one object a line, with no comments, "
+                "code fences or trailing commas."
             ) from None
     if not all(isinstance(record, dict) for record in records):
         raise InputError(f"Cannot read {what}: each row must be a JSON object.")

@@ -12,6 +12,7 @@ from monitors.findings.evidence import Evidence, Note, Section, not_assessed
 from monitors.inputs.outcomes import Target
 from monitors.stats import classification
 from monitors.stats.intervals import Estimate, Share, difference, magnitude, p_no_gap
+from schemas.errors import listing
 
 CHECK = "performance"
 Measured = Classified | Regressed
@@ -54,6 +55,8 @@ def performance(overview: Overview, baseline: Measured | None, sample: Measured 
         entries |= _probability_entries(sample, sample.calibration)
         claims.append(_calibration_gap(sample.calibration, sample.n))
     claims += [_labelled_share(sample.labelled), *_judged(overview, baseline, sample)]
+    if isinstance(sample, Classified) and overview.target.task == "multiclass":
+        claims += _more_labels_than_predictions(sample, overview.target)
     return Section(entries, claims)
 
 
@@ -114,15 +117,36 @@ def _calibration_gap(calibration: Calibration, n: float) -> Evidence:
         f"are positive, a gap of {abs(gap.value):.3f}"
     )
     return Evidence(
-        CHECK, "calibration", "calibration_gap", *magnitude(gap), n, statement, p_no_gap(gap)
+        CHECK,
+        "calibration",
+        "calibration_gap",
+        *magnitude(gap),
+        n,
+        statement,
+        p_no_gap(gap),
+        trails=True,
     )
+
+
+def _more_labels_than_predictions(sample: Classified, target: Target) -> list[Note]:
+    predicted = sample.confusion.any(axis=0)
+    never = [name for name, is_met in zip(target.classes, predicted, strict=True) if not is_met]
+    if predicted.sum() != 2:
+        return []
+    message = (
+        f"The label {listing(never)} is never predicted, yet is assumed to be a class; if it "
+        "means that there is no label, list it in the label's specialValues."
+    )
+    return [Note(CHECK, "labels", "assumption", "warn", 0, message)]
 
 
 def _labelled_share(labelled: Share) -> Evidence:
     statement = f"{percent(labelled.value)} of the scored rows have a label"
     if labelled.value < 1:
         statement += ", and performance assumes that those are typical of the rest"
-    return Evidence(CHECK, "labels", "labelled_share", *labelled.estimate(), labelled.n, statement)
+    return Evidence(
+        CHECK, "labels", "labelled_share", *labelled.estimate(), labelled.n, statement, trails=True
+    )
 
 
 def _headline(measured: Measured, target: Target) -> tuple[str, str, Estimate] | None:

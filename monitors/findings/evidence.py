@@ -39,7 +39,7 @@ class Evidence:
     leads: bool = False
     """When it fails, the other findings are moot, so it comes first."""
     trails: bool = False
-    """It adds detail to other findings, so it comes after those of its status."""
+    """It adds detail to other findings: it comes after them, and cannot carry a check to a pass."""
 
 
 @dataclass(frozen=True)

@@ -27,6 +27,7 @@ class Finding:
     low: float | None = None
     high: float | None = None
     limit: float | None = None
+    trails: bool = False
 
 
 def judge(claims: Sequence[Evidence | Note], limits: Mapping[str, Limit | float]) -> list[Finding]:
@@ -44,14 +45,13 @@ def judge(claims: Sequence[Evidence | Note], limits: Mapping[str, Limit | float]
                 round(claim.n),
                 claim.message,
             )
-            leads, trails, severity = False, False, 0.0
+            leads, severity = False, 0.0
         else:
             rule = rule_for(claim.measure, claim.column or claim.subject, limits)
             beyond_chance = None if claim.p_value is None else bool(next(adjusted) < ALPHA)
             finding = _verdict(claim, rule, beyond_chance)
-            leads, trails = claim.leads and finding.status == "fail", claim.trails
-            severity = _severity(finding, rule)
-        order = (not leads, WORST_FIRST.index(finding.status), trails, -round(severity, 6))
+            leads, severity = claim.leads and finding.status == "fail", _severity(finding, rule)
+        order = (not leads, WORST_FIRST.index(finding.status), finding.trails, -round(severity, 6))
         ranked.append(((*order, finding.check, finding.subject, finding.message), finding))
     return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
 
@@ -71,6 +71,7 @@ def check_status(findings: Sequence[Finding], check: str) -> Status | None:
         return None
     if own[0].status in ("fail", "warn"):
         return own[0].status
+    own = [finding for finding in own if not finding.trails]
     if all(finding.status == "not_assessed" for finding in own):
         return "not_assessed"
     passed = sum(finding.n for finding in own if finding.status == "pass")
@@ -120,7 +121,9 @@ def _verdict(evidence: Evidence, rule: Rule, beyond_chance: bool | None) -> Find
     value, low, high = (x if math.isfinite(x) else None for x in (evidence.value, *ends))
     message = f"{evidence.statement}; {verdict.format(f'{limit or 0:.4g}')}."
     names = evidence.check, evidence.subject, evidence.measure
-    return Finding(*names, status, round(evidence.n), message, value, low, high, limit)
+    return Finding(
+        *names, status, round(evidence.n), message, value, low, high, limit, evidence.trails
+    )
 
 
 def _severity(finding: Finding, rule: Rule) -> float:

@@ -50,6 +50,12 @@ def settle_classes(
     ):
         return _boolean_classes(met, positive)
     _check_agreement(set(labels), set(decisions))
+    if len(met) > 2 and len(decisions) <= 2 and positive is not None:
+        raise InputError(
+            f"The label has a positiveClassLabel, but there are more than two classes: "
+            f"{listing(met)}. Leave a label empty where there is none yet, or list its code in "
+            "the label's specialValues. For a model of several classes, remove positiveClassLabel."
+        )
     if len(met) <= 2 and positive is None:
         raise InputError(
             f"The classes are {listing(met)}, and it is not clear which is the positive one. "

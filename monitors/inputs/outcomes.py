@@ -12,9 +12,9 @@ from monitors.inputs.classes import Classes, settle_classes
 from monitors.inputs.side import Side, levels_of
 from monitors.params import Params
 from schemas.errors import InputError
-from schemas.levels import Levels
+from schemas.levels import Levels, label_of
 from schemas.limits import MAX_CLASSES
-from schemas.numbers import HUGE, Numbers, parse_numbers
+from schemas.numbers import HUGE, Numbers, is_among, parse_numbers
 from schemas.roles import Field, Roles
 
 _PROBE_ROWS = 10_000
@@ -111,7 +111,8 @@ def _has_values(side: Side, field: Field) -> bool:
 
 def _is_continuous(side: Side, field: Field) -> bool:
     """More than two values, or a fraction: so a numerical 0/1 label still makes a classifier."""
-    values = side.numbers(field.name).values
+    values = _measurable(side.numbers(field.name), field)
+    assert values is not None
     ends = np.fmin.reduce(values), np.fmax.reduce(values)
     return bool(((values > ends[0]) & (values < ends[1])).any() or (np.floor(ends) < ends).any())
 
@@ -136,17 +137,18 @@ def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -
         for field in (label, score)
     )
     return Outcomes(
-        actual=_finite(actual),
-        predicted=_finite(predicted),
+        actual=_measurable(actual, label),
+        predicted=_measurable(predicted, score),
         n_stray=actual.n_stray if actual else 0,
     )
 
 
-def _finite(numbers: Numbers | None) -> np.ndarray | None:
-    """An infinite label or score has no error to measure, so it counts as missing."""
-    if numbers is None:
+def _measurable(numbers: Numbers | None, field: Field | None) -> np.ndarray | None:
+    """An infinite or special label or score has no error to measure, so it counts as missing."""
+    if numbers is None or field is None:
         return None
-    return np.where(np.abs(numbers.values) < HUGE, numbers.values, np.nan)
+    values, specials = numbers.values, [v for entry in field.special_numbers for v in entry]
+    return np.where((np.abs(values) < HUGE) & ~np.isin(values, specials), values, np.nan)
 
 
 def _holds_fractions(side: Side, score: Field) -> bool:
@@ -168,6 +170,8 @@ def _read_classes(
     met = np.zeros(len(found[0].labels) + 1, bool)
     for levels in found:
         met[levels.codes] = True
+    no_class = [label_of(value) for entry in field.special_values for value in entry.values]
+    met[:-1] &= ~is_among(found[0].labels, no_class)
     names = found[0].labels.filter(met[:-1])[: MAX_CLASSES + 1].to_pylist()
     labels = pa.array(found[0].labels.to_pandas().where(met[:-1]), pa.string())
     by_side = {

@@ -176,7 +176,31 @@ def test_labels_of_one_class_keep_their_errors_and_give_null_for_what_is_undefin
     assert result["confusion_matrix"] == [{"0": 0.5, "1": 0.5}, {"0": 0, "1": 0}]
     assert (result["auc"], result["recall"], result["precision"]) == (None, None, 0)
     assert finding(result, check="performance", subject="all")["status"] == "not_assessed"
+    assert result["performance_status"] == "not_assessed"
+
+
+def test_calibration_and_full_labels_do_not_make_up_for_an_unsure_auc():
+    frame = loans(3_000)
+    result = run(frame.assign(label=np.nan), frame, PROBABILITY | {"limits": {"auc": 0.82}})
+    assert [own["status"] for own in findings(result, check="performance")] == [
+        "inconclusive",
+        "pass",
+        "pass",
+    ]
     assert result["performance_status"] == "inconclusive"
+
+
+@pytest.mark.parametrize("code", [-1, "pending"])
+def test_a_code_for_no_label_is_not_taken_for_a_class_in_silence(code):
+    frame = loans(300)
+    coded = frame.assign(label=frame.label.astype(object).mask(frame.index < 30, code))
+    assert (
+        "never predicted" in finding(run(frame, coded), subject="labels", status="warn")["message"]
+    )
+    with pytest.raises(InputError, match="specialValues"):
+        run(frame, coded, label={"positiveClassLabel": 1})
+    result = run(frame, coded, label={"specialValues": [code]})
+    assert result["performance"] == run(frame, frame[30:])["performance"]
 
 
 def test_no_positive_prediction_gives_no_precision():

@@ -59,6 +59,7 @@ def train(kind: str, table: pd.DataFrame, folder: Path) -> tuple[Any, Path]:
     else:
         import skops.io
         from sklearn.compose import make_column_transformer
+        from sklearn.decomposition import PCA
         from sklearn.linear_model import LogisticRegression
         from sklearn.neural_network import MLPClassifier
         from sklearn.pipeline import make_pipeline
@@ -69,6 +70,7 @@ def train(kind: str, table: pd.DataFrame, folder: Path) -> tuple[Any, Path]:
         last = LogisticRegression(max_iter=500)
         if kind == "neural network":
             last = MLPClassifier((64,), early_stopping=True, random_state=0)
-        model = make_pipeline(columns if categories else StandardScaler(), last)
+        first = PCA(20) if kind.startswith("components") else StandardScaler()
+        model = make_pipeline(columns if categories else first, last)
         skops.io.dump(model.fit(features, labels), path := folder / "model.skops")
     return model, path

@@ -1,9 +1,9 @@
 """KernelSHAP, with the values of `shap.KernelExplainer(...).shap_values(row, l1_reg=False)`."""
 
-from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, Literal
 
 import numpy as np
 from pydantic import Field
@@ -15,7 +15,8 @@ from robustness.explainers.background import (
 )
 from robustness.explainers.base import Attributions, Explainer, SetUp
 from robustness.explainers.coalitions import Coalitions, sample, sample_size
-from robustness.explainers.mixed_rows import MixedRows
+from robustness.explainers.mixed_rows import MixedRows, checked_last_step
+from robustness.explainers.self_check import Evaluator
 from robustness.registry import EXPLAINERS
 from schemas.errors import InputError
 
@@ -24,25 +25,6 @@ MAX_MASK_CELLS = 25_000_000
 KEPT_WORK_BYTES = 128 << 20
 KEPT_PLANS = 32
 KEPT_PLAN_BYTES = 256 << 20
-
-
-class Evaluator(Protocol):
-    """A way to get each coalition's mean output over the background."""
-
-    path: str
-    plan_bytes: int
-
-    def read(self, rows: np.ndarray) -> Iterator[Any]:
-        """Each row in the form that `evaluate` takes."""
-
-    def plan(self, coalitions: Coalitions) -> Any:
-        """What all rows with these coalitions share."""
-
-    def evaluate(self, plan: Any, row: Any) -> tuple[np.ndarray, Any]:
-        """The outputs, and the work, of `nbytes`, from which the row's neighbours start."""
-
-    def evaluate_near(self, plan: Any, row: Any, work: Any, neighbour: Any) -> np.ndarray:
-        """The outputs for `neighbour`, redoing only what differs from `row`."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -132,13 +114,19 @@ class KernelSHAP(Explainer):
         return self.set_up.get("evaluator", self._choose_evaluator)
 
     def _choose_evaluator(self) -> Evaluator:
-        if self.predictor.model.has_trees:
+        """The quickest that works. A part that we cannot read only rules out its short cut."""
+        predictor, background = self.predictor, self.background
+        if predictor.model.has_trees:
             from robustness.explainers.tree_sums import checked_tree_sums
 
-            count = sample_size(self.background.shape[1], self._asked) + 2
-            if fast := checked_tree_sums(self.predictor, self.background, count):
-                return fast
-        return MixedRows(self.predictor, self.background)
+            count = sample_size(background.shape[1], self._asked) + 2
+            with suppress(LookupError, ValueError):
+                if on_trees := checked_tree_sums(predictor, background, count):
+                    return on_trees
+        with suppress(ValueError):
+            if after_steps := checked_last_step(predictor, background):
+                return after_steps
+        return MixedRows("general", background, predictor.output)
 
     def _varying(self, rows: np.ndarray) -> np.ndarray:
         """As in shap, a feature takes no part when it is close to its value in every donor."""
@@ -157,6 +145,6 @@ class KernelSHAP(Explainer):
                 (self.seed, players), lambda: sample(players, self._asked, self.seed)
             )
             coalitions = Coalitions.spread(varying, *drawn)
-            return coalitions, evaluator.plan(coalitions)
+            return coalitions, evaluator.plan(coalitions.masks)
 
         return plans.get((self.seed, varying.tobytes()), build)

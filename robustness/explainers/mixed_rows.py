@@ -1,69 +1,89 @@
 """KernelSHAP's general path: build the mixed rows and let the model predict them."""
 
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 
-from robustness.explainers.coalitions import Coalitions
+from robustness.explainers.self_check import reproduces
 from robustness.features import cell_hashes
 from robustness.models import Predictor
 
-BATCH_CELLS = 1 << 20
-SEARCH_ROWS = 1 << 20
+# Just under the 32 MiB above which the allocator asks for fresh pages at every batch.
+BATCH_CELLS = 4_000_000
+BATCH_ROWS = 1 << 18
+READ_ROWS = 1024
 MIN_SHARE_OF_TIES = 0.05
+MAX_COLUMNS_A_FEATURE = 16
+
+
+class Row(NamedTuple):
+    hashes: np.ndarray
+    """By feature."""
+    inputs: np.ndarray
 
 
 class MixedRows:
-    """Each coalition's mean output over the background, for any model."""
+    """Each coalition's mean output over the background, for any model.
 
-    path = "general"
+    `predict` takes the inputs that `transform` makes of encoded rows, and `sources` names the
+    feature behind each input.
+    """
+
     plan_bytes = 1
 
-    def __init__(self, predictor: Predictor, background: np.ndarray) -> None:
-        self._predictor = predictor
-        self._columns = np.ascontiguousarray(background.T)
+    def __init__(
+        self,
+        path: str,
+        background: np.ndarray,
+        predict: Callable[[np.ndarray], np.ndarray],
+        transform: Callable[[np.ndarray], np.ndarray] = np.asarray,
+        sources: np.ndarray | slice = slice(None),
+    ) -> None:
+        self.path = path
+        self._predict, self._transform, self._sources = predict, transform, sources
+        self._columns = np.ascontiguousarray(transform(background).T)
         self._hashes = cell_hashes(background)
-        self._batch_rows = max(1, BATCH_CELLS // background.shape[1])
+        self._batch_rows = max(1, min(BATCH_ROWS, BATCH_CELLS // len(self._columns)))
 
-    def read(self, rows: np.ndarray) -> Iterator[np.ndarray]:
-        return iter(rows)
+    def read(self, rows: np.ndarray) -> Iterator[Row]:
+        for start in range(0, len(rows), READ_ROWS):
+            batch = rows[start : start + READ_ROWS]
+            yield from map(Row, cell_hashes(batch), self._transform(batch))
 
-    def plan(self, coalitions: Coalitions) -> np.ndarray:
-        return coalitions.masks
+    def plan(self, masks: np.ndarray) -> np.ndarray:
+        return masks
 
-    def evaluate(self, masks: np.ndarray, row: np.ndarray) -> tuple[np.ndarray, Any]:
-        outputs = self._means(masks, row)
+    def evaluate(self, masks: np.ndarray, row: Row) -> tuple[np.ndarray, np.ndarray]:
+        changes = row.hashes - self._hashes
+        has_repeats = (changes == 0).mean() >= MIN_SHARE_OF_TIES
+        step = max(1, (4 * BATCH_ROWS if has_repeats else self._batch_rows) // len(changes))
+        parts = [
+            self._distinct(part, row.inputs, changes)
+            if has_repeats
+            else self._all(part, row.inputs)
+            for part in np.split(masks, range(step, len(masks), step))
+        ]
+        outputs = np.concatenate(parts).reshape(len(masks), -1).mean(axis=1)
         return outputs, outputs
 
     def evaluate_near(
-        self, masks: np.ndarray, row: np.ndarray, work: np.ndarray, neighbour: np.ndarray
+        self, masks: np.ndarray, row: Row, work: np.ndarray, neighbour: Row
     ) -> np.ndarray:
-        touched = masks[:, cell_hashes(row) != cell_hashes(neighbour)].any(axis=1)
+        touched = masks[:, row.hashes != neighbour.hashes].any(axis=1)
         outputs = work.copy()
         if touched.any():
-            outputs[touched] = self._means(masks[touched], neighbour)
+            outputs[touched] = self.evaluate(masks[touched], neighbour)[0]
         return outputs
-
-    def _means(self, masks: np.ndarray, row: np.ndarray) -> np.ndarray:
-        changes = cell_hashes(row) - self._hashes
-        if (changes == 0).mean() < MIN_SHARE_OF_TIES:
-            step = max(1, self._batch_rows // len(changes))
-            parts = [self._all(masks[at : at + step], row) for at in range(0, len(masks), step)]
-        else:
-            step = max(1, SEARCH_ROWS // len(changes))
-            parts = [
-                self._distinct(masks[at : at + step], row, changes)
-                for at in range(0, len(masks), step)
-            ]
-        return np.concatenate(parts).reshape(len(masks), -1).mean(axis=1)
 
     def _all(self, masks: np.ndarray, row: np.ndarray) -> np.ndarray:
         """Predict every mixed row. They are laid out by column, as a frame holds them."""
         choices = np.stack([self._columns, np.broadcast_to(row[:, None], self._columns.shape)], 1)
-        mixed = choices[np.arange(len(row))[:, None], masks.T.astype(np.intp)]
-        return self._predictor.output(mixed.reshape(len(row), -1).T)
+        mixed = choices[
+            np.arange(len(row))[:, None], masks.T[self._sources].astype(np.intp, order="C")
+        ]
+        return self._predict(mixed.reshape(len(row), -1).T)
 
     def _distinct(self, masks: np.ndarray, row: np.ndarray, changes: np.ndarray) -> np.ndarray:
         """Predict each distinct mixed row once. A row's hash is the sum of its cells' hashes."""
@@ -71,11 +91,28 @@ class MixedRows:
         kinds, distinct = pd.factorize(hashes.ravel())
         example = np.empty(len(distinct), dtype=np.intp)
         example[kinds] = np.arange(len(kinds))
-        by_feature = np.ascontiguousarray(masks.T)
+        by_input = np.ascontiguousarray(masks.T[self._sources])
         outputs = []
         for start in range(0, len(example), self._batch_rows):
             coalition, donor = np.divmod(example[start : start + self._batch_rows], len(changes))
             mixed = self._columns.take(donor, axis=1)
-            np.copyto(mixed, row[:, None], where=by_feature.take(coalition, axis=1))
-            outputs.append(self._predictor.output(mixed.T))
+            np.copyto(mixed, row[:, None], where=by_input.take(coalition, axis=1))
+            outputs.append(self._predict(mixed.T))
         return np.concatenate(outputs)[kinds]
+
+
+def checked_last_step(predictor: Predictor, background: np.ndarray) -> MixedRows | None:
+    """Where a pipeline transforms each feature apart, rows can be mixed after those steps."""
+    parts = predictor.model.last_step()
+    if parts is None or len(parts.sources) > MAX_COLUMNS_A_FEATURE * background.shape[1]:
+        return None
+    evaluator = MixedRows(
+        "last_step",
+        background,
+        lambda inputs: predictor.run(parts.model, pd.DataFrame(inputs, copy=False))[
+            :, predictor.target
+        ],
+        lambda rows: predictor.transform(parts.transform, rows),
+        parts.sources,
+    )
+    return evaluator if reproduces(evaluator, predictor, background) else None

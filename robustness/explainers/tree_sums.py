@@ -6,20 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from robustness.explainers.coalitions import Coalitions
 from robustness.explainers.leaf_tables import LeafTables
+from robustness.explainers.self_check import reproduces
 from robustness.explainers.tree_links import FixedPoint, sum_outputs
 from robustness.explainers.tree_walks import TreeWalks
 from robustness.models import Predictor, TreeModel
-from robustness.models.predictor import blaming_the_model
 from robustness.models.trees import Forest, ObliviousTrees
 
+MAX_LEAF = 1e30
 READ_CELLS = 1 << 20
-CHECKED_ROWS = 24
-CHECKED_COALITIONS = 6
-CHECKED_MIXED_ROWS = 5000
-# XGBoost's own sums, in single precision, are no closer than this.
-TOLERANCE = 1e-5
 
 
 @dataclass(frozen=True, eq=False)
@@ -70,10 +65,7 @@ class TreeSums:
             inputs = self._inputs(rows[start : start + step])
             yield from zip(*(engine.read(inputs) for engine in self._engines), strict=True)
 
-    def plan(self, coalitions: Coalitions) -> tuple[int, list[Any]]:
-        return self.plan_masks(coalitions.masks)
-
-    def plan_masks(self, masks: np.ndarray) -> tuple[int, list[Any]]:
+    def plan(self, masks: np.ndarray) -> tuple[int, list[Any]]:
         return len(masks), [engine.plan(masks) for engine in self._engines]
 
     def evaluate(self, plan: tuple[int, list[Any]], row: Any) -> tuple[np.ndarray, _Work]:
@@ -91,8 +83,7 @@ class TreeSums:
         return self._outputs(margins, plan[0])
 
     def _inputs(self, rows: np.ndarray) -> np.ndarray:
-        with blaming_the_model():
-            return self._model.tree_inputs(self._predictor.space.decode(rows))
+        return self._predictor.transform(self._model.tree_inputs, rows)
 
     def _sum_trees(self, plan: tuple[int, list[Any]], row: Any) -> list[np.ndarray]:
         steps = zip(self._engines, plan[1], row, strict=True)
@@ -100,13 +91,12 @@ class TreeSums:
 
     def _calibrate(self) -> None:
         """Each library has its own rules for the constant beside the trees, so it is measured."""
-        nobody = self.plan_masks(np.zeros((1, self._background.shape[1]), dtype=bool))
+        nobody = self.plan(np.zeros((1, self._background.shape[1]), dtype=bool))
         sums = self._sum_trees(nobody, next(self.read(self._background[:1])))
         ours = [
             engine.by_coalition(one)[0] for engine, one in zip(self._engines, sums, strict=True)
         ]
-        with blaming_the_model():
-            theirs = self._model.margins(self._predictor.space.decode(self._background))
+        theirs = self._predictor.transform(self._model.margins, self._background)
         self._bias = (theirs[:, self._margins].T - np.array(ours) * self._fixed.unit).mean(axis=1)
         is_first_of_two = self._model.task == "binary" and self._predictor.target == 0
         to_power = np.log2(np.e) * (1 if is_first_of_two else -1)
@@ -140,52 +130,9 @@ def checked_tree_sums(
         margins = [0 if is_shared else predictor.target]
     ensembles = {margin: trees for margin in margins if (trees := model.trees(margin))}
     if len(ensembles) < len(margins) or not all(
-        np.isfinite(one.value).all() for one in ensembles.values()
+        np.abs(one.value).max() < MAX_LEAF for one in ensembles.values()
     ):
         return None
     sums = TreeSums(predictor, background, ensembles, coalitions)
-    if not sums.is_suited:
-        return None
-
-    random = np.random.default_rng(0)
-    probes = _probes(predictor, background, ensembles[margins[0]], random)
-    masks = random.random((CHECKED_COALITIONS, background.shape[1])) < 0.5
-    masks[-1] = True
-    plan = sums.plan_masks(masks)
-    ours = np.array([sums.evaluate(plan, row)[0] for row in sums.read(probes)])
-    # Every probe is checked whole, and the first few mixed with the background.
-    mixed = probes[: max(1, CHECKED_MIXED_ROWS // (len(masks) * len(background))), None, None]
-    mixed = np.where(masks[:, None], mixed, background)
-    theirs = predictor.output(np.vstack([probes, mixed.reshape(-1, probes.shape[1])]))
-    whole, means = (
-        theirs[: len(probes)],
-        theirs[len(probes) :].reshape(mixed.shape[:3]).mean(axis=2),
-    )
-    error = max(np.abs(ours[:, -1] - whole).max(), np.abs(ours[: len(means)] - means).max())
-    scale = 1.0 if model.classes else np.abs(theirs).max()
-    return sums if error <= TOLERANCE * scale else None
-
-
-def _probes(
-    predictor: Predictor,
-    background: np.ndarray,
-    trees: Forest | ObliviousTrees,
-    random: np.random.Generator,
-) -> np.ndarray:
-    """Rows in which half the cells are awkward: on a split, zero, missing, or any level at all."""
-    space = predictor.space
-    probes = background[random.integers(len(background), size=CHECKED_ROWS)]
-    for position, column in enumerate(probes.T):
-        if position in space.levels:
-            awkward = np.arange(len(space.levels[position]), dtype=float)
-        else:
-            cuts = trees.splits.threshold[trees.splits.column == position]
-            # A pipeline's trees cut on another scale, and its steps may refuse such values.
-            known = column[~np.isnan(column)]
-            cuts = np.append(cuts, 0.0)
-            cuts = cuts[(cuts >= known.min(initial=np.inf)) & (cuts <= known.max(initial=-np.inf))]
-            missing = [np.nan] * (len(cuts) // 3 + 1) * bool(space.has_missing[position])
-            awkward = np.concatenate([cuts, missing, column[:1]])
-        swapped = random.random(len(column)) < 0.5
-        column[swapped] = random.choice(awkward, swapped.sum())
-    return probes
+    splits = ensembles[margins[0]].splits
+    return sums if sums.is_suited and reproduces(sums, predictor, background, splits) else None

@@ -6,7 +6,7 @@ from copy import copy
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -51,6 +51,10 @@ class Model:
         """A column of probabilities for each class, or one of values. Features are in order."""
         raise NotImplementedError
 
+    def last_step(self) -> "LastStep | None":
+        """The model in two parts, if it starts with steps that transform each feature apart."""
+        return None
+
     @property
     def task(self) -> Task:
         if not self.classes:
@@ -92,6 +96,13 @@ class Model:
             for name, value in vars(self).items()
             if not isinstance(getattr(type(self), name, None), cached_property)
         }
+
+
+class LastStep(NamedTuple):
+    transform: Callable[[pd.DataFrame], np.ndarray]
+    sources: np.ndarray
+    """The feature behind each transformed column."""
+    model: Model
 
 
 class TreeModel(Model):

@@ -22,6 +22,14 @@ def export(fitted: Any, pool: Any = None) -> dict[str, Any]:
         return json.loads(path.read_bytes())
 
 
+def reloaded(fitted: Any) -> Any:
+    """The model read back from its JSON export."""
+    with TemporaryDirectory() as folder:
+        path = str(Path(folder, "model.json"))
+        fitted.save_model(path, format="json")
+        return type(fitted)().load_model(path, format="json")
+
+
 def signed(category_hash: int) -> int:
     """The export writes some 32-bit hashes unsigned, but CatBoost combines them signed."""
     return (category_hash + 2**31) % 2**32 - 2**31
@@ -32,6 +40,7 @@ class Export:
 
     def __init__(self, document: dict[str, Any]) -> None:
         self.document = document
+        self.is_oblivious = bool(document.get("oblivious_trees"))
         self.scale, self.bias = document["scale_and_bias"]
         info = document["features_info"]
         self._numbers = {one["feature_index"]: one for one in info.get("float_features", [])}
@@ -77,7 +86,7 @@ class Export:
         return known
 
     def trees(self, margin: int) -> Forest | ObliviousTrees | None:
-        if self.document.get("oblivious_trees"):
+        if self.is_oblivious:
             return self._oblivious(margin)
         if self._ctrs or not self.document.get("trees"):
             return None

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustness.models.base import TreeModel, TreeShap, refuse_several_targets, stored_names
-from robustness.models.catboost_export import Export, export, signed
+from robustness.models.catboost_export import Export, export, reloaded, signed
 from robustness.models.columns import to_float32, to_matrix
 from robustness.models.trees import Forest, ObliviousTrees
 from robustness.models.trial import try_apart
@@ -85,7 +85,9 @@ class CatBoostModel(TreeModel):
             return lambda frame: table.values(
                 self.fitted.calc_leaf_indexes(self._pool(frame), thread_count=1)
             )
-        return lambda frame: self.fitted.get_feature_importance(
+        # CatBoost's values for other trees add up to the prediction only after this round trip.
+        fitted = self.fitted if self._export.is_oblivious else reloaded(self.fitted)
+        return lambda frame: fitted.get_feature_importance(
             self._pool(frame), type="ShapValues", thread_count=1
         ).reshape(len(frame), -1, len(self._names) + 1)
 
@@ -126,7 +128,7 @@ class CatBoostModel(TreeModel):
     def _stump(self) -> Any:
         """A copy that is quick to export."""
         stump = self.fitted.copy()
-        if self._export.document.get("oblivious_trees"):  # others cannot be cut
+        if self._export.is_oblivious:  # others cannot be cut
             stump.shrink(1)
         return stump
 

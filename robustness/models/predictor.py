@@ -1,10 +1,11 @@
 """The one number of a model that is explained, and the model's decision."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from robustness.features import FeatureSpace
 from robustness.models.base import Model, first_line
@@ -41,7 +42,7 @@ class Predictor:
 
     def output(self, matrix: np.ndarray) -> np.ndarray:
         """The explained class's probability, or the predicted value."""
-        return self._predict(matrix)[:, self.target]
+        return self.run(self.model, self.space.decode(matrix))[:, self.target]
 
     def decide(self, matrix: np.ndarray) -> np.ndarray | None:
         """Each row's predicted class, as a position in `model.classes`."""
@@ -49,7 +50,7 @@ class Predictor:
 
     def assess(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """`output` and `decide` from one call of the model."""
-        outputs = self._predict(matrix)
+        outputs = self.run(self.model, self.space.decode(matrix))
         output = outputs[:, self.target]
         if self.model.task == "regression":
             return output, None
@@ -57,12 +58,21 @@ class Predictor:
             return output, outputs.argmax(axis=1)
         return output, np.where(output >= self.threshold, self.target, 1 - self.target)
 
-    def _predict(self, matrix: np.ndarray) -> np.ndarray:
-        shape = (len(matrix), len(self.model.classes) or 1)
-        if not len(matrix):
+    def transform(
+        self, step: Callable[[pd.DataFrame], np.ndarray], matrix: np.ndarray
+    ) -> np.ndarray:
+        """What a part of the model makes of encoded rows."""
+        with blaming_the_model():
+            return step(self.space.decode(matrix))
+
+    @staticmethod
+    def run(model: Model, frame: pd.DataFrame) -> np.ndarray:
+        """All outputs of the model, or of its last step."""
+        shape = (len(frame), len(model.classes) or 1)
+        if not len(frame):
             return np.empty(shape)
         with blaming_the_model():
-            outputs = np.asarray(self.model.predict(self.space.decode(matrix)), dtype=float)
+            outputs = np.asarray(model.predict(frame), dtype=float)
         if outputs.shape != shape:
             raise InputError(
                 f"The model returned an array of shape {outputs.shape} where {shape} was expected. "

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from robustness.models.base import TreeModel, TreeShap, as_outputs, refuse_several_targets
+from robustness.models.base import LastStep, TreeModel, TreeShap, as_outputs, refuse_several_targets
 from robustness.models.columns import to_matrix
 from robustness.models.sklearn_parts import parts_of
 from robustness.models.trees import Forest, ObliviousTrees
@@ -25,7 +25,7 @@ class ScikitLearnModel(TreeModel):
     package = "sklearn"
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
-        from robustness.models.sklearn_steps import take_apart
+        from robustness.models.sklearn_steps import take_apart, trees_of
 
         super().__init__(fitted, missing_category)
         _check_predicts(fitted)
@@ -34,7 +34,8 @@ class ScikitLearnModel(TreeModel):
         self.feature_count = getattr(fitted, "n_features_in_", None)
         if hasattr(fitted, "predict_proba"):
             self.classes = tuple(np.asarray(getattr(fitted, "classes_", (0, 1))).tolist())
-        self._steps, self._final, self._sources = take_apart(fitted)
+        self._steps, self._last, self._sources = take_apart(fitted)
+        self._final = None if self._sources is None else trees_of(self._last)
         self.has_trees = self._final is not None
         self.link = self._final.link if self._final else None
         if self.task == "binary":
@@ -65,6 +66,12 @@ class ScikitLearnModel(TreeModel):
         with parallel_config("sequential"), self._openmp.limit(limits=1):
             return as_outputs(method(self._as_trained(frame)), self)
 
+    def last_step(self) -> LastStep | None:
+        if not self._steps or self._sources is None:
+            return None
+        last = ScikitLearnModel(self._last)
+        return LastStep(lambda frame: to_matrix(self._transform(frame), {}), self._sources, last)
+
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         return self._trees.margins(self._transform(frame))
 
@@ -75,6 +82,7 @@ class ScikitLearnModel(TreeModel):
         return self._trees.tree_inputs(self._transform(frame))
 
     def input_sources(self, features: int) -> np.ndarray:
+        assert self._sources is not None
         return self._sources
 
     def tree_shap(self) -> TreeShap:
@@ -95,7 +103,7 @@ class ScikitLearnModel(TreeModel):
     def _as_trained(self, frame: pd.DataFrame) -> Any:
         """The table with the names, and the types of level, that the estimator was fitted on."""
         frame = frame.set_axis(self._names or frame.columns, axis=1, copy=False)
-        for name, dtype in frame.dtypes.items():
+        for name, dtype in frame.dtypes.items() if self._levels else ():
             stored = self._levels.get(name, self._levels.get(None))
             if dtype == "category" and stored:
                 spelt = {label_of(one): one for one in stored} | {str(one): one for one in stored}
@@ -108,13 +116,14 @@ class ScikitLearnModel(TreeModel):
         return frame.to_numpy() if self._levels else to_matrix(frame, {})
 
     def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
-        """What reaches the trees."""
+        """What reaches the last step."""
         table = self._as_trained(frame)
         for step in self._steps:
             table = step.transform(table)
         if hasattr(table, "toarray"):
             table = table.toarray()
-            if self._trees.package == "xgboost":  # which reads what is not stored as missing
+            # XGBoost reads what is not stored as missing.
+            if type(self._last).__module__.startswith("xgboost"):
                 table = np.where(table == 0, np.nan, table)
         return pd.DataFrame(table)
 

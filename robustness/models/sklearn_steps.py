@@ -1,4 +1,4 @@
-"""Following each feature through a pipeline's steps to the trees at its end."""
+"""Following each feature through a pipeline's steps to the estimator at its end."""
 
 from typing import Any
 
@@ -17,28 +17,26 @@ from robustness.models.sklearn_trees import ScikitLearnTrees
 SKIPPED = (None, "passthrough")
 
 
-def take_apart(fitted: Any) -> tuple[list[Any], TreeModel | None, np.ndarray]:
-    """The transformers, the trees after them, and the feature behind each of the trees' inputs.
+def take_apart(fitted: Any) -> tuple[list[Any], Any, np.ndarray | None]:
+    """The transformers, the estimator after them, and the feature behind each of its inputs.
 
-    There are no trees if the model has none, or if a step mixes features.
+    The last is None if a step mixes features.
     """
-    steps, final = [], getattr(fitted, "best_estimator_", fitted)
-    while isinstance(final, Pipeline):
+    steps, last = [], getattr(fitted, "best_estimator_", fitted)
+    while isinstance(last, Pipeline):
         # A resampler acts in training only.
-        steps += [step for _, step in final.steps[:-1] if hasattr(step, "transform")]
-        final = final.steps[-1][1]
-    kind = architecture_of(final)
-    trees = ScikitLearnTrees.of(final) if kind.package == "sklearn" else kind(final)
+        steps += [step for _, step in last.steps[:-1] if hasattr(step, "transform")]
+        last = last.steps[-1][1]
     count = getattr(fitted, "n_features_in_", None)
     sources = _follow(steps, np.arange(count)) if count else None
-    if (
-        not isinstance(trees, TreeModel)
-        or not trees.has_trees
-        or sources is None
-        or len(sources) != trees.feature_count
-    ):
-        return [], None, np.arange(0)
-    return steps, trees, sources
+    is_whole = sources is not None and len(sources) == getattr(last, "n_features_in_", None)
+    return steps, last, sources if is_whole else None
+
+
+def trees_of(estimator: Any) -> TreeModel | None:
+    kind = architecture_of(estimator)
+    trees = ScikitLearnTrees.of(estimator) if kind.package == "sklearn" else kind(estimator)
+    return trees if isinstance(trees, TreeModel) and trees.has_trees else None
 
 
 def _follow(steps: list[Any], sources: np.ndarray) -> np.ndarray | None:

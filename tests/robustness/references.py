@@ -40,7 +40,9 @@ def with_unseen_levels(rows):
 
 def for_catboost(frame):
     texts = frame.select_dtypes("category")
-    return frame.assign(**{name: frame[name].astype(str) for name in texts})
+    return frame.assign(
+        **{name: frame[name].astype(object).mask(texts[name].isna(), "nan") for name in texts}
+    )
 
 
 def fit_catboost(table, labels, regression=False, **settings):

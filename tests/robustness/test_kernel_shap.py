@@ -6,7 +6,11 @@ import pytest
 from lightgbm import LGBMClassifier, LGBMRegressor
 from shap import KernelExplainer
 from sklearn import ensemble
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
@@ -236,6 +240,17 @@ def test_the_general_path_predicts_each_distinct_mixed_row_once(categorical):
     check(
         Scorecard(), lambda f: Scorecard().predict_proba(f)[:, 1], table[-2:], table[:30], "general"
     )
+
+
+@pytest.mark.parametrize("categorical", [0, 3])
+def test_a_pipelines_rows_are_mixed_after_its_steps(categorical):
+    table, score = random_table(13, 5, categorical, missing=0.1 * bool(categorical))
+    encoder = OneHotEncoder(handle_unknown="ignore", drop="if_binary"), make_column_selector("c")
+    numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
+    model = make_pipeline(make_column_transformer(encoder, remainder=numbers), LogisticRegression())
+    model.fit(table, classes_of(score))
+
+    check(model, lambda f: model.predict_proba(f)[:, 1], table[-3:], table[:30], "last_step")
 
 
 def test_features_that_equal_the_whole_background_take_no_part():

@@ -31,7 +31,7 @@ def with_base(found):
     return np.column_stack([found.values, found.base_values])
 
 
-@pytest.mark.parametrize("seed", range(14))
+@pytest.mark.parametrize("seed", range(13))
 def test_random_catboost_models(seed):
     classes = (2, 2, 3, 0)[seed % 4]
     table, score = random_table(seed, 1 + seed % 5, seed % 3 * 2, missing=seed % 2 / 10)
@@ -41,7 +41,6 @@ def test_random_catboost_models(seed):
         regression=not classes,
         depth=1 + seed % 11,
         iterations=3 if seed in (8, 9, 10) else 20,
-        grow_policy="Depthwise" if seed == 13 else "SymmetricTree",
         max_ctr_complexity=3,
         **{"auto_class_weights": "Balanced"} if classes else {},
     )
@@ -55,6 +54,17 @@ def test_random_catboost_models(seed):
     theirs = model.get_feature_importance(pool, type="ShapValues", thread_count=1)
     assert_close(with_base(ours), theirs[:, 1] if classes == 3 else theirs, 1e-9)
     assert ours.units == {0: "prediction", 2: "log-odds", 3: "class margin"}[classes]
+
+
+@pytest.mark.parametrize("policy", ["Depthwise", "Lossguide"])
+def test_catboost_trees_that_are_not_symmetric_add_up(policy):
+    table, score = random_table(0, 4, 3, missing=0.1)
+    model = fit_catboost(table, classes_of(score), grow_policy=policy, depth=6)
+
+    found = explain(model, table[:40], method="TreeSHAP")
+
+    margins = model.predict(for_catboost(table[:40]), prediction_type="RawFormulaVal")
+    assert_close(with_base(found).sum(axis=1), margins, 1e-9)
 
 
 def test_a_scaled_catboost_model_which_catboost_itself_refuses():

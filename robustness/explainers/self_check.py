@@ -1,0 +1,78 @@
+"""Holding a short cut to the model's own predictions before it is used."""
+
+from collections.abc import Iterator
+from typing import Any, Protocol
+
+import numpy as np
+
+from robustness.models import Predictor
+from robustness.models.trees import Splits
+
+CHECKED_ROWS = 24
+CHECKED_COALITIONS = 6
+CHECKED_MIXED_ROWS = 5000
+# XGBoost's own sums, in single precision, are no closer than this.
+TOLERANCE = 1e-5
+
+
+class Evaluator(Protocol):
+    """A way to get each coalition's mean output over the background."""
+
+    path: str
+    plan_bytes: int
+
+    def read(self, rows: np.ndarray) -> Iterator[Any]:
+        """Each row in the form that `evaluate` takes."""
+
+    def plan(self, masks: np.ndarray) -> Any:
+        """What all rows with these coalitions share."""
+
+    def evaluate(self, plan: Any, row: Any) -> tuple[np.ndarray, Any]:
+        """The outputs, and the work, of `nbytes`, from which the row's neighbours start."""
+
+    def evaluate_near(self, plan: Any, row: Any, work: Any, neighbour: Any) -> np.ndarray:
+        """The outputs for `neighbour`, redoing only what differs from `row`."""
+
+
+def reproduces(
+    evaluator: Evaluator, predictor: Predictor, background: np.ndarray, splits: Splits | None = None
+) -> bool:
+    """Whether the model agrees on awkward rows: each of them whole, and the first few mixed."""
+    random = np.random.default_rng(0)
+    probes = _probes(predictor, background, splits, random)
+    masks = random.random((CHECKED_COALITIONS, background.shape[1])) < 0.5
+    masks[-1] = True
+    plan = evaluator.plan(masks)
+    ours = np.array([evaluator.evaluate(plan, row)[0] for row in evaluator.read(probes)])
+
+    mixed = probes[: max(1, CHECKED_MIXED_ROWS // (len(masks) * len(background))), None, None]
+    mixed = np.where(masks[:, None], mixed, background)
+    theirs = predictor.output(np.vstack([probes, mixed.reshape(-1, probes.shape[1])]))
+    whole, means = (
+        theirs[: len(probes)],
+        theirs[len(probes) :].reshape(mixed.shape[:3]).mean(axis=2),
+    )
+    errors = np.append(ours[:, -1] - whole, ours[: len(means)] - means)
+    scale = 1.0 if predictor.model.classes else np.abs(theirs).max()
+    return bool(np.abs(errors).max() <= TOLERANCE * scale)
+
+
+def _probes(
+    predictor: Predictor, background: np.ndarray, splits: Splits | None, random: np.random.Generator
+) -> np.ndarray:
+    """Rows in which half the cells are awkward: on a split, zero, missing, or any level at all."""
+    space = predictor.space
+    probes = background[random.integers(len(background), size=CHECKED_ROWS)]
+    for position, column in enumerate(probes.T):
+        if position in space.levels:
+            awkward = np.arange(len(space.levels[position]), dtype=float)
+        else:
+            cuts = np.append(splits.threshold[splits.column == position] if splits else [], 0.0)
+            # A pipeline's trees cut on another scale, and its steps may refuse such values.
+            known = column[~np.isnan(column)]
+            cuts = cuts[(cuts >= known.min(initial=np.inf)) & (cuts <= known.max(initial=-np.inf))]
+            missing = [np.nan] * (len(cuts) // 3 + 1) * bool(space.has_missing[position])
+            awkward = np.concatenate([cuts, missing, column[:1]])
+        swapped = random.random(len(column)) < 0.5
+        column[swapped] = random.choice(awkward, swapped.sum())
+    return probes

@@ -3,16 +3,20 @@
 import argparse
 import zlib
 from collections import Counter
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache, partial
+from multiprocessing import get_context
 
 import numpy as np
+from catboost import CatBoostClassifier
 from scipy import stats
 from scipy.special import expit
 from sklearn.metrics import r2_score, roc_auc_score
 
 import monitors
-from benchmarks import portfolio
+from benchmarks import planted, portfolio
 
-BASELINE_ROWS, SAMPLE_ROWS, POPULATION_ROWS = 10_000, 2_000, 4_000_000
+BASELINE_ROWS, SAMPLE_ROWS, POPULATION_ROWS = 20_000, 2_000, 4_000_000
 WEAK_SIGNAL = 0.615
 """Takes the AUC 0.12 below the sound model's."""
 
@@ -21,9 +25,31 @@ def generator(name, run):
     return np.random.default_rng([zlib.crc32(name.encode()), run])
 
 
-def monitor(baseline, sample, **params):
+def monitor(baseline, sample, model=None, **params):
     schema = portfolio.schema(baseline)
-    return monitors.run(baseline, sample, schema, params=portfolio.PARAMS | params, workers=1)
+    return monitors.run(baseline, sample, schema, model, portfolio.PARAMS | params, workers=1)
+
+
+@cache
+def fitted(seed):
+    rows = portfolio.draw(generator("training", 0), 50_000).filter(regex=r"^[xc]\d|label")
+    model = CatBoostClassifier(
+        iterations=150,
+        depth=4,
+        learning_rate=0.1,
+        random_seed=seed,
+        one_hot_max_size=30,
+        cat_features=list(rows.select_dtypes(object)),
+        thread_count=1,
+        allow_writing_files=False,
+        verbose=False,
+    )
+    return model.fit(rows.drop(columns="label"), rows.label)
+
+
+def scored_by_model(rows):
+    probability = fitted(0).predict_proba(rows[fitted(0).feature_names_], thread_count=1)[:, 1]
+    return rows.assign(probability=probability, score=(probability >= portfolio.THRESHOLD) * 1)
 
 
 def population_auc(signal):
@@ -31,16 +57,21 @@ def population_auc(signal):
     return roc_auc_score(rows.label, rows.probability)
 
 
-def nothing_wrong(runs, auc):
-    print("| Sample rows | Any `fail` | Status `warn` | Status `pass` |\n|---|---|---|---|")
-    for rows in (30, 100, 1_000, 50_000):
-        statuses = Counter()
-        for run in range(runs):
-            rng = generator(f"sound {rows}", run)
-            frames = portfolio.draw(rng, max(rows, BASELINE_ROWS)), portfolio.draw(rng, rows)
-            statuses[monitor(*frames, expected_auc=auc)["status"]] += 1
-        shares = " | ".join(f"{statuses[word] / runs:.1%}" for word in ("fail", "warn", "pass"))
-        print(f"| {rows:,} | {shares} |", flush=True)
+def sound_status(rows, with_model, auc, run):
+    rng = generator(f"sound {rows}", run)
+    frames = portfolio.draw(rng, max(rows, BASELINE_ROWS)), portfolio.draw(rng, rows)
+    if with_model:
+        return monitor(*map(scored_by_model, frames), fitted(0), expected_auc=auc)["status"]
+    return monitor(*frames, expected_auc=auc)["status"]
+
+
+def nothing_wrong(each, runs, auc):
+    print("| Sample rows | Runs | Status `fail` | `warn` | `pass` |\n|---|---|---|---|---|")
+    for rows, with_model in ((30, 0), (100, 0), (1_000, 0), (50_000, 0), (50_000, 1)):
+        n = runs // 4 if with_model else runs
+        statuses = Counter(each(partial(sound_status, rows, with_model, auc), range(n)))
+        shares = " | ".join(f"{statuses[word] / n:.1%}" for word in ("fail", "warn", "pass"))
+        print(f"| {rows:,}{', with the model' * with_model} | {n} | {shares} |", flush=True)
 
 
 def with_selection_gap(rng, rows):
@@ -66,6 +97,12 @@ FAULTS = {
         "auc_drop_from_expected",
     ),
 }
+# The model's seed and the explainer, then the same two names.
+RANDOM = planted.RandomExplainer.name
+MODEL_FAULTS = {
+    "The wrong model: a refit with another seed": (1, "TreeSHAP", "model", "score_mismatch_share"),
+    "A random explainer": (0, RANDOM, RANDOM, "faithfulness"),
+}
 
 
 def finding(result, subject, measure):
@@ -73,18 +110,30 @@ def finding(result, subject, measure):
     return next(found, {"status": None})
 
 
-def planted_faults(runs, auc):
-    print("\n| Planted fault | Fails, and is named |\n|---|---|")
-    for name, (plant, *naming) in FAULTS.items():
-        caught = 0
-        for run in range(runs):
-            rng = generator(name, run)
-            baseline = portfolio.draw(rng, BASELINE_ROWS)
-            sample = plant(rng, portfolio.draw(rng, SAMPLE_ROWS))
-            favourable = int(plant is with_selection_gap)
-            result = monitor(baseline, sample, expected_auc=auc, favourable_label=favourable)
-            caught += finding(result, *naming)["status"] == "fail"
-        print(f"| {name} | {caught / runs:.1%} |", flush=True)
+def catches_fault(name, auc, run):
+    rng, (plant, *naming) = generator(name, run), FAULTS[name]
+    baseline = portfolio.draw(rng, BASELINE_ROWS)
+    sample = plant(rng, portfolio.draw(rng, SAMPLE_ROWS))
+    favourable = int(plant is with_selection_gap)
+    result = monitor(baseline, sample, expected_auc=auc, favourable_label=favourable)
+    return finding(result, *naming)["status"] == "fail"
+
+
+def catches_model_fault(name, run):
+    rng, (seed, explainer, *naming) = generator(name, run), MODEL_FAULTS[name]
+    frames = [scored_by_model(portfolio.draw(rng, SAMPLE_ROWS)) for _ in range(2)]
+    result = monitor(
+        *frames, fitted(seed), robustness={"explainers": [explainer], "random_seed": run}
+    )
+    return finding(result, *naming)["status"] == "fail"
+
+
+def planted_faults(each, runs, auc):
+    print("\n| Planted fault | Runs | Fails, and is named |\n|---|---|---|")
+    trials = [(name, partial(catches_fault, name, auc), runs) for name in FAULTS]
+    trials += [(name, partial(catches_model_fault, name), runs // 4) for name in MODEL_FAULTS]
+    for name, trial, n in trials:
+        print(f"| {name} | {n} | {sum(each(trial, range(n))) / n:.1%} |", flush=True)
 
 
 def decile_psi(shift, spread=1.0):
@@ -132,39 +181,39 @@ def regression(rng, rows):
     return frame.assign(score=score, label=score + 8 * rng.standard_t(8, rows))
 
 
-def coverage(runs, auc):
-    truths, covered = true_values(auc), Counter()
+def covered(truths, run):
+    """For each of the true values, whether its interval holds it."""
+    rng = generator("coverage", run)
+    classifier = monitor(
+        portfolio.draw(rng, BASELINE_ROWS, 13, 1), with_every_effect(rng, SAMPLE_ROWS)
+    )
+    fields = [{"name": "x0"}, *({"name": name, "role": name} for name in ("score", "label"))]
+    frames = regression(rng, BASELINE_ROWS), regression(rng, SAMPLE_ROWS)
+    regressor = monitors.run(*frames, {"fields": fields}, workers=1)
+    both = {"findings": classifier["findings"] + regressor["findings"]}
+    found = [(finding(both, subject, measure), truth) for subject, measure, truth in truths]
+    return [bool(own["status"]) and own["low"] <= truth <= own["high"] for own, truth in found]
+
+
+def coverage(each, runs, auc):
     population = regression(generator("regression", 0), POPULATION_ROWS)
-    true_r2 = r2_score(population.label, population.score)
-    types = {"x0": "double", "score": "double", "label": "double"}
-    fields = [
-        {"name": n, "type": t, "role": n if n != "x0" else "predictor"} for n, t in types.items()
-    ]
-    for run in range(runs):
-        rng = generator("coverage", run)
-        result = monitor(
-            portfolio.draw(rng, BASELINE_ROWS, 13, 1), with_every_effect(rng, SAMPLE_ROWS)
-        )
-        for name, (subject, measure, truth) in truths.items():
-            found = finding(result, subject, measure)
-            covered[name] += found["status"] is not None and found["low"] <= truth <= found["high"]
-        frames = regression(rng, SAMPLE_ROWS), regression(rng, SAMPLE_ROWS)
-        found = finding(monitors.run(*frames, {"fields": fields}, workers=1), "r2", "r2")
-        covered["R²"] += found["low"] <= true_r2 <= found["high"]
-    print("\n| Estimate | True value | The 95% interval covers it |\n|---|---|---|")
-    for name, truth in {**{name: own[2] for name, own in truths.items()}, "R²": true_r2}.items():
-        print(f"| {name} | {truth:.3f} | {covered[name] / runs:.1%} |", flush=True)
+    truths = true_values(auc) | {"R²": ("r2", "r2", r2_score(population.label, population.score))}
+    shares = np.mean(list(each(partial(covered, list(truths.values())), range(runs))), axis=0)
+    print("\n| Estimate | True value | Runs | The 95% interval covers it |\n|---|---|---|---|")
+    for (name, (*_, truth)), share in zip(truths.items(), shares, strict=True):
+        print(f"| {name} | {truth:.3f} | {runs} | {share:.1%} |", flush=True)
 
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=300)
-    runs, auc = parser.parse_args().runs, population_auc(1.0)
-    print(f"{runs} runs a row; {4 * runs} for coverage. ", end="")
+    parser.add_argument("--workers", type=int)
+    given, auc = parser.parse_args(), population_auc(1.0)
     print(f"The sound AUC is {auc:.3f}, the weak one {population_auc(WEAK_SIGNAL):.3f}.\n")
-    nothing_wrong(runs, auc)
-    planted_faults(runs, auc)
-    coverage(4 * runs, auc)
+    with ProcessPoolExecutor(given.workers, mp_context=get_context("spawn")) as pool:
+        nothing_wrong(pool.map, given.runs, auc)
+        planted_faults(pool.map, given.runs, auc)
+        coverage(pool.map, 4 * given.runs, auc)
 
 
 if __name__ == "__main__":

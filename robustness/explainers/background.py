@@ -9,10 +9,12 @@ from pydantic import Field
 
 from robustness.explainers.base import Explainer
 from robustness.features import FeatureSpace, draw_rows
+from schemas.errors import InputError
 
 Imputation = Literal["median", "mean", "most_frequent", "zero", "none"]
 MAX_BACKGROUND_ROWS = 10_000
 MAX_CLUSTERED_ROWS = 20_000
+MAX_CENTRES = 10_000
 
 
 class BackgroundParams(Explainer.Params):
@@ -47,6 +49,11 @@ def draw_background(
     seed: int,
 ) -> np.ndarray:
     size = min(params.background_samples, len(training))
+    if params.background_strategy == "kmeans" and size * params.kmeans_n_init > MAX_CENTRES:
+        raise InputError(
+            f"With kmeans, background_samples times kmeans_n_init may reach {MAX_CENTRES:,}. "
+            "Lower one of them, or use the strategy stratified."
+        )
     groups = [training]
     if labels is not None and params.background_strategy != "random":
         codes, distinct = pd.factorize(labels, sort=True, use_na_sentinel=False)

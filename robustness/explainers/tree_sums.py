@@ -14,6 +14,7 @@ from robustness.models import Predictor, TreeModel
 from robustness.models.trees import Forest, ObliviousTrees
 
 MAX_LEAF = 1e30
+MAX_MARGINS = 50_000_000
 READ_CELLS = 1 << 20
 
 
@@ -128,6 +129,8 @@ def checked_tree_sums(
     else:
         is_shared = model.link == "logistic" and model.task == "binary"
         margins = [0 if is_shared else predictor.target]
+    if len(margins) * coalitions * len(background) > MAX_MARGINS:
+        return None
     ensembles = {margin: trees for margin in margins if (trees := model.trees(margin))}
     if len(ensembles) < len(margins) or not all(
         np.abs(one.value).max() < MAX_LEAF for one in ensembles.values()

@@ -134,7 +134,7 @@ class XGBoostModel(TreeModel):
 
     def _coder(self, position: int) -> Coder:
         stored = self._ensemble.get("cats", {}).get("enc")
-        if not stored:
+        if not stored or not stored[position]["values"]:
             return _own_codes
         values = stored[position]["values"]
         if "offsets" not in stored[position]:

@@ -58,3 +58,11 @@ def test_a_background_by_label_keeps_the_natural_mix_of_real_rows(strategy):
     np.testing.assert_array_equal(
         drawn, draw_background(matrix[order], labels[order], space, params, 0)
     )
+
+
+def test_more_clustering_than_anyone_needs_is_refused():
+    table = pd.DataFrame({"x": np.arange(5000.0)})
+    params = BackgroundParams(background_samples=2000, background_strategy="kmeans")
+
+    with pytest.raises(InputError, match="Lower one of them"):
+        draw_background(table.to_numpy(), None, FeatureSpace.fit(["x"], table), params, 0)

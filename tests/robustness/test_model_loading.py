@@ -2,6 +2,7 @@
 
 import os
 import pickle
+import re
 import shutil
 import subprocess
 import sys
@@ -298,3 +299,18 @@ def test_the_fast_path_leaves_nothing_behind_and_needs_nowhere_to_cache(tmp_path
 
     assert (printed.stdout, printed.stderr) == ("oblivious_trees\n", "")
     assert set(tmp_path.rglob("*")) == before
+
+
+def test_the_examples_in_the_docs_run(tmp_path, monkeypatch):
+    root = Path(__file__).parents[2]
+    monkeypatch.chdir(root)
+    names = {"__name__": "docs"}
+    for code in re.findall(
+        r"```python\n(.*?)```", (root / "docs/models.md").read_text(), re.DOTALL
+    ):
+        exec(code, names)
+    (tmp_path / "model.card").write_text('{"x1": 2, "x0": -1}')
+
+    assert names["found"].path == "oblivious_trees"
+    expected = 1 / (1 + np.exp(NUMBERS.x0[:5] - 2 * NUMBERS.x1[:5]))
+    assert_close(predicted(tmp_path / "model.card", NUMBERS[:5]), expected)

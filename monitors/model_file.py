@@ -10,6 +10,8 @@ from monitors.job import Asset, Job
 from schemas.errors import InputError, listing
 from schemas.files import file_sha256
 
+PLAIN_SUFFIXES = (".json", ".txt")
+
 
 @contextmanager
 def find_model(job: Job, folder: Path, given: object = None) -> Iterator[object]:
@@ -31,15 +33,18 @@ def _named_by_job(job: Job, folder: Path, scratch: Path) -> tuple[Path | None, s
     if job.params.robustness is False:
         return None, ""
     name = job.params.model_file or _attached_name(job)
-    # The platform lists the business model's weights without fetching them, so they may be absent.
-    names = [name] if name else [a.filename for a in _model_assets(job) if _is_loadable(a)]
-    for candidate in names:
-        path = _inside(folder, candidate)
-        inline = [a.content for a in job.assets if a.filename == candidate and a.content]
-        if inline and not path.is_file():
-            return _unpack(inline[0], scratch / path.name), candidate
-        if name or path.is_file():
-            return path, candidate
+    if name:
+        path = _inside(folder, name)
+        inline = [a.content for a in job.assets if a.filename == name and a.content]
+        is_inline = inline and not path.is_file()
+        return _unpack(inline[0], scratch / path.name) if is_inline else path, name
+    # Nobody attached the business model's own weights, so they serve only if they are at hand.
+    for asset in filter(_is_loadable, _model_assets(job)):
+        path = _inside(folder, PurePath(asset.filename).name)
+        if path.is_file():
+            return path, asset.filename
+        if asset.content and path.suffix.lower() not in PLAIN_SUFFIXES:
+            return _unpack(asset.content, scratch / path.name), asset.filename
     return None, ""
 
 
@@ -62,7 +67,7 @@ def _is_loadable(asset: Asset) -> bool:
 
     # Other additional assets are often JSON or text, so those count only as declared weights.
     suffix = PurePath(asset.filename).suffix.lower()
-    return suffix in MODEL_SUFFIXES and (asset.is_weights or suffix not in (".json", ".txt"))
+    return suffix in MODEL_SUFFIXES and (asset.is_weights or suffix not in PLAIN_SUFFIXES)
 
 
 def _inside(folder: Path, name: str) -> Path:
@@ -74,7 +79,7 @@ def _inside(folder: Path, name: str) -> Path:
     except (OSError, ValueError):
         pass
     raise InputError(
-        f"The model file {name!r:.200} is not a file name inside {folder}. "
+        f"The model file {name!r:.200} is not a file name inside the folder {folder.resolve()}. "
         "Put the file there, and name it by its path from that folder."
     )
 

@@ -78,9 +78,9 @@ def run_job(
         threadpool_limits(1, user_api="blas"),
         open_executor(1 if scheduler else workers or _local_workers(inputs), scheduler) as executor,
     ):
-        overview, sections = run_standard_tests(inputs, executor, progress)
+        has_model = found is not None and job.params.robustness is not False
+        overview, sections = run_standard_tests(inputs, executor, progress, has_model=has_model)
         sections.append(_explanations(found, inputs, overview, executor, progress))
-    has_model = found is not None and job.params.robustness is not False
     return assemble(job, overview, sections, has_model=has_model)
 
 

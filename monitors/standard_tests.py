@@ -18,7 +18,7 @@ from monitors.counting.columns import summarise_column
 from monitors.counting.groups import count_groups
 from monitors.counting.identity import count_repeats, hash_table
 from monitors.counting.moments import count_moments
-from monitors.counting.overview import Overview, take_overview
+from monitors.counting.overview import Overview, count_untested_strays, take_overview
 from monitors.counting.performance import measure_performance
 from monitors.counting.residuals import diagnose_residuals
 from monitors.findings.evidence import Section
@@ -49,23 +49,24 @@ TESTS: tuple[tuple[Callable[..., Section], str, tuple[str, ...]], ...] = (
     (proxies, "proxy", ("columns",)),
     (drift, "stability", ("columns",)),
     (diagnostics, "diagnostics", ("moments", "residuals")),
-    (data_quality, "data_quality", ("columns", "repeats")),
+    (data_quality, "data_quality", ("columns", "repeats", "strays")),
 )
 
 
 def run_standard_tests(
-    inputs: Inputs, executor: Executor, progress: Progress
+    inputs: Inputs, executor: Executor, progress: Progress, *, has_model: bool
 ) -> tuple[Overview, list[Section]]:
     roles = inputs.roles
     names = [field.name for field in (*roles.predictors, *roles.with_role("score"))]
     names = list(dict.fromkeys(names + list(filter(None, [inputs.params.probability_column]))))
-    jobs: list[Count] = [*COUNTS.values(), *(partial(summarise_column, name) for name in names)]
+    counts = COUNTS | {"strays": partial(count_untested_strays, has_model)}
+    jobs: list[Count] = [*counts.values(), *(partial(summarise_column, name) for name in names)]
     outcomes = _run_in_order(jobs, inputs, executor, progress)
-    counted = dict(zip(COUNTS, outcomes, strict=False))
+    counted = dict(zip(counts, outcomes, strict=False))
     overview = counted["overview"]
 
     sections, columns = [], []
-    for name, summary in zip(names, outcomes[len(COUNTS) :], strict=True):
+    for name, summary in zip(names, outcomes[len(counts) :], strict=True):
         if isinstance(summary, Broken):
             sections.append(summary.section(name, "stability", overview.sample.rows))
         elif summary is not None:

@@ -26,7 +26,8 @@ class Cells:
     """Names the column and its table in messages."""
     untyped: bool = False
     """From a file that holds text only, so that "1" may be a number."""
-    decimal_comma: bool = False
+    decimal_mark: str | None = None
+    """The one that the file's numbers show, if they show any."""
 
     def __len__(self) -> int:
         return len(self.values)
@@ -36,11 +37,10 @@ class Cells:
         try:
             values = self.values
             values = pa.array(values) if isinstance(values, pd.Series) else values
+            is_coded = pa.types.is_dictionary(values.type)
+            return values.cast(values.type.value_type) if is_coded else values
         except (pa.ArrowException, OverflowError, UnicodeError):
             return None
-        if pa.types.is_dictionary(values.type):
-            return values.cast(values.type.value_type)
-        return values
 
     def distinct(self) -> tuple[np.ndarray, pa.Array]:
         """A code for each row, and the text of each code, which need not be unique.

@@ -10,7 +10,7 @@ from schemas.errors import InputError
 from schemas.numbers import NOT_A_NUMBER, is_among
 
 FORMATS = (
-    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%d.%m.%Y", "%d.%m.%y"),
+    *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%y/%m/%d", "%d.%m.%Y", "%d.%m.%y"),
     *("%d/%m/%Y", "%m/%d/%Y", "%d/%m/%y", "%m/%d/%y", "%d-%m-%Y", "%m-%d-%Y"),
     *("%d %b %Y", "%d %B %Y", "%d-%b-%Y", "%d-%b-%y", "%d%b%Y", "%b %d, %Y", "%B %d, %Y"),
 )
@@ -64,7 +64,7 @@ def _parse(text: pd.Series, where: str) -> np.ndarray:
         )
     if any((reading != readings[0]).any() for reading in readings[1:]):
         raise InputError(
-            f"Cannot tell whether the dates in {where} put the day or the month first. "
-            "Write them as 2024-01-31."
+            f"Cannot tell whether the dates in {where} put the day or the month first, "
+            "or the year. Write them as 2024-01-31."
         )
     return readings[0]

@@ -56,23 +56,24 @@ def draft_schema(
     positive_label: str | None = None,
     weight: str | None = None,
 ) -> Draft:
-    """The columns are those of the last table, the sample. The label may be in any."""
+    """From one table, or from the baseline and the sample."""
     table = tables[-1]
     named = {"label": label, "score": score, "weight": weight}
     given = {fold(name): role for role, name in named.items() if name}
     if len(given) < sum(map(bool, named.values())):
         raise InputError("The label, the score and the weight must be different columns.")
-    names = list(filter(None, table.columns))
-    if label and label not in table and label in tables[0]:
-        names.append(label)
-    else:
-        table.require([label] if label else [])
+    # A predictor that the sample has lost stays in the schema, so that the run says so.
+    names = [name for name in table.columns if name]
+    names += [name for name in tables[0].columns if name and name not in table]
+    if label and label not in tables[0]:
+        table.require([label])
     table.require([name for name in (score, weight, *protected) if name])
     protected_names = {fold(name) for name in protected}
     profiles = {name: _widest_profile(name, tables) for name in names}
     free = [name for name in profiles if fold(name) not in given.keys() | protected_names]
-    dates = [name for name in free if _holds_dates(table, name, profiles[name])]
-    date = max(dates, key=lambda name: bool(_PREDICTION_NAME.search(name)), default=None)
+    dates = [name for name in free if _holds_dates(tables, name, profiles[name])]
+    in_sample = [name for name in dates if name in table]
+    date = max(in_sample, key=lambda name: bool(_PREDICTION_NAME.search(name)), default=None)
     fields, guesses = [], []
     for name, profile in profiles.items():
         role, reason = given.get(fold(name), "predictor"), ""
@@ -144,7 +145,9 @@ def _profile(cells: Cells) -> Profile:
         compact = whole and bool(np.ptp(distinct) < 2 * len(distinct))
         return Profile("long" if whole else "double", len(distinct), len(values), compact)
     (levels,) = read_levels([cells])
-    is_boolean = len(levels.labels) <= 2 and set(levels.labels.to_pylist()) <= {"True", "False"}
+    few = set(levels.labels[:4].to_pylist())
+    # R writes NA for a missing boolean.
+    is_boolean = few <= {"True", "False", "NA"} and few != {"NA"}
     filled = int((levels.codes < len(levels.labels)).sum())
     return Profile("boolean" if is_boolean else "string", len(levels.labels), filled, False)
 
@@ -168,11 +171,13 @@ def _is_identifier(name: str, profile: Profile) -> bool:
     return never_repeats and (profile.type == "string" or profile.is_compact)
 
 
-def _holds_dates(table: Table, name: str, profile: Profile) -> bool:
+def _holds_dates(tables: Sequence[Table], name: str, profile: Profile) -> bool:
     if not profile.n_filled or (profile.type != "string" and not _DATE_NAME.search(name)):
         return False
     try:
-        read_days(_head(table, name))
+        for table in tables:
+            if name in table:
+                read_days(_head(table, name))
     except InputError as error:
         # Dates in an unclear order are still dates: the run will say how to write them.
         return "day or the month" in str(error)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -59,7 +60,7 @@ def holds_numbers(cells: Cells) -> bool:
         return False
     else:
         values = values[:GUESS_ROWS]
-    head = Cells(values, cells.where, cells.untyped, cells.decimal_comma)
+    head = replace(cells, values=values)
     if _stored_as_text(head):
         return False
     codes, text = head.distinct()

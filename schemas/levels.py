@@ -59,7 +59,9 @@ def find_level(value: object, labels: Sequence[object]) -> int | None:
     wanted, spelt = label_of(value), [label_of(label) for label in labels]
     if wanted in spelt:
         return spelt.index(wanted)
-    loose = [BOOLEANS.get(label.casefold(), label.casefold()) for label in (wanted, *spelt)]
+    # A typed F is a group's name sooner than it is "false".
+    meanings = {} if wanted.isalpha() and len(wanted) == 1 else BOOLEANS
+    loose = [meanings.get(label.casefold(), label.casefold()) for label in (wanted, *spelt)]
     return loose.index(loose[0], 1) - 1 if loose.count(loose[0]) == 2 else None
 
 
@@ -73,8 +75,8 @@ def level_order(labels: Sequence[str], kind: Kind) -> list[int]:
 
     def key(position: int) -> tuple[float, str]:
         label = labels[position]
-        is_number = kind == "number" and re.fullmatch(r"-?[\d.]+(e[-+]\d+)?", label)
-        return (float(label) if is_number and label.count(".") < 2 else np.inf), label
+        is_number = kind == "number" and re.fullmatch(r"-?\d+(\.\d+)?(e[-+]\d+)?", label)
+        return (float(label) if is_number else np.inf), label
 
     return sorted(range(len(labels)), key=key)
 
@@ -91,7 +93,9 @@ def _labels(text: pa.Array, kind: Kind, cells: Cells) -> pa.Array:
         values, _ = parse_text(text, cells)
         # A float cannot hold a long code exactly, so that stays as it is written.
         exact = np.abs(values) < 2**53
-        text = _replaced(text, exact, [spell(value) for value in values[exact].tolist()])
+        # Seven digits are all that survive a float32, so more would split one level in two.
+        kept = [v if v.is_integer() else float(f"{v:.7g}") for v in values[exact].tolist()]
+        text = _replaced(text, exact, list(map(spell, kept)))
     else:
         is_boolean = is_among(lower, tuple(BOOLEANS) if kind == "boolean" else ("true", "false"))
         words = lower.filter(is_boolean).to_pylist()

@@ -57,12 +57,12 @@ def parse_text(text: pa.Array, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
     only_point, only_comma = (point & ~comma).any(), (comma & ~point).any()
     either_way = (point & comma & _matches(text, ",")).any()
-    if only_point == only_comma and (only_point or (either_way and not cells.decimal_comma)):
+    if only_point == only_comma and (only_point or (either_way and not cells.decimal_mark)):
         raise InputError(
             f"Cannot tell whether a comma in {cells.where} marks decimals or thousands. "
             "Save the numbers with one decimal mark and without thousands separators."
         )
-    with_comma = only_comma or (cells.decimal_comma and not only_point)
+    with_comma = only_comma or (cells.decimal_mark == "," and not only_point)
     readable = comma if with_comma else point
     digits = pc.replace_substring_regex(
         text.filter(readable), "[. '+]" if with_comma else "[, '+]", ""
@@ -74,12 +74,13 @@ def parse_text(text: pa.Array, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     return values, np.isnan(values) & ~is_among(text, NOT_A_NUMBER)
 
 
-def uses_decimal_comma(columns: Sequence[pa.ChunkedArray]) -> bool:
-    """Whether a file's numbers show that its "1.400" is fourteen hundred."""
+def decimal_mark(columns: Sequence[pa.ChunkedArray]) -> str | None:
+    """The mark that a file's clear numbers use, which tells how to read its "1.400"."""
     text = pa.chunked_array([chunk for column in columns for chunk in column.chunks], pa.string())
     text = _plain_signs(pc.utf8_trim_whitespace(text.combine_chunks()))
     point, comma = _matches(text, _WITH_POINT), _matches(text, _WITH_COMMA)
-    return bool((comma & ~point).sum() > (point & ~comma).sum())
+    n_commas, n_points = (comma & ~point).sum(), (point & ~comma).sum()
+    return None if n_commas == n_points else "," if n_commas > n_points else "."
 
 
 def is_among(text: pa.Array, words: Sequence[str]) -> np.ndarray:
@@ -97,7 +98,7 @@ def _plain_numbers(cells: Cells) -> np.ndarray | None:
     if values is None or pa.types.is_temporal(values.type) or pa.types.is_decimal(values.type):
         return None
     if is_text(values.type):
-        if cells.decimal_comma:
+        if cells.decimal_mark == ",":
             return None
         if pc.min(pc.binary_length(values)).as_py() == 0:
             values = pc.if_else(pc.equal(values, ""), None, values)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal, get_args
 
+import numpy as np
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
@@ -101,9 +102,9 @@ class Field(BaseModel):
 
     @property
     def special_numbers(self) -> list[list[float]]:
-        """Each entry of `special_values`, for a numerical column."""
+        """Each entry of `special_values`, for a numerical column, also as a float32 holds it."""
         try:
-            return [
+            entries = [
                 [float(value) for value in entry.values if value is not None]
                 for entry in self.special_values
             ]
@@ -111,6 +112,10 @@ class Field(BaseModel):
             raise InputError(
                 f"The field {self.name!r} is numerical, so its specialValues must be numbers."
             ) from None
+        return [
+            entry + [float(np.float32(value)) for value in entry if value % 1 > 0]
+            for entry in entries
+        ]
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from schemas.cells import PADDING
 from schemas.errors import InputError
 from schemas.limits import MAX_COLUMNS
 from schemas.names import fold
@@ -111,13 +112,10 @@ def find_header(
 
 def table_body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
     """Name the columns, drop empty rows, and refuse rows that are not data."""
-    empty = pa.scalar(True)
-    for column in cells.columns:
-        empty = pc.and_(empty, pc.equal(pc.utf8_trim_whitespace(column), ""))
-        if not pc.any(empty).as_py():
-            break
-    else:
-        cells = cells.filter(pc.invert(empty))
+    cells = _without_rows_like(cells, [""] * len(names))
+    # Files that were joined end to end repeat their header.
+    if len(names) > 1:
+        cells = _without_rows_like(cells, [name.strip() for name in names])
     if cells.num_rows > 1:
         last = [(column, column[-1].as_py()) for column in cells.columns]
         column, word = next((column, cell) for column, cell in last if cell.strip())
@@ -129,6 +127,15 @@ def table_body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
                 "numbers, as a row of units or a second header does. Remove it."
             )
     return cells.rename_columns([name.strip() for name in names])
+
+
+def _without_rows_like(cells: pa.Table, row: Sequence[str]) -> pa.Table:
+    alike = pa.scalar(True)
+    for column, cell in zip(cells.columns, row, strict=True):
+        alike = pc.and_(alike, pc.equal(pc.utf8_trim(column, PADDING), cell))
+        if not pc.any(alike).as_py():
+            return cells
+    return cells.filter(pc.invert(alike))
 
 
 def _starts_with_units(cells: pa.Table) -> bool:

@@ -18,7 +18,7 @@ from schemas.errors import InputError, listing, suggestion
 from schemas.files import file_sha256
 from schemas.limits import MAX_COLUMNS
 from schemas.names import ColumnIndex
-from schemas.numbers import uses_decimal_comma
+from schemas.numbers import decimal_mark
 from schemas.workbooks import read_workbook
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Table"
@@ -113,14 +113,14 @@ class SheetTable(Table):
     def __init__(self, cells: pa.Table, what: str, files: Sequence[Path]) -> None:
         super().__init__(what, cells.column_names, cells.num_rows, files)
         self._table = cells
-        self._decimal_comma = uses_decimal_comma(cells.slice(0, 1_000).columns)
+        self._decimal_mark = decimal_mark(cells.slice(0, 1_000).columns)
 
     def _read(self, position: int) -> pa.ChunkedArray:
         return self._table.column(position)
 
     def _cells(self, name: str, values: Any) -> Cells:
         where = super()._cells(name, values).where
-        return Cells(values, where, untyped=True, decimal_comma=self._decimal_comma)
+        return Cells(values, where, untyped=True, decimal_mark=self._decimal_mark)
 
 
 class ParquetTable(Table):

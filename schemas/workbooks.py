@@ -9,7 +9,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from schemas.cells import spell
 from schemas.errors import InputError, listing
-from schemas.numbers import uses_decimal_comma
+from schemas.numbers import decimal_mark
 from schemas.sheets import HEAD_ROWS, find_header, table_body
 
 
@@ -35,7 +35,7 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     names, *body = sheets[fitting[0]][headers[fitting[0]][1] :]
     # Real numbers take the decimal mark of those that were typed as text beside them.
     typed = [cell for row in body[:1_000] for cell in row if isinstance(cell, str)]
-    mark = "," if uses_decimal_comma([pa.chunked_array([typed], pa.string())]) else "."
+    mark = decimal_mark([pa.chunked_array([typed], pa.string())]) or "."
     columns = {
         str(position): pa.array([_text(row[position], mark) for row in body], pa.string())
         for position in range(len(names))

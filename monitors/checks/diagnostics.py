@@ -69,7 +69,9 @@ def _linearity(entries: _Entries, moments: Moments, overview: Overview) -> None:
     values, daily = _whole_and_daily(_by_predictor(linear.pearson, moments), moments.with_label)
     entries.all |= extremes("Linearity_{}PearsonCorrelationValue", values)
     entries.add(
-        *("Pearson Correlation", "linearity", "pearson_correlation"),
+        "Pearson Correlation",
+        "linearity",
+        "pearson_correlation",
         values={label.name: 1, "const": None, **values},
         daily=daily,
         metric=f"correlation_to_{label.name}",
@@ -92,11 +94,15 @@ def _homoscedasticity(entries: _Entries, moments: Moments) -> None:
     n = moments.with_squared_residual[:, 0, 0]
     for name, kind, prefix, (values, daily) in (
         (
-            *("Breusch-Pagan", "breusch_pagan", "breusch_pagan_"),
+            "Breusch-Pagan",
+            "breusch_pagan",
+            "breusch_pagan_",
             _whole_and_daily(linear.breusch_pagan, moments.with_squared_residual),
         ),
         (
-            *("Engle's Lagrange Multiplier", "engle_lagrange_multiplier", "engle_"),
+            "Engle's Lagrange Multiplier",
+            "engle_lagrange_multiplier",
+            "engle_",
             _whole_and_daily(linear.engle, moments.with_residual, n),
         ),
     ):

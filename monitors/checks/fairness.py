@@ -12,6 +12,7 @@ from monitors.counting.groups import GroupCounts
 from monitors.counting.overview import Overview
 from monitors.findings.evidence import Evidence, Note, Section, not_assessed
 from monitors.inputs.outcomes import Target
+from monitors.stats.classification import is_censored
 from monitors.stats.intervals import Estimate, Share, effective_share, p_equal_shares, ratio
 from schemas.errors import listing
 from schemas.levels import find_level, label_of
@@ -68,6 +69,9 @@ def _groups(counts: GroupCounts, target: Target) -> dict[int, Group]:
         return effective_share(weights[..., decision].sum(), weights.sum(), squares.sum())
 
     positive = target.positive
+    # Error rates would be 0% or 100% in every group, whatever the model does.
+    if is_censored(counts.weights.sum(axis=0)):
+        positive = None
     return {
         group: Group(
             " & ".join(map("=".join, zip(counts.classes, counts.groups[group], strict=True))),
@@ -125,7 +129,10 @@ def _compare(
             f"{percent(other.value)} for {better.name}{_ratio_phrase(estimate)}{end}"
         )
         return Evidence(
-            *(CHECK, worse.name, f"{rate}_ratio", *estimate),
+            CHECK,
+            worse.name,
+            f"{rate}_ratio",
+            *estimate,
             n=min(own.n, other.n),
             statement=statement,
             p_value=p_equal_shares(own, other),
@@ -177,7 +184,12 @@ def _row(
             selected if target.favourable is None else target.favourable
         ],
     }
-    for rate, share in {"selection_rate": group.decided[selected], **group.errors}.items():
+    unknown = dict.fromkeys(ERROR_RATES if target.task == "binary" else (), Share(0, 0))
+    for rate, share in {
+        "selection_rate": group.decided[selected],
+        **unknown,
+        **group.errors,
+    }.items():
         ends = share.estimate() if share.n else (None, None, None)
         row |= dict(zip((rate, f"{rate}_low", f"{rate}_high"), map(rounded, ends), strict=True))
         row[f"{rate}_n"] = round(share.n)
@@ -202,5 +214,5 @@ def _untested(name: str, rates: list[dict[str, Any]], overview: Overview) -> Ite
             affected = rows if any(row["is_reference"] for row in lacking) else lacking
             n = sum(row["selection_rate_n"] for row in affected if not row["is_reference"])
             groups = listing(row["group"] for row in lacking)
-            message = f"Not assessed: no labels define the {meaning} of {name} for {groups}."
-            yield Note(CHECK, name, f"{rate}_ratio", "not_assessed", n / 2, message)
+            message = f"Not assessed: the labels give no {meaning} of {name} for {groups}."
+            yield Note(CHECK, name, f"{rate}_ratio", "not_assessed", n, message)

@@ -53,10 +53,10 @@ def performance(overview: Overview, baseline: Measured | None, sample: Measured 
         )
     if isinstance(sample, Classified) and sample.calibration:
         entries |= _probability_entries(sample, sample.calibration)
-        claims.append(_calibration_gap(sample.calibration, sample.n))
+        claims.append(_calibration_gap(sample.calibration))
     claims += [_labelled_share(sample.labelled), *_judged(overview, baseline, sample)]
     if isinstance(sample, Classified) and overview.target.task == "multiclass":
-        claims += _more_labels_than_predictions(sample, overview.target)
+        claims += _doubts_of_classes(sample, overview)
     return Section(entries, claims)
 
 
@@ -108,7 +108,8 @@ def _probability_entries(sample: Classified, calibration: Calibration) -> dict[s
     return entries
 
 
-def _calibration_gap(calibration: Calibration, n: float) -> Evidence:
+def _calibration_gap(calibration: Calibration) -> Evidence:
+    n = calibration.n
     predicted = float(np.average(calibration.predicted, weights=calibration.weights))
     observed = np.average([own.value for own in calibration.observed], weights=calibration.weights)
     gap = difference(Share(observed * n, n).estimate(), Estimate(*[predicted] * 3))
@@ -128,16 +129,17 @@ def _calibration_gap(calibration: Calibration, n: float) -> Evidence:
     )
 
 
-def _more_labels_than_predictions(sample: Classified, target: Target) -> list[Note]:
-    predicted = sample.confusion.any(axis=0)
-    never = [name for name, is_met in zip(target.classes, predicted, strict=True) if not is_met]
-    if predicted.sum() != 2:
+def _doubts_of_classes(sample: Classified, overview: Overview) -> list[Note]:
+    """A stray code must not turn a binary model into one that is tested more lightly, unnoticed."""
+    label, classes = overview.roles.only("label"), overview.target.classes
+    met = [int(sample.confusion.any(axis=axis).sum()) for axis in (0, 1)]
+    if 2 not in met and (label is None or label.positive_class_label is None):
         return []
     message = (
-        f"The label {listing(never)} is never predicted, yet is assumed to be a class; if it "
-        "means that there is no label, list it in the label's specialValues."
+        f"The model is assumed to have the {len(classes)} classes {listing(classes)}, though the "
+        "label or the score looks binary; list a code that is no class in specialValues."
     )
-    return [Note(CHECK, "labels", "assumption", "warn", 0, message)]
+    return [Note(CHECK, "classes", "assumption", "warn", 0, message)]
 
 
 def _labelled_share(labelled: Share) -> Evidence:
@@ -168,24 +170,31 @@ def _judged(
         reason = "every label in the sample is the same"
         return [not_assessed(CHECK, overview.sample.rows, reason)]
     key, name, now = headline
+    n = sample.n
+    if isinstance(sample, Classified):
+        if sample.calibration:
+            n = sample.calibration.n
+        elif sample.is_censored:
+            reason = "only rows of one predicted class have a label, and there are no probabilities"
+            return [not_assessed(CHECK, overview.sample.rows, reason)]
     stated = f"{name} is {now.value:.3f}"
     claims: list[Evidence | Note] = []
     if isinstance(sample, Classified) and key == "accuracy":
         kappa = classification.kappa(sample.confusion, now)
         statement = f"{stated}, and Cohen's kappa is {kappa.value:.3f}"
-        claims.append(Evidence(CHECK, "kappa", "kappa", *kappa, sample.n, statement))
+        claims.append(Evidence(CHECK, "kappa", "kappa", *kappa, n, statement))
     else:
         measure = (
             "auc_from_labels" if isinstance(sample, Classified) and not sample.calibration else key
         )
-        claims.append(Evidence(CHECK, key, measure, *now, sample.n, stated))
+        claims.append(Evidence(CHECK, key, measure, *now, n, stated))
 
     def drop(source: str, before: Estimate, against: str) -> Evidence:
         gap = difference(before, now)
         way = "below" if gap.value >= 0 else "above"
         statement = f"{stated}, which is {abs(gap.value):.3f} {way} {against} {before.value:.3f}"
         measure = f"{key}_drop_from_{source}"
-        return Evidence(CHECK, key, measure, *gap, sample.n, statement, p_no_gap(gap))
+        return Evidence(CHECK, key, measure, *gap, n, statement, p_no_gap(gap))
 
     if (expected := overview.params.expected_auc) is not None:
         if key == "auc":

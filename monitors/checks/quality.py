@@ -1,6 +1,6 @@
 """Data quality. A column is named only where it has the oddity in question."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 import numpy as np
 from scipy import stats
@@ -17,13 +17,20 @@ _TRIFLE = 0.001
 
 
 def data_quality(
-    overview: Overview, columns: Sequence[ColumnSummary], repeats: tuple[list[str], Share] | None
+    overview: Overview,
+    columns: Sequence[ColumnSummary],
+    repeats: tuple[list[str], Share] | None,
+    untested_strays: dict[str, int],
 ) -> Section:
     claims: list[Evidence | Note] = [
         evidence for column in columns for evidence in _of_column(column, overview, len(columns))
     ]
-    if overview.n_stray_labels and (label := overview.roles.only("label")):
-        claims.append(_stray(label.name, Share(overview.n_stray_labels, overview.sample.rows)))
+    strays = (
+        overview.strays
+        | untested_strays
+        | {own.field.name: own.oddities.n_stray for own in columns if own.oddities.n_stray}
+    )
+    claims += _stray_words(strays, overview)
     if repeats and repeats[1].hits:
         name = " & ".join(repeats[0])
         what = f"repeat an earlier {name}, though every interval assumes that rows are independent"
@@ -42,7 +49,9 @@ def data_quality(
         claims.append(_counted(weight.name, "left_out_share", share, what))
         table.append({"table": "baseline", "column": weight.name, "tests": "every test", "rows": n})
     if not claims and columns:
-        message = "No column has missing, new, infinite or unreadable values worth a finding."
+        message = (
+            "No tested column has missing, new, infinite or unreadable values worth a finding."
+        )
         claims.append(Note(CHECK, "all", CHECK, "pass", overview.sample.rows, message))
     return Section({"rows_left_out": table}, claims)
 
@@ -75,8 +84,6 @@ def _of_column(column: ColumnSummary, overview: Overview, n_columns: int) -> Ite
     if odd.n_infinite:
         what = f"of both tables have an infinite {name}, which counts in its end bucket"
         yield _counted(name, "infinite_share", Share(odd.n_infinite, n_both), what)
-    if odd.n_stray:
-        yield _stray(name, Share(odd.n_stray, n_both))
 
 
 def _out_of_range(name: str, outside: Share, n_before: int) -> Evidence:
@@ -106,8 +113,14 @@ def _unseen(column: ColumnSummary) -> Evidence:
     return Evidence(CHECK, name, "unseen_share", *excess, unseen.n, statement, p_value)
 
 
-def _stray(name: str, share: Share) -> Evidence:
-    return _counted(name, "stray_share", share, f"have a word for {name}, which counts as missing")
+def _stray_words(strays: Mapping[str, int], overview: Overview) -> list[Evidence]:
+    n_rows = sum(size.rows + size.without_weight for size in (overview.baseline, overview.sample))
+    what = "of both tables have a word for {}, which counts as missing"
+    return [
+        _counted(name, "stray_share", Share(n, max(n, n_rows)), what.format(name))
+        for name, n in strays.items()
+        if n
+    ]
 
 
 def _counted(subject: str, measure: str, share: Share, what: str) -> Evidence:

@@ -125,7 +125,12 @@ def _evidence(own: Slice, p_value: float, overview: Overview) -> Evidence:
     )
     value, low, high = (end - own.expected for end in own.errors.estimate())
     return Evidence(
-        *("performance", f"{own.column}={own.bucket}", "segment_excess_error", value, low, high),
+        "performance",
+        f"{own.column}={own.bucket}",
+        "segment_excess_error",
+        value,
+        low,
+        high,
         n=own.errors.n,
         statement=statement,
         p_value=p_value,

@@ -87,7 +87,10 @@ def run(
 
     with progress_bars() as progress:
         result = run_job(
-            *(job, sources[0], sources[1], model),
+            job,
+            sources[0],
+            sources[1],
+            model,
             folder=folder,
             workers=workers,
             scheduler=scheduler,

@@ -67,6 +67,26 @@ def fine_edges(baseline: Ordered, smaller_size: float) -> np.ndarray:
     return np.unique(edges[np.isfinite(edges)]) + 0.0
 
 
+def slack(values: np.ndarray) -> np.ndarray:
+    """How far a value may move when it is saved as float32, or with 15 digits."""
+    return np.minimum(2e-7 * np.abs(values), 0.25)
+
+
+def loosened(edges: np.ndarray, baseline: Ordered) -> np.ndarray:
+    """Edges that touch a tied value, moved clear of it, but never past another baseline value."""
+    values, last = baseline.values, len(baseline.values) - 1
+    if last < 0:
+        return edges
+    after = np.searchsorted(values, edges, "right")
+    second, below, above = (
+        np.where((at >= 0) & (at <= last), values[at.clip(0, last)], np.inf * side)
+        for at, side in ((after - 2, -1), (after - 1, -1), (after, 1))
+    )
+    up = np.minimum(slack(edges), above / 2 - edges / 2) * (second == edges)
+    down = np.minimum(slack(edges), edges / 2 - below / 2) * (above == np.nextafter(edges, np.inf))
+    return np.maximum.accumulate(edges + up - down)
+
+
 def in_words(label: str) -> str:
     """A bucket's label for a sentence, as in "the share of ..."."""
     if label in (MISSING, OTHER):

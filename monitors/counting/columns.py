@@ -54,7 +54,7 @@ class ColumnSummary:
 
 def summarise_column(name: str, data: Dataset) -> ColumnSummary | None:
     """None for a score that the baseline lacks."""
-    if name not in data.baseline.side.table:
+    if name in data.scores_not_in_baseline:
         return None
     field = _field(name, data)
     binned = (bin_numbers if field.is_numerical else bin_levels)(data, field)
@@ -132,6 +132,8 @@ def _class_values(target: Target) -> np.ndarray | None:
 
 
 def _errors(strata: np.ndarray) -> Errors:
+    # Where there are bands of the score, the last holds the rows without one.
+    strata = strata[:, :-1] if strata.shape[1] > 1 else strata
     by_score = strata.reshape(len(strata), -1, UNKNOWN + 1)
     labelled, wrong = by_score[..., RIGHT] + by_score[..., WRONG], by_score[..., WRONG]
     rates = np.nan_to_num(ratio_of(wrong.sum(axis=0), labelled.sum(axis=0)))

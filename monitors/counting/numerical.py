@@ -27,18 +27,20 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
         coarse = buckets.quantile_edges(ordinary, n_buckets, whole=field.type in ("int", "long"))
     fine = buckets.fine_edges(ordinary, min(side.size.effective for side in sides))
     edges = np.union1d(coarse, fine)
-    baseline_cells, n_stray = cut(numbers.values, edges, specials), numbers.n_stray
+    cuts = buckets.loosened(edges, ordinary)
+    baseline_cells, n_stray = cut(numbers.values, cuts, specials), numbers.n_stray
     finite = _finite(ordinary.values)
     known_range, n_in_range = finite[[0, -1]] if len(finite) else None, len(finite)
     del numbers, ordinary, finite  # At ten million rows, each is 80 MB.
 
     numbers = sides[1].numbers(field.name)
-    sample_cells = cut(numbers.values, edges, specials)
+    sample_cells = cut(numbers.values, cuts, specials)
     by_day = daily_ks(baseline.values, numbers.values, data.days)
     sample = Ordered.of(numbers.values)
     finite = _finite(sample.without(excluded).values)
     outside = 0
     if known_range is not None:
+        known_range = known_range + buckets.slack(known_range) * [-1, 1]
         inside = np.searchsorted(finite, known_range[1], "right") - np.searchsorted(
             finite, known_range[0]
         )

@@ -10,6 +10,7 @@ from monitors.inputs.outcomes import Target
 from monitors.inputs.side import Size
 from monitors.inputs.strata import UNKNOWN
 from monitors.params import Params
+from schemas.numbers import parse_numbers
 from schemas.roles import Roles
 
 
@@ -28,7 +29,7 @@ class Overview:
     """The rows that have both a label and a score."""
     left_out: list[tuple[str, str, int]]
     """The column that is missing, the tests that leave its rows out, and how many of the sample."""
-    n_stray_labels: int
+    strays: dict[str, int]
 
 
 def take_overview(data: Dataset) -> Overview:
@@ -42,6 +43,9 @@ def take_overview(data: Dataset) -> Overview:
         else:
             n_unscored = 0 if outcomes.predicted is None else np.isnan(outcomes.predicted).sum()
         left_out.append((score.name, "performance and bias", int(n_unscored)))
+    if (column := data.params.probability_column) and outcomes.probability is not None:
+        n_without = int(np.isnan(outcomes.probability).sum())
+        left_out.append((column, "AUC, calibration and segments", n_without))
     for groups in data.groups:
         n_unknown = int((groups.rows.codes == len(groups.labels)).sum())
         left_out.append((groups.name, "the bias tests of that class", n_unknown))
@@ -58,11 +62,23 @@ def take_overview(data: Dataset) -> Overview:
         data.target,
         data.baseline.side.size,
         size,
-        score is not None and score.name in data.baseline.side.table,
+        score is not None and score.name not in data.scores_not_in_baseline,
         {groups.name: groups.labels for groups in data.groups},
         data.days.labels if data.days else (),
         by_verdict.sum(axis=1),
         by_verdict[:, :UNKNOWN].sum(axis=1),
         left_out,
-        outcomes.n_stray,
+        dict(data.strays),
     )
+
+
+def count_untested_strays(has_model: bool, data: Dataset) -> dict[str, int]:
+    """Words in the numerical predictors that only a model reads."""
+    tables = data.baseline.side.table, data.sample.side.table
+    return {
+        field.name: sum(
+            parse_numbers(own.column(field.name)).n_stray for own in tables if field.name in own
+        )
+        for field in data.roles.with_role("predictor")
+        if has_model and field.is_numerical and not field.drift_candidate
+    }

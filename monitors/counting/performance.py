@@ -8,7 +8,7 @@ import numpy as np
 from monitors.counting.tally import Coded, cut, tally
 from monitors.inputs.dataset import Dataset, Scored
 from monitors.inputs.groups import Days
-from monitors.stats.classification import Ranking
+from monitors.stats.classification import Ranking, is_censored
 from monitors.stats.intervals import Estimate, Share, effective_share, ratio_of
 from monitors.stats.ordered import Ordered
 from monitors.stats.regression import error_metrics, r2_estimate
@@ -22,6 +22,8 @@ class Calibration:
     predicted: np.ndarray
     observed: list[Share]
     brier_score: float
+    n: float
+    """The effective number of rows with a label and a probability."""
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Classified:
     """The effective number of rows with a label and a score."""
     confusion: np.ndarray
     """Weights by label and decision."""
+    is_censored: bool
     daily_confusion: np.ndarray | None
     discrimination: Discrimination | None = None
     """None without both of two classes."""
@@ -80,7 +83,7 @@ def measure_performance(
     )
     positive, probability = data.target.positive, scored.outcomes.probability
     if positive is None:
-        return Classified(labelled, n, confusion, daily)
+        return Classified(labelled, n, confusion, is_censored(counts), daily)
 
     known = None if probability is None else (label.codes < 2) & ~np.isnan(probability)
     if probability is None or known is None or not known.any():
@@ -88,7 +91,7 @@ def measure_performance(
         ranking = Ranking(*(Ordered.of(np.arange(2.0), own) for own in by_decision))
         sizes = ratio_of(confusion.sum(axis=1) ** 2, squares[:-1].sum(axis=1))
         found = _discrimination(ranking, sizes[positive], sizes[1 - positive])
-        return Classified(labelled, n, confusion, daily, found)
+        return Classified(labelled, n, confusion, is_censored(counts), daily, found)
 
     classes = [known & (label.codes == code) for code in (positive, 1 - positive)]
 
@@ -101,7 +104,9 @@ def measure_performance(
         rankings = (rank([rows[own[rows]] for own in classes]) for rows in days.each())
         daily_auc = np.array([r.auc() if r.has_both_classes else np.nan for r in rankings])
     calibration = _calibration(probability[known], classes[0][known], scored.side.weights_of(known))
-    return Classified(labelled, n, confusion, daily, found, calibration, daily_auc)
+    return Classified(
+        labelled, n, confusion, is_censored(counts), daily, found, calibration, daily_auc
+    )
 
 
 def _effective(scored: Scored, rows: np.ndarray) -> float:
@@ -135,6 +140,7 @@ def _calibration(
         sums[used] / totals[used],
         list(map(effective_share, by_label[used, 1], totals[used], squares[used])),
         float(np.average((probability - is_positive) ** 2, weights=weights)),
+        float(totals.sum() ** 2 / squares.sum()),
     )
 
 

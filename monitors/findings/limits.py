@@ -60,6 +60,8 @@ class Limit(Bounds):
 
 def rule_for(measure: str, column: str | None, limits: Mapping[str, Limit | float]) -> Rule:
     rule, limit = RULES[measure], limits.get(measure)
+    if limit is None and measure == "auc_from_labels":
+        limit = limits.get("auc")  # Whoever sets a least AUC means the one that is reported.
     if limit is None:
         return rule
     rule = _changed(rule, limit)

@@ -45,16 +45,18 @@ def settle_classes(
             "For a regression, set the label's dataClass to numerical."
         )
     met = [*sorted(labels), *sorted(set(decisions) - set(labels))]
-    if all(name.lower() in BOOLEANS for name in met) and (
-        positive is None or label_of(positive).lower() in BOOLEANS
-    ):
+    words = {name.lower() for name in met + ([] if positive is None else [label_of(positive)])}
+    # N and F are more likely "normal" and "fraud" than two ways to say no.
+    if words <= BOOLEANS.keys() and not (words & {"y", "n"} and words & {"t", "f"}):
         return _boolean_classes(met, positive)
     _check_agreement(set(labels), set(decisions))
-    if len(met) > 2 and len(decisions) <= 2 and positive is not None:
+    is_flag = bool(labels) and all(name.lower() in BOOLEANS for name in labels)
+    is_declared = positive is not None and min(len(labels), len(decisions)) <= 2
+    if len(met) > 2 and (is_declared or (is_flag and len(labels) <= 2)):
         raise InputError(
-            f"The label has a positiveClassLabel, but there are more than two classes: "
-            f"{listing(met)}. Leave a label empty where there is none yet, or list its code in "
-            "the label's specialValues. For a model of several classes, remove positiveClassLabel."
+            f"The model seems to have two classes, but the label and the score hold "
+            f"{listing(met)}. Leave a cell empty where it has no class, or list its code in that "
+            "field's specialValues. For a model of several classes, remove positiveClassLabel."
         )
     if len(met) <= 2 and positive is None:
         raise InputError(

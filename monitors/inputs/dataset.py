@@ -1,6 +1,7 @@
 """Both tables with all that the tests share, opened once on whichever worker needs them."""
 
 import threading
+from collections import Counter
 from dataclasses import dataclass
 from typing import Any
 
@@ -8,7 +9,7 @@ import numpy as np
 
 from monitors.counting.tally import Coded
 from monitors.inputs.groups import Days, Groups, read_days, read_groups
-from monitors.inputs.outcomes import Outcomes, Target, read_outcomes
+from monitors.inputs.outcomes import Outcomes, Target, has_column, read_outcomes
 from monitors.inputs.side import Side
 from monitors.inputs.strata import strata
 from monitors.params import Params
@@ -43,6 +44,10 @@ class Dataset:
     groups: tuple[Groups, ...]
     """Of the sample's rows, as are the days."""
     days: Days | None
+    scores_not_in_baseline: frozenset[str]
+    """Of the score and the probability column."""
+    strays: Counter[str]
+    """Words in place of numbers in the weights, outcomes and groups, over both tables."""
 
 
 class Inputs:
@@ -86,7 +91,14 @@ class Inputs:
         groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
         date = roles.only("prediction_date")
         days = read_days(date, sample.side) if date else None
-        return Dataset(roles, self.params, target, baseline, sample, groups, days)
+        scores = [field.name for field in roles.with_role("score")] + [
+            self.params.probability_column
+        ]
+        absent = frozenset(
+            name for name in scores if name and not has_column(sides[0], name, sides)
+        )
+        strays = Counter(sides[0].strays) + Counter(sides[1].strays)
+        return Dataset(roles, self.params, target, baseline, sample, groups, days, absent, strays)
 
 
 def _require_columns(roles: Roles, params: Params, baseline: Table, sample: Table) -> None:

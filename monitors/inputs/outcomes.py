@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
+import pandas as pd
 import pyarrow as pa
 
 from monitors.counting.tally import Coded
@@ -14,10 +15,11 @@ from monitors.params import Params
 from schemas.errors import InputError
 from schemas.levels import Levels, label_of
 from schemas.limits import MAX_CLASSES
-from schemas.numbers import HUGE, Numbers, is_among, parse_numbers
+from schemas.numbers import HUGE, is_among, parse_numbers
 from schemas.roles import Field, Roles
 
 _PROBE_ROWS = 10_000
+_MOST_CODES = 10
 
 
 @dataclass(frozen=True)
@@ -46,17 +48,16 @@ class Outcomes:
     actual: np.ndarray | None = None
     predicted: np.ndarray | None = None
     """A regression's label and score."""
-    n_stray: int = 0
 
 
 def read_outcomes(
     roles: Roles, params: Params, sides: Sequence[Side]
 ) -> tuple[Target, list[Outcomes]]:
     label, score = roles.only("label"), roles.only("score")
-    labelled = [side for side in sides if label and _has_values(side, label)]
-    scored = [side for side in sides if score and score.name in side.table]
+    labelled = [side for side in sides if label and _has_values(side, label.name)]
+    scored = [side for side in sides if score and has_column(side, score.name, sides)]
     if label and labelled:
-        is_regression = label.is_numerical and any(_is_continuous(s, label) for s in labelled)
+        is_regression = _is_regression(label, labelled, score, scored)
     else:
         is_regression = _regression_without_labels(label, score, scored)
     if is_regression:
@@ -66,7 +67,7 @@ def read_outcomes(
     if not labelled and not scored and not params.probability_column:
         return Target(None), [Outcomes() for _ in sides]
 
-    has_fractions = bool(score) and any(_holds_fractions(side, score) for side in scored if score)
+    has_fractions = score is not None and _is_probability(score, scored)
     labels, label_names = _read_classes(label, labelled, sides)
     decisions, decision_names = _read_classes(score, [] if has_fractions else scored, sides)
     positive = label.positive_class_label if label else None
@@ -93,62 +94,92 @@ def read_outcomes(
         favourable = classes.named(params.favourable_label, "favourable_label")
         target = replace(target, favourable=favourable)
     if column:
-        outcomes = [_with_probability(*pair, column) for pair in zip(outcomes, sides, strict=True)]
+        field = next((own for own in roles.fields if own.name == column), Field(name=column))
+        outcomes = [
+            _with_probability(own, side, field) if has_column(side, column, sides) else own
+            for own, side in zip(outcomes, sides, strict=True)
+        ]
     if column or (params.decision_threshold is not None and target.task == "binary"):
         target = _with_cut(target, params, outcomes[-1])
     return target, [_with_decisions(own, target) for own in outcomes]
 
 
-def _has_values(side: Side, field: Field) -> bool:
-    if field.name not in side.table:
+def has_column(side: Side, name: str, sides: Sequence[Side]) -> bool:
+    """For a score. An empty column counts in the sample, but training data may just have none."""
+    return name in side.table if side is sides[-1] else _has_values(side, name)
+
+
+def _has_values(side: Side, name: str) -> bool:
+    if name not in side.table:
         return False
-    for (cells,) in side.table.batches([field.name], _PROBE_ROWS):
+    for (cells,) in side.table.batches([name], _PROBE_ROWS):
         numbers = parse_numbers(cells)
         if numbers.n_stray or not np.isnan(numbers.values).all():
             return True
     return False
 
 
-def _is_continuous(side: Side, field: Field) -> bool:
-    """More than two values, or a fraction: so a numerical 0/1 label still makes a classifier."""
-    values = _measurable(side.numbers(field.name), field)
-    assert values is not None
-    ends = np.fmin.reduce(values), np.fmax.reduce(values)
-    return bool(((values > ends[0]) & (values < ends[1])).any() or (np.floor(ends) < ends).any())
+def _takes_more_than(n_values: int, field: Field, sides: list[Side]) -> bool:
+    """Whether a numerical column has a fraction, or more than so many values."""
+    for side in sides:
+        values = _measurable(side, field)
+        distinct = pd.unique(values[~np.isnan(values)])
+        if len(distinct) > n_values or (np.floor(distinct) < distinct).any():
+            return True
+    return False
+
+
+def _is_regression(
+    label: Field, labelled: list[Side], score: Field | None, scored: list[Side]
+) -> bool:
+    """A numerical 0/1 label still makes a classifier, and so does one with a stray code."""
+    if not label.is_numerical or not _takes_more_than(2, label, labelled):
+        return False
+    looks_binary = label.positive_class_label is not None or (
+        score is not None and bool(scored) and not _takes_more_than(2, score, scored)
+    )
+    return not looks_binary or _takes_more_than(_MOST_CODES, label, labelled)
 
 
 def _regression_without_labels(
     label: Field | None, score: Field | None, scored: list[Side]
 ) -> bool:
-    if not score or not score.is_numerical:
+    if not score or not score.is_numerical or not _takes_more_than(2, score, scored):
         return False
     if label and (not label.is_numerical or label.positive_class_label is not None):
         return False
-    for side in scored:
-        values = side.numbers(score.name).values
-        if ((values < 0) | (values > 1)).any() and _is_continuous(side, score):
-            return True
-    return False
+    if label and label.type in ("float", "double"):
+        return True
+    return any((np.abs(_measurable(side, score) - 0.5) > 0.5).any() for side in scored)
 
 
 def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -> Outcomes:
     actual, predicted = (
-        side.numbers(field.name) if field and field.name in side.table else None
+        _measurable(side, field) if field and field.name in side.table else None
         for field in (label, score)
     )
-    return Outcomes(
-        actual=_measurable(actual, label),
-        predicted=_measurable(predicted, score),
-        n_stray=actual.n_stray if actual else 0,
-    )
+    return Outcomes(actual=actual, predicted=predicted)
 
 
-def _measurable(numbers: Numbers | None, field: Field | None) -> np.ndarray | None:
+def _measurable(side: Side, field: Field) -> np.ndarray:
     """An infinite or special label or score has no error to measure, so it counts as missing."""
-    if numbers is None or field is None:
-        return None
-    values, specials = numbers.values, [v for entry in field.special_numbers for v in entry]
+    values = side.numbers(field.name).values
+    specials = [value for entry in field.special_numbers for value in entry]
     return np.where((np.abs(values) < HUGE) & ~np.isin(values, specials), values, np.nan)
+
+
+def _is_probability(score: Field, scored: list[Side]) -> bool:
+    whole = [side for side in scored if not _holds_fractions(side, score)]
+    if len(whole) == len(scored):
+        return False
+    for side in whole:
+        values = _measurable(side, score)
+        if min((values == 0).sum(), (values == 1).sum()) >= _MOST_CODES:
+            raise InputError(
+                f"The score {score.name!r} holds predicted classes in {side.table.what}, but "
+                "probabilities in the other table. Give the same kind of score in both."
+            )
+    return True
 
 
 def _holds_fractions(side: Side, score: Field) -> bool:
@@ -191,15 +222,14 @@ def _coded(levels: Levels | None, classes: Classes) -> Coded | None:
     return Coded(np.array(positions, np.uint8).take(levels.codes), missing + 1)
 
 
-def _with_probability(outcomes: Outcomes, side: Side, column: str) -> Outcomes:
-    if column not in side.table:
-        return outcomes
-    probability = side.numbers(column).values
+def _with_probability(outcomes: Outcomes, side: Side, field: Field) -> Outcomes:
+    probability = _measurable(side, field)
     if ((probability < 0) | (probability > 1)).any():
         raise InputError(
-            f"The column {column!r} of {side.table.what} has values outside 0 to 1. For a "
-            "classifier, give the predicted class or the probability of the positive class; "
-            "for a regression, set the label's dataClass to numerical."
+            f"The column {field.name!r} of {side.table.what} has values outside 0 to 1. For a "
+            "classifier, give the predicted class or the probability of the positive class, and "
+            "list a code for no score in specialValues; for a regression, set the label's "
+            "dataClass to numerical."
         )
     return replace(outcomes, probability=probability)
 

@@ -1,7 +1,7 @@
 """One of the two tables, with its weights, read through the schema's types."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
@@ -30,13 +30,16 @@ class Side:
     weights: np.ndarray | None = None
     kept: np.ndarray | None = None
     """Which of the table's rows count, when not all do. Every array here is of those alone."""
+    strays: dict[str, int] = field(default_factory=dict)
+    """By column read so far, its cells that held a word in place of a number."""
 
     @classmethod
     def of(cls, table: Table, weight: Field | None) -> "Side":
         if weight is None:
             return cls(table, Size(table.n_rows, table.n_rows))
         cells = table.column(weight.name)
-        weights = read_numbers(cells).values
+        numbers = read_numbers(cells)
+        weights = numbers.values
         if (n_bad := int(((weights < 0) | (weights >= HUGE)).sum())) > 0:
             raise InputError(
                 f"There are {n_bad:,} negative or infinite weights in {cells.where}. "
@@ -49,7 +52,9 @@ class Side:
         relative = counted / counted.max()
         effective = float(relative.sum() ** 2 / (relative**2).sum())
         size = Size(len(counted), effective, int(np.isnan(weights).sum()))
-        return cls(table, size, counted, None if kept.all() else kept)
+        return cls(
+            table, size, counted, None if kept.all() else kept, {weight.name: numbers.n_stray}
+        )
 
     @property
     def squared_weights(self) -> np.ndarray | None:
@@ -63,6 +68,7 @@ class Side:
 
     def numbers(self, name: str) -> Numbers:
         numbers = read_numbers(self.table.column(name))
+        self.strays[name] = numbers.n_stray
         # Arrow would keep the memory of the column as it was read, for each thread apart.
         pa.default_memory_pool().release_unused()
         return replace(numbers, values=self.keep(numbers.values))
@@ -82,9 +88,9 @@ class Side:
             read, counted = read + len(batch[0]), counted + len(columns[0])
 
 
-def levels_of(field: Field, sides: Sequence[Side]) -> list[Levels]:
+def levels_of(column: Field, sides: Sequence[Side]) -> list[Levels]:
     """The column of each side, with one list of labels."""
-    encoded = read_levels([side.table.column(field.name) for side in sides], field.kind)
+    encoded = read_levels([side.table.column(column.name) for side in sides], column.kind)
     return [
         replace(levels, codes=side.keep(levels.codes))
         for side, levels in zip(sides, encoded, strict=True)

@@ -45,6 +45,14 @@ def multiclass_metrics(confusion: np.ndarray) -> dict[str, np.ndarray]:
     }
 
 
+def is_censored(counts: np.ndarray) -> bool:
+    """Whether only one of several decisions ever got a label, as when nobody declined gets one.
+
+    `counts[label, decision]` has the rows without a label last.
+    """
+    return bool(counts[:-1].any(axis=0).sum() == 1 < counts.any(axis=0).sum())
+
+
 def kappa(confusion: np.ndarray, accuracy: Estimate) -> Estimate:
     """Cohen's kappa. The interval is the accuracy's, with chance agreement taken as known."""
     chance = confusion.sum(axis=0) @ confusion.sum(axis=1) / confusion.sum() ** 2

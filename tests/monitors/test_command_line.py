@@ -47,8 +47,8 @@ def test_the_three_doors_give_one_result(folder):
 
 def test_column_names_stand_in_for_a_schema():
     frame = SAMPLE.assign(label=SAMPLE.label.map({0: "paid", 1: "lost"}))
-    frame.to_csv("baseline.csv", index=False)
-    frame.drop(columns="score").to_csv("sample.csv", index=False)
+    for name in ("baseline.csv", "sample.csv"):
+        frame.drop(columns="score").to_csv(name, index=False)
     words = ("run", *FILES, "--label", "label", "--score", "p", "--protected", "sex")
     assert "--positive-label" in command(*words).stderr
     result = json.loads(command(*words, "--positive-label", "lost").stdout)
@@ -60,6 +60,12 @@ def test_a_column_that_the_sample_leaves_empty_is_drafted_from_the_baseline():
     result = json.loads(command("run", *FILES, "--label", "label", "--score", "score").stdout)
     assert result["findings"][0]["subject"] == "region"
     assert result["provenance"]["task"] == "binary"
+
+
+def test_a_predictor_that_the_sample_has_lost_is_not_drafted_away():
+    SAMPLE.drop(columns="x").to_csv("sample.csv", index=False)
+    done = command("run", *FILES, "--label", "label", "--score", "score")
+    assert (done.exit_code, "no column 'x' in the sample" in done.stderr) == (2, True)
 
 
 def test_a_drafted_schema_says_what_it_guessed(folder):

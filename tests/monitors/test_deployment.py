@@ -168,7 +168,8 @@ def test_the_model_is_looked_up_in_order(folder):
     inline = asset("d.cbm", b"d", fileContent=base64.b64encode(b"d").decode())
     assert found(folder, {}, [inline], weights) == b"d"
     assert found(folder, {}, [], weights) == b"c"
-    assert found(folder, {}, [], [asset("never_fetched.cbm")]) is None
+    assert found(folder, {}, [], [asset("/models/never_fetched.cbm")]) is None
+    assert found(folder, {}, [], [asset("coefficients.json", fileContent="e30=")]) is None
 
 
 @pytest.mark.parametrize(

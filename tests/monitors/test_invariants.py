@@ -119,6 +119,7 @@ FILES = {
     "tabs.tsv": text(sep="\t"),
     "titled.csv": text(lambda t: "Loans, March\nExported,today\n\n" + t),
     "gaps.csv": text(lambda t: t.replace("\n", "\n\n   \n,,,,,,,,,,\n", 3)),
+    "joined.csv": text(lambda t: t + t[: t.index("\n") + 1]),
     "spaced.csv": text(lambda t: t.replace(",", ", ")),
     "spellings.csv": text(lambda t: t.replace("True", "yes").replace("False", "N"), na_rep="NULL"),
     "dates.csv": text(
@@ -222,7 +223,7 @@ def tables(draw):
 
 @QUICK
 @given(tables())
-@pytest.mark.filterwarnings("ignore:ks_2samp", "error::RuntimeWarning")
+@pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:ks_2samp")
 def test_any_table_gives_a_result_or_our_error_and_no_drift_from_itself(frames):
     with suppress(InputError):
         run(*frames)

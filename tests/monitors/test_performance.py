@@ -194,9 +194,7 @@ def test_calibration_and_full_labels_do_not_make_up_for_an_unsure_auc():
 def test_a_code_for_no_label_is_not_taken_for_a_class_in_silence(code):
     frame = loans(300)
     coded = frame.assign(label=frame.label.astype(object).mask(frame.index < 30, code))
-    assert (
-        "never predicted" in finding(run(frame, coded), subject="labels", status="warn")["message"]
-    )
+    assert "looks binary" in finding(run(frame, coded), subject="classes", status="warn")["message"]
     with pytest.raises(InputError, match="specialValues"):
         run(frame, coded, label={"positiveClassLabel": 1})
     result = run(frame, coded, label={"specialValues": [code]})

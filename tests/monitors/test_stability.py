@@ -250,3 +250,20 @@ def test_a_level_in_a_new_spelling_is_new_and_the_cause_is_named():
     found = finding(result, measure="respelt_share")
     assert (found["status"], found["value"]) == ("warn", 0.25)
     assert "such as north" in found["message"]
+
+
+@pytest.mark.parametrize("data_class", ["numerical", "categorical"])
+@pytest.mark.parametrize("values", [[3.99, 4.49, -999.9, 7.9], np.arange(30) / 7])
+def test_the_last_bits_of_a_float_are_no_drift(data_class, values):
+    exact = np.repeat(values, 50)
+    declared = {"dataClass": data_class, "specialValues": [-999.9]}
+    rounded = exact.astype(np.float32) if len(values) == 4 else [float(f"{v:.15g}") for v in exact]
+    for sides in ((exact, rounded), (rounded, exact)):
+        result = run(*({"x": side} for side in sides), x=declared)
+        assert (result["x_CSI"], finding(result, measure="psi")["value"]) == (0, 0)
+        assert result["data_quality_status"] == "pass"
+
+
+def test_bands_declared_as_numbers_are_refused():
+    with pytest.raises(InputError, match="as numbers"):
+        run({"x": pd.cut(np.arange(9), 3)}, x={"dataClass": "numerical"})

@@ -51,6 +51,8 @@ def test_numbers_as_people_write_them(column, cells, expected):
 def test_a_decimal_comma_in_one_column_tells_the_thousands_of_another(saved):
     table = open_table(saved("a;b\n1,5;1.400\n2;3\n"), "the table")
     assert read_numbers(table.column("b")).values.tolist() == [1400, 3]
+    table = open_table(saved('a,b\n0.5,"1,400"\n2,3\n'), "the table")
+    assert read_numbers(table.column("b")).values.tolist() == [1400, 3]
 
 
 def test_a_few_stray_words_are_counted(column):
@@ -97,6 +99,7 @@ def test_dates_as_people_write_them(column, cell):
     ("cells", "cause"),
     [
         (["01/02/2024"], "day or the month"),
+        (["24/01/15"], "or the year"),
         (["45322"], "serial"),
         (["2024-01-31", "soon"], "words"),
     ],

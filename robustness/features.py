@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from schemas.errors import InputError, listing
+from schemas.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)
@@ -23,6 +23,7 @@ class FeatureSpace:
     levels: Mapping[int, tuple[Any, ...]]
     has_missing: np.ndarray
     special_values: Mapping[int, np.ndarray] = field(default_factory=dict)
+    with_unseen_levels: tuple[str, ...] = ()
 
     @classmethod
     def fit(
@@ -33,7 +34,7 @@ class FeatureSpace:
         special_values: Mapping[str, Sequence[float]] | None = None,
     ) -> "FeatureSpace":
         """`special_values` are a numerical feature's codes, such as -999, by feature name."""
-        levels, special = {}, {}
+        levels, special, with_unseen = {}, {}, []
         has_missing = np.zeros(len(names), dtype=bool)
         for position, name in enumerate(names):
             columns = [frame[name] for frame in (training, *others)]
@@ -41,10 +42,12 @@ class FeatureSpace:
             if isinstance(columns[0].dtype, pd.CategoricalDtype):
                 seen, *later = (set(column.dropna().unique().tolist()) for column in columns)
                 missing = [None] if has_missing[position] else []
-                levels[position] = (*sorted(seen), *missing, *sorted(set().union(*later) - seen))
+                unseen = sorted(set().union(*later) - seen)
+                levels[position] = (*sorted(seen), *missing, *unseen)
+                with_unseen += [name] * bool(unseen)
             elif special_values and len(special_values.get(name, ())):
                 special[position] = np.unique(np.asarray(special_values[name], dtype=float))
-        return cls(tuple(names), levels, has_missing, special)
+        return cls(tuple(names), levels, has_missing, special, tuple(with_unseen))
 
     @cached_property
     def is_categorical(self) -> np.ndarray:
@@ -71,10 +74,10 @@ class FeatureSpace:
             values = pd.Categorical(column)
             codes = np.array([code_of.get(level, -1) for level in (*values.categories, None)])
             matrix[:, position] = codes[values.codes]
-            if (unknown := matrix[:, position] < 0).any():
+            if (matrix[:, position] < 0).any():
                 raise InputError(
-                    f"The feature {name!r} holds {listing(column[unknown].unique(), most=3)}, "
-                    "which none of the tables that the feature space was fitted on has."
+                    f"The feature {name!r} holds a level that none of the tables has on which "
+                    "the feature space was fitted."
                 )
         return matrix
 

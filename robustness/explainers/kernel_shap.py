@@ -1,5 +1,6 @@
 """KernelSHAP, with the values of `shap.KernelExplainer(...).shap_values(row, l1_reg=False)`."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
@@ -91,9 +92,12 @@ class KernelSHAP(Explainer):
             is_kept = position < len(kept.work)
             work = kept.work[position] if is_kept else evaluator.evaluate(plan, row)[1]
             same_coalitions = (varying[1:] == varying[0]).all(axis=1)
-            for number in np.flatnonzero(same_coalitions):
-                outputs = evaluator.evaluate_near(plan, row, work, others[number])
+            last = row, work
+            for number, follows in _route(family[0], near, same_coalitions):
+                start = last if follows else (row, work)
+                outputs, reached = evaluator.evaluate_near(plan, *start, others[number])
                 values[position, number] = coalitions.attribute(outputs)
+                last = others[number], reached
             if not same_coalitions.all():
                 values[position, ~same_coalitions] = self.explain(near[~same_coalitions]).values
         return values
@@ -148,3 +152,16 @@ class KernelSHAP(Explainer):
             return coalitions, evaluator.plan(coalitions.masks)
 
         return plans.get((self.seed, varying.tobytes()), build)
+
+
+def _route(row: np.ndarray, near: np.ndarray, chosen: np.ndarray) -> Iterator[tuple[int, bool]]:
+    """The chosen neighbours from the row outwards, and whether to start each from the one before.
+
+    That pays when they lie on a line, as those of a drift do.
+    """
+    with np.errstate(invalid="ignore"):  # infinity less itself
+        distances = np.abs(near - row)
+        order = np.nansum(distances, axis=1).argsort(kind="stable")
+        order = order[chosen[order]]
+        steps = np.abs(np.diff(near[order], axis=0, prepend=row[None]))
+    return zip(order.tolist(), (~(steps > distances[order]).any(axis=1)).tolist(), strict=True)

@@ -119,13 +119,13 @@ class LeafTables:
                 _sum_rows(*step.coalitions, table, block if number else nothing, block)
         return margins
 
-    def shift(self, plan: Plan, row: State, margins: np.ndarray, near: State) -> np.ndarray:
-        """The neighbour's margins, until the next call: `margins` itself if no tree has moved."""
+    def shift(self, plan: Plan, row: State, margins: np.ndarray, near: State) -> np.ndarray | None:
+        """The neighbour's margins, until the next call: None if no tree has moved."""
         moved = row.leaves != near.leaves
         self._statistics.mark_moved(row.parts, near.parts, moved)
         trees = moved.nonzero()[0]
         if not len(trees):
-            return margins
+            return None
         if len(trees) > 1.5 * len(self._groups) + len(moved) / 8:  # afresh is less work
             return self.margins(plan, near)
         first, pattern, _ = plan.patterns

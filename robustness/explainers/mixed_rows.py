@@ -70,12 +70,12 @@ class MixedRows:
 
     def evaluate_near(
         self, masks: np.ndarray, row: Row, work: np.ndarray, neighbour: Row
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, np.ndarray]:
         touched = masks[:, row.hashes != neighbour.hashes].any(axis=1)
         outputs = work.copy()
         if touched.any():
             outputs[touched] = self.evaluate(masks[touched], neighbour)[0]
-        return outputs
+        return outputs, outputs
 
     def _all(self, masks: np.ndarray, row: np.ndarray) -> np.ndarray:
         """Predict every mixed row. They are laid out by column, as a frame holds them."""

@@ -30,8 +30,10 @@ class Evaluator(Protocol):
     def evaluate(self, plan: Any, row: Any) -> tuple[np.ndarray, Any]:
         """The outputs, and the work, of `nbytes`, from which the row's neighbours start."""
 
-    def evaluate_near(self, plan: Any, row: Any, work: Any, neighbour: Any) -> np.ndarray:
-        """The outputs for `neighbour`, redoing only what differs from `row`."""
+    def evaluate_near(
+        self, plan: Any, row: Any, work: Any, neighbour: Any
+    ) -> tuple[np.ndarray, Any]:
+        """As `evaluate`, redoing only what differs from `row`. The work lasts one more call."""
 
 
 def reproduces(

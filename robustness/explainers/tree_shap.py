@@ -32,7 +32,7 @@ class TreeSHAP(Explainer):
 
     def explain(self, rows: np.ndarray) -> Attributions:
         values = np.empty((len(rows), rows.shape[1] + 1))
-        with blaming_the_model():
+        with blaming_the_model(self.predictor.space):
             shap = self.set_up.get("shap", self._checked)
             for start in range(0, len(rows), ROWS_AT_ONCE):
                 batch = slice(start, start + ROWS_AT_ONCE)

@@ -76,12 +76,16 @@ class TreeSums:
 
     def evaluate_near(
         self, plan: tuple[int, list[Any]], row: Any, work: _Work, neighbour: Any
-    ) -> np.ndarray:
+    ) -> tuple[np.ndarray, _Work]:
         steps = zip(self._engines, plan[1], row, work.margins, neighbour, strict=True)
-        margins = [engine.shift(*arguments) for engine, *arguments in steps]
-        if all(new is old for new, old in zip(margins, work.margins, strict=True)):
-            return work.outputs
-        return self._outputs(margins, plan[0])
+        shifted = [engine.shift(*arguments) for engine, *arguments in steps]
+        if all(new is None for new in shifted):
+            return work.outputs, work
+        margins = [
+            old if new is None else new for old, new in zip(work.margins, shifted, strict=True)
+        ]
+        outputs = self._outputs(margins, plan[0])
+        return outputs, _Work(margins, outputs)
 
     def _inputs(self, rows: np.ndarray) -> np.ndarray:
         return self._predictor.transform(self._model.tree_inputs, rows)

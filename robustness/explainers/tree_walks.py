@@ -60,11 +60,11 @@ class TreeWalks:
 
     def shift(
         self, plan: np.ndarray, row: np.ndarray, margins: np.ndarray, near: np.ndarray
-    ) -> np.ndarray:
-        """The neighbour's margins, until the next call: `margins` itself if no node has flipped."""
+    ) -> np.ndarray | None:
+        """The neighbour's margins, until the next call: None if no node has flipped."""
         flipped = np.flatnonzero(row != near)
         if not len(flipped):
-            return margins
+            return None
         shifted = self._scratch.get("shifted", margins.shape, margins.dtype)
         shifted[:] = margins
         return self._add(plan, flipped, True, row, near, shifted)

@@ -160,7 +160,3 @@ def refuse_several_targets() -> InputError:
     return InputError(
         "The model predicts several targets at once. Give a model of one label or one value."
     )
-
-
-def first_line(error: Exception) -> str:
-    return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0][:200]}"

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from schemas.errors import InputError, listing
+from schemas.errors import InputError
 from schemas.levels import label_of
 
 Coder = Callable[[list[Any]], Sequence[float] | np.ndarray]
@@ -34,9 +34,8 @@ def _numbers(levels: list[Any], name: object) -> list[float]:
         return [*map(float, levels), np.nan]
     except ValueError:
         raise InputError(
-            f"The model reads {str(name)!r} as numbers, but the column holds text such as "
-            f"{listing(levels, most=3)}. Encode it as it was for training, or give a pipeline "
-            "that does."
+            f"The model reads {str(name)!r} as numbers, but the column holds text. Encode it as "
+            "it was for training, or give a pipeline that does."
         ) from None
 
 

@@ -5,7 +5,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
-from robustness.models.base import Model, first_line
+from robustness.models.base import Model
 from robustness.registry import MODELS
 from schemas.errors import InputError
 
@@ -35,9 +35,10 @@ def load_model(
         raise InputError(f"Cannot read the model: {error}. Check its path and rights.") from None
     except Exception as error:  # what a library raises on a damaged model is not documented
         problem = f"file {source} is damaged" if is_file else "is not fitted, or not supported"
+        cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(
-            f"The model {problem} ({first_line(error)}). Give a fitted model, or one saved as "
-            f"{FORMATS}."
+            f"The model {problem} ({type(error).__name__}: {cause}). Give a fitted model, "
+            f"or one saved as {FORMATS}."
         ) from error
 
 

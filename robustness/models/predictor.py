@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from robustness.features import FeatureSpace
-from robustness.models.base import Model, first_line
+from robustness.models.base import Model
 from schemas.errors import InputError, listing
 from schemas.levels import find_level, label_of
 
@@ -62,16 +62,15 @@ class Predictor:
         self, step: Callable[[pd.DataFrame], np.ndarray], matrix: np.ndarray
     ) -> np.ndarray:
         """What a part of the model makes of encoded rows."""
-        with blaming_the_model():
+        with blaming_the_model(self.space):
             return step(self.space.decode(matrix))
 
-    @staticmethod
-    def run(model: Model, frame: pd.DataFrame) -> np.ndarray:
+    def run(self, model: Model, frame: pd.DataFrame) -> np.ndarray:
         """All outputs of the model, or of its last step."""
         shape = (len(frame), len(model.classes) or 1)
         if not len(frame):
             return np.empty(shape)
-        with blaming_the_model():
+        with blaming_the_model(self.space):
             outputs = np.asarray(model.predict(frame), dtype=float)
         if outputs.shape != shape:
             raise InputError(
@@ -87,17 +86,25 @@ class Predictor:
 
 
 @contextmanager
-def blaming_the_model() -> Iterator[None]:
-    """A library has many ways to refuse rows, such as those with missing values."""
+def blaming_the_model(space: FeatureSpace) -> Iterator[None]:
+    """A library has many ways to refuse rows. Its words may quote one, so they are left out."""
     try:
         yield
     except (InputError, MemoryError, OSError):
         raise
     except Exception as error:
+        hints = []
+        if space.with_unseen_levels:
+            hints.append(
+                f"Levels that the baseline lacks occur in {listing(space.with_unseen_levels)}: "
+                "give its encoder handle_unknown='ignore', or 'use_encoded_value'."
+            )
+        if gaps := [name for name, has in zip(space.names, space.has_missing, strict=True) if has]:
+            hints.append(f"Values are missing in {listing(gaps)}: impute them in its pipeline.")
+        hints.append("Check that the features have the types it was trained on, and are finite.")
         raise InputError(
-            f"The model cannot predict these rows ({first_line(error)}). Check that the features "
-            "have the types it was trained on, and that it accepts their missing and unseen values."
-        ) from error
+            f"The model cannot predict these rows ({type(error).__name__}). {' '.join(hints)}"
+        ) from None
 
 
 def _find_target(model: Model, target_class: Any) -> int:

@@ -19,7 +19,7 @@ def test_codes_follow_training_levels_then_missing_then_unseen_and_round_trip():
     pd.testing.assert_frame_equal(
         space.decode(matrix)[["kind", "size"]].astype(object), test.astype(object)
     )
-    with pytest.raises(InputError, match="'kind' holds 'new'"):
+    with pytest.raises(InputError, match="'kind' holds a level"):
         space.encode(test.assign(kind="new"))
 
 

@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
+import traceback
 from pathlib import Path
 
 import numpy as np
@@ -171,11 +172,24 @@ def test_objects_that_cannot_be_explained_say_why(model, message):
 
 def test_rows_that_the_model_cannot_take_say_why():
     model = LogisticRegression().fit(NUMBERS, CLASSES)
-    with pytest.raises(InputError, match="contains NaN"):
+    with pytest.raises(InputError, match="missing in 'x0'"):
         explain(model, NUMBERS[:1].assign(x0=np.nan), NUMBERS[:5])
     words = NUMBERS[:5].assign(x0="high")
     with pytest.raises(InputError, match="reads 'x0' as numbers"):
         explain(fit_catboost(NUMBERS, CLASSES), words, words)
+
+
+@pytest.mark.parametrize("method", ["KernelSHAP", "TabularLIME", "TreeSHAP"])
+def test_a_refusal_names_the_column_and_quotes_no_rows_value(method):
+    table = NUMBERS.assign(owner=np.where(CLASSES, "a", "b"))
+    encoder = make_column_transformer((preprocessing.OneHotEncoder(), ["owner"]))
+    model = make_pipeline(encoder, ensemble.RandomForestClassifier(2)).fit(table, CLASSES)
+    rows = table[:1].assign(owner="private name")
+
+    with pytest.raises(InputError, match=r"occur in 'owner'.*handle_unknown") as refusal:
+        explain(model, rows, table[:9], method)
+
+    assert "private name" not in "".join(traceback.format_exception(refusal.value))
 
 
 def test_lightgbm_text_with_windows_line_ends_and_a_byte_order_mark(tmp_path):

@@ -39,13 +39,14 @@ def build(architecture, method, training=MATRIX):
 
 
 def neighbours_of(rows):
-    """Unchanged, nudged, with one category swapped, with one value missing, and unrelated."""
-    near = np.repeat(rows[:, None], 5, axis=1)
+    """Unchanged, nudged, a category swapped, a value missing, unrelated, drifting."""
+    near = np.repeat(rows[:, None], 9, axis=1)
     near[:, 1] += np.random.default_rng(0).normal(0, 0.1, rows.shape) * ~SPACE.is_categorical
     category = list(TABLE).index("c2")
     near[:, 2, category] = (near[:, 2, category] + 1) % 12
     near[:, 3, list(TABLE).index("x1")] = np.nan
     near[:, 4] = MATRIX[-len(rows) :]
+    near[:, 5:, list(TABLE).index("x3")] += [2, 1, 1.5, 1.5]
     return near
 
 

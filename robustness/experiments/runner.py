@@ -139,7 +139,7 @@ def _own_folders(run: Run, inputs: list[Path]) -> Iterator[None]:
             for folder in sorted(folders):
                 folder.mkdir(parents=True, exist_ok=True)
                 check_outputs([folder / ".lock"], inputs)
-                locks.enter_context(FileLock(folder / ".lock", blocking=False))
+                locks.enter_context(FileLock(folder / ".lock", timeout=0))
             check_outputs([run.whole_result_path, *map(run.result_path, stages)], inputs)
             yield
     except Timeout:

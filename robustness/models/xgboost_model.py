@@ -94,7 +94,9 @@ class XGBoostModel(TreeModel):
         trees, owners = self._ensemble["trees"], self._ensemble["tree_info"]
         if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
             return None
-        weights = self._learner["gradient_booster"].get("weight_drop", [1.0] * len(trees))
+        # XGBoost 3.2 keeps the weights of dropout beside the ensemble, and later releases in it.
+        stored = self._learner["gradient_booster"] | self._ensemble
+        weights = stored.get("weight_drop") or [1.0] * len(trees)
         chosen = zip(trees, owners, weights, strict=True)
         return Forest.of([_tree(tree, weight) for tree, owner, weight in chosen if owner == margin])
 

@@ -206,7 +206,7 @@ def coverage(each, runs, auc):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=300)
+    parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--workers", type=int)
     given, auc = parser.parse_args(), population_auc(1.0)
     print(f"The sound AUC is {auc:.3f}, the weak one {population_auc(WEAK_SIGNAL):.3f}.\n")

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Hashable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
 
@@ -28,6 +28,7 @@ class Cells:
     """From a file that holds text only, so that "1" may be a number."""
     decimal_mark: str | None = None
     """The one that the file's numbers show, if they show any."""
+    _found: list[tuple[np.ndarray, pa.Array]] = field(default_factory=list, init=False, repr=False)
 
     def __len__(self) -> int:
         return len(self.values)
@@ -47,19 +48,23 @@ class Cells:
 
         A null has the code -1, or a text that is null or that software writes for one.
         """
+        if not self._found:
+            self._found.append(self._distinct())
+        return self._found[0]
+
+    def _distinct(self) -> tuple[np.ndarray, pa.Array]:
         try:
             codes, values = self._factorize()
             if isinstance(values, pa.Array):
                 text = values if is_text(values.type) else _spell(values.to_pylist())
             else:
-                all_text = pd.api.types.infer_dtype(values, skipna=False) == "string"
-                text = pa.array(values) if all_text else _spell(values)
-        except (TypeError, UnicodeError, pa.ArrowNotImplementedError):
+                text = _as_text(values)
+        except (TypeError, UnicodeError, pa.ArrowException):
             raise InputError(
                 f"Cannot use {self.where}: it holds lists, objects or bytes that are not UTF-8. "
                 "Give one plain value a cell."
             ) from None
-        return codes, tidy(text.cast(pa.string()))
+        return codes.astype(np.min_scalar_type(-1 - len(text))), tidy(text.cast(pa.string()))
 
     def is_encoded(self) -> bool:
         """Whether `distinct` is nearly free."""
@@ -72,14 +77,14 @@ class Cells:
         if not isinstance(self.values, pd.Series) or self.values.dtype != object:
             return False
         probe = _addresses(self.values.to_numpy()[:_PROBE_ROWS])
-        return len(probe) == _PROBE_ROWS and 4 * len(pd.unique(probe)) < 3 * _PROBE_ROWS
+        return len(probe) == _PROBE_ROWS and len(pd.unique(probe)) < 0.95 * _PROBE_ROWS
 
     def _factorize(self) -> tuple[np.ndarray, Any]:
         values = self.values
         if self._shares_objects():
             # Comparing addresses is several times as quick as hashing each string again.
             objects = values.to_numpy()
-            codes, addresses = pd.factorize(_addresses(objects), size_hint=1024)
+            codes, addresses = pd.factorize(_addresses(objects), size_hint=_PROBE_ROWS)
             holders = np.empty(len(addresses), np.intp)
             holders[codes] = np.arange(len(codes))
             return codes, objects[holders]
@@ -115,6 +120,13 @@ def spell(value: object) -> str:
     if not isinstance(value, Hashable):
         raise TypeError("not a plain value")
     return value.decode() if isinstance(value, bytes) else str(value)
+
+
+def _as_text(objects: np.ndarray) -> pa.Array:
+    try:
+        return pa.array(objects, pa.string(), from_pandas=True)
+    except pa.ArrowTypeError:
+        return _spell(objects)
 
 
 def _spell(values: Any) -> pa.Array:

@@ -102,6 +102,11 @@ class FrameTable(Table):
     def __init__(self, frame: pd.DataFrame, what: str, files: Sequence[Path] = ()) -> None:
         super().__init__(what, list(frame.columns), len(frame), files)
         self._frame = frame
+        self._columns: dict[str, Cells] = {}
+
+    def column(self, name: str) -> Cells:
+        """Kept, so that a column is encoded once for its tests and its hash."""
+        return self._columns.setdefault(name, super().column(name))
 
     def _read(self, position: int) -> pd.Series:
         return self._frame.iloc[:, position]

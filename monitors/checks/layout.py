@@ -15,6 +15,13 @@ def rounded(value: Any, digits: int = DIGITS) -> float | None:
     return round(float(value), digits) + 0.0 if value is not None and math.isfinite(value) else None
 
 
+def rounded_array(values: np.ndarray, digits: int = DIGITS) -> np.ndarray:
+    """`rounded` for many values at once."""
+    shown = (np.round(values, digits) + 0.0).astype(object)
+    shown[~np.isfinite(values)] = None
+    return shown
+
+
 def rounded_all(values: Mapping[str, Any]) -> dict[str, float | None]:
     return {name: rounded(value) for name, value in values.items()}
 
@@ -62,8 +69,7 @@ def over_time(
     pairs[:, 0] = days
 
     def points(values: np.ndarray) -> list[list[Any]]:
-        pairs[:, 1] = np.round(values, digits) + 0.0
-        pairs[~np.isfinite(values), 1] = None
+        pairs[:, 1] = rounded_array(values, digits)
         return pairs.tolist()
 
     return {

@@ -5,7 +5,15 @@ from typing import Any
 
 import numpy as np
 
-from monitors.checks.layout import STABILITY_DIGITS, count, entry, extremes, over_time, rounded
+from monitors.checks.layout import (
+    STABILITY_DIGITS,
+    count,
+    entry,
+    extremes,
+    over_time,
+    rounded,
+    rounded_array,
+)
 from monitors.counting.buckets import MISSING, OTHER, in_words
 from monitors.counting.columns import BucketCounts, ColumnSummary
 from monitors.counting.overview import Overview
@@ -52,14 +60,11 @@ def _shares(counts: BucketCounts, overview: Overview) -> tuple[np.ndarray, ...]:
 
 
 def _table(counts: BucketCounts, columns: dict[str, np.ndarray]) -> list[dict[str, Any]]:
+    keys = ("bucket", "train_count", "eval_count", *columns)
+    cells = rounded_array(np.column_stack(list(columns.values())), STABILITY_DIGITS).tolist()
     return [
-        {
-            "bucket": label,
-            "train_count": count(counts.weights[row, 0]),
-            "eval_count": count(counts.weights[row, 1]),
-            **{name: rounded(cells[row], STABILITY_DIGITS) for name, cells in columns.items()},
-        }
-        for row, label in enumerate(counts.labels)
+        dict(zip(keys, (label, *map(count, weights), *row), strict=True))
+        for label, weights, row in zip(counts.labels, counts.weights.tolist(), cells, strict=True)
     ]
 
 

@@ -159,11 +159,12 @@ def test_a_pipelines_columns_add_up_to_their_feature(trees, sparse_threshold):
 
     ours = explain(model, rows, method="TreeSHAP")
 
-    by_column = shap.TreeExplainer(trees).shap_values(
-        columns.transform(rows)
-        if isinstance(trees, XGBClassifier) or not sparse_threshold
-        else columns.transform(rows).toarray()
-    )
+    inputs = columns.transform(rows)
+    if isinstance(trees, XGBClassifier):
+        by_column = trees.get_booster().predict(DMatrix(inputs), pred_contribs=True)[:, :-1]
+    else:
+        dense = inputs.toarray() if sparse_threshold else inputs
+        by_column = shap.TreeExplainer(trees).shap_values(dense)
     names = columns.get_feature_names_out()
     theirs = [by_column[:, [f"_{name}" in one for one in names]].sum(axis=1) for name in table]
     assert_close(ours.values, np.transpose(theirs))

@@ -193,6 +193,22 @@ def test_a_scheduler_that_does_not_answer_is_bad_input():
             pass
 
 
+def test_dask_workers_read_the_tables_and_the_client_never_does(scheduler, tmp_path, monkeypatch):
+    import monitors
+    from schemas.tables import ParquetTable
+    from tests.monitors.cases import DEMO
+
+    for side in ("baseline", "sample"):
+        pd.read_csv(DEMO / f"{side}.csv").to_parquet(tmp_path / side, partition_cols=["purpose"])
+    monkeypatch.chdir(tmp_path)
+    params = {"probability_column": "probability", "robustness": {"sample_size": 20}}
+    arguments = "baseline", "sample", DEMO / "schema.avsc", DEMO / "model.cbm", params
+    local = monitors.run(*arguments)
+    monkeypatch.setattr(ParquetTable, "__init__", lambda *_: pytest.fail("the client read a table"))
+    assert monitors.run(*arguments, scheduler=scheduler) == local
+    assert (local["executionErrors"], local["findings"][0]["subject"]) == ([], "utilisation")
+
+
 def test_the_example_of_the_plugin_docs_runs_in_workers(tmp_path):
     blocks = dict(re.findall(r"```(\w+)\n(.*?)```", (ROOT / "docs/plugins.md").read_text(), re.S))
     (tmp_path / "my_plugins.py").write_text(blocks["python"])

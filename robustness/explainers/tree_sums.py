@@ -104,7 +104,7 @@ class TreeSums:
         theirs = self._predictor.transform(self._model.margins, self._background)
         self._bias = (theirs[:, self._margins].T - np.array(ours) * self._fixed.unit).mean(axis=1)
         is_first_of_two = self._model.task == "binary" and self._predictor.target == 0
-        to_power = np.log2(np.e) * (1 if is_first_of_two else -1)
+        to_power = (1 if is_first_of_two else -1) / np.log(2)
         self._slope, self._offset = (
             np.float32(to_power * one) for one in (self._fixed.unit, self._bias[0])
         )

@@ -11,11 +11,11 @@ from monitors.findings.limits import RULES, Limit, rule_for
 from robustness.settings import MonitorRobustness
 from schemas.errors import InputError, listing, suggestion
 from schemas.limits import MAX_BUCKETS
+from schemas.roles import Scalar
 from schemas.settings import Settings, parse
 
 log = logging.getLogger("riskmon")
 
-Scalar = bool | int | float | str
 Cuts = Annotated[list[float], Field(min_length=1, max_length=MAX_BUCKETS)]
 
 

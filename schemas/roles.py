@@ -117,6 +117,10 @@ class Field(BaseModel):
             for entry in entries
         ]
 
+    @property
+    def all_special_numbers(self) -> list[float]:
+        return [value for entry in self.special_numbers for value in entry]
+
 
 @dataclass(frozen=True)
 class Roles:

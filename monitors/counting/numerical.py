@@ -15,7 +15,7 @@ from schemas.roles import Field
 
 def bin_numbers(data: Dataset, field: Field) -> Binned:
     sides, specials = (data.baseline.side, data.sample.side), field.special_numbers
-    excluded = [value for entry in specials for value in entry]
+    excluded = field.all_special_numbers
 
     numbers = sides[0].numbers(field.name)
     baseline = Ordered.of(numbers.values, sides[0].weights)

@@ -7,6 +7,7 @@ import numpy as np
 from monitors.counting.tally import Coded
 from monitors.inputs.dataset import Dataset
 from monitors.inputs.outcomes import Target
+from monitors.stats.classification import implied_cut
 from robustness.features import FeatureSpace, draw_rows
 from robustness.labels import UNLABELLED
 from robustness.models import Model, Predictor
@@ -80,8 +81,4 @@ def as_model_classes(
 def implied_threshold(outputs: np.ndarray, logged: np.ndarray, target: int) -> float | None:
     """The cut on the model's own probabilities that gives as many positives as were logged."""
     known = logged != UNLABELLED
-    n_negative = int((logged[known] != target).sum())
-    if not 0 < n_negative < known.sum():
-        return None
-    around = [n_negative - 1, n_negative]
-    return float(np.partition(outputs[known], around)[around].mean())
+    return implied_cut(outputs[known], logged[known] == target)

@@ -96,7 +96,7 @@ def read_days(field: Field, sample: Side) -> Days | None:
 def _numerical_groups(field: Field, sample: Side, params: Params) -> tuple[list[str | None], Coded]:
     """Bands at `group_cuts`, else one group a value, else quantiles. Special values are unknown."""
     values, specials = sample.numbers(field.name).values, field.special_numbers
-    ordered = Ordered.of(values, sample.weights).without([v for each in specials for v in each])
+    ordered = Ordered.of(values, sample.weights).without(field.all_special_numbers)
     distinct = np.unique(ordered.values)
     labels: list[str | None]
     if field.name in params.group_cuts:

@@ -12,6 +12,7 @@ from monitors.counting.tally import Coded
 from monitors.inputs.classes import Classes, settle_classes
 from monitors.inputs.side import Side, levels_of
 from monitors.params import Params
+from monitors.stats.classification import implied_cut
 from schemas.errors import InputError
 from schemas.levels import Levels, label_of
 from schemas.limits import MAX_CLASSES
@@ -164,7 +165,7 @@ def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -
 def _measurable(side: Side, field: Field) -> np.ndarray:
     """An infinite or special label or score has no error to measure, so it counts as missing."""
     values = side.numbers(field.name).values
-    specials = [value for entry in field.special_numbers for value in entry]
+    specials = field.all_special_numbers
     return np.where((np.abs(values) < HUGE) & ~np.isin(values, specials), values, np.nan)
 
 
@@ -239,11 +240,8 @@ def _with_cut(target: Target, params: Params, sample: Outcomes) -> Target:
         return replace(target, cut=params.decision_threshold, cut_source="decision_threshold")
     if sample.decision is not None and sample.probability is not None:
         known = (sample.decision.codes < 2) & ~np.isnan(sample.probability)
-        n_negative = int((sample.decision.codes[known] != target.positive).sum())
-        if 0 < n_negative < known.sum():
-            # The cut that gives as many positives as were logged, even if some were overruled.
-            around = [n_negative - 1, n_negative]
-            cut = float(np.partition(sample.probability[known], around)[around].mean())
+        is_positive = sample.decision.codes[known] == target.positive
+        if (cut := implied_cut(sample.probability[known], is_positive)) is not None:
             return replace(target, cut=cut, cut_source="logged decisions")
     return replace(target, cut=0.5, cut_source="assumed")
 

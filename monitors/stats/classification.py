@@ -53,6 +53,15 @@ def is_censored(counts: np.ndarray) -> bool:
     return bool(counts[:-1].any(axis=0).sum() == 1 < counts.any(axis=0).sum())
 
 
+def implied_cut(probability: np.ndarray, is_positive: np.ndarray) -> float | None:
+    """The cut that gives as many positives as were logged, even if some were overruled."""
+    n_negative = int((~is_positive).sum())
+    if not 0 < n_negative < len(probability):
+        return None
+    around = [n_negative - 1, n_negative]
+    return float(np.partition(probability, around)[around].mean())
+
+
 def kappa(confusion: np.ndarray, accuracy: Estimate) -> Estimate:
     """Cohen's kappa. The interval is the accuracy's, with chance agreement taken as known."""
     chance = confusion.sum(axis=0) @ confusion.sum(axis=1) / confusion.sum() ** 2

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 if TYPE_CHECKING:
     from monitors.modelop import init, metrics

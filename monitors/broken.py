@@ -8,8 +8,8 @@ from pathlib import PurePath
 from typing import Any
 
 from monitors.findings.evidence import Section, not_assessed
-from robustness.executors import WorkerDied
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
+from riskmon_core.executors import WorkerDied
 
 log = logging.getLogger("riskmon")
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from monitors.params import Params, read_params
-from schemas.documents import parse_json
-from schemas.errors import InputError
-from schemas.roles import Roles, read_roles
+from riskmon_core.documents import parse_json
+from riskmon_core.errors import InputError
+from riskmon_core.roles import Roles, read_roles
 
 METADATA_KEYS = ("modelUseCategory", "modelOrganization", "modelRisk", "modelMethodology")
 

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path, PurePath
 
 from monitors.job import Asset, Job
-from schemas.errors import InputError, listing
-from schemas.files import file_sha256
+from riskmon_core.errors import InputError, listing
+from riskmon_core.files import file_sha256
 
 PLAIN_SUFFIXES = (".json", ".txt")
 

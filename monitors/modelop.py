@@ -10,7 +10,7 @@ import pandas as pd
 
 from monitors.job import Job, read_job
 from monitors.pipeline import run_job
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 _MATPLOTLIB_FOLDER = "MPLCONFIGDIR"
 _job: Job | None = None

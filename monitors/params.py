@@ -8,11 +8,11 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from monitors.findings.limits import RULES, Limit, rule_for
+from riskmon_core.errors import InputError, listing, suggestion
+from riskmon_core.limits import MAX_BUCKETS
+from riskmon_core.roles import Scalar
+from riskmon_core.settings import Settings, parse
 from robustness.settings import MonitorRobustness
-from schemas.errors import InputError, listing, suggestion
-from schemas.limits import MAX_BUCKETS
-from schemas.roles import Scalar
-from schemas.settings import Settings, parse
 
 log = logging.getLogger("riskmon")
 

@@ -17,11 +17,11 @@ from monitors.params import read_params
 from monitors.progress import Progress, silent
 from monitors.result import assemble
 from monitors.standard_tests import run_standard_tests
-from robustness.executors import Executor, open_executor
-from schemas.documents import read_yaml
-from schemas.errors import InputError
-from schemas.roles import read_roles
-from schemas.tables import Source
+from riskmon_core.documents import read_yaml
+from riskmon_core.errors import InputError
+from riskmon_core.executors import Executor, open_executor
+from riskmon_core.roles import read_roles
+from riskmon_core.tables import Source
 
 MOST_WORKERS = 8
 """More threads than this gain little under Python's lock."""

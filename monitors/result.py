@@ -13,7 +13,7 @@ from monitors.findings import judge
 from monitors.findings.evidence import Section
 from monitors.findings.limits import RULES, rule_for
 from monitors.job import Job
-from schemas.version import VERSION
+from riskmon_core.version import VERSION
 
 FORMAT_VERSION = 1
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "aequitas", "pyarrow")

@@ -24,8 +24,8 @@ from monitors.counting.residuals import diagnose_residuals
 from monitors.findings.evidence import Section
 from monitors.inputs.dataset import Dataset, Inputs
 from monitors.progress import Progress
-from robustness.executors import Executor
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
+from riskmon_core.executors import Executor
 
 Count = Callable[[Dataset], Any]
 COUNTS: dict[str, Count] = {

@@ -8,10 +8,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from riskmon_core.errors import InputError
+from riskmon_core.settings import parse
 from robustness.registry import EXPLAINERS, METRICS, PERTURBATIONS, Registry
 from robustness.settings import ExplainerBlock, MetricBlock, PerturbationBlock
-from schemas.errors import InputError
-from schemas.settings import parse
 
 MAX_STAGES = 200
 

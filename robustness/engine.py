@@ -8,16 +8,16 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from riskmon_core.errors import InputError
+from riskmon_core.executors import Executor
 from robustness.design import Design
 from robustness.examiner import LOG, OUTCOMES, ROWS, Chunk, Examiner, joined, owned_by
-from robustness.executors import Executor
 from robustness.metrics import Evidence, Metric, outcomes
 from robustness.metrics.base import Columns
 from robustness.plain import plain
 from robustness.probing import ROWS_PER_BATCH
 from robustness.ranking import ranking
 from robustness.study import Study
-from schemas.errors import InputError
 
 MAX_NEIGHBOURS_IN_ALL = 50_000_000
 

@@ -6,14 +6,14 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from riskmon_core.errors import InputError
+from riskmon_core.frames import read_frames
+from riskmon_core.settings import parse
+from riskmon_core.tables import Source, open_table
 from robustness.explainers.base import SEEDS
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
 from robustness.registry import EXPLAINERS
-from schemas.errors import InputError
-from schemas.frames import read_frames
-from schemas.settings import parse
-from schemas.tables import Source, open_table
 
 
 @dataclass(frozen=True, eq=False)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from schemas.levels import find_level
-from schemas.limits import MAX_CLASSES
+from riskmon_core.levels import find_level
+from riskmon_core.limits import MAX_CLASSES
 
 UNLABELLED = -1
 

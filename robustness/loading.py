@@ -6,13 +6,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError, suggestion
+from riskmon_core.frames import read_frames
+from riskmon_core.tables import Table
 from robustness.features import FeatureSpace
 from robustness.models import Model
 from robustness.profile import Profile
 from robustness.settings import FeatureLists
-from schemas.errors import InputError, suggestion
-from schemas.frames import read_frames
-from schemas.tables import Table
 
 
 def read_features(

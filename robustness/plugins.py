@@ -6,7 +6,7 @@ from importlib import import_module
 from importlib.metadata import entry_points
 from pathlib import Path
 
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 ENTRY_POINT_GROUP = "riskmon.plugins"
 

@@ -4,10 +4,10 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
+from riskmon_core.errors import InputError, suggestion
+from riskmon_core.levels import find_level, label_of
 from robustness.features import FeatureSpace
 from robustness.settings import FeatureLists
-from schemas.errors import InputError, suggestion
-from schemas.levels import find_level, label_of
 
 
 class Profile:

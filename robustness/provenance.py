@@ -3,8 +3,8 @@
 import sys
 from typing import Any
 
+from riskmon_core.levels import label_of
 from robustness.models import Predictor
-from schemas.levels import label_of
 
 
 def describe_model(predictor: Predictor) -> dict[str, Any]:

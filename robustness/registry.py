@@ -4,7 +4,7 @@ from collections.abc import Callable
 from importlib import import_module
 from typing import Any, TypeVar
 
-from schemas.errors import InputError, suggestion
+from riskmon_core.errors import InputError, suggestion
 
 Component = TypeVar("Component", bound=type)
 

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, field_validator
 
-from schemas.settings import Settings
+from riskmon_core.settings import Settings
 
 MAX_SAMPLE_SIZE = 1_000_000
 MAX_NEIGHBOURS = 1_000

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError
 from robustness.features import draw_rows
 from robustness.labels import UNLABELLED
 from robustness.models import Predictor
 from robustness.probing import occlusion_effects
 from robustness.profile import Profile
-from schemas.errors import InputError
 
 
 @dataclass(frozen=True)

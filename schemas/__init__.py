@@ -1,1 +1,1 @@
-"""Column roles, reading and conforming tables, and input errors."""
+"""The published JSON Schemas, in `json/`. No code of ours imports this package."""

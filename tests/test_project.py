@@ -24,9 +24,9 @@ def imported(package):
 
 
 def test_imports_run_one_way():
-    assert "schemas" in set(imported("robustness"))
+    assert "riskmon_core" in set(imported("robustness"))
     assert "monitors" not in set(imported("robustness"))
-    assert not {"monitors", "robustness"} & set(imported("schemas"))
+    assert not {"monitors", "robustness"} & set(imported("riskmon_core"))
 
 
 def test_every_measure_and_parameter_is_documented():

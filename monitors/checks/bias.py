@@ -12,7 +12,7 @@ from monitors.counting.overview import Overview
 from monitors.findings.evidence import Section
 from monitors.stats.classification import four_cells
 from monitors.stats.intervals import ratio_of
-from schemas.levels import find_level
+from riskmon_core.levels import find_level
 
 RATES = ("tpr", "tnr", "for", "fdr", "fpr", "fnr", "npv", "precision", "ppr", "pprev", "prev")
 COMPARED = ("ppr", "pprev", "precision", "fdr", "for", "fpr", "fnr", "tpr", "tnr", "npv")

@@ -14,8 +14,8 @@ from monitors.findings.evidence import Evidence, Note, Section, not_assessed
 from monitors.inputs.outcomes import Target
 from monitors.stats.classification import is_censored
 from monitors.stats.intervals import Estimate, Share, effective_share, p_equal_shares, ratio
-from schemas.errors import listing
-from schemas.levels import find_level, label_of
+from riskmon_core.errors import listing
+from riskmon_core.levels import find_level, label_of
 
 CHECK = "bias"
 LEAST_ROWS_IN_A_PAIR = 30

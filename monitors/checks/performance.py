@@ -12,7 +12,7 @@ from monitors.findings.evidence import Evidence, Note, Section, not_assessed
 from monitors.inputs.outcomes import Target
 from monitors.stats import classification
 from monitors.stats.intervals import Estimate, Share, difference, magnitude, p_no_gap
-from schemas.errors import listing
+from riskmon_core.errors import listing
 
 CHECK = "performance"
 Measured = Classified | Regressed

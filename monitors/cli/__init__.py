@@ -13,8 +13,8 @@ from monitors.cli.experiment import experiment
 from monitors.cli.report import report
 from monitors.cli.run import run
 from monitors.cli.schema import schema
-from schemas.errors import InputError
-from schemas.version import VERSION
+from riskmon_core.errors import InputError
+from riskmon_core.version import VERSION
 
 BAD_INPUT, BROKE, INTERRUPTED = 2, 3, 130
 

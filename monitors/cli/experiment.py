@@ -8,7 +8,7 @@ import click
 
 from monitors.cli.options import write_json
 from monitors.cli.report import report_option, write_report
-from schemas.files import check_outputs
+from riskmon_core.files import check_outputs
 
 EXAMPLES = """\b
 Examples:
@@ -48,7 +48,7 @@ def experiment(
     """
     from monitors.cli.experiment_view import print_metrics
     from monitors.cli.terminal import progress_bars
-    from robustness.executors import WorkerDied
+    from riskmon_core.executors import WorkerDied
     from robustness.experiments import run_experiment
     from robustness.experiments.config import read_config
 

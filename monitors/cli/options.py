@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
-from schemas.files import write_atomically
+from riskmon_core.files import write_atomically
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 PATH = click.Path(path_type=Path, readable=False)

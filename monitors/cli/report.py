@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from monitors.cli.options import PATH
-from schemas.files import check_outputs, write_atomically
+from riskmon_core.files import check_outputs, write_atomically
 
 report_option = click.option(
     "--report", "report_file", type=PATH, help="Also write a report, as one HTML file."

@@ -8,8 +8,8 @@ import click
 from monitors.cli.options import PATH, role_options, write_json
 from monitors.cli.report import report_option, write_report
 from monitors.cli.schema import draft
-from schemas.errors import InputError
-from schemas.files import check_outputs
+from riskmon_core.errors import InputError
+from riskmon_core.files import check_outputs
 
 FAILING = {"fail": ("fail",), "warn": ("fail", "warn")}
 
@@ -66,8 +66,8 @@ def run(
     from monitors.job import Job, read_job
     from monitors.params import read_params
     from monitors.pipeline import run_job
-    from schemas.documents import read_json, read_yaml
-    from schemas.roles import read_roles
+    from riskmon_core.documents import read_json, read_yaml
+    from riskmon_core.roles import read_roles
 
     params = read_yaml(params_file, "the parameters") if params_file else None
     sources: list[Any] = [baseline, sample]

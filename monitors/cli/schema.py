@@ -7,10 +7,10 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from monitors.cli.options import PATH, role_options, write_json
-from schemas.files import check_outputs
+from riskmon_core.files import check_outputs
 
 if TYPE_CHECKING:
-    from schemas.tables import Table
+    from riskmon_core.tables import Table
 
 
 @click.command(short_help="Draft an extended schema from a data file.")
@@ -33,8 +33,8 @@ def draft(
     sources: Sequence[tuple[Path, str]], protected: Sequence[str], **roles: str | None
 ) -> tuple[dict[str, Any], list["Table"]]:
     """The schema, whose guesses go to standard error, and the tables that it was drawn from."""
-    from schemas.drafting import draft_schema
-    from schemas.tables import open_table
+    from riskmon_core.drafting import draft_schema
+    from riskmon_core.tables import open_table
 
     named = [name for name in (roles["label"], roles["score"], *protected) if name]
     tables = [open_table(path, what, named) for path, what in sources]

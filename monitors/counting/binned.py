@@ -6,8 +6,8 @@ import numpy as np
 
 from monitors.counting.buckets import Buckets
 from monitors.counting.tally import Coded
-from schemas.levels import label_of
-from schemas.roles import Field
+from riskmon_core.levels import label_of
+from riskmon_core.roles import Field
 
 
 @dataclass(frozen=True)

@@ -13,11 +13,11 @@ from monitors.counting.numerical import daily_ks, whole_ks
 from monitors.counting.tally import Coded, tally
 from monitors.inputs.dataset import Dataset
 from monitors.inputs.side import levels_of
-from schemas.errors import InputError
-from schemas.levels import bare_spelling, label_of, level_order
-from schemas.limits import MAX_BUCKETS
-from schemas.numbers import is_among
-from schemas.roles import Field
+from riskmon_core.errors import InputError
+from riskmon_core.levels import bare_spelling, label_of, level_order
+from riskmon_core.limits import MAX_BUCKETS
+from riskmon_core.numbers import is_among
+from riskmon_core.roles import Field
 
 LEAST_ROWS_TO_NAME = 20
 """Where levels are pooled for their number, one with fewer rows than this is never named."""

@@ -13,7 +13,7 @@ from monitors.inputs.dataset import Dataset, Scored
 from monitors.inputs.outcomes import Target
 from monitors.inputs.strata import RIGHT, UNKNOWN, WRONG
 from monitors.stats.intervals import ratio_of
-from schemas.roles import Field
+from riskmon_core.roles import Field
 
 
 @dataclass(frozen=True)

@@ -8,11 +8,11 @@ import pandas as pd
 
 from monitors.inputs.dataset import Dataset
 from monitors.stats.intervals import Share
-from schemas.cells import Cells
-from schemas.errors import InputError
-from schemas.levels import read_levels
-from schemas.numbers import NO_VALUE, is_among
-from schemas.tables import Table
+from riskmon_core.cells import Cells
+from riskmon_core.errors import InputError
+from riskmon_core.levels import read_levels
+from riskmon_core.numbers import NO_VALUE, is_among
+from riskmon_core.tables import Table
 
 _HASHED_ROWS = 1 << 20
 

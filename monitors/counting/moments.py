@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.inputs.dataset import Dataset
-from schemas.numbers import HUGE
+from riskmon_core.numbers import HUGE
 
 _CELLS_A_BATCH = 1 << 21
 _MOST_DAILY_CELLS = 1 << 22

@@ -10,7 +10,7 @@ from monitors.inputs.dataset import Dataset
 from monitors.inputs.groups import Days
 from monitors.stats.ks import ks_p_values
 from monitors.stats.ordered import Ordered
-from schemas.roles import Field
+from riskmon_core.roles import Field
 
 
 def bin_numbers(data: Dataset, field: Field) -> Binned:

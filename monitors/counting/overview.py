@@ -10,8 +10,8 @@ from monitors.inputs.outcomes import Target
 from monitors.inputs.side import Size
 from monitors.inputs.strata import UNKNOWN
 from monitors.params import Params
-from schemas.numbers import parse_numbers
-from schemas.roles import Roles
+from riskmon_core.numbers import parse_numbers
+from riskmon_core.roles import Roles
 
 
 @dataclass(frozen=True)

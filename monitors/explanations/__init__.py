@@ -12,12 +12,12 @@ from monitors.explanations.reading import Request, read_study
 from monitors.findings.evidence import Section
 from monitors.inputs.dataset import Inputs
 from monitors.progress import Progress
+from riskmon_core.executors import Executor
+from riskmon_core.files import file_sha256
 from robustness.engine import Engine
-from robustness.executors import Executor
 from robustness.models import load_model
 from robustness.plugins import load_plugins
 from robustness.provenance import describe_model, library_versions
-from schemas.files import file_sha256
 
 
 def assess_explanations(

@@ -12,8 +12,8 @@ from monitors.explanations.layout import Results
 from monitors.findings.evidence import Evidence, Note
 from monitors.findings.judge import check_status, judge
 from monitors.stats.intervals import Estimate, Share, difference, magnitude, p_no_gap
+from riskmon_core.levels import find_level
 from robustness.engine import Engine
-from schemas.levels import find_level
 
 CHECK = "robustness"
 MOST_DRIFTED_FEATURES = 5

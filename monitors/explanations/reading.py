@@ -15,14 +15,14 @@ from monitors.explanations.matching import (
 )
 from monitors.explanations.pool import draw_pool, pool_size
 from monitors.inputs.dataset import Dataset, Inputs, Scored
+from riskmon_core.names import ColumnIndex
+from riskmon_core.roles import Field
 from robustness.features import FeatureSpace
 from robustness.loading import read_column, read_features
 from robustness.models import Model, Predictor
 from robustness.profile import Profile
 from robustness.settings import MonitorRobustness
 from robustness.study import Study
-from schemas.names import ColumnIndex
-from schemas.roles import Field
 
 LOGGED = "logged score"
 

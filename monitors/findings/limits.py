@@ -7,8 +7,8 @@ from pydantic import Field
 
 from monitors.findings.evidence import Rule
 from monitors.findings.explanation_rules import EXPLANATION_RULES
-from schemas.names import fold
-from schemas.settings import Settings
+from riskmon_core.names import fold
+from riskmon_core.settings import Settings
 
 RULES = {
     "psi": Rule("above", "Stability index over the fine buckets", watch=0.1, fail=0.2),

@@ -3,9 +3,9 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from schemas.errors import InputError, listing
-from schemas.levels import BOOLEANS, find_level, label_of, level_order
-from schemas.limits import MAX_CLASSES
+from riskmon_core.errors import InputError, listing
+from riskmon_core.levels import BOOLEANS, find_level, label_of, level_order
+from riskmon_core.limits import MAX_CLASSES
 
 _OPPOSITES = dict(
     pair

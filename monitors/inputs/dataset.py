@@ -13,10 +13,10 @@ from monitors.inputs.outcomes import Outcomes, Target, has_column, read_outcomes
 from monitors.inputs.side import Side
 from monitors.inputs.strata import strata
 from monitors.params import Params
-from schemas.drafting import settle
-from schemas.errors import InputError, listing, suggestion
-from schemas.roles import Roles
-from schemas.tables import Source, Table, open_table
+from riskmon_core.drafting import settle
+from riskmon_core.errors import InputError, listing, suggestion
+from riskmon_core.roles import Roles
+from riskmon_core.tables import Source, Table, open_table
 
 
 @dataclass(frozen=True)

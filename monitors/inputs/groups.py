@@ -9,10 +9,10 @@ from monitors.counting.tally import Coded, cut, tally
 from monitors.inputs.side import Side, levels_of
 from monitors.params import Params
 from monitors.stats.ordered import Ordered
-from schemas.errors import InputError
-from schemas.levels import bare_spelling, label_of, level_order
-from schemas.limits import MAX_DAYS, MAX_GROUPS
-from schemas.roles import Field
+from riskmon_core.errors import InputError
+from riskmon_core.levels import bare_spelling, label_of, level_order
+from riskmon_core.limits import MAX_DAYS, MAX_GROUPS
+from riskmon_core.roles import Field
 
 MOST_UNCUT_VALUES = 10
 

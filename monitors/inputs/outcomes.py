@@ -13,11 +13,11 @@ from monitors.inputs.classes import Classes, settle_classes
 from monitors.inputs.side import Side, levels_of
 from monitors.params import Params
 from monitors.stats.classification import implied_cut
-from schemas.errors import InputError
-from schemas.levels import Levels, label_of
-from schemas.limits import MAX_CLASSES
-from schemas.numbers import HUGE, is_among, parse_numbers
-from schemas.roles import Field, Roles
+from riskmon_core.errors import InputError
+from riskmon_core.levels import Levels, label_of
+from riskmon_core.limits import MAX_CLASSES
+from riskmon_core.numbers import HUGE, is_among, parse_numbers
+from riskmon_core.roles import Field, Roles
 
 _PROBE_ROWS = 10_000
 _MOST_CODES = 10

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from schemas.dates import read_days
-from schemas.errors import InputError
-from schemas.levels import Levels, read_levels
-from schemas.numbers import HUGE, Numbers, parse_numbers, read_numbers
-from schemas.roles import Field
-from schemas.tables import Table
+from riskmon_core.dates import read_days
+from riskmon_core.errors import InputError
+from riskmon_core.levels import Levels, read_levels
+from riskmon_core.numbers import HUGE, Numbers, parse_numbers, read_numbers
+from riskmon_core.roles import Field
+from riskmon_core.tables import Table
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,9 @@
 import json
 from pathlib import Path
 
-import schemas
 from monitors.published.json_schemas import json_schemas
-from schemas.files import write_atomically
+from riskmon_core.files import write_atomically
 
 for name, schema in json_schemas().items():
     text = json.dumps(schema, indent=1, ensure_ascii=False) + "\n"
-    write_atomically(Path(schemas.__file__).parent / "json" / name, text.encode())
+    write_atomically(Path(__file__).parents[2] / "schemas" / "json" / name, text.encode())

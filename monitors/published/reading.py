@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from monitors.published.result import MonitorResult
 from monitors.published.study import ExperimentResult, StageResult
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 NEWEST_FORMAT = 1
 MOST_BYTES = 4 << 30

@@ -21,7 +21,7 @@ from monitors.report import (
 )
 from monitors.report.privacy import LEAST_ROWS
 from monitors.report.scales import Scale
-from schemas.version import VERSION
+from riskmon_core.version import VERSION
 
 
 def render_report(result: object) -> str:

@@ -6,12 +6,12 @@ from functools import partial
 from pathlib import Path
 from typing import Any, ClassVar
 
+from riskmon_core.executors import Executor
+from riskmon_core.files import write_atomically
+from riskmon_core.settings import Settings
 from robustness.engine import Engine
-from robustness.executors import Executor
 from robustness.experiments.config import ExperimentConfig
 from robustness.plain import plain, to_json
-from schemas.files import write_atomically
-from schemas.settings import Settings
 
 FORMAT_VERSION = 1
 

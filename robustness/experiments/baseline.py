@@ -4,8 +4,8 @@ import time
 from contextlib import closing, suppress
 from typing import Any
 
+from riskmon_core.executors import Executor
 from robustness.engine import Stage
-from robustness.executors import Executor
 from robustness.experiments.base import Experiment, Run
 from robustness.experiments.checkpoints import Checkpoints
 from robustness.registry import EXPERIMENTS

@@ -14,14 +14,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from riskmon_core.errors import InputError
+from riskmon_core.files import write_atomically
 from robustness.examiner import joined
 from robustness.experiments.base import FORMAT_VERSION
 from robustness.experiments.chunk_files import read_chunk, write_chunk
 from robustness.metrics.base import Columns
 from robustness.plain import plain, to_json
 from robustness.study import Sample
-from schemas.errors import InputError
-from schemas.files import write_atomically
 
 MAX_CHUNKS = 100_000
 _HASHED = {"train_sha256": "the training data", "test_sha256": "the test data"}

@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 import pydantic_core
 
+from riskmon_core.files import write_atomically
 from robustness.metrics.base import Columns
 from robustness.plain import to_json
-from schemas.files import write_atomically
 
 
 def write_chunk(path: Path, heading: dict[str, Any], columns: Columns) -> None:

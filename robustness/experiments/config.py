@@ -10,6 +10,8 @@ from typing import Annotated, Any
 
 from pydantic import AfterValidator, Field, field_validator, model_validator
 
+from riskmon_core.documents import read_yaml
+from riskmon_core.settings import Settings, parse
 from robustness.settings import (
     ExplainerBlock,
     ExplainerBlocks,
@@ -25,8 +27,6 @@ from robustness.settings import (
     Seed,
     Whole,
 )
-from schemas.documents import read_yaml
-from schemas.settings import Settings, parse
 
 MAX_WORKERS = 256
 Place = Annotated[Path, AfterValidator(lambda path: Path(os.path.expanduser(path)))]

@@ -8,18 +8,18 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError, listing, suggestion
+from riskmon_core.files import file_sha256
+from riskmon_core.levels import find_level, label_of
+from riskmon_core.limits import MAX_CLASSES
+from riskmon_core.names import fold
+from riskmon_core.tables import Table, open_table
 from robustness.design import Design
 from robustness.experiments.config import DatasetBlock, ExperimentConfig
 from robustness.labels import binary_indices, class_indices
 from robustness.loading import read_column, read_features
 from robustness.models import Model, Predictor, load_model
 from robustness.study import Study
-from schemas.errors import InputError, listing, suggestion
-from schemas.files import file_sha256
-from schemas.levels import find_level, label_of
-from schemas.limits import MAX_CLASSES
-from schemas.names import fold
-from schemas.tables import Table, open_table
 
 
 @dataclass(frozen=True)

@@ -14,9 +14,13 @@ from typing import Any
 
 from filelock import FileLock, Timeout
 
+from riskmon_core.errors import InputError, suggestion
+from riskmon_core.executors import open_executor
+from riskmon_core.files import check_outputs
+from riskmon_core.settings import parse
+from riskmon_core.version import VERSION
 from robustness.design import Design, make_design
 from robustness.engine import Engine
-from robustness.executors import open_executor
 from robustness.experiments.base import Progress, Run
 from robustness.experiments.config import ExperimentBlock, ExperimentConfig, read_config
 from robustness.experiments.inputs import Inputs, read_inputs, read_model
@@ -24,10 +28,6 @@ from robustness.plain import plain
 from robustness.plugins import load_plugins
 from robustness.provenance import describe_model, library_versions
 from robustness.registry import EXPERIMENTS
-from schemas.errors import InputError, suggestion
-from schemas.files import check_outputs
-from schemas.settings import parse
-from schemas.version import VERSION
 
 _STORAGE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES}
 _STORAGE_ERRORS |= {errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG}

@@ -7,9 +7,9 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from riskmon_core.errors import InputError
 from robustness.explainers.base import Explainer
 from robustness.features import FeatureSpace, draw_rows
-from schemas.errors import InputError
 
 Imputation = Literal["median", "mean", "most_frequent", "zero", "none"]
 MAX_BACKGROUND_ROWS = 10_000

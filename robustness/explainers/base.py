@@ -9,8 +9,8 @@ from typing import Any, ClassVar, TypeVar
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.models import Predictor
-from schemas.settings import Settings
 
 Built = TypeVar("Built")
 Self = TypeVar("Self", bound="Explainer")

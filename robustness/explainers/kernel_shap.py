@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.errors import InputError
 from robustness.explainers.background import (
     MAX_BACKGROUND_ROWS,
     BackgroundParams,
@@ -19,7 +20,6 @@ from robustness.explainers.coalitions import Coalitions, sample, sample_size
 from robustness.explainers.mixed_rows import MixedRows, checked_last_step
 from robustness.explainers.self_check import Evaluator
 from robustness.registry import EXPLAINERS
-from schemas.errors import InputError
 
 MAX_MIXED_ROWS = 25_000_000
 MAX_MASK_CELLS = 25_000_000

@@ -6,12 +6,12 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.errors import InputError
 from robustness.explainers.background import Imputation
 from robustness.explainers.base import Attributions, Explainer
 from robustness.explainers.lime_bins import Spread, Summary, draw_neighbourhood, summarise_feature
 from robustness.explainers.lime_ridge import Neighbourhood
 from robustness.registry import EXPLAINERS
-from schemas.errors import InputError
 
 MAX_SAMPLE_CELLS = 25_000_000
 # Below this total weight the ridge penalty, not the model, decides the attributions.

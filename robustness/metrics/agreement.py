@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import cosine
 from robustness.metrics.base import Evidence, Metric
 from robustness.metrics.overlap import rank_biased_overlap
@@ -12,7 +13,6 @@ from robustness.metrics.summary import SIGNED, statistics
 from robustness.ranking import ranks
 from robustness.registry import METRICS
 from robustness.settings import Whole
-from schemas.settings import Settings
 
 
 @METRICS.register_module("ExplainerAgreement")

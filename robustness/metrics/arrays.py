@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 
 def attribution_pair(a: ArrayLike, b: ArrayLike) -> tuple[np.ndarray, np.ndarray]:

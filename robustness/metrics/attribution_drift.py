@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.explained import explain_rows
 from robustness.features import draw_rows
 from robustness.metrics.arrays import ratio
@@ -15,7 +16,6 @@ from robustness.probing import ROWS_PER_BATCH
 from robustness.ranking import ranking
 from robustness.registry import METRICS
 from robustness.settings import Whole
-from schemas.settings import Settings
 
 RESAMPLES = 200
 

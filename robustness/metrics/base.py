@@ -6,10 +6,10 @@ from typing import Any, ClassVar
 
 import numpy as np
 
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import row_mean
 from robustness.metrics.summary import ANY, Bounds, mean_of, spread
 from robustness.study import Study
-from schemas.settings import Settings
 
 Columns = dict[str, np.ndarray]
 """Numeric arrays with one entry a row. They are checkpointed, so they hold no feature values."""

@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from riskmon_core.levels import label_of
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import length, ratio, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Metric, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SHARE, SIGNED, estimate, statistics
 from robustness.registry import METRICS
 from robustness.settings import Names, Whole
-from schemas.levels import label_of
-from schemas.settings import Settings
 
 
 def relative_change(before: np.ndarray, after: np.ndarray) -> np.ndarray:

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import cosine, length
 from robustness.metrics.base import Columns, Evidence, Metric, Rows
 from robustness.metrics.summary import SIGNED, SIZE, estimate
@@ -14,7 +15,6 @@ from robustness.ranking import ranks
 from robustness.registry import METRICS
 from robustness.settings import Whole
 from robustness.study import Study
-from schemas.settings import Settings
 
 
 def faithfulness(attributions: np.ndarray, effects: np.ndarray) -> np.ndarray:

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field, model_validator
 
+from riskmon_core.settings import Settings
 from robustness.metrics.base import Evidence, Metric
 from robustness.metrics.summary import prefixed
 from robustness.settings import Whole
-from schemas.settings import Settings
 
 
 class DepthParams(Settings):

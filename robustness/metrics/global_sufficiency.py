@@ -6,6 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from riskmon_core.errors import InputError
 from robustness.metrics.arrays import explained_rows
 from robustness.metrics.base import Columns, Evidence, Neighbours, Rows
 from robustness.metrics.global_base import DepthParams, GlobalMetric, mean_support
@@ -13,7 +14,6 @@ from robustness.ranking import ranking
 from robustness.registry import METRICS
 from robustness.settings import Whole
 from robustness.study import Study
-from schemas.errors import InputError
 
 _CACHED_BYTES = 1 << 27
 

@@ -6,14 +6,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from riskmon_core.errors import InputError, suggestion
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import attribution_pair, length, ratio, row_max, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SIZE, mean_of
 from robustness.registry import METRICS
 from robustness.settings import Name
 from robustness.study import Study
-from schemas.errors import InputError, suggestion
-from schemas.settings import Settings
 
 Variant = Literal["gower", "norm_ratio", "elementwise"]
 

@@ -7,14 +7,14 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from riskmon_core.errors import InputError
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import attribution_pair
 from robustness.metrics.base import Evidence, LocalMetric, Pairs
 from robustness.metrics.summary import SHARE
 from robustness.ranking import ranks
 from robustness.registry import METRICS
 from robustness.settings import Whole
-from schemas.errors import InputError
-from schemas.settings import Settings
 
 
 @cache

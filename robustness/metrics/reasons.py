@@ -5,6 +5,9 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.errors import InputError, suggestion
+from riskmon_core.levels import find_level
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import ratio, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SHARE, estimate, mean_of
@@ -12,9 +15,6 @@ from robustness.ranking import ranks
 from robustness.registry import METRICS
 from robustness.settings import Label, Whole
 from robustness.study import Study
-from schemas.errors import InputError, suggestion
-from schemas.levels import find_level
-from schemas.settings import Settings
 
 
 def reason_survival(before: np.ndarray, after: np.ndarray, n_reasons: int) -> np.ndarray:

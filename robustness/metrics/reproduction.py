@@ -6,13 +6,13 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.labels import UNLABELLED, class_indices
 from robustness.metrics.base import Evidence, Metric
 from robustness.metrics.summary import prefixed
 from robustness.registry import METRICS
 from robustness.settings import Name
 from robustness.study import Study
-from schemas.settings import Settings
 
 
 @METRICS.register_module("ScoreReproduction")

@@ -6,11 +6,11 @@ import numpy as np
 from numpy.typing import ArrayLike
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.metrics.arrays import attribution_pair, ratio, row_mean
 from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SHARE, mean_of
 from robustness.registry import METRICS
-from schemas.settings import Settings
 
 
 def sign_consistency(

@@ -11,8 +11,8 @@ from typing import Any, ClassVar, Literal, NamedTuple
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError
 from robustness.models.trees import Forest, ObliviousTrees
-from schemas.errors import InputError
 
 Task = Literal["binary", "multiclass", "regression"]
 Link = Literal["identity", "logistic", "softmax", "exp"]

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from schemas.errors import InputError
-from schemas.levels import label_of
+from riskmon_core.errors import InputError
+from riskmon_core.levels import label_of
 
 Coder = Callable[[list[Any]], Sequence[float] | np.ndarray]
 """From a column's levels to a number for each, and a last one for missing."""

@@ -5,9 +5,9 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+from riskmon_core.errors import InputError
 from robustness.models.base import Model
 from robustness.registry import MODELS
-from schemas.errors import InputError
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
 PICKLE_SIGNATURE = rb"\x80[\x02-\x05]"

@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError, listing
+from riskmon_core.levels import find_level, label_of
 from robustness.features import FeatureSpace
 from robustness.models.base import Model
-from schemas.errors import InputError, listing
-from schemas.levels import find_level, label_of
 
 
 class Predictor:

@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError
+from riskmon_core.levels import label_of
 from robustness.models.base import LastStep, TreeModel, TreeShap, as_outputs, refuse_several_targets
 from robustness.models.columns import to_matrix
 from robustness.models.sklearn_parts import parts_of
 from robustness.models.trees import Forest, ObliviousTrees
 from robustness.registry import MODELS
-from schemas.errors import InputError
-from schemas.levels import label_of
 
 
 @MODELS.register_module("ScikitLearn", "scikit-learn", "sklearn", "skops")

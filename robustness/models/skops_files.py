@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from riskmon_core.errors import InputError, listing
 from robustness.models.base import require_extra
 from robustness.models.sklearn_parts import parts_of
 from robustness.models.trees import LEAF, check_nodes
-from schemas.errors import InputError, listing
 
 MAX_UNPACKED_BYTES = 4 << 30
 TREE = "sklearn.tree._tree.Tree"

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 LEAF = -1
 

@@ -19,7 +19,7 @@ MEMORY_PER_BYTE = 100
 
 def try_apart(library: str, path: Path) -> Any:
     """The fitted object in the file, once a throwaway process has survived using it."""
-    from schemas.errors import InputError
+    from riskmon_core.errors import InputError
 
     # Every folder that we import from, and one thread for the numerical libraries.
     settings = {

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError
 from robustness.models.base import (
     Link,
     TreeModel,
@@ -21,7 +22,6 @@ from robustness.models.columns import Coder, StoredLevels, to_float32, to_matrix
 from robustness.models.trees import Forest, Tree, check_nodes
 from robustness.models.trial import try_apart
 from robustness.registry import MODELS
-from schemas.errors import InputError
 
 LINKS: dict[str, Link] = {
     **dict.fromkeys(("binary:logistic", "binary:logitraw", "reg:logistic"), "logistic"),

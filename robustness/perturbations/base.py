@@ -6,9 +6,9 @@ from zlib import crc32
 
 import numpy as np
 
+from riskmon_core.settings import Settings
 from robustness.features import row_hashes
 from robustness.study import Study
-from schemas.settings import Settings
 
 
 class Draws:

@@ -5,13 +5,13 @@ from typing import Annotated, Any, Literal
 import numpy as np
 from pydantic import Field, field_validator
 
+from riskmon_core.errors import InputError
+from riskmon_core.settings import Settings
 from robustness.perturbations.base import Draws, Perturbation
 from robustness.ranking import ranking
 from robustness.registry import PERTURBATIONS
 from robustness.settings import Name
 from robustness.study import Study
-from schemas.errors import InputError
-from schemas.settings import Settings
 
 Factor = Annotated[float, Field(gt=0, le=1)]
 DEFAULT_TARGETS = 3

@@ -5,10 +5,10 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.perturbations.base import Draws, Perturbation
 from robustness.registry import PERTURBATIONS
 from robustness.study import Study
-from schemas.settings import Settings
 
 
 @PERTURBATIONS.register_module("LocalGaussianNoise")

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 from pydantic import Field
 
+from riskmon_core.settings import Settings
 from robustness.perturbations.base import Draws, Perturbation
 from robustness.ranking import ranking
 from robustness.registry import PERTURBATIONS
 from robustness.settings import Whole
-from schemas.settings import Settings
 
 ATTEMPTS = 6
 EMPTY_SLOT = -1

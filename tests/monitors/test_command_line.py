@@ -9,7 +9,7 @@ import pytest
 
 import monitors
 from monitors import standard_tests
-from schemas import limits
+from riskmon_core import limits
 from tests.monitors.cases import DEMO, command, job_for, loans, run, schema_for, without
 
 FILES = ("--baseline", "baseline.csv", "--sample", "sample.csv")

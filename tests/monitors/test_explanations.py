@@ -6,8 +6,8 @@ import pytest
 import monitors
 from benchmarks import planted
 from monitors.explanations import pool
+from riskmon_core.errors import InputError
 from robustness import run_experiment
-from schemas.errors import InputError
 from tests.robustness import studies
 from tests.robustness.monitored import monitor_inputs, schema
 from tests.robustness.studies import FEATURES, TEST, TRAINING, catboost_model

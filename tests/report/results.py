@@ -14,10 +14,10 @@ import robustness
 from monitors import standard_tests
 from monitors.job import read_job
 from monitors.pipeline import run_job
+from riskmon_core.documents import read_json
+from riskmon_core.drafting import draft_schema
+from riskmon_core.tables import open_table
 from robustness.registry import METRICS
-from schemas.documents import read_json
-from schemas.drafting import draft_schema
-from schemas.tables import open_table
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "test_data"

@@ -6,11 +6,11 @@ import numpy as np
 import pandas as pd
 import yaml
 
+from riskmon_core.tables import open_table
 from robustness.loading import read_features
 from robustness.models import Predictor, load_model
 from robustness.settings import FeatureLists
 from robustness.study import Study
-from schemas.tables import open_table
 
 NUMERICAL = ["income", "ratio", "visits", "gain", "bureau", "D4"]
 FEATURES = [*NUMERICAL, "card"]

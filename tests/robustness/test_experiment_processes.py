@@ -14,9 +14,9 @@ from pathlib import Path
 import pandas as pd
 import pytest
 
+from riskmon_core.errors import InputError
+from riskmon_core.executors import open_executor
 from robustness import run_experiment
-from robustness.executors import open_executor
-from schemas.errors import InputError
 from tests.robustness import gate_plugin, studies
 from tests.robustness.studies import catboost_model, config, metrics_of, saved
 
@@ -195,7 +195,7 @@ def test_a_scheduler_that_does_not_answer_is_bad_input():
 
 def test_dask_workers_read_the_tables_and_the_client_never_does(scheduler, tmp_path, monkeypatch):
     import monitors
-    from schemas.tables import ParquetTable
+    from riskmon_core.tables import ParquetTable
     from tests.monitors.cases import DEMO
 
     for side in ("baseline", "sample"):

@@ -11,10 +11,10 @@ import pytest
 import yaml
 
 import robustness
+from riskmon_core.errors import InputError
 from robustness import EXPLAINERS, run_experiment
 from robustness.explained import explain_neighbours
 from robustness.explainers import Attributions, TreeSHAP
-from schemas.errors import InputError
 from tests.robustness import studies
 from tests.robustness.studies import FEATURES, TEST, catboost_model, config, metrics_of, saved
 

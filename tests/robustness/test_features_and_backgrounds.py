@@ -2,9 +2,9 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from riskmon_core.errors import InputError
 from robustness.explainers.background import BackgroundParams, draw_background
 from robustness.features import FeatureSpace, draw_rows, row_hashes
-from schemas.errors import InputError
 
 
 def test_codes_follow_training_levels_then_missing_then_unseen_and_round_trip():

@@ -14,10 +14,10 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
 from xgboost import XGBClassifier, XGBRegressor
 
+from riskmon_core.errors import InputError
 from robustness import explain
 from robustness.explainers.coalitions import draw, sample_size
 from robustness.models.catboost_model import CatBoostModel
-from schemas.errors import InputError
 from tests.robustness.references import (
     assert_close,
     classes_of,

@@ -5,13 +5,13 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from riskmon_core.errors import InputError
 from robustness import metrics
 from robustness.metrics.attribution_drift import ndcg
 from robustness.metrics.faithfulness import faithfulness
 from robustness.metrics.global_consistency import _support
 from robustness.metrics.reasons import reason_survival
 from robustness.metrics.summary import statistics
-from schemas.errors import InputError
 
 EXAMPLES = Path(__file__).parents[3] / "shared" / "facts" / "metric_examples.json"
 WORKED = json.loads(EXAMPLES.read_text())["examples"] if EXAMPLES.exists() else []

@@ -24,10 +24,10 @@ from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 from xgboost import XGBClassifier
 
+from riskmon_core.errors import InputError
 from robustness import explain
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, base, load_model, trial
-from schemas.errors import InputError
 from tests.robustness.model_kinds import TABLE, fitted, own_probabilities, save
 from tests.robustness.references import assert_close, classes_of, fit_catboost, random_table
 
@@ -290,7 +290,7 @@ def test_decisions_follow_the_given_threshold_or_else_the_models_own():
 
 def test_the_fast_path_leaves_nothing_behind_and_needs_nowhere_to_cache(tmp_path):
     project, home, temporary = (tmp_path / name for name in ("project", "home", "temporary"))
-    for package in ("robustness", "schemas"):
+    for package in ("robustness", "riskmon_core"):
         source = Path(__file__).parents[2] / package
         shutil.copytree(source, project / package, ignore=shutil.ignore_patterns("__pycache__"))
     # A file where each cache folder would go stops even a user who may write anywhere.

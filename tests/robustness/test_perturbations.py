@@ -2,8 +2,8 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from riskmon_core.errors import InputError
 from robustness import PERTURBATIONS
-from schemas.errors import InputError
 from tests.robustness.studies import FEATURES, TEST, TRAINING, study
 
 COLUMN = {name: position for position, name in enumerate(FEATURES)}

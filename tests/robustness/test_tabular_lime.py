@@ -4,11 +4,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from riskmon_core.errors import InputError
 from robustness import explain
 from robustness.explainers import TabularLIME
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
-from schemas.errors import InputError
 from tests.robustness.references import (
     assert_close,
     classes_of,

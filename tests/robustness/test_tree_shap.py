@@ -14,8 +14,8 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.pipeline import make_pipeline
 from xgboost import DMatrix, XGBClassifier
 
+from riskmon_core.errors import InputError
 from robustness import explain
-from schemas.errors import InputError
 from tests.robustness.references import (
     assert_close,
     classes_of,

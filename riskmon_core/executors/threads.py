@@ -3,7 +3,7 @@
 from collections.abc import Callable, Generator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 
-from robustness.executors.base import Item, Outcome, Shared, as_finished
+from riskmon_core.executors.base import Item, Outcome, Shared, as_finished
 
 
 class Threads:

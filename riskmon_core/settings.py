@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 
-from schemas.errors import InputError, suggestion
+from riskmon_core.errors import InputError, suggestion
 
 Block = TypeVar("Block", bound=BaseModel)
 

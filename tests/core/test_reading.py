@@ -3,14 +3,14 @@ import openpyxl
 import pandas as pd
 import pytest
 
-from schemas.dates import read_days
-from schemas.documents import read_json, read_yaml
-from schemas.errors import InputError
-from schemas.frames import read_frames
-from schemas.levels import read_levels
-from schemas.numbers import read_numbers
-from schemas.roles import read_roles
-from schemas.tables import open_table
+from riskmon_core.dates import read_days
+from riskmon_core.documents import read_json, read_yaml
+from riskmon_core.errors import InputError
+from riskmon_core.frames import read_frames
+from riskmon_core.levels import read_levels
+from riskmon_core.numbers import read_numbers
+from riskmon_core.roles import read_roles
+from riskmon_core.tables import open_table
 
 
 @pytest.fixture

@@ -5,9 +5,9 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.cells import Cells, is_text
-from schemas.errors import InputError
-from schemas.numbers import NOT_A_NUMBER, is_among
+from riskmon_core.cells import Cells, is_text
+from riskmon_core.errors import InputError
+from riskmon_core.numbers import NOT_A_NUMBER, is_among
 
 FORMATS = (
     *("%Y-%m-%d", "%Y/%m/%d", "%Y.%m.%d", "%Y-%m", "%y/%m/%d", "%d.%m.%Y", "%d.%m.%y"),

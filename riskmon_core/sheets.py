@@ -14,11 +14,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from schemas.cells import PADDING
-from schemas.errors import InputError
-from schemas.limits import MAX_COLUMNS
-from schemas.names import fold
-from schemas.numbers import NOT_A_NUMBER
+from riskmon_core.cells import PADDING
+from riskmon_core.errors import InputError
+from riskmon_core.limits import MAX_COLUMNS
+from riskmon_core.names import fold
+from riskmon_core.numbers import NOT_A_NUMBER
 
 SEPARATORS = ",;\t|"
 HEAD_ROWS = 50

@@ -10,10 +10,10 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.cells import Cells, is_text
-from schemas.levels import read_levels
-from schemas.numbers import MOST_STRAY_SHARE, parse_text, read_numbers
-from schemas.tables import Source, open_table
+from riskmon_core.cells import Cells, is_text
+from riskmon_core.levels import read_levels
+from riskmon_core.numbers import MOST_STRAY_SHARE, parse_text, read_numbers
+from riskmon_core.tables import Source, open_table
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
 GUESS_ROWS = 100_000

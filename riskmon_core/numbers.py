@@ -8,8 +8,8 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.cells import Cells, is_text
-from schemas.errors import InputError
+from riskmon_core.cells import Cells, is_text
+from riskmon_core.errors import InputError
 
 # What software writes for "no value". In a column of numbers, people's own marks mean it too.
 NO_VALUE = ("", "null", "NULL", "nan", "NaN", "NaT", "#N/A", "\\N", "<NA>")

@@ -7,15 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from schemas.cells import Cells
-from schemas.dates import read_days
-from schemas.errors import InputError
-from schemas.frames import GUESS_ROWS, holds_numbers
-from schemas.levels import BOOLEANS, find_level, read_levels
-from schemas.names import fold
-from schemas.numbers import parse_numbers
-from schemas.roles import WIDEST_LAST, AvroType, Field, Roles
-from schemas.tables import Table
+from riskmon_core.cells import Cells
+from riskmon_core.dates import read_days
+from riskmon_core.errors import InputError
+from riskmon_core.frames import GUESS_ROWS, holds_numbers
+from riskmon_core.levels import BOOLEANS, find_level, read_levels
+from riskmon_core.names import fold
+from riskmon_core.numbers import parse_numbers
+from riskmon_core.roles import WIDEST_LAST, AvroType, Field, Roles
+from riskmon_core.tables import Table
 
 MOST_CODES = 8
 MOST_LABEL_CODES = 20

@@ -7,8 +7,8 @@ from typing import Any
 
 import cloudpickle
 
-from schemas.errors import InputError
-from schemas.version import VERSION
+from riskmon_core.errors import InputError
+from riskmon_core.version import VERSION
 
 
 class Parcel:

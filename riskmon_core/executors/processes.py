@@ -10,8 +10,8 @@ from typing import Any
 
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
-from robustness.executors.base import Item, Outcome, Shared, WorkerDied, as_finished
-from robustness.executors.parcel import Parcel
+from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied, as_finished
+from riskmon_core.executors.parcel import Parcel
 
 _ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from robustness.executors.base import Executor, WorkerDied
-from robustness.executors.threads import Threads
+from riskmon_core.executors.base import Executor, WorkerDied
+from riskmon_core.executors.threads import Threads
 
 __all__ = ["Executor", "Threads", "WorkerDied", "open_executor"]
 
@@ -18,12 +18,12 @@ def open_executor(
     Processes take a second or two to start, but also speed up work that holds the GIL.
     """
     if scheduler is not None:
-        from robustness.executors.cluster import connect
+        from riskmon_core.executors.cluster import connect
 
         with connect(scheduler) as cluster:
             yield cluster
     elif processes and workers > 1:
-        from robustness.executors.processes import Processes
+        from riskmon_core.executors.processes import Processes
 
         yield Processes(workers)
     else:

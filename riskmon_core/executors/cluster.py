@@ -5,9 +5,9 @@ from concurrent.futures import CancelledError
 from contextlib import contextmanager
 from typing import Any
 
-from robustness.executors.base import Item, Outcome, Shared, WorkerDied
-from robustness.executors.parcel import Parcel
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
+from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied
+from riskmon_core.executors.parcel import Parcel
 
 try:
     import dask.config

@@ -6,7 +6,7 @@ import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 
 def file_sha256(*paths: Path) -> str:

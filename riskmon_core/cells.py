@@ -11,7 +11,7 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from schemas.errors import InputError
+from riskmon_core.errors import InputError
 
 # Unicode's spaces, and the NUL that fixed-width exports pad with.
 PADDING = " \t\r\n\x00\u00a0\u2007\u202f\u3000\ufeff"

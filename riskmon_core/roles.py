@@ -11,10 +11,10 @@ import numpy as np
 from pydantic import BaseModel, ConfigDict, field_validator, model_validator
 from pydantic.alias_generators import to_camel
 
-from schemas.documents import read_json
-from schemas.errors import InputError, listing, suggestion
-from schemas.limits import MAX_BUCKETS, MAX_COLUMNS, MAX_PROTECTED_CLASSES
-from schemas.settings import parse
+from riskmon_core.documents import read_json
+from riskmon_core.errors import InputError, listing, suggestion
+from riskmon_core.limits import MAX_BUCKETS, MAX_COLUMNS, MAX_PROTECTED_CLASSES
+from riskmon_core.settings import parse
 
 Role = Literal[
     "predictor", "non_predictor", "identifier", "score", "label", "weight", "prediction_date"

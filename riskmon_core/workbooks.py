@@ -7,10 +7,10 @@ from typing import Any
 import pyarrow as pa
 from python_calamine import CalamineError, CalamineWorkbook
 
-from schemas.cells import spell
-from schemas.errors import InputError, listing
-from schemas.numbers import decimal_mark
-from schemas.sheets import HEAD_ROWS, find_header, table_body
+from riskmon_core.cells import spell
+from riskmon_core.errors import InputError, listing
+from riskmon_core.numbers import decimal_mark
+from riskmon_core.sheets import HEAD_ROWS, find_header, table_body
 
 
 def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:

@@ -7,8 +7,8 @@ from typing import Any
 
 import yaml
 
-from schemas import limits
-from schemas.errors import InputError
+from riskmon_core import limits
+from riskmon_core.errors import InputError
 
 
 def read_json(path: str | Path, what: str) -> Any:

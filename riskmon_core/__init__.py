@@ -1,0 +1,1 @@
+"""What `monitors` and `robustness` share: tables, roles, input errors and executors."""

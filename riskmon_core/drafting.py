@@ -28,7 +28,7 @@ _PROBABILITY_NAME = re.compile(r"proba|(^|[\W_])(prob|pd)($|[\W_])", re.IGNORECA
 
 
 @dataclass(frozen=True)
-class Profile:
+class ColumnSummary:
     type: AvroType
     n_distinct: int
     n_filled: int
@@ -69,31 +69,31 @@ def draft_schema(
         table.require([label])
     table.require([name for name in (score, weight, *protected) if name])
     protected_names = {fold(name) for name in protected}
-    profiles = {name: _widest_profile(name, tables) for name in names}
-    free = [name for name in profiles if fold(name) not in given.keys() | protected_names]
-    dates = [name for name in free if _holds_dates(tables, name, profiles[name])]
+    summaries = {name: _widest_summary(name, tables) for name in names}
+    free = [name for name in summaries if fold(name) not in given.keys() | protected_names]
+    dates = [name for name in free if _holds_dates(tables, name, summaries[name])]
     in_sample = [name for name in dates if name in table]
     date = max(in_sample, key=lambda name: bool(_PREDICTION_NAME.search(name)), default=None)
     fields, guesses = [], []
-    for name, profile in profiles.items():
+    for name, summary in summaries.items():
         role, reason = given.get(fold(name), "predictor"), ""
         if name in dates:
             role = "prediction_date" if name == date else "non_predictor"
             reason = "it holds dates"
-        elif name in free and _is_identifier(name, profile):
+        elif name in free and _is_identifier(name, summary):
             role, reason = "identifier", "of its name, or because no value repeats"
-        elif name in free and profile.type == "double" and _PROBABILITY_NAME.search(name):
+        elif name in free and summary.type == "double" and _PROBABILITY_NAME.search(name):
             role, reason = "non_predictor", "it is named like a probability_column"
         elif role == "predictor" and name not in tables[0]:
             role, reason = "non_predictor", f"{tables[0].what} lacks it"
-        data_class = _data_class(role, fold(name) in protected_names, profile)
+        data_class = _data_class(role, fold(name) in protected_names, summary)
         if reason:
             guesses.append(f"{name!r} has the role {role}, because {reason}.")
-        elif profile.type == "long" and data_class == "categorical" and role == "predictor":
-            guesses.append(f"{name!r} is categorical: it holds {profile.n_distinct} whole numbers.")
+        elif summary.type == "long" and data_class == "categorical" and role == "predictor":
+            guesses.append(f"{name!r} is categorical: it holds {summary.n_distinct} whole numbers.")
         field: dict[str, Any] = {
             "name": name,
-            "type": ["null", profile.type],
+            "type": ["null", summary.type],
             "dataClass": data_class,
             "role": role,
             "protectedClass": fold(name) in protected_names,
@@ -103,8 +103,8 @@ def draft_schema(
         }
         if role == "label" and data_class == "categorical":
             field |= _positive_class(
-                [_head(own, name) for own in tables if name in own],
-                profile,
+                [_head(side, name) for side in tables if name in side],
+                summary,
                 positive_label,
                 guesses,
             )
@@ -115,9 +115,9 @@ def draft_schema(
 def _settled(field: Field, tables: Sequence[Table]) -> Field:
     if field.type and field.data_class:
         return field
-    profile = _widest_profile(field.name, tables)
-    kind = field.type or profile.type
-    declared = Profile(kind, profile.n_distinct, profile.n_filled, profile.is_compact)
+    summary = _widest_summary(field.name, tables)
+    kind = field.type or summary.type
+    declared = ColumnSummary(kind, summary.n_distinct, summary.n_filled, summary.is_compact)
     data_class = field.data_class or _data_class(field.role, field.protected_class, declared)
     return field.model_copy(update={"type": kind, "data_class": data_class})
 
@@ -126,53 +126,53 @@ def _head(table: Table, name: str) -> Cells:
     return next(table.batches([name], GUESS_ROWS))[0]
 
 
-def _widest_profile(name: str, tables: Sequence[Table]) -> Profile:
+def _widest_summary(name: str, tables: Sequence[Table]) -> ColumnSummary:
     """One table may show too little of a column, or nothing yet, to tell its type."""
-    profiles = [_profile(_head(table, name)) for table in reversed(tables) if name in table]
+    summaries = [_summary(_head(table, name)) for table in reversed(tables) if name in table]
     return max(
-        profiles,
-        key=lambda own: (bool(own.n_filled), WIDEST_LAST.index(own.type), own.n_distinct),
-        default=Profile("string", 0, 0, False),
+        summaries,
+        key=lambda seen: (bool(seen.n_filled), WIDEST_LAST.index(seen.type), seen.n_distinct),
+        default=ColumnSummary("string", 0, 0, False),
     )
 
 
-def _profile(cells: Cells) -> Profile:
+def _summary(cells: Cells) -> ColumnSummary:
     if holds_numbers(cells):
         values = parse_numbers(cells).values
         values = values[np.isfinite(values)]
         distinct = np.unique(values)
         whole = len(distinct) > 0 and bool((distinct == np.round(distinct)).all())
         compact = whole and bool(np.ptp(distinct) < 2 * len(distinct))
-        return Profile("long" if whole else "double", len(distinct), len(values), compact)
+        return ColumnSummary("long" if whole else "double", len(distinct), len(values), compact)
     (levels,) = read_levels([cells])
     few = set(levels.labels[:4].to_pylist())
     # R writes NA for a missing boolean.
     is_boolean = few <= {"True", "False", "NA"} and few != {"NA"}
     filled = int((levels.codes < len(levels.labels)).sum())
-    return Profile("boolean" if is_boolean else "string", len(levels.labels), filled, False)
+    return ColumnSummary("boolean" if is_boolean else "string", len(levels.labels), filled, False)
 
 
-def _data_class(role: str, is_protected: bool, profile: Profile) -> str:
-    if profile.type in ("string", "boolean"):
+def _data_class(role: str, is_protected: bool, summary: ColumnSummary) -> str:
+    if summary.type in ("string", "boolean"):
         return "categorical"
-    if profile.type in ("float", "double") or role == "weight":
+    if summary.type in ("float", "double") or role == "weight":
         return "numerical"
     most = MOST_LABEL_CODES if is_protected or role in ("label", "score") else MOST_CODES
-    is_code = profile.n_distinct <= most and (profile.is_compact or role != "predictor")
+    is_code = summary.n_distinct <= most and (summary.is_compact or role != "predictor")
     return "categorical" if is_code else "numerical"
 
 
-def _is_identifier(name: str, profile: Profile) -> bool:
-    if profile.type == "double":
+def _is_identifier(name: str, summary: ColumnSummary) -> bool:
+    if summary.type == "double":
         return False
-    if _IDENTIFIER_NAME.search(name) and 10 * profile.n_distinct > profile.n_filled:
+    if _IDENTIFIER_NAME.search(name) and 10 * summary.n_distinct > summary.n_filled:
         return True
-    never_repeats = profile.n_distinct == profile.n_filled >= 20
-    return never_repeats and (profile.type == "string" or profile.is_compact)
+    never_repeats = summary.n_distinct == summary.n_filled >= 20
+    return never_repeats and (summary.type == "string" or summary.is_compact)
 
 
-def _holds_dates(tables: Sequence[Table], name: str, profile: Profile) -> bool:
-    if not profile.n_filled or (profile.type != "string" and not _DATE_NAME.search(name)):
+def _holds_dates(tables: Sequence[Table], name: str, summary: ColumnSummary) -> bool:
+    if not summary.n_filled or (summary.type != "string" and not _DATE_NAME.search(name)):
         return False
     try:
         for table in tables:
@@ -185,10 +185,10 @@ def _holds_dates(tables: Sequence[Table], name: str, profile: Profile) -> bool:
 
 
 def _positive_class(
-    columns: list[Cells], profile: Profile, wanted: str | None, guesses: list[str]
+    columns: list[Cells], summary: ColumnSummary, wanted: str | None, guesses: list[str]
 ) -> dict[str, Any]:
     if wanted is not None:
-        is_number = profile.type == "long" and re.fullmatch(r"-?\d+", wanted)
+        is_number = summary.type == "long" and re.fullmatch(r"-?\d+", wanted)
         return {"positiveClassLabel": int(wanted) if is_number else wanted}
     labels = sorted(read_levels(columns)[0].labels.to_pylist())
     if len(labels) != 2:
@@ -196,7 +196,7 @@ def _positive_class(
     if all(label.lower() in BOOLEANS for label in labels):
         yes = find_level(True, labels)
         if yes is not None:
-            spelt = {"long": 1, "boolean": True}.get(profile.type, labels[yes])
+            spelt = {"long": 1, "boolean": True}.get(summary.type, labels[yes])
             return {"positiveClassLabel": spelt}
     guesses.append(
         f"The positive class is not set: it could be {labels[0]!r} or {labels[1]!r}. "

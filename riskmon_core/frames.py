@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 
 from riskmon_core.cells import Cells, is_text
 from riskmon_core.levels import read_levels
-from riskmon_core.numbers import MOST_STRAY_SHARE, parse_text, read_numbers
+from riskmon_core.numbers import MOST_UNPARSED_SHARE, parse_text, read_numbers
 from riskmon_core.tables import Source, open_table
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
@@ -66,11 +66,11 @@ def holds_numbers(cells: Cells) -> bool:
     codes, text = head.distinct()
     if pc.any(pc.match_substring_regex(text, r"^(0\d+|true|false)$", ignore_case=True)).as_py():
         return False
-    numbers, stray = parse_text(text, cells)
-    n_numbers, n_stray = (
-        np.append(flag, False)[codes].sum() for flag in (numbers == numbers, stray)
+    numbers, unparsed = parse_text(text, cells)
+    n_numbers, n_unparsed = (
+        np.append(flag, False)[codes].sum() for flag in (numbers == numbers, unparsed)
     )
-    return bool(n_stray <= MOST_STRAY_SHARE * n_numbers)
+    return bool(n_unparsed <= MOST_UNPARSED_SHARE * n_numbers)
 
 
 def _stored_as_text(cells: Cells) -> bool:

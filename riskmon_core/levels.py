@@ -39,10 +39,10 @@ def read_levels(columns: Sequence[Cells], kind: Kind = "text") -> list[Levels]:
     ends = np.cumsum([len(labels) for labels in spelt])
     return [
         Levels(
-            np.append(own, missing).astype(np.min_scalar_type(missing)).take(codes),
+            np.append(recode, missing).astype(np.min_scalar_type(missing)).take(codes),
             encoded.dictionary,
         )
-        for (codes, _), own in zip(found, np.split(positions, ends[:-1]), strict=True)
+        for (codes, _), recode in zip(found, np.split(positions, ends[:-1]), strict=True)
     ]
 
 

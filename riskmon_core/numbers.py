@@ -14,7 +14,7 @@ from riskmon_core.errors import InputError
 # What software writes for "no value". In a column of numbers, people's own marks mean it too.
 NO_VALUE = ("", "null", "NULL", "nan", "NaN", "NaT", "#N/A", "\\N", "<NA>")
 NOT_A_NUMBER = (*(word.lower() for word in NO_VALUE), "na", "n/a", "none", "missing", "?", "-", ".")
-MOST_STRAY_SHARE = 0.05
+MOST_UNPARSED_SHARE = 0.05
 HUGE = 1e38
 """From here on a number is a stand-in for infinity, and sums of its powers would overflow."""
 
@@ -27,15 +27,17 @@ _WITH_COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?$
 class Numbers:
     values: np.ndarray
     """NaN where a cell is missing or holds a stray word. It may be the caller's own memory."""
-    n_stray: int = 0
+    n_unparsed: int = 0
 
 
 def read_numbers(cells: Cells) -> Numbers:
     """A few stray words count as missing, and are reported. More than a few are an error."""
     numbers = parse_numbers(cells)
-    if numbers.n_stray > max(1, MOST_STRAY_SHARE * len(cells)) or numbers.n_stray == len(cells):
+    if numbers.n_unparsed > max(1, MOST_UNPARSED_SHARE * len(cells)) or numbers.n_unparsed == len(
+        cells
+    ):
         raise InputError(
-            f"Cannot read {cells.where} as numbers: {numbers.n_stray:,} of its {len(cells):,} "
+            f"Cannot read {cells.where} as numbers: {numbers.n_unparsed:,} of its {len(cells):,} "
             "cells hold something else, such as words, units or currency signs. Leave only the "
             "numbers or, if it is a category, set its dataClass to categorical."
         )
@@ -47,8 +49,8 @@ def parse_numbers(cells: Cells) -> Numbers:
     if plain is not None:
         return Numbers(plain)
     codes, text = cells.distinct()
-    values, stray = parse_text(text, cells)
-    return Numbers(np.append(values, np.nan)[codes], int(np.append(stray, False)[codes].sum()))
+    values, unparsed = parse_text(text, cells)
+    return Numbers(np.append(values, np.nan)[codes], int(np.append(unparsed, False)[codes].sum()))
 
 
 def parse_text(text: pa.Array, cells: Cells) -> tuple[np.ndarray, np.ndarray]:

@@ -28,7 +28,7 @@ def data_quality(
     strays = (
         overview.strays
         | untested_strays
-        | {own.field.name: own.oddities.n_stray for own in columns if own.oddities.n_stray}
+        | {own.field.name: own.oddities.n_unparsed for own in columns if own.oddities.n_unparsed}
     )
     claims += _stray_words(strays, overview)
     if repeats and repeats[1].hits:

@@ -22,7 +22,7 @@ class Oddities:
     """The baseline's levels with one row, which foretell the share of new ones."""
     respelt: tuple[str, int] | None = None
     """A level of the baseline, and the sample's rows that spell it in a new way."""
-    n_stray: int = 0
+    n_unparsed: int = 0
     n_infinite: int = 0
     """These two are of both sides."""
 

@@ -28,7 +28,7 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
     fine = buckets.fine_edges(ordinary, min(side.size.effective for side in sides))
     edges = np.union1d(coarse, fine)
     cuts = buckets.loosened(edges, ordinary)
-    baseline_cells, n_stray = cut(numbers.values, cuts, specials), numbers.n_stray
+    baseline_cells, n_unparsed = cut(numbers.values, cuts, specials), numbers.n_unparsed
     finite = _finite(ordinary.values)
     known_range, n_in_range = finite[[0, -1]] if len(finite) else None, len(finite)
     del numbers, ordinary, finite  # At ten million rows, each is 80 MB.
@@ -58,7 +58,7 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
         coarse=bucketed(coarse, buckets.modelop_labels(coarse)),
         fine=bucketed(fine, buckets.interval_labels(fine)),
         oddities=Oddities(
-            n_stray=n_stray + numbers.n_stray,
+            n_unparsed=n_unparsed + numbers.n_unparsed,
             n_infinite=sum(len(o.values) - len(_finite(o.values)) for o in (baseline, sample)),
             n_novel=outside,
             n_compared=(n_in_range, len(finite)),

@@ -77,7 +77,7 @@ def count_untested_strays(has_model: bool, data: Dataset) -> dict[str, int]:
     tables = data.baseline.side.table, data.sample.side.table
     return {
         field.name: sum(
-            parse_numbers(own.column(field.name)).n_stray for own in tables if field.name in own
+            parse_numbers(own.column(field.name)).n_unparsed for own in tables if field.name in own
         )
         for field in data.roles.with_role("predictor")
         if has_model and field.is_numerical and not field.drift_candidate

@@ -115,7 +115,7 @@ def _has_values(side: Side, name: str) -> bool:
         return False
     for (cells,) in side.table.batches([name], _PROBE_ROWS):
         numbers = parse_numbers(cells)
-        if numbers.n_stray or not np.isnan(numbers.values).all():
+        if numbers.n_unparsed or not np.isnan(numbers.values).all():
             return True
     return False
 

@@ -53,7 +53,7 @@ class Side:
         effective = float(relative.sum() ** 2 / (relative**2).sum())
         size = Size(len(counted), effective, int(np.isnan(weights).sum()))
         return cls(
-            table, size, counted, None if kept.all() else kept, {weight.name: numbers.n_stray}
+            table, size, counted, None if kept.all() else kept, {weight.name: numbers.n_unparsed}
         )
 
     @property
@@ -68,7 +68,7 @@ class Side:
 
     def numbers(self, name: str) -> Numbers:
         numbers = read_numbers(self.table.column(name))
-        self.strays[name] = numbers.n_stray
+        self.strays[name] = numbers.n_unparsed
         # Arrow would keep the memory of the column as it was read, for each thread apart.
         pa.default_memory_pool().release_unused()
         return replace(numbers, values=self.keep(numbers.values))

@@ -45,7 +45,7 @@ def column(saved):
 def test_numbers_as_people_write_them(column, cells, expected):
     numbers = read_numbers(column(*cells))
     np.testing.assert_array_equal(numbers.values, expected)
-    assert numbers.n_stray == 0
+    assert numbers.n_unparsed == 0
 
 
 def test_a_decimal_comma_in_one_column_tells_the_thousands_of_another(saved):
@@ -57,7 +57,7 @@ def test_a_decimal_comma_in_one_column_tells_the_thousands_of_another(saved):
 
 def test_a_few_stray_words_are_counted(column):
     numbers = read_numbers(column(*range(98), "pending", "#DIV/0!"))
-    assert (numbers.n_stray, np.isnan(numbers.values).sum()) == (2, 2)
+    assert (numbers.n_unparsed, np.isnan(numbers.values).sum()) == (2, 2)
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,7 @@ from python_calamine import CalamineError, CalamineWorkbook
 from riskmon_core.cells import spell
 from riskmon_core.errors import InputError, listing
 from riskmon_core.numbers import decimal_mark
-from riskmon_core.sheets import HEAD_ROWS, find_header, table_body
+from riskmon_core.tables.sheets import HEAD_ROWS, find_header, table_body
 
 
 def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:

@@ -12,14 +12,14 @@ import pandas as pd
 import pyarrow as pa
 from pydantic_core import from_json
 
-from riskmon_core import sheets
 from riskmon_core.cells import Cells, is_text
 from riskmon_core.errors import InputError, listing, suggestion
 from riskmon_core.files import file_sha256
 from riskmon_core.limits import MAX_COLUMNS
 from riskmon_core.names import ColumnIndex
 from riskmon_core.numbers import decimal_mark
-from riskmon_core.workbooks import read_workbook
+from riskmon_core.tables import sheets
+from riskmon_core.tables.workbooks import read_workbook
 
 Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | Table"
 

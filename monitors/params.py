@@ -12,7 +12,7 @@ from riskmon_core.errors import InputError, listing, suggestion
 from riskmon_core.limits import MAX_BUCKETS
 from riskmon_core.roles import Scalar
 from riskmon_core.settings import Settings, parse
-from robustness.settings import MonitorRobustness
+from robustness.components.settings import MonitorRobustness
 
 log = logging.getLogger("riskmon")
 

@@ -5,13 +5,13 @@ from typing import Any
 
 # Resolved on first use, so that importing a light submodule does not load NumPy or pandas.
 _HOMES = {
-    "explain": "robustness.explaining",
+    "explain": "robustness.explainers.api",
     "run_experiment": "robustness.experiments",
-    "MODELS": "robustness.registry",
-    "EXPLAINERS": "robustness.registry",
-    "PERTURBATIONS": "robustness.registry",
-    "METRICS": "robustness.registry",
-    "EXPERIMENTS": "robustness.registry",
+    "MODELS": "robustness.components.registry",
+    "EXPLAINERS": "robustness.components.registry",
+    "PERTURBATIONS": "robustness.components.registry",
+    "METRICS": "robustness.components.registry",
+    "EXPERIMENTS": "robustness.components.registry",
 }
 _PACKAGES = ("experiments", "explainers", "metrics", "models", "perturbations")
 

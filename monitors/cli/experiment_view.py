@@ -7,7 +7,7 @@ from rich import box
 from rich.table import Table
 
 from monitors.cli.terminal import console
-from robustness.registry import METRICS
+from robustness.components.registry import METRICS
 
 
 def print_metrics(result: dict[str, Any]) -> None:

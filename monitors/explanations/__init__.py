@@ -14,10 +14,10 @@ from monitors.inputs.dataset import Inputs
 from monitors.progress import Progress
 from riskmon_core.executors import Executor
 from riskmon_core.files import file_sha256
+from robustness.components.plugins import load_plugins
 from robustness.engine import Engine
 from robustness.models import load_model
-from robustness.plugins import load_plugins
-from robustness.provenance import describe_model, library_versions
+from robustness.models.provenance import describe_model, library_versions
 
 
 def assess_explanations(

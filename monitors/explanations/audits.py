@@ -23,18 +23,18 @@ Claim = Evidence | Note
 def audit(engine: Engine, results: Results, overview: Overview) -> list[Claim]:
     claims: list[Claim] = []
     first: dict[str, Audited] = {}
-    for label in engine.design.explainers:
+    for label in engine.plan.explainers:
         stages = {s.perturbation: results[s.name] for s in engine.stages if s.explainer == label}
         first[label] = own = Audited(_title(engine, label), next(iter(stages.values())))
         small = [
             Audited(own.subject, result)
             for name, result in stages.items()
-            if engine.examiner.perturbations[name].is_small
+            if engine.worker.perturbations[name].is_small
         ]
         # There is no small change to a category, so without numbers these do not apply.
         if not engine.study.profile.is_categorical.all():
             claims += _stability(own, small, engine.has_classes, overview)
-        if engine.examiner.explainers[label].is_random:
+        if engine.worker.explainers[label].is_random:
             claims += _seed_noise(own, engine.has_classes)
         claims += _faithfulness(own)
     claims += _agreement(first)
@@ -61,7 +61,7 @@ def _too_little_tested(claims: list[Claim], n_rows: int, overview: Overview) -> 
 
 
 def _title(engine: Engine, label: str) -> str:
-    name = engine.design.explainers[label].name
+    name = engine.plan.explainers[label].name
     return name if name.lower() == label else label
 
 

@@ -81,7 +81,7 @@ def _interpretability(by_explainer: Results) -> list[dict[str, Any]]:
 def _flat_keys(engine: Engine, results: Results) -> dict[str, Any]:
     headlines = [
         f"{choice.name}_{ending}"
-        for choice in engine.design.metrics
+        for choice in engine.plan.metrics
         for ending in choice.component.headlines
     ]
     flat = {

@@ -11,8 +11,8 @@ from monitors.stats.classification import implied_cut
 from riskmon_core.errors import InputError, listing
 from riskmon_core.levels import find_level, label_of
 from robustness.features import FeatureSpace, draw_rows
-from robustness.labels import UNLABELLED
 from robustness.models import Model, Predictor
+from robustness.models.labels import UNLABELLED
 
 PROBE_ROWS = 2_000
 

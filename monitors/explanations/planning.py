@@ -5,16 +5,16 @@ from typing import Any
 
 from monitors.counting.overview import Overview
 from monitors.explanations.reading import LOGGED, Reading
-from robustness.design import Design, make_design
+from robustness.components.plan import StudyPlan, plan_study
+from robustness.components.registry import METRICS
+from robustness.components.settings import ExplainerBlock, MetricBlock, MonitorRobustness
 from robustness.models import Model
-from robustness.registry import METRICS
-from robustness.settings import ExplainerBlock, MetricBlock, MonitorRobustness
 
 Audits = Mapping[str, dict[str, Any]]
 """Parameters by metric."""
 
 
-def plan(model: Model, settings: MonitorRobustness, audits: Audits) -> Design:
+def plan(model: Model, settings: MonitorRobustness, audits: Audits) -> StudyPlan:
     """The parameters of an audit that the user lists win over those from the schema."""
     remaining = dict(audits)
     metrics = [
@@ -23,7 +23,7 @@ def plan(model: Model, settings: MonitorRobustness, audits: Audits) -> Design:
         )
         for block in settings.metrics
     ]
-    return make_design(
+    return plan_study(
         settings.explainers
         or [ExplainerBlock(method="TreeSHAP" if model.has_trees else "KernelSHAP")],
         settings.perturbations,

@@ -17,12 +17,12 @@ from monitors.explanations.pool import draw_pool, pool_size
 from monitors.inputs.dataset import Dataset, Inputs, Scored
 from riskmon_core.names import ColumnIndex
 from riskmon_core.roles import Field
+from robustness.components.settings import MonitorRobustness
 from robustness.features import FeatureSpace
-from robustness.loading import read_column, read_features
 from robustness.models import Model, Predictor
-from robustness.profile import Profile
-from robustness.settings import MonitorRobustness
-from robustness.study import Study
+from robustness.study import StudyData
+from robustness.study.profile import FeatureProfile
+from robustness.study.reading import read_column, read_features
 
 LOGGED = "logged score"
 
@@ -37,7 +37,7 @@ class Request:
 
 @dataclass(frozen=True)
 class Reading:
-    study: Study
+    study: StudyData
     positions: np.ndarray
     """Where each of the study's test rows stands in the sample."""
     favourable_class: Any
@@ -63,7 +63,7 @@ def read_study(inputs: Inputs, request: Request) -> Reading:
     columns = _columns(data, rows, model, decisions)
     for name in set(request.columns) - columns.keys():
         columns[name] = read_column(data.sample.side.table, name).iloc[positions[1]]
-    study = Study(
+    study = StudyData(
         Predictor(model, space, explained, data.target.cut if model.task == "binary" else None),
         profile,
         training,
@@ -105,7 +105,7 @@ def _in_table(scored: Scored, rows: np.ndarray) -> np.ndarray:
 
 def _features(
     data: Dataset, request: Request, fields: dict[str, Field], positions: list[np.ndarray]
-) -> tuple[FeatureSpace, Profile, np.ndarray, np.ndarray]:
+) -> tuple[FeatureSpace, FeatureProfile, np.ndarray, np.ndarray]:
     settings = request.settings
     protected = [name for name, field in fields.items() if field.protected_class]
     lists = {"immutable_features": settings.immutable_features + protected}

@@ -9,8 +9,8 @@ from monitors.findings.limits import RULES
 from monitors.params import Params
 from monitors.published.result import MonitorResult
 from monitors.published.study import ExperimentResult, StageResult
+from robustness.components.registry import EXPLAINERS, METRICS, PERTURBATIONS
 from robustness.experiments.config import ExperimentConfig
-from robustness.registry import EXPLAINERS, METRICS, PERTURBATIONS
 
 Schema = dict[str, Any]
 

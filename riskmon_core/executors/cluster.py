@@ -7,7 +7,7 @@ from typing import Any
 
 from riskmon_core.errors import InputError
 from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied
-from riskmon_core.executors.parcel import Parcel
+from riskmon_core.executors.pickled_work import PickledWork
 
 try:
     import dask.config
@@ -28,9 +28,11 @@ class Cluster:
     ) -> Generator[tuple[int, Outcome], None, None]:
         if not items:
             return
-        [parcel] = self._client.scatter([Parcel(work, shared)], broadcast=True, hash=False)
+        [pickled] = self._client.scatter([PickledWork(work, shared)], broadcast=True, hash=False)
         started = {
-            self._client.submit(Parcel.run, parcel, item, pure=False, priority=-position): position
+            self._client.submit(
+                PickledWork.run, pickled, item, pure=False, priority=-position
+            ): position
             for position, item in enumerate(items)
         }
         try:

@@ -11,18 +11,18 @@ from typing import Any
 from loky import BrokenProcessPool, ProcessPoolExecutor
 
 from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied, as_finished
-from riskmon_core.executors.parcel import Parcel
+from riskmon_core.executors.pickled_work import PickledWork
 
 _ONE_THREAD = {
     f"{library}_NUM_THREADS": "1" for library in ("OMP", "OPENBLAS", "MKL", "NUMBA", "NUMEXPR")
 }
 
-_parcel: Parcel
+_pickled: PickledWork
 
 
-def _start_worker(parcel: Parcel, parent: int) -> None:
-    global _parcel
-    _parcel = parcel
+def _start_worker(pickled: PickledWork, parent: int) -> None:
+    global _pickled
+    _pickled = pickled
     # Ctrl+C reaches the whole process group; the parent alone decides what stops.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     threading.Thread(target=_leave_with, args=(parent,), daemon=True).start()
@@ -36,7 +36,7 @@ def _leave_with(parent: int) -> None:
 
 
 def _run(item: Any) -> Any:
-    return _parcel.run(item)
+    return _pickled.run(item)
 
 
 class Processes:
@@ -51,7 +51,7 @@ class Processes:
         pool = ProcessPoolExecutor(
             min(self.workers, len(items)),
             initializer=_start_worker,
-            initargs=(Parcel(work, shared), os.getpid()),
+            initargs=(PickledWork(work, shared), os.getpid()),
             env=_ONE_THREAD,
         )
         try:

@@ -10,8 +10,8 @@ from riskmon_core.executors import Executor
 from riskmon_core.files import write_atomically
 from riskmon_core.settings import Settings
 from robustness.engine import Engine
+from robustness.engine.strict_json import plain, to_json
 from robustness.experiments.config import ExperimentConfig
-from robustness.plain import plain, to_json
 
 FORMAT_VERSION = 1
 

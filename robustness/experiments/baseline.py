@@ -5,14 +5,14 @@ from contextlib import closing, suppress
 from typing import Any
 
 from riskmon_core.executors import Executor
-from robustness.engine import Stage
+from robustness.components.registry import EXPERIMENTS
+from robustness.engine import StageKey
 from robustness.experiments.base import Experiment, Run
 from robustness.experiments.checkpoints import Checkpoints
-from robustness.registry import EXPERIMENTS
 
 SECONDS_BETWEEN_MANIFESTS = 1.0
 
-Job = list[tuple[Stage, dict[str, Any]]]
+Job = list[tuple[StageKey, dict[str, Any]]]
 """The same rows in several stages, which share the rows' own explanations."""
 
 
@@ -31,9 +31,9 @@ class BaselineExperiment(Experiment):
             for stage in run.engine.stages
         }
 
-    def _settings(self, stage: Stage) -> dict[str, Any]:
+    def _settings(self, stage: StageKey) -> dict[str, Any]:
         """Whatever can change a stage's numbers, and nothing else."""
-        config, design = self.run.config, self.run.engine.design
+        config, plan = self.run.config, self.run.engine.plan
         dataset = config.dataset.model_dump(
             mode="json", exclude={"train_file_path", "test_file_path", "metadata"}
         )
@@ -41,9 +41,9 @@ class BaselineExperiment(Experiment):
             "dataset": {k: sorted(v) if isinstance(v, list) else v for k, v in dataset.items()},
             "model": config.model.model_dump(include={"target_class", "missing_category"})
             | {"decision_threshold": config.model.decision_threshold},
-            "explainer": design.explainers[stage.explainer].settings,
-            "perturbation": design.perturbations[stage.perturbation].settings,
-            "metrics": {metric.name: metric.settings for metric in design.metrics},
+            "explainer": plan.explainers[stage.explainer].settings,
+            "perturbation": plan.perturbations[stage.perturbation].settings,
+            "metrics": {metric.name: metric.settings for metric in plan.metrics},
             "experiment": config.experiment.model_dump(include={"sample_size", "random_seed"})
             | {"type": self.name, "sample_group": stage.group}
             | {"params": self.params.model_dump(mode="json")},
@@ -103,7 +103,7 @@ class BaselineExperiment(Experiment):
         for _ in range(executor.workers):
             self._start(next(waiting, []))
         saved_at = self._save_manifests()
-        with closing(run.engine.examine(work, executor)) as finished:
+        with closing(run.engine.measure(work, executor)) as finished:
             for position, outcomes in finished:
                 for (stage, chunk), columns in zip(jobs[position], outcomes, strict=True):
                     self._start([(stage, chunk)])

@@ -16,11 +16,11 @@ import pyarrow.parquet as pq
 
 from riskmon_core.errors import InputError
 from riskmon_core.files import write_atomically
-from robustness.examiner import joined
+from robustness.engine.strict_json import plain, to_json
+from robustness.engine.worker import joined
 from robustness.experiments.base import FORMAT_VERSION
 from robustness.experiments.chunk_files import read_chunk, write_chunk
 from robustness.metrics.base import Columns
-from robustness.plain import plain, to_json
 from robustness.study import Sample
 
 MAX_CHUNKS = 100_000

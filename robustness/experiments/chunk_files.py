@@ -8,8 +8,8 @@ import numpy as np
 import pydantic_core
 
 from riskmon_core.files import write_atomically
+from robustness.engine.strict_json import to_json
 from robustness.metrics.base import Columns
-from robustness.plain import to_json
 
 
 def write_chunk(path: Path, heading: dict[str, Any], columns: Columns) -> None:

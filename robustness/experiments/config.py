@@ -12,7 +12,7 @@ from pydantic import AfterValidator, Field, field_validator, model_validator
 
 from riskmon_core.documents import read_yaml
 from riskmon_core.settings import Settings, parse
-from robustness.settings import (
+from robustness.components.settings import (
     ExplainerBlock,
     ExplainerBlocks,
     FeatureLists,

@@ -14,17 +14,17 @@ from riskmon_core.levels import find_level, label_of
 from riskmon_core.limits import MAX_CLASSES
 from riskmon_core.names import fold
 from riskmon_core.tables import Table, open_table
-from robustness.design import Design
+from robustness.components.plan import StudyPlan
 from robustness.experiments.config import DatasetBlock, ExperimentConfig
-from robustness.labels import binary_indices, class_indices
-from robustness.loading import read_column, read_features
 from robustness.models import Model, Predictor, load_model
-from robustness.study import Study
+from robustness.models.labels import binary_indices, class_indices
+from robustness.study import StudyData
+from robustness.study.reading import read_column, read_features
 
 
 @dataclass(frozen=True)
-class Inputs:
-    study: Study
+class ExperimentInputs:
+    study: StudyData
     hashes: dict[str, str | None]
     paths: list[Path]
 
@@ -39,7 +39,7 @@ def read_model(config: ExperimentConfig, fitted: Any) -> Model:
     return load_model(source, block.architecture, missing_category=block.missing_category)
 
 
-def read_inputs(config: ExperimentConfig, model: Model, design: Design) -> Inputs:
+def read_inputs(config: ExperimentConfig, model: Model, plan: StudyPlan) -> ExperimentInputs:
     dataset, block = config.dataset, config.model
     expected = model.feature_names or ()
     tables = [
@@ -59,14 +59,16 @@ def read_inputs(config: ExperimentConfig, model: Model, design: Design) -> Input
         tables[0].require([label], "target_label")
         if model.classes:
             training_labels = pd.factorize(read_column(tables[0], label), sort=True)[0]
-    if set(design.groups) != {"ALL"} and model.classes:
+    if set(plan.groups) != {"ALL"} and model.classes:
         if label is None:
             raise InputError("Set dataset.target_label, or choose sample_group ALL.")
         test_labels = _labels(read_column(tables[1], label), dataset, predictor)
 
-    columns = {name: read_column(tables[1], name) for name in design.columns_to_read}
+    columns = {name: read_column(tables[1], name) for name in plan.columns_to_read}
     seed = config.experiment.random_seed
-    study = Study(predictor, profile, training, test, seed, training_labels, test_labels, columns)
+    study = StudyData(
+        predictor, profile, training, test, seed, training_labels, test_labels, columns
+    )
     paths = [dataset.train_file_path, dataset.test_file_path]
     hashes = {"train_sha256": tables[0].sha256(), "test_sha256": tables[1].sha256()}
     if block.file_path is None:
@@ -76,7 +78,7 @@ def read_inputs(config: ExperimentConfig, model: Model, design: Design) -> Input
     else:
         hashes["model_sha256"] = file_sha256(block.file_path)
         paths.append(block.file_path)
-    return Inputs(study, hashes, paths)
+    return ExperimentInputs(study, hashes, paths)
 
 
 def _named(model: Model, dataset: DatasetBlock, table: Table) -> Model:

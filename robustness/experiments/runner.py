@@ -19,15 +19,15 @@ from riskmon_core.executors import open_executor
 from riskmon_core.files import check_outputs
 from riskmon_core.settings import parse
 from riskmon_core.version import VERSION
-from robustness.design import Design, make_design
+from robustness.components.plan import StudyPlan, plan_study
+from robustness.components.plugins import load_plugins
+from robustness.components.registry import EXPERIMENTS
 from robustness.engine import Engine
+from robustness.engine.strict_json import plain
 from robustness.experiments.base import Progress, Run
 from robustness.experiments.config import ExperimentBlock, ExperimentConfig, read_config
-from robustness.experiments.inputs import Inputs, read_inputs, read_model
-from robustness.plain import plain
-from robustness.plugins import load_plugins
-from robustness.provenance import describe_model, library_versions
-from robustness.registry import EXPERIMENTS
+from robustness.experiments.inputs import ExperimentInputs, read_inputs, read_model
+from robustness.models.provenance import describe_model, library_versions
 
 _STORAGE_ERRORS = {errno.ENOSPC, errno.EDQUOT, errno.EFBIG, errno.EROFS, errno.EACCES}
 _STORAGE_ERRORS |= {errno.ENOTDIR, errno.EEXIST, errno.ENAMETOOLONG}
@@ -57,12 +57,12 @@ def run_experiment(
     # Once before the model is read, so that a misspelt name is refused at once.
     _design(parsed, "TP")
     loaded = read_model(parsed, model)
-    design = _design(parsed, "TP" if loaded.classes else "ALL")
-    inputs = read_inputs(parsed, loaded, design)
+    plan = _design(parsed, "TP" if loaded.classes else "ALL")
+    inputs = read_inputs(parsed, loaded, plan)
     run = Run(
         block.run_id or _default_run_id(block.name),
         parsed,
-        Engine(inputs.study, design),
+        Engine(inputs.study, plan),
         inputs.hashes,
         _provenance(parsed, inputs),
         restart or not block.resume,
@@ -87,10 +87,10 @@ def _experiment_class(block: ExperimentBlock) -> Any:
     return EXPERIMENTS.get(block.type or block.name)
 
 
-def _design(config: ExperimentConfig, default_group: str) -> Design:
+def _design(config: ExperimentConfig, default_group: str) -> StudyPlan:
     block = config.experiment
     groups = block.sample_group or default_group
-    return make_design(
+    return plan_study(
         config.explainer_blocks,
         config.perturbations,
         config.metrics,
@@ -105,7 +105,7 @@ def _default_run_id(name: str) -> str:
     return f"{label}_run_{datetime.now(timezone.utc):%Y%m%d_%H%M%S}"
 
 
-def _provenance(config: ExperimentConfig, inputs: Inputs) -> dict[str, Any]:
+def _provenance(config: ExperimentConfig, inputs: ExperimentInputs) -> dict[str, Any]:
     study = inputs.study
     notes = {"dataset": {"metadata"}, "model": {"metadata"}}
     return plain(

@@ -91,8 +91,8 @@ class Explainer:
     def explain(self, rows: np.ndarray) -> Attributions:
         raise NotImplementedError
 
-    def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
-        """The values of `neighbours` (rows, neighbours, features) of the rows behind `own`."""
+    def explain_neighbours(self, explained: Attributions, neighbours: np.ndarray) -> np.ndarray:
+        """The values of `neighbours` (rows, neighbours, features) of the `explained` rows."""
         flat = neighbours.reshape(-1, neighbours.shape[-1])
         return self.explain(flat).values.reshape(neighbours.shape)
 

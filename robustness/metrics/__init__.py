@@ -8,7 +8,7 @@ from robustness.metrics import (
     reasons,
     reproduction,
 )
-from robustness.metrics.base import Evidence, LocalMetric, Metric, Neighbours, Pairs, Rows
+from robustness.metrics.base import LocalMetric, Measurements, Metric, Neighbours, Pairs, Rows
 from robustness.metrics.global_consistency import consistency
 from robustness.metrics.global_sufficiency import sufficiency
 from robustness.metrics.input_stability import relative_input_stability
@@ -16,8 +16,8 @@ from robustness.metrics.overlap import persistence, rank_biased_overlap
 from robustness.metrics.signs import sign_consistency
 
 __all__ = [
-    "Evidence",
     "LocalMetric",
+    "Measurements",
     "Metric",
     "Neighbours",
     "Pairs",

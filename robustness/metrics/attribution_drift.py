@@ -7,15 +7,15 @@ import numpy as np
 from pydantic import Field
 
 from riskmon_core.settings import Settings
-from robustness.explained import explain_rows
+from robustness.components.registry import METRICS
+from robustness.components.settings import Whole
+from robustness.explainers.checked_calls import explain_rows
 from robustness.features import draw_rows
+from robustness.features.ranking import ranking
 from robustness.metrics.arrays import ratio
-from robustness.metrics.base import Evidence, Metric
+from robustness.metrics.base import Measurements, Metric
 from robustness.metrics.summary import prefixed
-from robustness.probing import ROWS_PER_BATCH
-from robustness.ranking import ranking
-from robustness.registry import METRICS
-from robustness.settings import Whole
+from robustness.study.occlusion import ROWS_PER_BATCH
 
 RESAMPLES = 200
 
@@ -41,11 +41,11 @@ class AttributionDrift(Metric):
         n_rows: Whole | None = Field(None, ge=2, le=20_000)
         """Rows to explain from each table: 1,000, or 200 for an explainer that samples."""
 
-    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
-        study = evidence.study
-        size = self.params.n_rows or (200 if evidence.explainer.is_random else 1000)
+    def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
+        study = measurements.study
+        size = self.params.n_rows or (200 if measurements.explainer.is_random else 1000)
         before, after = (
-            _explain(evidence.explainer, table[draw_rows(table, size, study.seed, "drift")])
+            _explain(measurements.explainer, table[draw_rows(table, size, study.seed, "drift")])
             for table in (study.training, study.test)
         )
         if min(len(before), len(after)) < 2 or not (before.any() and after.any()):

@@ -9,7 +9,7 @@ import numpy as np
 from riskmon_core.settings import Settings
 from robustness.metrics.arrays import row_mean
 from robustness.metrics.summary import ANY, Bounds, mean_of, spread
-from robustness.study import Study
+from robustness.study import StudyData
 
 Columns = dict[str, np.ndarray]
 """Numeric arrays with one entry a row. They are checkpointed, so they hold no feature values."""
@@ -59,10 +59,10 @@ class Pairs:
 
 
 @dataclass(frozen=True)
-class Evidence:
+class Measurements:
     """All explained rows of one explainer, and what one metric measured on them."""
 
-    study: Study
+    study: StudyData
     explainer: Any
     ids: np.ndarray
     attributions: np.ndarray
@@ -84,7 +84,7 @@ class Metric:
     class Params(Settings):
         pass
 
-    def __init__(self, params: Any, study: Study) -> None:
+    def __init__(self, params: Any, study: StudyData) -> None:
         self.params = params
 
     @staticmethod
@@ -99,11 +99,11 @@ class Metric:
     def measure(self, rows: Rows, neighbours: Neighbours) -> Columns:
         return {}
 
-    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
+    def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
         """JSON values from what `measure_rows` gave; called once for all perturbations."""
         return {}
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
         """JSON values from what `measure_rows` and `measure` gave."""
         return {}
 
@@ -143,10 +143,10 @@ class LocalMetric(Metric):
             "floor": reduce(floors, counted & ~np.isnan(scores)),
         }
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        values = evidence.columns["value"]
-        summary = spread(self.name, values, evidence.ids, self.bounds)
-        summary[f"{self.name}_noise_floor"] = mean_of(evidence.columns["floor"])
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        values = measurements.columns["value"]
+        summary = spread(self.name, values, measurements.ids, self.bounds)
+        summary[f"{self.name}_noise_floor"] = mean_of(measurements.columns["floor"])
         if np.isnan(values).all():
             summary |= self.not_measured("No row had a changed neighbour that could be compared.")
         return summary

@@ -8,11 +8,19 @@ from pydantic import Field
 
 from riskmon_core.levels import label_of
 from riskmon_core.settings import Settings
+from robustness.components.registry import METRICS
+from robustness.components.settings import Names, Whole
 from robustness.metrics.arrays import length, ratio, row_mean
-from robustness.metrics.base import Columns, Evidence, LocalMetric, Metric, Neighbours, Pairs, Rows
+from robustness.metrics.base import (
+    Columns,
+    LocalMetric,
+    Measurements,
+    Metric,
+    Neighbours,
+    Pairs,
+    Rows,
+)
 from robustness.metrics.summary import SHARE, SIGNED, estimate, statistics
-from robustness.registry import METRICS
-from robustness.settings import Names, Whole
 
 
 def relative_change(before: np.ndarray, after: np.ndarray) -> np.ndarray:
@@ -34,12 +42,12 @@ class AttributionChange(LocalMetric):
     def measure_rows(self, rows: Rows) -> Columns:
         return {"reseeded": relative_change(rows.attributions, rows.reseeded)}
 
-    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
-        return estimate(f"{self.name}_reseeded", evidence.columns["reseeded"], SHARE)
+    def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
+        return estimate(f"{self.name}_reseeded", measurements.columns["reseeded"], SHARE)
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        excess = evidence.columns["value"] - evidence.columns["floor"]
-        return super().summarise(evidence) | estimate(f"{self.name}_excess", excess, SIGNED)
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        excess = measurements.columns["value"] - measurements.columns["floor"]
+        return super().summarise(measurements) | estimate(f"{self.name}_excess", excess, SIGNED)
 
 
 @METRICS.register_module("GroupInstability")
@@ -62,12 +70,14 @@ class GroupInstability(Metric):
         change = relative_change(rows.attributions[:, None], neighbours.attributions)
         return {"change": row_mean(change, neighbours.changed)}
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        change = evidence.columns["change"]
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        change = measurements.columns["change"]
         measured = ~np.isnan(change)
         table, gaps, left_out = [], [], {}
         for column in self.params.columns:
-            codes, levels = pd.factorize(evidence.study.columns[column].iloc[evidence.ids], True)
+            codes, levels = pd.factorize(
+                measurements.study.columns[column].iloc[measurements.ids], True
+            )
             sizes = np.bincount(codes[measured & (codes >= 0)])
             groups = [
                 {"column": column, "group": label_of(levels[code])}

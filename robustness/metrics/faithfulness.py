@@ -7,14 +7,14 @@ import numpy as np
 from pydantic import Field
 
 from riskmon_core.settings import Settings
+from robustness.components.registry import METRICS
+from robustness.components.settings import Whole
+from robustness.features.ranking import ranks
 from robustness.metrics.arrays import cosine, length
-from robustness.metrics.base import Columns, Evidence, Metric, Rows
+from robustness.metrics.base import Columns, Measurements, Metric, Rows
 from robustness.metrics.summary import SIGNED, SIZE, estimate
-from robustness.probing import knocked_out, occlusion_effects
-from robustness.ranking import ranks
-from robustness.registry import METRICS
-from robustness.settings import Whole
-from robustness.study import Study
+from robustness.study import StudyData
+from robustness.study.occlusion import knocked_out, occlusion_effects
 
 
 def faithfulness(attributions: np.ndarray, effects: np.ndarray) -> np.ndarray:
@@ -38,7 +38,7 @@ class Faithfulness(Metric):
         top_k: Whole | None = Field(None, gt=0)
         """How many features PGI knocks out, and PGU keeps. By default a quarter."""
 
-    def __init__(self, params: Any, study: Study) -> None:
+    def __init__(self, params: Any, study: StudyData) -> None:
         super().__init__(params, study)
         self.predictor, self.donors = study.predictor, study.donors
         self.top_k = params.top_k or ceil(len(study.profile.names) / 4)
@@ -56,12 +56,12 @@ class Faithfulness(Metric):
         }
         return columns if rows.local_fit is None else columns | {"local_fit": rows.local_fit}
 
-    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
-        scores = faithfulness(evidence.attributions, evidence.columns["effects"])
+    def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
+        scores = faithfulness(measurements.attributions, measurements.columns["effects"])
         summary = estimate(self.name, scores, SIGNED) | {f"{self.name}_top_k": self.top_k}
         for key, bounds in {"pgi": SIZE, "pgu": SIZE, "local_fit": (-np.inf, 1.0)}.items():
-            if key in evidence.columns:
-                summary |= estimate(f"{self.name}_{key}", evidence.columns[key], bounds)
+            if key in measurements.columns:
+                summary |= estimate(f"{self.name}_{key}", measurements.columns[key], bounds)
         if np.isnan(scores).all():
             summary |= self.not_measured("The model treats all the explained rows alike.")
         return summary

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from riskmon_core.settings import Settings
-from robustness.metrics.base import Evidence, Metric
+from robustness.components.settings import Whole
+from robustness.metrics.base import Measurements, Metric
 from robustness.metrics.summary import prefixed
-from robustness.settings import Whole
 
 
 class DepthParams(Settings):
@@ -30,17 +30,17 @@ class GlobalMetric(Metric):
     needs_classes = True
     is_global = True
 
-    def support(self, evidence: Evidence, side: str) -> tuple[np.ndarray, np.ndarray]:
+    def support(self, measurements: Measurements, side: str) -> tuple[np.ndarray, np.ndarray]:
         """For each item of one side: its peers with the same decision, and all its peers."""
         raise NotImplementedError
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        decisions = evidence.study.decisions
-        if decisions is None or len(np.unique(decisions[evidence.ids])) < 2:
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        decisions = measurements.study.decisions
+        if decisions is None or len(np.unique(decisions[measurements.ids])) < 2:
             return self.not_measured("All explained rows have the same predicted class.")
-        summary: dict[str, Any] = {"n_instances": len(evidence.ids)}
+        summary: dict[str, Any] = {"n_instances": len(measurements.ids)}
         for side in self.headlines:
-            agreeing, peers = self.support(evidence, side)
+            agreeing, peers = self.support(measurements, side)
             summary[side] = mean_support(agreeing, peers) if len(peers) else None
             summary[f"{side}_singleton_share"] = float((peers == 0).mean()) if len(peers) else None
         return prefixed(self.name, summary)

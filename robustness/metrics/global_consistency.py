@@ -3,11 +3,11 @@
 import numpy as np
 from numpy.typing import ArrayLike
 
+from robustness.components.registry import METRICS
+from robustness.features.ranking import ranking
 from robustness.metrics.arrays import explained_rows
-from robustness.metrics.base import Columns, Evidence, Neighbours, Rows
+from robustness.metrics.base import Columns, Measurements, Neighbours, Rows
 from robustness.metrics.global_base import DepthParams, GlobalMetric, mean_support
-from robustness.ranking import ranking
-from robustness.registry import METRICS
 
 
 def consistency(attributions: ArrayLike, predictions: ArrayLike, k: int = 5) -> float:
@@ -56,8 +56,8 @@ class GlobalConsistency(GlobalMetric):
             "perturbed_counted": neighbours.changed,
         }
 
-    def support(self, evidence: Evidence, side: str) -> tuple[np.ndarray, np.ndarray]:
+    def support(self, measurements: Measurements, side: str) -> tuple[np.ndarray, np.ndarray]:
         keys, decisions, counted = (
-            evidence.columns[f"{side}_{part}"] for part in ("keys", "decisions", "counted")
+            measurements.columns[f"{side}_{part}"] for part in ("keys", "decisions", "counted")
         )
         return _support(keys[counted], decisions[counted], np.nonzero(counted)[0])

@@ -7,13 +7,13 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import METRICS
+from robustness.components.settings import Whole
+from robustness.features.ranking import ranking
 from robustness.metrics.arrays import explained_rows
-from robustness.metrics.base import Columns, Evidence, Neighbours, Rows
+from robustness.metrics.base import Columns, Measurements, Neighbours, Rows
 from robustness.metrics.global_base import DepthParams, GlobalMetric, mean_support
-from robustness.ranking import ranking
-from robustness.registry import METRICS
-from robustness.settings import Whole
-from robustness.study import Study
+from robustness.study import StudyData
 
 _CACHED_BYTES = 1 << 27
 
@@ -52,8 +52,8 @@ class Population:
         queries = list(map(tuple, np.column_stack([columns, wanted, decisions]).tolist()))
         answers = {query: self._count(query) for query in set(queries)}
         agreeing, peers = np.array([answers[query] for query in queries]).T
-        own = (self._bins[columns, sources[:, None]] == wanted).all(axis=1)
-        return agreeing - (own & (self._bins[-1, sources] == decisions)), peers - own
+        is_source = (self._bins[columns, sources[:, None]] == wanted).all(axis=1)
+        return agreeing - (is_source & (self._bins[-1, sources] == decisions)), peers - is_source
 
     def _count(self, query: tuple[int, ...]) -> tuple[int, int]:
         depth = len(query) // 2
@@ -77,7 +77,7 @@ class GlobalSufficiency(GlobalMetric):
         n_bins: Whole = Field(4, ge=2, le=100)
         """Numerical features are cut at this many quantiles of the training data."""
 
-    def __init__(self, params: Any, study: Study) -> None:
+    def __init__(self, params: Any, study: StudyData) -> None:
         super().__init__(params, study)
         assert study.decisions is not None
         self.special = study.profile.special
@@ -114,8 +114,10 @@ class GlobalSufficiency(GlobalMetric):
         return np.stack(counts, axis=-1).reshape(n, k, 2).astype(np.int32)
 
     def measure_rows(self, rows: Rows) -> Columns:
-        own = (array[:, None] for array in (rows.features, rows.attributions, rows.decisions))
-        return {"baseline": self._support_of(rows.ids, *own)}
+        unperturbed = (
+            array[:, None] for array in (rows.features, rows.attributions, rows.decisions)
+        )
+        return {"baseline": self._support_of(rows.ids, *unperturbed)}
 
     def measure(self, rows: Rows, neighbours: Neighbours) -> Columns:
         counts = self._support_of(
@@ -123,9 +125,9 @@ class GlobalSufficiency(GlobalMetric):
         )
         return {"perturbed": counts, "changed": neighbours.changed}
 
-    def support(self, evidence: Evidence, side: str) -> tuple[np.ndarray, np.ndarray]:
-        counts = evidence.columns[side]
-        counts = counts[evidence.columns["changed"]] if side == "perturbed" else counts[:, 0]
+    def support(self, measurements: Measurements, side: str) -> tuple[np.ndarray, np.ndarray]:
+        counts = measurements.columns[side]
+        counts = counts[measurements.columns["changed"]] if side == "perturbed" else counts[:, 0]
         return counts[:, 0], counts[:, 1]
 
 

@@ -8,12 +8,12 @@ from pydantic import Field
 
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.settings import Settings
+from robustness.components.registry import METRICS
+from robustness.components.settings import Name
 from robustness.metrics.arrays import attribution_pair, length, ratio, row_max, row_mean
-from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
+from robustness.metrics.base import Columns, LocalMetric, Measurements, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SIZE, mean_of
-from robustness.registry import METRICS
-from robustness.settings import Name
-from robustness.study import Study
+from robustness.study import StudyData
 
 Variant = Literal["gower", "norm_ratio", "elementwise"]
 
@@ -64,7 +64,7 @@ class RelativeInputStability(LocalMetric):
         continuous_ranges: dict[Name, tuple[float, float]] = Field(default_factory=dict)
         """[min, max] by feature, in place of the training data's."""
 
-    def __init__(self, params: Any, study: Study) -> None:
+    def __init__(self, params: Any, study: StudyData) -> None:
         super().__init__(params, study)
         self.profile = profile = study.profile
         self.ranges = profile.maximum - profile.minimum
@@ -95,6 +95,6 @@ class RelativeInputStability(LocalMetric):
         scores = self.scores(rows, neighbours, neighbours.attributions)
         return super().measure(rows, neighbours) | {"mean": row_mean(scores, neighbours.kept)}
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        mean = mean_of(evidence.columns["mean"])
-        return super().summarise(evidence) | {f"{self.name}_neighbour_mean": mean}
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        mean = mean_of(measurements.columns["mean"])
+        return super().summarise(measurements) | {f"{self.name}_neighbour_mean": mean}

@@ -9,12 +9,12 @@ from pydantic import Field
 
 from riskmon_core.errors import InputError
 from riskmon_core.settings import Settings
+from robustness.components.registry import METRICS
+from robustness.components.settings import Whole
+from robustness.features.ranking import ranks
 from robustness.metrics.arrays import attribution_pair
-from robustness.metrics.base import Evidence, LocalMetric, Pairs
+from robustness.metrics.base import LocalMetric, Measurements, Pairs
 from robustness.metrics.summary import SHARE
-from robustness.ranking import ranks
-from robustness.registry import METRICS
-from robustness.settings import Whole
 
 
 @cache
@@ -50,8 +50,8 @@ def rank_biased_overlap(
     earnings = np.zeros(a.shape[-1])
     earnings[:depth] = np.cumsum(((1 - p) * p ** (steps - 1) / steps)[::-1])[::-1]
     earnings[:depth] += p**depth / depth
-    own = ranks(a)
-    lost = (earnings[own] - earnings[np.maximum(own, ranks(b))]).sum(axis=-1)
+    ranks_a = ranks(a)
+    lost = (earnings[ranks_a] - earnings[np.maximum(ranks_a, ranks(b))]).sum(axis=-1)
     return np.maximum(1 - lost, 0)
 
 
@@ -75,5 +75,5 @@ class RankBiasedOverlap(LocalMetric):
     def compare(self, pairs: Pairs) -> np.ndarray:
         return rank_biased_overlap(pairs.before, pairs.after, self.p, self.params.depth)
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        return super().summarise(evidence) | {f"{self.name}_p": self.p}
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        return super().summarise(measurements) | {f"{self.name}_p": self.p}

@@ -8,13 +8,13 @@ from pydantic import Field
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.levels import find_level
 from riskmon_core.settings import Settings
+from robustness.components.registry import METRICS
+from robustness.components.settings import Label, Whole
+from robustness.features.ranking import ranks
 from robustness.metrics.arrays import ratio, row_mean
-from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
+from robustness.metrics.base import Columns, LocalMetric, Measurements, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SHARE, estimate, mean_of
-from robustness.ranking import ranks
-from robustness.registry import METRICS
-from robustness.settings import Label, Whole
-from robustness.study import Study
+from robustness.study import StudyData
 
 
 def reason_survival(before: np.ndarray, after: np.ndarray, n_reasons: int) -> np.ndarray:
@@ -33,7 +33,7 @@ class AdverseReasonStability(LocalMetric):
         favourable_class: Label | None = None
         """Rows with this decision need no reasons. Without it, every row's reasons count."""
 
-    def __init__(self, params: Any, study: Study) -> None:
+    def __init__(self, params: Any, study: StudyData) -> None:
         super().__init__(params, study)
         self.target = study.predictor.target
         self.favourable = None
@@ -66,10 +66,10 @@ class AdverseReasonStability(LocalMetric):
         intact = row_mean(np.floor(scores), neighbours.kept)
         return super().measure(rows, neighbours) | {"intact": intact}
 
-    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
+    def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
         rows = {f"{self.name}_rows": "all" if self.favourable is None else "declined"}
-        return rows | estimate(f"{self.name}_reseeded", evidence.columns["reseeded"], SHARE)
+        return rows | estimate(f"{self.name}_reseeded", measurements.columns["reseeded"], SHARE)
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        intact = mean_of(evidence.columns["intact"])
-        return super().summarise(evidence) | {f"{self.name}_all_survive_share": intact}
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        intact = mean_of(measurements.columns["intact"])
+        return super().summarise(measurements) | {f"{self.name}_all_survive_share": intact}

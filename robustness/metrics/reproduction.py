@@ -7,12 +7,12 @@ import pandas as pd
 from pydantic import Field
 
 from riskmon_core.settings import Settings
-from robustness.labels import UNLABELLED, class_indices
-from robustness.metrics.base import Evidence, Metric
+from robustness.components.registry import METRICS
+from robustness.components.settings import Name
+from robustness.metrics.base import Measurements, Metric
 from robustness.metrics.summary import prefixed
-from robustness.registry import METRICS
-from robustness.settings import Name
-from robustness.study import Study
+from robustness.models.labels import UNLABELLED, class_indices
+from robustness.study import StudyData
 
 
 @METRICS.register_module("ScoreReproduction")
@@ -33,8 +33,8 @@ class ScoreReproduction(Metric):
     def columns_to_read(params: Any) -> list[str]:
         return [params.column]
 
-    def summarise_rows(self, evidence: Evidence) -> dict[str, Any]:
-        study = evidence.study
+    def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
+        study = measurements.study
         logged = study.columns[self.params.column]
         if not logged.notna().any():
             return self.not_measured(f"The column {self.params.column!r} is empty.")
@@ -50,7 +50,7 @@ class ScoreReproduction(Metric):
             )
         return prefixed(self.name, self._compare_scores(logged.to_numpy(float), study))
 
-    def _compare_scores(self, logged: np.ndarray, study: Study) -> dict[str, Any]:
+    def _compare_scores(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
         present = ~np.isnan(logged)
         order = np.lexsort((logged[present], study.outputs[present]))
         logged, outputs = logged[present][order], study.outputs[present][order]

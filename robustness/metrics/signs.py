@@ -7,10 +7,10 @@ from numpy.typing import ArrayLike
 from pydantic import Field
 
 from riskmon_core.settings import Settings
+from robustness.components.registry import METRICS
 from robustness.metrics.arrays import attribution_pair, ratio, row_mean
-from robustness.metrics.base import Columns, Evidence, LocalMetric, Neighbours, Pairs, Rows
+from robustness.metrics.base import Columns, LocalMetric, Measurements, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SHARE, mean_of
-from robustness.registry import METRICS
 
 
 def sign_consistency(
@@ -42,6 +42,6 @@ class SignConsistencyRate(LocalMetric):
         )
         return super().measure(rows, neighbours) | {"active": row_mean(active, neighbours.kept)}
 
-    def summarise(self, evidence: Evidence) -> dict[str, Any]:
-        active = mean_of(evidence.columns["active"])
-        return super().summarise(evidence) | {f"{self.name}_active_mean": active}
+    def summarise(self, measurements: Measurements) -> dict[str, Any]:
+        active = mean_of(measurements.columns["active"])
+        return super().summarise(measurements) | {f"{self.name}_active_mean": active}

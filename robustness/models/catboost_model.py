@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import MODELS
 from robustness.models.base import TreeModel, TreeShap, refuse_several_targets, stored_names
 from robustness.models.catboost_export import Export, export, reloaded, signed
 from robustness.models.columns import to_float32, to_matrix
 from robustness.models.trees import Forest, ObliviousTrees
 from robustness.models.trial import try_apart
-from robustness.registry import MODELS
 
 
 @MODELS.register_module("CatBoost")

@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import MODELS
 from robustness.models.base import (
     Link,
     TreeModel,
@@ -19,7 +20,6 @@ from robustness.models.base import (
 from robustness.models.columns import Coder, StoredLevels, to_matrix
 from robustness.models.trees import LEAF, Forest, Tree, check_nodes
 from robustness.models.trial import try_apart
-from robustness.registry import MODELS
 
 LINKS: dict[str, Link | None] = {
     **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "logistic"),

@@ -6,8 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import MODELS
 from robustness.models.base import Model
-from robustness.registry import MODELS
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
 PICKLE_SIGNATURE = rb"\x80[\x02-\x05]"

@@ -9,11 +9,11 @@ import pandas as pd
 
 from riskmon_core.errors import InputError
 from riskmon_core.levels import label_of
+from robustness.components.registry import MODELS
 from robustness.models.base import LastStep, TreeModel, TreeShap, as_outputs, refuse_several_targets
 from robustness.models.columns import to_matrix
 from robustness.models.sklearn_parts import parts_of
 from robustness.models.trees import Forest, ObliviousTrees
-from robustness.registry import MODELS
 
 
 @MODELS.register_module("ScikitLearn", "scikit-learn", "sklearn", "skops")

@@ -10,6 +10,7 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import MODELS
 from robustness.models.base import (
     Link,
     TreeModel,
@@ -21,7 +22,6 @@ from robustness.models.base import (
 from robustness.models.columns import Coder, StoredLevels, to_float32, to_matrix
 from robustness.models.trees import Forest, Tree, check_nodes
 from robustness.models.trial import try_apart
-from robustness.registry import MODELS
 
 LINKS: dict[str, Link] = {
     **dict.fromkeys(("binary:logistic", "binary:logitraw", "reg:logistic"), "logistic"),

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskmon_core.settings import Settings
 from robustness.features import row_hashes
-from robustness.study import Study
+from robustness.study import StudyData
 
 
 class Draws:
@@ -45,7 +45,7 @@ class Perturbation:
     class Params(Settings):
         pass
 
-    def __init__(self, params: Any, study: Study, n_neighbours: int, seed: int) -> None:
+    def __init__(self, params: Any, study: StudyData, n_neighbours: int, seed: int) -> None:
         self.params = params
         self.profile = study.profile
         self.n_neighbours = n_neighbours

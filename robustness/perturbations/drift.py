@@ -7,11 +7,11 @@ from pydantic import Field, field_validator
 
 from riskmon_core.errors import InputError
 from riskmon_core.settings import Settings
+from robustness.components.registry import PERTURBATIONS
+from robustness.components.settings import Name
+from robustness.features.ranking import ranking
 from robustness.perturbations.base import Draws, Perturbation
-from robustness.ranking import ranking
-from robustness.registry import PERTURBATIONS
-from robustness.settings import Name
-from robustness.study import Study
+from robustness.study import StudyData
 
 Factor = Annotated[float, Field(gt=0, le=1)]
 DEFAULT_TARGETS = 3
@@ -36,7 +36,7 @@ class DirectionalDrift(Perturbation):
                 raise ValueError("put the lower end first")
             return given
 
-    def __init__(self, params: Any, study: Study, n_neighbours: int, seed: int) -> None:
+    def __init__(self, params: Any, study: StudyData, n_neighbours: int, seed: int) -> None:
         super().__init__(params, study, n_neighbours, seed)
         profile = self.profile
         eligible = profile.is_movable & ~profile.is_categorical

@@ -6,9 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from riskmon_core.settings import Settings
+from robustness.components.registry import PERTURBATIONS
 from robustness.perturbations.base import Draws, Perturbation
-from robustness.registry import PERTURBATIONS
-from robustness.study import Study
+from robustness.study import StudyData
 
 
 @PERTURBATIONS.register_module("LocalGaussianNoise")
@@ -21,7 +21,7 @@ class LocalGaussianNoise(Perturbation):
         spare_share: float | None = Field(None, gt=0, le=1)
         """A value that this share of the training rows holds, such as 0 for "none", stays put."""
 
-    def __init__(self, params: Any, study: Study, n_neighbours: int, seed: int) -> None:
+    def __init__(self, params: Any, study: StudyData, n_neighbours: int, seed: int) -> None:
         super().__init__(params, study, n_neighbours, seed)
         self.spared = {}
         if params.spare_share is not None:

@@ -6,10 +6,10 @@ import numpy as np
 from pydantic import Field
 
 from riskmon_core.settings import Settings
+from robustness.components.registry import PERTURBATIONS
+from robustness.components.settings import Whole
+from robustness.features.ranking import ranking
 from robustness.perturbations.base import Draws, Perturbation
-from robustness.ranking import ranking
-from robustness.registry import PERTURBATIONS
-from robustness.settings import Whole
 
 ATTEMPTS = 6
 EMPTY_SLOT = -1

@@ -17,7 +17,7 @@ from monitors.pipeline import run_job
 from riskmon_core.documents import read_json
 from riskmon_core.drafting import draft_schema
 from riskmon_core.tables import open_table
-from robustness.registry import METRICS
+from robustness.components.registry import METRICS
 
 ROOT = Path(__file__).parents[2]
 DATA = ROOT / "test_data"

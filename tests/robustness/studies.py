@@ -7,10 +7,10 @@ import pandas as pd
 import yaml
 
 from riskmon_core.tables import open_table
-from robustness.loading import read_features
+from robustness.components.settings import FeatureLists
 from robustness.models import Predictor, load_model
-from robustness.settings import FeatureLists
-from robustness.study import Study
+from robustness.study import StudyData
+from robustness.study.reading import read_features
 
 NUMERICAL = ["income", "ratio", "visits", "gain", "bureau", "D4"]
 FEATURES = [*NUMERICAL, "card"]
@@ -87,7 +87,7 @@ def study(test=TEST, model=None, **lists):
     space, profile, *encoded = read_features(
         loaded, tables, FeatureLists(**lists), {"bureau": [-999]}
     )
-    return Study(Predictor(loaded, space), profile, *encoded, 0, None, test.label.to_numpy())
+    return StudyData(Predictor(loaded, space), profile, *encoded, 0, None, test.label.to_numpy())
 
 
 def write_inputs(folder):

@@ -13,8 +13,8 @@ import yaml
 import robustness
 from riskmon_core.errors import InputError
 from robustness import EXPLAINERS, run_experiment
-from robustness.explained import explain_neighbours
 from robustness.explainers import Attributions, TreeSHAP
+from robustness.explainers.checked_calls import explain_neighbours
 from tests.robustness import studies
 from tests.robustness.studies import FEATURES, TEST, catboost_model, config, metrics_of, saved
 

@@ -16,7 +16,7 @@ from xgboost import XGBClassifier, XGBRegressor
 
 from riskmon_core.errors import InputError
 from robustness import explain
-from robustness.explainers.coalitions import draw, sample_size
+from robustness.explainers.kernel_shap.coalitions import draw, sample_size
 from robustness.models.catboost_model import CatBoostModel
 from tests.robustness.references import (
     assert_close,

@@ -9,7 +9,7 @@ import pandas as pd
 import pytest
 
 from robustness import EXPLAINERS, MODELS, explain
-from robustness.explainers import kernel_shap
+from robustness.explainers.kernel_shap import explainer as kernel_shap
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
 from tests.robustness.model_kinds import LABELS, TABLE, fitted, own_probabilities, save

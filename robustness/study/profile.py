@@ -6,11 +6,11 @@ import numpy as np
 
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.levels import find_level, label_of
+from robustness.components.settings import FeatureLists
 from robustness.features import FeatureSpace
-from robustness.settings import FeatureLists
 
 
-class Profile:
+class FeatureProfile:
     """Arrays with one entry a feature. Statistics are NaN where a feature has no plain number."""
 
     def __init__(

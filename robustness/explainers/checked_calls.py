@@ -8,12 +8,12 @@ from robustness.features import row_hashes
 
 
 def explain_rows(explainer: Any, rows: np.ndarray) -> Any:
-    own = explainer.explain(rows)
-    _checked(explainer, own.values, rows)
-    return own
+    explained = explainer.explain(rows)
+    _checked(explainer, explained.values, rows)
+    return explained
 
 
-def explain_neighbours(explainer: Any, own: Any, neighbours: np.ndarray) -> np.ndarray:
+def explain_neighbours(explainer: Any, explained: Any, neighbours: np.ndarray) -> np.ndarray:
     """Equal neighbours of a row, as a fixed drift makes them, are explained once."""
     n, k, width = neighbours.shape
     hashes = row_hashes(neighbours.reshape(-1, width)).reshape(n, k)
@@ -21,7 +21,7 @@ def explain_neighbours(explainer: Any, own: Any, neighbours: np.ndarray) -> np.n
     is_new, row = original == np.arange(k), np.arange(n)[:, None]
     new_first = np.argsort(~is_new, axis=1, kind="stable")[:, : is_new.sum(axis=1).max()]
     distinct = neighbours[row, new_first]
-    values = _checked(explainer, explainer.explain_neighbours(own, distinct), distinct)
+    values = _checked(explainer, explainer.explain_neighbours(explained, distinct), distinct)
     return values[row, is_new.cumsum(axis=1)[row, original] - 1]
 
 

@@ -10,8 +10,8 @@ from typing import Any
 
 from riskmon_core.errors import InputError
 from riskmon_core.settings import parse
-from robustness.registry import EXPLAINERS, METRICS, PERTURBATIONS, Registry
-from robustness.settings import ExplainerBlock, MetricBlock, PerturbationBlock
+from robustness.components.registry import EXPLAINERS, METRICS, PERTURBATIONS, Registry
+from robustness.components.settings import ExplainerBlock, MetricBlock, PerturbationBlock
 
 MAX_STAGES = 200
 
@@ -36,7 +36,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Design:
+class StudyPlan:
     """Each explainer and perturbation is keyed by its part of a stage's name."""
 
     explainers: Mapping[str, Choice]
@@ -51,14 +51,14 @@ class Design:
         return list(dict.fromkeys(name for names in wanted for name in names))
 
 
-def make_design(
+def plan_study(
     explainers: Sequence[ExplainerBlock],
     perturbations: Sequence[PerturbationBlock],
     metrics: Sequence[MetricBlock],
     groups: Sequence[str],
     sample_size: int,
     seed: int,
-) -> Design:
+) -> StudyPlan:
     n_stages = len(explainers) * len(perturbations) * len(set(groups))
     if n_stages > MAX_STAGES:
         raise InputError(
@@ -69,7 +69,7 @@ def make_design(
     for name, count in Counter(choice.name for choice in chosen_metrics).items():
         if count > 1:
             raise InputError(f"The metric {name} is listed {count} times. Keep one.")
-    return Design(
+    return StudyPlan(
         _labelled([_choose_explainer(block, seed) for block in explainers]),
         _labelled([_choose_perturbation(block, seed) for block in perturbations]),
         chosen_metrics,
@@ -85,10 +85,12 @@ def _choose(registry: Registry, name: str, params: Mapping[str, Any], **options:
 
 def _choose_explainer(block: ExplainerBlock, seed: int) -> Choice:
     params = dict(block.params)
-    own = params.pop("random_seed", None)
-    if own is not None and (type(own) is not int or not 0 <= own < 2**32):
+    given_seed = params.pop("random_seed", None)
+    if given_seed is not None and (type(given_seed) is not int or not 0 <= given_seed < 2**32):
         raise InputError(f"random_seed of {block.method} must be a whole number from 0 to 2^32-1.")
-    return _choose(EXPLAINERS, block.method, params, random_seed=seed if own is None else own)
+    return _choose(
+        EXPLAINERS, block.method, params, random_seed=seed if given_seed is None else given_seed
+    )
 
 
 def _choose_perturbation(block: PerturbationBlock, seed: int) -> Choice:

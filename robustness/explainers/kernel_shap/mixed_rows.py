@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 import pandas as pd
 
-from robustness.explainers.self_check import reproduces
+from robustness.explainers.kernel_shap.self_check import reproduces
 from robustness.features import cell_hashes
 from robustness.models import Predictor
 

@@ -6,8 +6,8 @@ them that is taken from the explained row.
 
 import numpy as np
 
-from robustness.explainers.lanes import DONORS, kernel
-from robustness.explainers.scratch import Scratch
+from robustness.explainers.tree_kernels.lanes import DONORS, kernel
+from robustness.explainers.tree_kernels.scratch import Scratch
 from robustness.features import scramble
 from robustness.models.trees import ObliviousTrees
 
@@ -142,18 +142,18 @@ def _find_buckets(
     for combination in combinations:
         first, end = first_part[combination], first_part[combination + 1]
         for subset in range(1 << (end - first)):
-            own = salt[combination]
+            row_key = salt[combination]
             for donor in range(DONORS):
                 hashes[donor] = 0
             for part in range(first, end):
                 if subset >> (part - first) & 1:
-                    own += parts[part]
+                    row_key += parts[part]
                 else:
                     for donor in range(DONORS):
                         hashes[donor] += donor_parts[part, donor]
             row = np.uint64(first_subset[combination] + subset)
             for donor in range(DONORS):
-                key = own + hashes[donor]
+                key = row_key + hashes[donor]
                 at = np.uint64(first_key[key >> shift])
                 while keys[at] < key:
                     at += np.uint64(1)

@@ -10,21 +10,21 @@ from threadpoolctl import threadpool_limits
 
 from riskmon_core.errors import InputError
 from riskmon_core.executors import Executor
-from robustness.design import Design
-from robustness.examiner import LOG, OUTCOMES, ROWS, Chunk, Examiner, joined, owned_by
-from robustness.metrics import Evidence, Metric, outcomes
+from robustness.components.plan import StudyPlan
+from robustness.engine.strict_json import plain
+from robustness.engine.worker import LOG, OUTCOMES, ROWS, Chunk, ChunkWorker, joined, owned_by
+from robustness.features.ranking import ranking
+from robustness.metrics import Measurements, Metric, outcomes
 from robustness.metrics.base import Columns
-from robustness.plain import plain
-from robustness.probing import ROWS_PER_BATCH
-from robustness.ranking import ranking
-from robustness.study import Study
+from robustness.study import StudyData
+from robustness.study.occlusion import ROWS_PER_BATCH
 
 MAX_NEIGHBOURS_IN_ALL = 50_000_000
 
 
 @dataclass(frozen=True)
-class Stage:
-    """One sample group under one explainer and one perturbation, by their keys in the design."""
+class StageKey:
+    """One sample group under one explainer and one perturbation, by their keys in the plan."""
 
     name: str
     group: str
@@ -35,18 +35,17 @@ class Stage:
 class Engine:
     """Construction draws the rows and builds every component, so bad input shows before work."""
 
-    def __init__(self, study: Study, design: Design) -> None:
-        self.study, self.design = study, design
+    def __init__(self, study: StudyData, plan: StudyPlan) -> None:
+        self.study, self.plan = study, plan
         self.has_classes = study.predictor.model.task != "regression"
         metrics = [
             choice.component(choice.params, study)
-            for choice in design.metrics
+            for choice in plan.metrics
             if self.has_classes or not choice.component.needs_classes
         ]
         both_classes = any(metric.is_global for metric in metrics)
         self.samples = {
-            group: study.draw_sample(group, design.sample_size, both_classes)
-            for group in design.groups
+            group: study.draw_sample(group, plan.sample_size, both_classes) for group in plan.groups
         }
         self._check_size()
         explainers = {
@@ -57,7 +56,7 @@ class Engine:
                 choice.options["random_seed"],
                 study.training_labels,
             )
-            for label, choice in design.explainers.items()
+            for label, choice in plan.explainers.items()
         }
         perturbations = {
             label: choice.component(
@@ -66,31 +65,33 @@ class Engine:
                 choice.options["n_perturbations"],
                 choice.options["random_seed"],
             )
-            for label, choice in design.perturbations.items()
+            for label, choice in plan.perturbations.items()
         }
-        self.examiner = Examiner(study.predictor, explainers, perturbations, metrics)
+        self.worker = ChunkWorker(study.predictor, explainers, perturbations, metrics)
         self.stages = [
-            Stage(self._stage_name(group, explainer, perturbation), group, explainer, perturbation)
-            for group in design.groups
+            StageKey(
+                self._stage_name(group, explainer, perturbation), group, explainer, perturbation
+            )
+            for group in plan.groups
             for explainer in explainers
             for perturbation in perturbations
         ]
 
     def _stage_name(self, group: str, explainer: str, perturbation: str) -> str:
-        ending = f"_{group.lower()}" if len(self.design.groups) > 1 else ""
+        ending = f"_{group.lower()}" if len(self.plan.groups) > 1 else ""
         return f"{explainer}_{perturbation}{ending}"
 
     def _check_size(self) -> None:
-        per_row = sum(c.options["n_perturbations"] for c in self.design.perturbations.values())
+        per_row = sum(c.options["n_perturbations"] for c in self.plan.perturbations.values())
         n_rows = sum(len(sample.ids) for sample in self.samples.values())
-        total = n_rows * per_row * len(self.design.explainers)
+        total = n_rows * per_row * len(self.plan.explainers)
         if total > MAX_NEIGHBOURS_IN_ALL:
             raise InputError(
                 f"The study asks for {total:,} explanations, and the limit is "
                 f"{MAX_NEIGHBOURS_IN_ALL:,}. Lower sample_size or n_perturbations."
             )
 
-    def chunk(self, stages: Sequence[Stage], start: int, stop: int) -> Chunk:
+    def chunk(self, stages: Sequence[StageKey], start: int, stop: int) -> Chunk:
         """The work on some rows of stages that share their group and explainer."""
         study, ids = self.study, self.samples[stages[0].group].ids[start:stop]
         decisions = np.zeros(len(ids), int) if study.decisions is None else study.decisions[ids]
@@ -99,12 +100,12 @@ class Engine:
             stages[0].explainer, perturbations, ids, study.test[ids], study.outputs[ids], decisions
         )
 
-    def examine(
+    def measure(
         self, chunks: Sequence[Chunk], executor: Executor
     ) -> Generator[tuple[int, list[Columns]], None, None]:
         # More threads would fight the workers for cores, and could change a sum's last bit.
         with threadpool_limits(1):
-            yield from executor.run(Examiner.examine, self.examiner, chunks)
+            yield from executor.run(ChunkWorker.measure, self.worker, chunks)
 
     def run(
         self, executor: Executor, progress: Callable[[int, int], None]
@@ -118,39 +119,41 @@ class Engine:
         chunks = [self.chunk(stages, start, start + ROWS_PER_BATCH) for stages, start in jobs]
         finished: dict[int, list[Columns]] = {}
         progress(0, len(chunks))
-        with closing(self.examine(chunks, executor)) as examined:
-            for position, found in examined:
+        with closing(self.measure(chunks, executor)) as measured:
+            for position, found in measured:
                 finished[position] = found
                 progress(len(finished), len(chunks))
-        parts: dict[Stage, list[Columns]] = {stage: [] for stage in self.stages}
+        parts: dict[StageKey, list[Columns]] = {stage: [] for stage in self.stages}
         for position, (stages, _) in enumerate(jobs):
             for stage, columns in zip(stages, finished[position], strict=True):
                 parts[stage].append(columns)
         return self.summarise({stage: joined(found) for stage, found in parts.items()})
 
-    def summarise(self, measured: Mapping[Stage, Columns]) -> dict[str, dict[str, Any]]:
+    def summarise(self, measured: Mapping[StageKey, Columns]) -> dict[str, dict[str, Any]]:
         """Results by stage name, from the columns of all rows of every stage."""
         results = {}
         with threadpool_limits(1):
             for stages in self._by_explainer(self.stages):
                 once = {
-                    metric.name: metric.summarise_rows(self._evidence(metric, stages[0], measured))
-                    for metric in self.examiner.metrics
+                    metric.name: metric.summarise_rows(
+                        self._measurements(metric, stages[0], measured)
+                    )
+                    for metric in self.worker.metrics
                 }
                 for stage in stages:
                     results[stage.name] = plain(self._result(stage, measured, once))
         return results
 
     @staticmethod
-    def _by_explainer(stages: Sequence[Stage]) -> list[list[Stage]]:
-        shared: dict[tuple[str, str], list[Stage]] = {}
+    def _by_explainer(stages: Sequence[StageKey]) -> list[list[StageKey]]:
+        shared: dict[tuple[str, str], list[StageKey]] = {}
         for stage in stages:
             shared.setdefault((stage.group, stage.explainer), []).append(stage)
         return list(shared.values())
 
-    def _evidence(
-        self, metric: Metric, stage: Stage, measured: Mapping[Stage, Columns]
-    ) -> Evidence:
+    def _measurements(
+        self, metric: Metric, stage: StageKey, measured: Mapping[StageKey, Columns]
+    ) -> Measurements:
         sample = self.samples[stage.group]
         n_rows = len(sample.ids) if metric.is_global else sample.n_chosen
         attributions = {
@@ -158,26 +161,29 @@ class Engine:
             for other in self.stages
             if other.group == stage.group
         }
-        own = attributions.pop(stage.explainer)
-        return Evidence(
+        explained = attributions.pop(stage.explainer)
+        return Measurements(
             self.study,
-            self.examiner.explainers[stage.explainer],
+            self.worker.explainers[stage.explainer],
             sample.ids[:n_rows],
-            own,
+            explained,
             dict(sorted(attributions.items())),
             owned_by(metric.name, measured[stage], n_rows),
         )
 
     def _result(
-        self, stage: Stage, measured: Mapping[Stage, Columns], once: Mapping[str, dict[str, Any]]
+        self,
+        stage: StageKey,
+        measured: Mapping[StageKey, Columns],
+        once: Mapping[str, dict[str, Any]],
     ) -> dict[str, Any]:
         sample, columns = self.samples[stage.group], measured[stage]
-        n_rows, perturbation = sample.n_chosen, self.examiner.perturbations[stage.perturbation]
-        built = {metric.name: metric for metric in self.examiner.metrics}
+        n_rows, perturbation = sample.n_chosen, self.worker.perturbations[stage.perturbation]
+        built = {metric.name: metric for metric in self.worker.metrics}
         metrics: dict[str, Any] = {}
-        for choice in self.design.metrics:
+        for choice in self.plan.metrics:
             if metric := built.get(choice.name):
-                metrics |= metric.summarise(self._evidence(metric, stage, measured))
+                metrics |= metric.summarise(self._measurements(metric, stage, measured))
                 metrics |= once[metric.name]
             else:
                 metrics |= choice.component.not_measured("A regression predicts no classes.")
@@ -186,11 +192,11 @@ class Engine:
 
         importance = np.abs(owned_by(ROWS, columns, n_rows)["attributions"]).mean(axis=0)
         names = self.study.profile.names
-        explainer = self.design.explainers[stage.explainer].settings
+        explainer = self.plan.explainers[stage.explainer].settings
         return {
             "stage": stage.name,
-            "explainer": explainer | self.examiner.explainers[stage.explainer].describe(),
-            "perturbation": self.design.perturbations[stage.perturbation].settings
+            "explainer": explainer | self.worker.explainers[stage.explainer].describe(),
+            "perturbation": self.plan.perturbations[stage.perturbation].settings
             | {"params": perturbation.describe()},
             "sample_group": stage.group,
             "n_rows": n_rows,

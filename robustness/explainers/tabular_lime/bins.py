@@ -13,7 +13,7 @@ MISSING = np.inf
 
 
 @dataclass(frozen=True, eq=False)
-class Levels:
+class LevelFrequencies:
     """A feature whose samples are the baseline's own values."""
 
     values: np.ndarray
@@ -71,7 +71,7 @@ class Spread:
         return (placed - self.mean) / self.deviation
 
 
-Summary = Levels | Quartiles | Spread
+Summary = LevelFrequencies | Quartiles | Spread
 
 
 def _one_value(value: float) -> tuple[float, float, float, float]:
@@ -95,7 +95,7 @@ def summarise_feature(
 ) -> Summary:
     column = np.sort(column)  # so that no sum depends on the order of the rows
     if space.is_categorical[position] or (detect_binary and np.isin(column, (0, 1)).all()):
-        return Levels(*np.unique(column, return_counts=True))
+        return LevelFrequencies(*np.unique(column, return_counts=True))
     measured = column[ordinary(column, space, position)]
     special = space.special_values.get(position, np.empty(0))
     if binned:
@@ -120,7 +120,7 @@ def draw_neighbourhood(
             continue
         present = np.flatnonzero(feature.counts)
         stats["feature_frequencies"][position] = feature.counts[present].tolist()
-        if isinstance(feature, Levels):
+        if isinstance(feature, LevelFrequencies):
             stats["feature_values"][position] = feature.values.tolist()
             continue
         stats["feature_values"][position] = present.astype(float).tolist()
@@ -137,7 +137,9 @@ def draw_neighbourhood(
     LimeTabularExplainer(
         carriers,
         mode="regression",
-        categorical_features=[at for at, one in enumerate(features) if isinstance(one, Levels)],
+        categorical_features=[
+            at for at, one in enumerate(features) if isinstance(one, LevelFrequencies)
+        ],
         feature_selection="none",
         discretize_continuous=binned,
         random_state=seed,

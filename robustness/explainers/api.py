@@ -10,10 +10,10 @@ from riskmon_core.errors import InputError
 from riskmon_core.frames import read_frames
 from riskmon_core.settings import parse
 from riskmon_core.tables import Source, open_table
+from robustness.components.registry import EXPLAINERS
 from robustness.explainers.base import SEEDS
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
-from robustness.registry import EXPLAINERS
 
 
 @dataclass(frozen=True, eq=False)

@@ -8,10 +8,10 @@ import pandas as pd
 
 from riskmon_core.errors import InputError
 from robustness.features import draw_rows
-from robustness.labels import UNLABELLED
 from robustness.models import Predictor
-from robustness.probing import occlusion_effects
-from robustness.profile import Profile
+from robustness.models.labels import UNLABELLED
+from robustness.study.occlusion import occlusion_effects
+from robustness.study.profile import FeatureProfile
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,9 @@ class Sample:
 
 
 @dataclass(frozen=True)
-class Study:
+class StudyData:
     predictor: Predictor
-    profile: Profile
+    profile: FeatureProfile
     training: np.ndarray
     test: np.ndarray
     seed: int

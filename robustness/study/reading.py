@@ -9,10 +9,10 @@ import pandas as pd
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.frames import read_frames
 from riskmon_core.tables import Table
+from robustness.components.settings import FeatureLists
 from robustness.features import FeatureSpace
 from robustness.models import Model
-from robustness.profile import Profile
-from robustness.settings import FeatureLists
+from robustness.study.profile import FeatureProfile
 
 
 def read_features(
@@ -23,7 +23,7 @@ def read_features(
     categorical: Collection[str] = (),
     numerical: Collection[str] = (),
     rows: Sequence[np.ndarray | slice] = (slice(None), slice(None)),
-) -> tuple[FeatureSpace, Profile, np.ndarray, np.ndarray]:
+) -> tuple[FeatureSpace, FeatureProfile, np.ndarray, np.ndarray]:
     """The feature space, the profile, and the training and test tables encoded.
 
     `categorical` and `numerical` are declared types, and may name other columns too. `rows`
@@ -54,7 +54,7 @@ def read_features(
     }
     space = FeatureSpace.fit(names, *frames, special_values=numbers)
     training, test = map(space.encode, frames)
-    return space, Profile(space, training, lists, special_values), training, test
+    return space, FeatureProfile(space, training, lists, special_values), training, test
 
 
 def read_column(table: Table, name: str, is_numerical: bool | None = None) -> pd.Series:

@@ -5,11 +5,11 @@ from typing import Any
 import numpy as np
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import EXPLAINERS
 from robustness.explainers.base import Attributions, Explainer
 from robustness.features import draw_rows
 from robustness.models.base import TreeModel, TreeShap
 from robustness.models.predictor import blaming_the_model
-from robustness.registry import EXPLAINERS
 
 CHECKED_ROWS = 8
 ROWS_AT_ONCE = 2048

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from robustness.explained import explain_neighbours, explain_rows
+from robustness.explainers.checked_calls import explain_neighbours, explain_rows
 from robustness.metrics import Metric, Neighbours, Rows, outcomes
 from robustness.metrics.base import Columns
 from robustness.models import Predictor
 from robustness.perturbations import Perturbation
-from robustness.probing import ROWS_PER_BATCH, assess
+from robustness.study.occlusion import ROWS_PER_BATCH, assess
 
 # A column's key is "<owner>/<name>"; the owner is a metric's name, or one of these.
 ROWS, OUTCOMES, LOG = "rows", "outcomes", "log"
@@ -19,7 +19,7 @@ ROWS, OUTCOMES, LOG = "rows", "outcomes", "log"
 
 @dataclass(frozen=True)
 class Chunk:
-    """Rows to examine under one explainer and some of the perturbations."""
+    """Rows to measure under one explainer and some of the perturbations."""
 
     explainer: str
     perturbations: tuple[str, ...]
@@ -30,7 +30,7 @@ class Chunk:
 
 
 @dataclass(frozen=True)
-class Examiner:
+class ChunkWorker:
     """All that a worker needs, sent to it once."""
 
     predictor: Predictor
@@ -38,7 +38,7 @@ class Examiner:
     perturbations: Mapping[str, Perturbation]
     metrics: Sequence[Metric]
 
-    def examine(self, chunk: Chunk) -> list[Columns]:
+    def measure(self, chunk: Chunk) -> list[Columns]:
         """One set of columns for each of the chunk's perturbations."""
         starts = range(0, len(chunk.ids), ROWS_PER_BATCH)
         batches = [self._batch(chunk, slice(start, start + ROWS_PER_BATCH)) for start in starts]
@@ -46,7 +46,7 @@ class Examiner:
 
     def _batch(self, chunk: Chunk, part: slice) -> list[Columns]:
         explainer, features = self.explainers[chunk.explainer], chunk.features[part]
-        own = again = explain_rows(explainer, features)
+        explained = again = explain_rows(explainer, features)
         if explainer.is_random:
             again = explain_rows(explainer.reseeded(explainer.seed + 1), features)
         rows = Rows(
@@ -54,21 +54,21 @@ class Examiner:
             features,
             chunk.outputs[part],
             chunk.decisions[part],
-            np.ascontiguousarray(own.values, float),
+            np.ascontiguousarray(explained.values, float),
             np.ascontiguousarray(again.values, float),
-            own.local_fit,
+            explained.local_fit,
             explainer.describe()["units"],
         )
         shared = _owned(ROWS, {"attributions": rows.attributions})
         for metric in self.metrics:
             shared |= _owned(metric.name, metric.measure_rows(rows))
         return [
-            shared | self._perturbed(self.perturbations[label], explainer, own, rows)
+            shared | self._perturbed(self.perturbations[label], explainer, explained, rows)
             for label in chunk.perturbations
         ]
 
     def _perturbed(
-        self, perturbation: Perturbation, explainer: Any, own: Any, rows: Rows
+        self, perturbation: Perturbation, explainer: Any, explained: Any, rows: Rows
     ) -> Columns:
         features = perturbation.neighbours(rows.features, rows.attributions)
         original = rows.features[:, None]
@@ -78,7 +78,7 @@ class Examiner:
             features,
             outputs,
             decisions,
-            explain_neighbours(explainer, own, features),
+            explain_neighbours(explainer, explained, features),
             changed=n_moved > 0,
             kept=(n_moved > 0) & (decisions == rows.decisions[:, None]),
         )

@@ -16,7 +16,7 @@ class Neighbourhood:
         self._centre = outputs.mean()  # taken out, so that sums of squares keep their digits
         bins = places[:, is_binned].T
         self._bins = bins.astype(np.min_scalar_type(-2 - int(bins.max(initial=0))), order="C")
-        # The columns of the design that are the same for every row.
+        # The columns of the plan that are the same for every row.
         self._fixed = np.vstack(
             [places[:, ~is_binned].T, outputs - self._centre, np.ones(len(places))]
         )
@@ -40,9 +40,9 @@ class Neighbourhood:
         distinct = np.frombuffer(b"".join(numbers)).reshape(-1, count)
         sums = self._weighted_products(distinct)[kinds]
         # The row is its own first sample, with weight 1.
-        own = np.where(self._is_binned, 1.0, places)
-        own = np.column_stack([own, outputs - self._centre, np.ones(len(own))])
-        sums += own[:, :, None] * own[:, None, :]
+        row_terms = np.where(self._is_binned, 1.0, places)
+        row_terms = np.column_stack([row_terms, outputs - self._centre, np.ones(len(row_terms))])
+        sums += row_terms[:, :, None] * row_terms[:, None, :]
 
         means = sums[:, -1, :-1] / sums[:, -1, -1:]
         centred = sums[:, :-1, :-1] - means[:, :, None] * sums[:, -1:, :-1]
@@ -58,8 +58,8 @@ class Neighbourhood:
     def _weighted_products(self, places: np.ndarray) -> np.ndarray:
         """For each row, the weighted sums of products of (features, output, 1) over the samples."""
         binned, size = self._bins.shape
-        design = np.empty((len(self._order), size))
-        sums = np.empty((len(places), len(design), len(design)))
+        plan = np.empty((len(self._order), size))
+        sums = np.empty((len(places), len(plan), len(plan)))
         bins = places[:, self._is_binned, None].clip(max=np.iinfo(self._bins.dtype).max)
         pairs = zip(bins.astype(self._bins.dtype), places[:, ~self._is_binned, None], strict=True)
         for position, (own_bins, own_scores) in enumerate(pairs):
@@ -67,7 +67,7 @@ class Neighbourhood:
             squared = binned - same.view(np.uint8).sum(axis=0, dtype=np.min_scalar_type(binned))
             squared = squared + np.square(self._fixed[:-2] - own_scores).sum(axis=0)
             root_weight = np.exp(squared * (-0.25 / self._width**2))
-            design[:binned], design[binned:] = same, self._fixed
-            design *= root_weight
-            np.matmul(design, design.T, out=sums[position])
+            plan[:binned], plan[binned:] = same, self._fixed
+            plan *= root_weight
+            np.matmul(plan, plan.T, out=sums[position])
         return sums[:, self._order[:, None], self._order]

@@ -7,11 +7,16 @@ import numpy as np
 from pydantic import Field
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import EXPLAINERS
 from robustness.explainers.background import Imputation
 from robustness.explainers.base import Attributions, Explainer
-from robustness.explainers.lime_bins import Spread, Summary, draw_neighbourhood, summarise_feature
-from robustness.explainers.lime_ridge import Neighbourhood
-from robustness.registry import EXPLAINERS
+from robustness.explainers.tabular_lime.bins import (
+    Spread,
+    Summary,
+    draw_neighbourhood,
+    summarise_feature,
+)
+from robustness.explainers.tabular_lime.ridge import Neighbourhood
 
 MAX_SAMPLE_CELLS = 25_000_000
 # Below this total weight the ridge penalty, not the model, decides the attributions.
@@ -74,7 +79,7 @@ class TabularLIME(Explainer):
     def explain(self, rows: np.ndarray) -> Attributions:
         return self._fit(rows[:, None])
 
-    def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
+    def explain_neighbours(self, explained: Attributions, neighbours: np.ndarray) -> np.ndarray:
         return self._fit(neighbours).values.reshape(neighbours.shape)
 
     def describe(self) -> dict[str, Any]:

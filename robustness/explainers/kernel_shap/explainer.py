@@ -10,16 +10,16 @@ import numpy as np
 from pydantic import Field
 
 from riskmon_core.errors import InputError
+from robustness.components.registry import EXPLAINERS
 from robustness.explainers.background import (
     MAX_BACKGROUND_ROWS,
     BackgroundParams,
     draw_background,
 )
 from robustness.explainers.base import Attributions, Explainer, SetUp
-from robustness.explainers.coalitions import Coalitions, sample, sample_size
-from robustness.explainers.mixed_rows import MixedRows, checked_last_step
-from robustness.explainers.self_check import Evaluator
-from robustness.registry import EXPLAINERS
+from robustness.explainers.kernel_shap.coalitions import Coalitions, sample, sample_size
+from robustness.explainers.kernel_shap.mixed_rows import MixedRows, checked_last_step
+from robustness.explainers.kernel_shap.self_check import Evaluator
 
 MAX_MIXED_ROWS = 25_000_000
 MAX_MASK_CELLS = 25_000_000
@@ -80,8 +80,8 @@ class KernelSHAP(Explainer):
         base = self.set_up.get("base", lambda: self.predictor.output(self.background).mean())
         return Attributions(values, np.full(len(rows), base), work=_Kept(rows, kept))
 
-    def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
-        evaluator, kept = self._evaluator, own.work
+    def explain_neighbours(self, explained: Attributions, neighbours: np.ndarray) -> np.ndarray:
+        evaluator, kept = self._evaluator, explained.work
         values = np.empty(neighbours.shape)
         families = np.concatenate([kept.rows[:, None], neighbours], axis=1)
         read = evaluator.read(families.reshape(-1, families.shape[-1]))
@@ -121,7 +121,7 @@ class KernelSHAP(Explainer):
         """The quickest that works. A part that we cannot read only rules out its short cut."""
         predictor, background = self.predictor, self.background
         if predictor.model.has_trees:
-            from robustness.explainers.tree_sums import checked_tree_sums
+            from robustness.explainers.kernel_shap.tree_sums import checked_tree_sums
 
             count = sample_size(background.shape[1], self._asked) + 2
             with suppress(LookupError, ValueError):

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from robustness.explainers.leaf_tables import LeafTables
-from robustness.explainers.self_check import reproduces
-from robustness.explainers.tree_links import FixedPoint, sum_outputs
-from robustness.explainers.tree_walks import TreeWalks
+from robustness.explainers.kernel_shap.self_check import reproduces
+from robustness.explainers.tree_kernels.leaf_tables import LeafTables
+from robustness.explainers.tree_kernels.links import FixedPoint, sum_outputs
+from robustness.explainers.tree_kernels.walks import TreeWalks
 from robustness.models import Predictor, TreeModel
 from robustness.models.trees import Forest, ObliviousTrees
 

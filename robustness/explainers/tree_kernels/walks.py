@@ -8,9 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from robustness.explainers.lanes import WORD, add_where, kernel, load_word, store
-from robustness.explainers.scratch import Scratch
-from robustness.explainers.tree_links import FixedPoint, sum_logistic_down
+from robustness.explainers.tree_kernels.lanes import WORD, add_where, kernel, load_word, store
+from robustness.explainers.tree_kernels.links import FixedPoint, sum_logistic_down
+from robustness.explainers.tree_kernels.scratch import Scratch
 from robustness.models.trees import LEAF, Forest
 
 MAX_DECISIONS = 1 << 29

@@ -11,7 +11,7 @@ from riskmon_core.errors import InputError
 from riskmon_core.version import VERSION
 
 
-class Parcel:
+class PickledWork:
     """Travels as bytes, and is unpacked by the first item that a worker runs."""
 
     def __init__(self, work: Callable[[Any, Any], Any], shared: Any) -> None:
@@ -19,7 +19,7 @@ class Parcel:
         self._packed = cloudpickle.dumps(partial(work, shared))
 
     def __getstate__(self) -> dict[str, Any]:
-        # Dask may pass an opened parcel on to a worker that joins late.
+        # Dask may pass unpickled work on to a worker that joins late.
         return {"_version": self._version, "_packed": self._packed}
 
     @cached_property

@@ -9,10 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from robustness.explainers.lanes import DONORS, differ, kernel, load_donors, store
-from robustness.explainers.scratch import Scratch, aligned
-from robustness.explainers.statistic_bits import StatisticBits
-from robustness.explainers.table_plans import (
+from robustness.explainers.tree_kernels.lanes import DONORS, differ, kernel, load_donors, store
+from robustness.explainers.tree_kernels.links import FixedPoint, sum_logistic_across
+from robustness.explainers.tree_kernels.scratch import Scratch, aligned
+from robustness.explainers.tree_kernels.statistic_bits import StatisticBits
+from robustness.explainers.tree_kernels.table_plans import (
     MAX_COALITIONS,
     MAX_TREE_FEATURES,
     TABLE_ROWS,
@@ -24,7 +25,6 @@ from robustness.explainers.table_plans import (
     group_trees,
     plan_passes,
 )
-from robustness.explainers.tree_links import FixedPoint, sum_logistic_across
 from robustness.models.trees import ObliviousTrees
 
 UNCHANGED = np.uint32(2**32 - 1)
@@ -213,9 +213,12 @@ def _fill_table(
     for tree in trees:
         first = first_leaf[tree]
         for pattern in range(first_pattern[tree], first_pattern[tree + 1]):
-            own = own_levels[pattern]
-            shared = load_donors(donor_leaves, tree * DONORS) & ~own
-            new, old = shared | (new_leaves[tree] & own), shared | (old_leaves[tree] & own)
+            from_row = own_levels[pattern]
+            shared = load_donors(donor_leaves, tree * DONORS) & ~from_row
+            new, old = (
+                shared | (new_leaves[tree] & from_row),
+                shared | (old_leaves[tree] & from_row),
+            )
             for level in range(statistic_levels[tree]):
                 new = new | load_donors(new_bits, bit_rows[pattern, level] * DONORS)
                 old = old | load_donors(old_bits, bit_rows[pattern, level] * DONORS)

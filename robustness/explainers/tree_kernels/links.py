@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numba.extending import register_jitable
 
-from robustness.explainers.lanes import DONORS, kernel
+from robustness.explainers.tree_kernels.lanes import DONORS, kernel
 from robustness.models.base import Link
 
 # The standard error that rounding the leaves may give a margin. It moves an attribution by a
@@ -44,12 +44,12 @@ def sum_outputs(
         return margins[0].sum(axis=1, dtype=float) * unit + bias[0] * margins[0].shape[1]
     if link == "exp":
         return np.exp(margins[0] * unit + bias[0]).sum(axis=1)
-    own = margins[target] * unit + bias[target]
-    total = np.ones_like(own)
+    target_margin = margins[target] * unit + bias[target]
+    total = np.ones_like(target_margin)
     with np.errstate(over="ignore"):
         for number, other in enumerate(margins):
             if number != target:
-                total += np.exp(other * unit + bias[number] - own)
+                total += np.exp(other * unit + bias[number] - target_margin)
     return (1 / total).sum(axis=1)
 
 

@@ -1,0 +1,1 @@
+"""Which components exist and which a study uses. Light: nothing here loads NumPy."""

@@ -6,13 +6,12 @@ from typing import TYPE_CHECKING, Any
 from riskmon_core.errors import InputError
 
 if TYPE_CHECKING:
-    from monitors.modelop import init, metrics
-    from monitors.pipeline import run
+    from monitors.entry_points import init, metrics, run
 
 __all__ = ["InputError", "init", "metrics", "run"]
 
 # Imported on first use, so that `riskmon --help` loads no numerical library.
-_HOMES = {"init": "modelop", "metrics": "modelop", "run": "pipeline"}
+_HOMES = dict.fromkeys(("init", "metrics", "run"), "entry_points")
 
 
 def __getattr__(name: str) -> Any:

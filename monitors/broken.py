@@ -1,37 +1,38 @@
 """Errors that are not the user's: saying where they arose, and going on without that test."""
 
-import logging
+import os
 import traceback
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import PurePath
-from typing import Any
+from typing import Any, TypeVar
 
-from monitors.findings.evidence import Section, not_assessed
 from riskmon_core.errors import InputError
 from riskmon_core.executors import WorkerDied
 
-log = logging.getLogger("riskmon")
+T = TypeVar("T")
+DEBUG_SWITCH = "RISKMON_DEBUG"
 
 
-@dataclass(frozen=True)
-class Broken:
-    cause: str
-
-    def section(self, test: str, check: str, n: float) -> Section:
-        log.error("The %s test broke: %s", test, self.cause)
-        note = not_assessed(check, n, f"the {test} test broke with {self.cause}", test)
-        return Section({"executionErrors": [f"{test}: {self.cause}"]}, [note])
+class Broken(Exception):
+    """Holds only where an error arose, so that it can travel from a worker and into a result."""
 
 
-def attempt(work: Callable[..., Any], *arguments: Any) -> Any:
+def attempt(work: Callable[..., T], *arguments: Any) -> T | Broken:
     """What `work` returns, or `Broken`. Bad input is the user's to fix, so it still raises."""
     try:
         return work(*arguments)
     except (InputError, WorkerDied):
         raise
+    except Broken as broken:
+        return broken
     except Exception as error:
+        if is_debugging():
+            raise
         return Broken(describe(error))
+
+
+def is_debugging() -> bool:
+    return os.environ.get(DEBUG_SWITCH, "0") not in ("", "0")
 
 
 def describe(error: Exception) -> str:

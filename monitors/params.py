@@ -7,8 +7,8 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from monitors.findings.limits import RULES, Limit, rule_for
-from riskmon_core.errors import InputError, listing, suggestion
+from monitors.findings.limits import Limit
+from riskmon_core.errors import InputError, listing
 from riskmon_core.limits import MAX_BUCKETS
 from riskmon_core.roles import Scalar
 from riskmon_core.settings import Settings, parse
@@ -48,19 +48,6 @@ class Params(Settings):
         if given is False:
             return given
         return parse(MonitorRobustness, {} if given is True else given, "that block")
-
-    @field_validator("limits")
-    @classmethod
-    def known_measures(cls, limits: dict[str, Limit | float]) -> dict[str, Limit | float]:
-        for measure, limit in limits.items():
-            if measure not in RULES:
-                raise ValueError(f"unknown measure {measure!r}. {suggestion(measure, RULES)}")
-            for column in (None, *(limit.features if isinstance(limit, Limit) else ())):
-                rule = rule_for(measure, column, limits)
-                bounds = [bound for bound in (rule.watch, rule.fail) if bound is not None]
-                if rule.bad_side == "either" and any(bound <= 0 for bound in bounds):
-                    raise ValueError(f"the limit of {measure} is a ratio, so it must be above 0")
-        return limits
 
     def named_columns(self) -> dict[str, list[str]]:
         """The columns that each parameter speaks of."""

@@ -1,125 +1,103 @@
-"""Joining the sections into the one result."""
+"""From the counts to the one result: each check's keys, the findings and the statuses."""
 
-from collections.abc import Sequence
-from dataclasses import asdict
-from functools import cache
-from importlib.metadata import version
-from platform import python_version
-from typing import Any
+import logging
+from collections.abc import Callable, Mapping
+from datetime import date
+from typing import Any, TypeVar
 
-from monitors.checks.layout import STABILITY_DIGITS, rounded
-from monitors.counting.overview import Overview
+from monitors import modelop
+from monitors.broken import Broken, attempt
+from monitors.checks import CHECKS
+from monitors.checks.check import Check, Counted
+from monitors.data.overview import Overview
 from monitors.findings import judge
-from monitors.findings.evidence import Section
-from monitors.findings.limits import RULES, rule_for
-from monitors.job import Job
-from riskmon_core.version import VERSION
+from monitors.findings.evidence import Claim, not_assessed
+from monitors.modelop.job import Job
+from monitors.provenance import provenance
+from monitors.stored.part import Part
+from monitors.stored.run import FORMAT_VERSION, Day, RunResult, status_key
 
-FORMAT_VERSION = 1
-LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "aequitas", "pyarrow")
-# What ModelOp's stock threshold table reads. A key that no test gave gets ModelOp's sentinel.
-SENTINELS = dict.fromkeys(
-    (
-        *("auc", "CSI_maxCSIValue", "Bias_maxPPRDisparityValue", "Bias_minPPRDisparityValue"),
-        "DataDrift_maxKolmogorov-SmirnovPValue",
-        "ConceptDrift_maxKolmogorov-SmirnovPValueValue",
-        *("dw_statistic", "ks_p_value", "ad_p_value", "cvm_p_value"),
-        *("breusch_pagan_f_p_value", "engle_lm_p_value", "Homoscedasticity_minLjungBoxQPValue"),
-        *("Linearity_minPearsonCorrelationValue", "Multicollinearity_maxVIFValue"),
-    ),
-    -99,
-) | {"r2_score": 99}
+T = TypeVar("T")
+log = logging.getLogger("riskmon")
 
 
-def assemble(
-    job: Job, overview: Overview, sections: Sequence[Section], *, has_model: bool
-) -> dict[str, Any]:
-    entries: dict[str, Any] = {}
-    errors, provenance = list[str](), _provenance(job, overview)
-    for section in sections:
-        own = dict(section.entries)
-        errors += own.pop("executionErrors", [])
-        for key, value in own.pop("provenance", {}).items():
-            provenance[key] = provenance[key] | value if key in provenance else value
-        entries |= own
-    findings = judge.judge([claim for own in sections for claim in own.claims], job.params.limits)
-    needed = ["stability", "performance", "bias", *(["robustness"] if has_model else [])]
-    status = judge.overall_status(findings, needed)
-    return {
-        # ModelOp draws the result in its order, and puts the graphs first.
-        **{key: graph for key, graph in entries.items() if "_over_time" in key},
-        "status": "warn" if errors and status == "pass" else status,
-        "status_counts": {
+class Breakages:
+    """The tests that broke. Each is an error of the run, and a finding that is not assessed."""
+
+    def __init__(self, n_rows: int) -> None:
+        self.n_rows = n_rows
+        self.errors: list[str] = []
+        self.claims: list[Claim] = []
+
+    def add(self, test: str, check: str, broken: Broken) -> None:
+        log.error("The %s test broke: %s", test, broken)
+        self.errors.append(f"{test}: {broken}")
+        reason = f"the {test} test broke with {broken}"
+        self.claims.append(not_assessed(check, self.n_rows, reason, test))
+
+    def run(self, test: str, check: str, work: Callable[..., T], *arguments: Any) -> T | None:
+        outcome = attempt(work, *arguments)
+        if isinstance(outcome, Broken):
+            self.add(test, check, outcome)
+            return None
+        return outcome
+
+
+def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -> dict[str, Any]:
+    overview = counted.overview
+    breakages = Breakages(overview.sample.rows)
+    for name, broken in broken_columns.items():
+        breakages.add(name, "stability", broken)
+    parts, claims = list[Part](), list[Claim]()
+    for check in CHECKS:
+        if assessed := breakages.run(check.name, check.name, _assess, check, counted):
+            parts.append(assessed[0])
+            claims += assessed[1]
+    graphs, flat = modelop.write(job, parts, counted, breakages.run)
+    about = provenance(job, counted, breakages.run)
+
+    verdicts = judge.judge(claims + breakages.claims, counted.limits)
+    needed = [check.name for check in CHECKS if check.is_needed(overview)]
+    status: Any = judge.overall_status(verdicts, needed)
+    findings = [verdict.finding for verdict in verdicts]
+    statuses: dict[str, Any] = {
+        status_key(check.name): judge.check_status(verdicts, check.name) or "not_applicable"
+        for check in CHECKS
+        if check.has_status
+    }
+    run = RunResult(
+        format_version=FORMAT_VERSION,
+        status="warn" if breakages.errors and status == "pass" else status,
+        status_counts={
             word: sum(finding.status == word for finding in findings) for word in judge.WORST_FIRST
         },
-        **{
-            f"{check}_status": judge.check_status(findings, check) or "not_applicable"
-            for check in judge.CHECKS
-        },
-        "findings": [_flat(finding) for finding in findings],
-        **dict(job.metadata),
+        findings=findings,
+        executionErrors=breakages.errors,
+        executionErrorsCount=len(breakages.errors),
+        provenance=about,
         **_days(overview),
-        **entries,
-        **{key: sentinel for key, sentinel in SENTINELS.items() if key not in entries},
-        "num_PII_violations": -99,
-        "executionErrors": errors,
-        "executionErrorsCount": len(errors),
-        "provenance": provenance,
-        "format_version": FORMAT_VERSION,
-    }
+    )
+    # ModelOp draws the result in its order, and puts the graphs first.
+    result = {**graphs, "status": run.status, **statuses, **run.stored(), **flat}
+    for part in parts:
+        result |= part.stored()
+    return result
+
+
+def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:
+    return check.summarise(counted), list(check.claims(counted))
 
 
 def _days(overview: Overview) -> dict[str, Any]:
     if not overview.days:
         return {}
     counts = zip(overview.days, overview.rows_by_day, overview.labelled_by_day, strict=True)
+    days = [
+        Day(day=date.fromisoformat(day), rows=int(rows), labelled=int(labelled))
+        for day, rows, labelled in counts
+    ]
     return {
-        "firstPredictionDate": overview.days[0],
-        "lastPredictionDate": overview.days[-1],
-        "rows_by_day": [
-            {"day": day, "rows": int(rows), "labelled": int(labelled)}
-            for day, rows, labelled in counts
-        ],
+        "firstPredictionDate": days[0].day,
+        "lastPredictionDate": days[-1].day,
+        "rows_by_day": days,
     }
-
-
-def _flat(finding: judge.Finding) -> dict[str, Any]:
-    own = vars(finding)
-    return {
-        **{key: own[key] for key in ("check", "subject", "measure", "status")},
-        **{key: rounded(own[key], STABILITY_DIGITS) for key in ("value", "low", "high", "limit")},
-        "n": finding.n,
-        "message": finding.message,
-    }
-
-
-def _provenance(job: Job, overview: Overview) -> dict[str, Any]:
-    target = overview.target
-
-    def class_at(position: int | None) -> str | None:
-        return None if position is None else target.classes[position]
-
-    return {
-        "model_name": job.model_name,
-        "task": target.task,
-        "classes": list(target.classes),
-        "positive_class": class_at(target.positive),
-        "favourable_class": class_at(target.favourable),
-        "decision_threshold": rounded(target.cut, STABILITY_DIGITS),
-        "decision_threshold_source": target.cut_source,
-        "baseline": {"effective_rows": round(overview.baseline.effective)},
-        "sample": {"effective_rows": round(overview.sample.effective)},
-        "roles": {field.name: field.role for field in overview.roles.fields},
-        "protected_classes": list(overview.groups),
-        "parameters": job.params.model_dump(mode="json", exclude_unset=True, by_alias=True),
-        "limits": {
-            measure: asdict(rule_for(measure, None, job.params.limits)) for measure in RULES
-        },
-        "versions": dict(_versions()),
-    }
-
-
-@cache
-def _versions() -> dict[str, str]:
-    libraries = {name: version(name) for name in LIBRARIES}
-    return {"riskmon": VERSION, "python": python_version(), **libraries}

@@ -1,32 +1,62 @@
 """Rules that hold for the whole tree."""
 
 import ast
+import graphlib
+import os
 import re
+import subprocess
+import sys
+from collections import defaultdict
 from pathlib import Path
 
 import pytest
 import yaml
 
-from monitors.findings.limits import RULES
+from monitors.checks import RULES
 from monitors.params import Params
 
 ROOT = Path(__file__).parent.parent
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 
 
-def imported(package):
-    for file in (ROOT / package).rglob("*.py"):
+PACKAGES = ("monitors", "robustness", "riskmon_core")
+
+
+def our_imports():
+    """Pairs of dotted paths: a module, and one of ours that it imports, even in a function."""
+    for file in (file for package in PACKAGES for file in (ROOT / package).rglob("*.py")):
+        module = file.relative_to(ROOT).with_suffix("").parts
         for node in ast.walk(ast.parse(file.read_text())):
-            if isinstance(node, ast.Import):
-                yield from (alias.name.split(".")[0] for alias in node.names)
-            elif isinstance(node, ast.ImportFrom):
-                yield node.module.split(".")[0]
+            names = [
+                alias.name for alias in getattr(node, "names", ()) if isinstance(alias, ast.alias)
+            ]
+            if isinstance(node, ast.ImportFrom):
+                names = [f"{node.module}.{name}" for name in names]
+            for path in (tuple(name.split(".")) for name in names):
+                if path[0] in (*PACKAGES, "schemas"):
+                    yield module, path
 
 
-def test_imports_run_one_way():
-    assert "riskmon_core" in set(imported("robustness"))
-    assert "monitors" not in set(imported("robustness"))
-    assert not {"monitors", "robustness"} & set(imported("riskmon_core"))
+def test_imports_run_one_way_between_packages_and_inside_them():
+    needs = defaultdict(set)
+    for module, imported in our_imports():
+        depth = len(os.path.commonprefix([module, imported])) + 1
+        needs[module[:depth]].add(imported[:depth])
+    graphlib.TopologicalSorter(needs).prepare()
+    assert needs[("monitors",)] == {("robustness",), ("riskmon_core",)}
+    assert needs[("robustness",)] == {("riskmon_core",)}
+    assert ("monitors", "data") in needs[("monitors", "checks")]
+
+
+def test_the_statistics_import_nothing_else_of_ours():
+    stats = ("monitors", "stats")
+    assert {imported[:2] for module, imported in our_imports() if module[:2] == stats} == {stats}
+
+
+def test_a_users_own_schemas_module_does_no_harm(tmp_path):
+    (tmp_path / "schemas.py").write_text("")
+    script = "import monitors, robustness; monitors.run; robustness.explain"
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)
 
 
 def test_every_measure_and_parameter_is_documented():

@@ -1,1 +1,23 @@
-"""From summaries to sections of the result, each with the evidence for its findings."""
+"""The one list of checks. Statuses, the result's type and the report's sections follow from it."""
+
+from importlib import import_module
+
+from monitors.checks.check import Check
+
+_FOLDERS = (
+    "stability",
+    "performance",
+    "bias",
+    "proxy",
+    "robustness",
+    "data_quality",
+    "diagnostics",
+)
+CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{name}").CHECK for name in _FOLDERS)
+RULES = {measure: rule for check in CHECKS for measure, rule in check.rules.items()}
+
+
+def check_title(name: str) -> str:
+    """A later release may have stored the findings of a check that this one lacks."""
+    titles = {check.name: check.title for check in CHECKS}
+    return titles.get(name, name.replace("_", " ").capitalize())

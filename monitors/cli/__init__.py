@@ -32,8 +32,10 @@ class Commands(click.Group):
         except InputError as error:
             message, code = f"Error: {error}", BAD_INPUT
         except Exception as error:
-            from monitors.broken import describe
+            from monitors.broken import describe, is_debugging
 
+            if is_debugging():
+                raise
             message, code = f"Error: {describe(error)}", BROKE
         click.echo(message, err=True)
         raise click.exceptions.Exit(code)

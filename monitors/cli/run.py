@@ -63,7 +63,7 @@ def run(
     )
 
     from monitors.cli.terminal import progress_bars, show_findings
-    from monitors.job import Job, read_job
+    from monitors.modelop.job import Job, read_job
     from monitors.params import read_params
     from monitors.pipeline import run_job
     from riskmon_core.documents import read_json, read_yaml

@@ -45,6 +45,9 @@ def progress_bars() -> Iterator[Progress]:
 
 def show_findings(result: dict[str, Any]) -> None:
     """The worst findings, and whatever a whole test could not assess."""
+    from monitors.checks import CHECKS
+    from monitors.stored.run import status_key
+
     open_ones = [finding for finding in result["findings"] if finding["status"] != "pass"]
     shown = open_ones[:MOST_SHOWN]
     shown += [own for own in open_ones[MOST_SHOWN:] if own["subject"] == "all"]
@@ -57,8 +60,8 @@ def show_findings(result: dict[str, Any]) -> None:
         out.print(table)
     if len(open_ones) > len(shown):
         out.print(f"... and {len(open_ones) - len(shown)} more in the result.")
-    checks = [key.removesuffix("_status") for key in result if key.endswith("_status")]
-    parts = [(f"{check} ", _status(result[f"{check}_status"])) for check in checks]
+    checks = [check.name for check in CHECKS if check.has_status]
+    parts = [(f"{check} ", _status(result[status_key(check)])) for check in checks]
     out.print("\n", Text(", ").join(Text.assemble(*part) for part in parts), sep="")
     counts = ", ".join(f"{n} {_status(word)}" for word, n in result["status_counts"].items())
     out.print(Text.assemble("Status: ", _status(result["status"]), f" ({counts})"))

@@ -1,9 +1,9 @@
-"""What a check hands over: entries for the result, and claims to be judged."""
+"""What a check hands to the judge: estimates to hold against limits, and notes."""
 
-from dataclasses import dataclass, field
-from typing import Any, Literal
+from dataclasses import dataclass
+from typing import Literal
 
-Status = Literal["fail", "warn", "inconclusive", "not_assessed", "pass"]
+from monitors.stored.run import Status
 
 
 @dataclass(frozen=True)
@@ -15,6 +15,8 @@ class Rule:
     meaning: str
     watch: float | None = None
     fail: float | None = None
+    inherits: str | None = None
+    """The measure whose limits hold for this one too, when the user sets only those."""
 
 
 @dataclass(frozen=True)
@@ -36,10 +38,12 @@ class Evidence:
     """Whose own limits apply, when that is not the subject."""
     weak: bool = False
     """The test could see too little for a pass to mean anything."""
-    leads: bool = False
+    is_premise: bool = False
     """When it fails, the other findings are moot, so it comes first."""
-    trails: bool = False
+    is_detail: bool = False
     """It adds detail to other findings: it comes after them, and cannot carry a check to a pass."""
+    topic: str | None = None
+    """What its id names, where the subject varies between runs or is not unique."""
 
 
 @dataclass(frozen=True)
@@ -53,12 +57,10 @@ class Note:
     n: float
     """The rows that it concerns, which is its weight in the overall status."""
     message: str
+    topic: str | None = None
 
 
-@dataclass(frozen=True)
-class Section:
-    entries: dict[str, Any] = field(default_factory=dict)
-    claims: list[Evidence | Note] = field(default_factory=list)
+Claim = Evidence | Note
 
 
 def not_assessed(check: str, n: float, reason: str, subject: str = "all") -> Note:

@@ -1,92 +1,102 @@
 """From claims to findings, and from findings to the status of the run."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
 
-from monitors.findings.evidence import Evidence, Note, Rule, Status
-from monitors.findings.limits import Limit, rule_for
+from monitors.findings.evidence import Claim, Evidence, Note, Rule
+from monitors.findings.ids import finding_id, made_unique
+from monitors.findings.limits import Limits
+from monitors.stats.multiplicity import ALPHA, holm
+from monitors.stored.rounding import STABILITY_DIGITS, rounded
+from monitors.stored.run import Finding, Status
 
-ALPHA = 0.05
 WORST_FIRST: tuple[Status, ...] = get_args(Status)
-CHECKS = ("stability", "performance", "bias", "proxy", "robustness", "data_quality")
 
 
 @dataclass(frozen=True)
-class Finding:
-    check: str
-    subject: str
-    measure: str
-    status: Status
-    n: int
-    message: str
-    value: float | None = None
-    low: float | None = None
-    high: float | None = None
-    limit: float | None = None
-    trails: bool = False
+class Verdict:
+    claim: Claim
+    finding: Finding
+
+    @property
+    def is_detail(self) -> bool:
+        return isinstance(self.claim, Evidence) and self.claim.is_detail
 
 
-def judge(claims: Sequence[Evidence | Note], limits: Mapping[str, Limit | float]) -> list[Finding]:
-    """The findings, worst first."""
+def judge(claims: Sequence[Claim], limits: Limits) -> list[Verdict]:
+    """Worst first."""
     p_values = [c.p_value for c in claims if isinstance(c, Evidence) and c.p_value is not None]
     adjusted = iter(holm(np.array(p_values)))
+    ids = made_unique(finding_id(c.check, c.measure, c.topic or c.subject) for c in claims)
     ranked = []
-    for claim in claims:
+    for id_, claim in zip(ids, claims, strict=True):
         if isinstance(claim, Note):
-            finding = Finding(
-                claim.check,
-                claim.subject,
-                claim.measure,
-                claim.status,
-                round(claim.n),
-                claim.message,
-            )
-            leads, severity = False, 0.0
+            verdict = Verdict(claim, _finding(id_, claim, claim.status, claim.message))
+            comes_first, severity = False, 0.0
         else:
-            rule = rule_for(claim.measure, claim.column or claim.subject, limits)
+            rule = limits.rule(claim.measure, claim.column or claim.subject)
             beyond_chance = None if claim.p_value is None else bool(next(adjusted) < ALPHA)
-            finding = _verdict(claim, rule, beyond_chance)
-            leads, severity = claim.leads and finding.status == "fail", _severity(finding, rule)
-        order = (not leads, WORST_FIRST.index(finding.status), finding.trails, -round(severity, 6))
-        ranked.append(((*order, finding.check, finding.subject, finding.message), finding))
-    return [finding for _, finding in sorted(ranked, key=lambda pair: pair[0])]
+            verdict = Verdict(claim, _judged(id_, claim, rule, beyond_chance))
+            comes_first = claim.is_premise and verdict.finding.status == "fail"
+            severity = _severity(claim.value, verdict.finding, rule)
+        finding = verdict.finding
+        order = (
+            not comes_first,
+            WORST_FIRST.index(finding.status),
+            verdict.is_detail,
+            -round(severity, 6),
+        )
+        ranked.append(((*order, finding.check, finding.subject, finding.message), verdict))
+    return [verdict for _, verdict in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def holm(p_values: np.ndarray) -> np.ndarray:
-    """Holm's adjustment. That of statsmodels runs the garbage collector, which is slow."""
-    order = np.argsort(p_values)
-    adjusted = np.empty(len(order))
-    adjusted[order] = np.maximum.accumulate(p_values[order] * np.arange(len(order), 0, -1))
-    return np.minimum(adjusted, 1)
+def _finding(
+    id_: str, claim: Claim, status: Status, message: str, limit: float | None = None
+) -> Finding:
+    ends = (claim.value, claim.low, claim.high) if isinstance(claim, Evidence) else (None,) * 3
+    value, low, high, limit = (rounded(number, STABILITY_DIGITS) for number in (*ends, limit))
+    return Finding(
+        id=id_,
+        check=claim.check,
+        subject=claim.subject,
+        measure=claim.measure,
+        status=status,
+        value=value,
+        low=low,
+        high=high,
+        limit=limit,
+        n=round(claim.n),
+        message=message,
+    )
 
 
-def check_status(findings: Sequence[Finding], check: str) -> Status | None:
+def check_status(verdicts: Sequence[Verdict], check: str) -> Status | None:
     """How one family of tests went; None when it does not apply."""
-    own = [finding for finding in findings if finding.check == check]
-    if not own:
+    verdicts = [verdict for verdict in verdicts if verdict.finding.check == check]
+    if not verdicts:
         return None
-    if own[0].status in ("fail", "warn"):
-        return own[0].status
-    own = [finding for finding in own if not finding.trails]
-    if all(finding.status == "not_assessed" for finding in own):
+    if verdicts[0].finding.status in ("fail", "warn"):
+        return verdicts[0].finding.status
+    findings = [verdict.finding for verdict in verdicts if not verdict.is_detail]
+    if all(finding.status == "not_assessed" for finding in findings):
         return "not_assessed"
-    passed = sum(finding.n for finding in own if finding.status == "pass")
-    return "pass" if 2 * passed > sum(finding.n for finding in own) else "inconclusive"
+    passed = sum(finding.n for finding in findings if finding.status == "pass")
+    return "pass" if 2 * passed > sum(finding.n for finding in findings) else "inconclusive"
 
 
-def overall_status(findings: Sequence[Finding], needed: Sequence[str]) -> Status:
+def overall_status(verdicts: Sequence[Verdict], needed: Sequence[str]) -> Status:
     """`needed` are the checks that must have reached a verdict for the run to pass."""
-    if findings and findings[0].status in ("fail", "warn"):
-        return findings[0].status
-    settled = all(check_status(findings, check) in ("pass", None) for check in needed)
+    if verdicts and verdicts[0].finding.status in ("fail", "warn"):
+        return verdicts[0].finding.status
+    settled = all(check_status(verdicts, check) in ("pass", None) for check in needed)
     return "pass" if settled else "warn"
 
 
-def _verdict(evidence: Evidence, rule: Rule, beyond_chance: bool | None) -> Finding:
+def _judged(id_: str, evidence: Evidence, rule: Rule, beyond_chance: bool | None) -> Finding:
     ends = (evidence.low, evidence.high)
 
     def is_past(number: float, limit: float) -> bool:
@@ -118,18 +128,14 @@ def _verdict(evidence: Evidence, rule: Rule, beyond_chance: bool | None) -> Find
         status, verdict = "pass", f"that is {within} of {{}}"
     if limit is not None and rule.bad_side == "either":
         limit = (max if evidence.value > 1 else min)(limit, 1 / limit)
-    value, low, high = (x if math.isfinite(x) else None for x in (evidence.value, *ends))
     message = f"{evidence.statement}; {verdict.format(f'{limit or 0:.4g}')}."
-    names = evidence.check, evidence.subject, evidence.measure
-    return Finding(
-        *names, status, round(evidence.n), message, value, low, high, limit, evidence.trails
-    )
+    return _finding(id_, evidence, status, message, limit)
 
 
-def _severity(finding: Finding, rule: Rule) -> float:
+def _severity(value: float, finding: Finding, rule: Rule) -> float:
     """How many times its limit a finding is, to order those of one status."""
     if finding.value is None or not finding.limit:
         return math.inf if finding.status == "fail" else 0.0
-    times = finding.value / finding.limit
+    times = value / finding.limit
     is_ceiling = rule.bad_side == "above" or (rule.bad_side == "either" and finding.limit > 1)
     return times if is_ceiling else 1 / max(times, 1e-9)

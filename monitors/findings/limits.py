@@ -1,44 +1,14 @@
-"""The default limit of each measure, and the user's changes to them."""
+"""The limits in force: each measure's default, with the user's changes."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from monitors.findings.evidence import Rule
-from monitors.findings.explanation_rules import EXPLANATION_RULES
+from riskmon_core.errors import InputError, suggestion
 from riskmon_core.names import fold
 from riskmon_core.settings import Settings
-
-RULES = {
-    "psi": Rule("above", "Stability index over the fine buckets", watch=0.1, fail=0.2),
-    "auc": Rule("below", "AUC from probabilities", fail=0.7),
-    "auc_from_labels": Rule("below", "AUC from predicted classes", fail=0.55),
-    "auc_drop_from_expected": Rule("above", "expected_auc less the sample's AUC", fail=0.05),
-    "auc_drop_from_baseline": Rule("above", "The baseline's AUC less the sample's", watch=0.05),
-    "kappa": Rule("below", "Cohen's kappa, for more than two classes", fail=0.1),
-    "accuracy_drop_from_baseline": Rule(
-        "above", "The baseline's accuracy less the sample's", watch=0.05
-    ),
-    "r2": Rule("below", "R² of a regression", fail=0.7),
-    "r2_drop_from_baseline": Rule("above", "The baseline's R² less the sample's", watch=0.05),
-    "calibration_gap": Rule("above", "Predicted against observed share of positives", watch=0.05),
-    "labelled_share": Rule("below", "Share of scored rows that have a label", watch=0.5),
-    "segment_excess_error": Rule("above", "A slice's error rate over the expected", watch=0.05),
-    "selection_rate_ratio": Rule("either", "Ratio of two groups' selection rates", fail=0.8),
-    "fpr_ratio": Rule("either", "Ratio of two groups' false positive rates", fail=0.8),
-    "fnr_ratio": Rule("either", "Ratio of two groups' false negative rates", fail=0.8),
-    "proxy_strength": Rule("above", "Correlation of a predictor with a group", watch=0.5),
-    "missing_change": Rule("above", "Change in the share of missing values", watch=0.05, fail=0.1),
-    "unseen_share": Rule("above", "Share of new levels, over the expected", watch=0.01, fail=0.1),
-    "respelt_share": Rule("above", "Share of known levels in a new spelling", watch=0.0),
-    "out_of_range_share": Rule("above", "Share outside the baseline's range", watch=0.02),
-    "infinite_share": Rule("above", "Share of infinite values", watch=0.0),
-    "stray_share": Rule("above", "Share of words in a numerical column", watch=0.0),
-    "repeated_identifier_share": Rule("above", "Share of rows that repeat an id", watch=0.0),
-    "left_out_share": Rule("above", "Share of rows that a test had to leave out", watch=0.05),
-    **EXPLANATION_RULES,
-}
 
 
 class Bounds(Settings):
@@ -58,18 +28,36 @@ class Limit(Bounds):
     """Limits for single columns."""
 
 
-def rule_for(measure: str, column: str | None, limits: Mapping[str, Limit | float]) -> Rule:
-    rule, limit = RULES[measure], limits.get(measure)
-    if limit is None and measure == "auc_from_labels":
-        limit = limits.get("auc")  # Whoever sets a least AUC means the one that is reported.
-    if limit is None:
+@dataclass(frozen=True)
+class Limits:
+    defaults: Mapping[str, Rule]
+    given: Mapping[str, Limit | float]
+
+    def rule(self, measure: str, column: str | None = None) -> Rule:
+        rule = self.defaults[measure]
+        limit = self.given.get(measure, self.given.get(rule.inherits or measure))
+        if limit is None:
+            return rule
+        rule = _changed(rule, limit)
+        if isinstance(limit, Limit) and column is not None:
+            for name, bounds in limit.features.items():
+                if fold(name) == fold(column):
+                    rule = _changed(rule, bounds)
         return rule
-    rule = _changed(rule, limit)
-    if isinstance(limit, Limit) and column is not None:
-        for name, bounds in limit.features.items():
-            if fold(name) == fold(column):
-                rule = _changed(rule, bounds)
-    return rule
+
+    def validate(self) -> None:
+        """Refuse limits that cannot be meant."""
+        for measure, limit in self.given.items():
+            if measure not in self.defaults:
+                raise InputError(
+                    f"The parameter limits has the unknown measure {measure!r}. "
+                    + suggestion(measure, self.defaults)
+                )
+            for column in (None, *(limit.features if isinstance(limit, Limit) else ())):
+                rule = self.rule(measure, column)
+                bounds = [bound for bound in (rule.watch, rule.fail) if bound is not None]
+                if rule.bad_side == "either" and any(bound <= 0 for bound in bounds):
+                    raise InputError(f"The limit of {measure} is a ratio, so it must be above 0.")
 
 
 def _changed(rule: Rule, change: Bounds | float) -> Rule:

@@ -1,1 +1,1 @@
-"""The types of what riskmon stores, and the JSON Schemas that are generated from them."""
+"""Whole results: their types, their JSON Schemas, and reading those that were stored."""

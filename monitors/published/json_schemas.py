@@ -5,10 +5,10 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from monitors.findings.limits import RULES
+from monitors.checks import RULES
 from monitors.params import Params
 from monitors.published.result import MonitorResult
-from monitors.published.study import ExperimentResult, StageResult
+from monitors.stored.study import ExperimentResult, StageResult
 from robustness.components.registry import EXPLAINERS, METRICS, PERTURBATIONS
 from robustness.experiments.config import ExperimentConfig
 

@@ -6,11 +6,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from monitors.published.migration import migrated
 from monitors.published.result import MonitorResult
-from monitors.published.study import ExperimentResult, StageResult
+from monitors.stored.run import FORMAT_VERSION
+from monitors.stored.study import ExperimentResult, StageResult
 from riskmon_core.errors import InputError
 
-NEWEST_FORMAT = 1
 MOST_BYTES = 4 << 30
 _WHAT_TO_GIVE = "Give the JSON that `riskmon run` wrote, or an experiment's experiment.json."
 
@@ -31,14 +32,14 @@ def read_result(document: object) -> MonitorResult | ExperimentResult:
     """One stage's file is read as an experiment of that stage alone."""
     if not isinstance(document, Mapping) or type(document.get("format_version")) is not int:
         raise InputError(f"This is no result of riskmon: it has no format_version. {_WHAT_TO_GIVE}")
-    if (version := document["format_version"]) > NEWEST_FORMAT:
+    if (version := document["format_version"]) > FORMAT_VERSION:
         raise InputError(
             f"The result has format_version {version}, and this riskmon reads up to "
-            f"{NEWEST_FORMAT}. Upgrade riskmon."
+            f"{FORMAT_VERSION}. Upgrade riskmon."
         )
     try:
         if "findings" in document:
-            return MonitorResult.model_validate(document)
+            return MonitorResult.model_validate(migrated(document))
         if "stages" in document:
             return ExperimentResult.model_validate(document)
         if "metrics" in document:

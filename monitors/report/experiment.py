@@ -6,11 +6,11 @@ from typing import Any
 
 import numpy as np
 
-from monitors.published.study import ExperimentResult
-from monitors.report import charts
-from monitors.report.explanations import Stage, Study
-from monitors.report.glossary import Term, term_for
-from monitors.report.wording import joined
+from monitors.drawing import charts
+from monitors.drawing.glossary import Term, term_for
+from monitors.drawing.study import Stage, Study
+from monitors.drawing.wording import joined
+from monitors.stored.study import ExperimentResult
 
 MOST_ROWS = 5
 _QUANTILES = np.linspace(0, 1, 101)

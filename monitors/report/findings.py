@@ -4,9 +4,10 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from monitors.published.result import Finding, MonitorResult
-from monitors.report.privacy import LEAST_ROWS, is_tiny
-from monitors.report.wording import CHECK_TITLES, check_title, counted, joined
+from monitors.checks import CHECKS, check_title
+from monitors.drawing.privacy import LEAST_ROWS, is_tiny
+from monitors.drawing.wording import counted, joined
+from monitors.stored.run import Finding, RunResult
 
 MOST_SENTENCES = 5
 MOST_UNASSESSED = 3
@@ -29,7 +30,7 @@ class Summary:
     inconclusive: Selection
 
 
-def presentable(result: MonitorResult) -> list[Finding]:
+def presentable(result: RunResult) -> list[Finding]:
     """Every finding. One that rests on a handful of rows keeps its status but not its figures."""
     tiny, limits = is_tiny(result), result.provenance.limits
 
@@ -52,12 +53,14 @@ def presentable(result: MonitorResult) -> list[Finding]:
     return [withheld(finding) for finding in result.findings]
 
 
-def summarise(result: MonitorResult, findings: Sequence[Finding]) -> Summary:
+def summarise(result: RunResult, findings: Sequence[Finding]) -> Summary:
     failed, warned, unassessed, inconclusive = (
         [finding for finding in findings if finding.status == status]
         for status in ("fail", "warn", "not_assessed", "inconclusive")
     )
-    checks = {check: getattr(result, f"{check}_status") for check in CHECK_TITLES}
+    checks: dict[str, str] = {
+        check.name: result.status_of(check.name) for check in CHECKS if check.has_status
+    }
     worst = _select(failed, MOST_SENTENCES - min(len(warned), 1))
     return Summary(
         _verdict(result, checks, failed, warned),
@@ -81,7 +84,7 @@ def _select(findings: Sequence[Finding], most: int) -> Selection:
 
 
 def _verdict(
-    result: MonitorResult, checks: dict[str, str], failed: list[Finding], warned: list[Finding]
+    result: RunResult, checks: dict[str, str], failed: list[Finding], warned: list[Finding]
 ) -> str:
     def where(findings: list[Finding]) -> str:
         return joined(dict.fromkeys(check_title(own.check).lower() for own in findings))

@@ -2,25 +2,22 @@
 
 import hashlib
 from functools import cache
+from importlib import import_module
+from importlib.util import find_spec
 from typing import Any
 
 import jinja2
 import pydantic_core
 
+from monitors.checks import CHECKS, check_title
+from monitors.drawing import wording
+from monitors.drawing.privacy import LEAST_ROWS
+from monitors.drawing.scales import Scale
+from monitors.drawing.study import MOST_FEATURES, of_experiment
 from monitors.published.reading import read_result
 from monitors.published.result import MonitorResult
-from monitors.published.study import ExperimentResult
-from monitors.report import (
-    experiment,
-    explanations,
-    fairness,
-    findings,
-    performance,
-    stability,
-    wording,
-)
-from monitors.report.privacy import LEAST_ROWS
-from monitors.report.scales import Scale
+from monitors.report import experiment, findings
+from monitors.stored.study import ExperimentResult
 from riskmon_core.version import VERSION
 
 
@@ -41,17 +38,19 @@ def _monitor_views(result: MonitorResult) -> dict[str, Any]:
     return {
         "findings": shown,
         "summary": findings.summarise(result, shown),
-        "features": stability.features(result),
-        "stability_trends": stability.trends(result),
-        "statistics": stability.further_statistics(result),
-        "performance": performance.view(result),
-        "protected": fairness.protected_classes(result),
-        "study": explanations.of_monitor(result),
+        "checks": CHECKS,
+        "views": {check.name: _view(check.name, result) for check in CHECKS},
     }
 
 
+def _view(check: str, result: MonitorResult) -> Any:
+    """What `view` in the check's `section.py` makes of the result, if its template needs one."""
+    module = f"monitors.checks.{check}.section"
+    return import_module(module).view(result, result) if find_spec(module) else None
+
+
 def _experiment_views(result: ExperimentResult) -> dict[str, Any]:
-    study = explanations.of_experiment(result)
+    study = of_experiment(result)
     return {
         "study": study,
         "headlines": experiment.headlines(study),
@@ -65,18 +64,20 @@ def _experiment_views(result: ExperimentResult) -> dict[str, Any]:
 @cache
 def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("monitors.report"),
+        loader=jinja2.ChoiceLoader(
+            [jinja2.PackageLoader("monitors.report"), jinja2.PackageLoader("monitors", "checks")]
+        ),
         autoescape=True,
         extensions=["jinja2.ext.do"],
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(wording.FILTERS)
+    environment.filters.update(wording.FILTERS, check_title=check_title)
     environment.globals.update(
         Scale=Scale,
         LEAST_ROWS=LEAST_ROWS,
-        MOST_FEATURES=explanations.MOST_FEATURES,
+        MOST_FEATURES=MOST_FEATURES,
         MOST_ROWS=experiment.MOST_ROWS,
         VERSION=VERSION,
     )

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitors.stats.intervals import Estimate, Share, ratio_of
+from monitors.stats.intervals import Estimate, Share, divide
 from monitors.stats.ordered import Ordered
 
 _BLOCK = 1 << 18
@@ -14,11 +14,11 @@ def binary_metrics(confusion: np.ndarray, positive: int) -> dict[str, np.ndarray
     """`confusion[..., label, decision]`. An undefined rate is NaN."""
     tp, fn, fp, tn = four_cells(confusion, positive)
     return {
-        "accuracy": ratio_of(tp + tn, tp + fn + fp + tn),
-        "precision": ratio_of(tp, tp + fp),
-        "recall": ratio_of(tp, tp + fn),
-        "f1_score": ratio_of(2 * tp, 2 * tp + fp + fn),
-        "auc": (ratio_of(tp, tp + fn) + ratio_of(tn, tn + fp)) / 2,
+        "accuracy": divide(tp + tn, tp + fn + fp + tn),
+        "precision": divide(tp, tp + fp),
+        "recall": divide(tp, tp + fn),
+        "f1_score": divide(2 * tp, 2 * tp + fp + fn),
+        "auc": (divide(tp, tp + fn) + divide(tn, tn + fp)) / 2,
     }
 
 
@@ -34,14 +34,14 @@ def multiclass_metrics(confusion: np.ndarray) -> dict[str, np.ndarray]:
     support, predicted = confusion.sum(axis=-1), confusion.sum(axis=-2)
 
     def averaged(by_class: np.ndarray) -> np.ndarray:
-        return ratio_of(np.nansum(by_class * support, axis=-1), support.sum(axis=-1))
+        return divide(np.nansum(by_class * support, axis=-1), support.sum(axis=-1))
 
-    recall = averaged(ratio_of(right, support))
+    recall = averaged(divide(right, support))
     return {
         "accuracy": recall,
-        "precision": averaged(ratio_of(right, predicted)),
+        "precision": averaged(divide(right, predicted)),
         "recall": recall,
-        "f1_score": averaged(ratio_of(2 * right, support + predicted)),
+        "f1_score": averaged(divide(2 * right, support + predicted)),
     }
 
 
@@ -65,7 +65,7 @@ def implied_cut(probability: np.ndarray, is_positive: np.ndarray) -> float | Non
 def kappa(confusion: np.ndarray, accuracy: Estimate) -> Estimate:
     """Cohen's kappa. The interval is the accuracy's, with chance agreement taken as known."""
     chance = confusion.sum(axis=0) @ confusion.sum(axis=1) / confusion.sum() ** 2
-    return Estimate(*(float(ratio_of(end - chance, 1 - chance)) for end in accuracy))
+    return Estimate(*(float(divide(end - chance, 1 - chance)) for end in accuracy))
 
 
 @dataclass(frozen=True)
@@ -127,3 +127,10 @@ def _placements(own: Ordered, others: Ordered) -> tuple[float, float]:
         sums += weighted.sum(), (weighted * share).sum()
     mean, mean_square = sums / own.total
     return float(mean), max(float(mean_square - mean**2), 0.0)
+
+
+def decision_metrics(confusion: np.ndarray, positive: int | None) -> dict[str, np.ndarray]:
+    """Of two classes, or of more when none is the positive one."""
+    return (
+        multiclass_metrics(confusion) if positive is None else binary_metrics(confusion, positive)
+    )

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy import special
 
-from monitors.stats.intervals import Estimate, Z, ratio_of
+from monitors.stats.intervals import Estimate, Z, divide
 
 # Beyond this the noncentral chi-square is normal to our precision, and slow to invert.
 _NEAR_NORMAL = 1e4
@@ -21,11 +21,11 @@ def fill_empty(
 
 def psi_terms(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     """NaN for a bucket that is empty on both sides."""
-    return (q - p) * np.log(ratio_of(q, p))
+    return (q - p) * np.log(divide(q, p))
 
 
 def chi_square_terms(p: np.ndarray, q: np.ndarray) -> np.ndarray:
-    return ratio_of((p - q) ** 2, p)
+    return divide((p - q) ** 2, p)
 
 
 def p_same_distribution(counts: np.ndarray) -> float:

@@ -39,7 +39,7 @@ def wilson(hits: Any, n: Any) -> tuple[Any, Any]:
     return proportion_confint(np.minimum(hits, n), n, method="wilson")
 
 
-def ratio_of(top: Any, bottom: Any) -> Any:
+def divide(top: Any, bottom: Any) -> Any:
     """`top / bottom`, NaN where the bottom is 0."""
     top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
     return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0)[()]
@@ -47,8 +47,8 @@ def ratio_of(top: Any, bottom: Any) -> Any:
 
 def effective_share(hits: float, total: float, squared_total: float) -> Share:
     """From sums of weights and of their squares, by Kish's effective sample size."""
-    scale = total / squared_total if squared_total else 0.0
-    return Share(hits * scale, total * scale)
+    n = float(effective_size(total, squared_total))
+    return Share(hits / total * n if n else 0.0, n)
 
 
 def difference(a: Estimate, b: Estimate) -> Estimate:
@@ -101,3 +101,8 @@ def p_equal_shares(a: Share, b: Share) -> float:
     cells = np.stack([k, a_n - k, hits - k, b_n - hits + k])
     chances = special.softmax(-special.gammaln(cells + 1).sum(axis=0))
     return min(float(chances[chances <= chances[a_hits - k[0]] * (1 + 1e-7)].sum()), 1.0)
+
+
+def effective_size(total: Any, squared_total: Any) -> Any:
+    """Kish's effective sample size, from the sums of the weights and of their squares."""
+    return np.nan_to_num(divide(total * total, squared_total))

@@ -77,3 +77,7 @@ def ks_statistics(
         middle = look_up(sample, ((first[0] + last[0]) // 2).astype(np.intp))
         sample = np.tile(sample, 2)
         first, last = np.hstack([first, middle]), np.hstack([middle, last])
+
+
+def ks_p_value(baseline: np.ndarray, sample: np.ndarray) -> float:
+    return float(ks_p_values(baseline, sample, np.array([0]), np.array([len(sample)]))[0])

@@ -5,8 +5,8 @@ import math
 import numpy as np
 from scipy import special
 
-from monitors.counting.tally import Coded, tally
-from monitors.stats.intervals import Estimate, ratio_of
+from monitors.stats.intervals import Estimate, divide
+from monitors.stats.tally import Coded, tally
 
 _LEAST_ROWS = 10
 
@@ -18,9 +18,7 @@ def error_metrics(
     totals = tally(parts, weights=weights)
 
     def mean(values: np.ndarray) -> np.ndarray:
-        return ratio_of(
-            tally(parts, weights=values if weights is None else values * weights), totals
-        )
+        return divide(tally(parts, weights=values if weights is None else values * weights), totals)
 
     errors = actual - predicted
     squared_error, centre = mean(errors**2), mean(actual)
@@ -29,7 +27,7 @@ def error_metrics(
     return {
         "rmse": np.sqrt(squared_error),
         "mae": mean(np.abs(errors)),
-        "r2_score": 1 - ratio_of(squared_error, np.where(varies, variance, 0)),
+        "r2_score": 1 - divide(squared_error, np.where(varies, variance, 0)),
     }
 
 

@@ -15,8 +15,8 @@ import pytest
 
 import monitors
 from monitors import InputError
-from monitors.job import read_job
-from monitors.model_file import find_model
+from monitors.modelop.job import read_job
+from monitors.modelop.model_asset import find_model
 from tests.monitors.cases import DEMO, ROOT, job_for, loans, schema_for
 
 SCHEMA = schema_for(loans(3))

@@ -5,7 +5,7 @@ import pytest
 
 import monitors
 from benchmarks import planted
-from monitors.explanations import pool
+from monitors.checks.robustness import pool
 from riskmon_core.errors import InputError
 from robustness import run_experiment
 from tests.robustness import studies

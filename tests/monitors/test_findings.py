@@ -7,9 +7,12 @@ from SpiffWorkflow.dmn.engine.DMNEngine import DMNEngine
 from SpiffWorkflow.dmn.parser.BpmnDmnParser import BpmnDmnParser
 
 import monitors
-from monitors import InputError, standard_tests
+from monitors import InputError
+from monitors.checks import RULES
 from monitors.findings.evidence import Evidence, Note
-from monitors.findings.judge import judge, overall_status
+from monitors.findings.judge import judge as judge_claims
+from monitors.findings.judge import overall_status
+from monitors.findings.limits import Limits
 from tests.monitors.cases import ROOT, finding, loans, prices, run, schema_for
 
 STOCK_KEYS = [
@@ -21,6 +24,10 @@ STOCK_KEYS = [
     *("ks_p_value", "ad_p_value", "cvm_p_value"),
     *("Linearity_minPearsonCorrelationValue", "Multicollinearity_maxVIFValue"),
 ]
+
+
+def judge(claims, limits):
+    return [verdict.finding for verdict in judge_claims(claims, Limits(RULES, limits))]
 
 
 def claim(measure, value, low, high, p_value=None, check="stability", n=100, **more):
@@ -59,13 +66,15 @@ def test_the_number_of_comparisons_is_allowed_for():
 def test_the_worst_comes_first_unless_another_makes_it_moot():
     claims = [claim("psi", value, value, value, 0) for value in (0.01, 0.3, 0.15, 0.9)]
     assert [own.value for own in judge(claims, {})] == [0.9, 0.3, 0.15, 0.01]
-    assert judge([*claims, claim("psi", 0.21, 0.21, 0.21, 0, leads=True)], {})[0].value == 0.21
+    assert judge([*claims, claim("psi", 0.21, 0.21, 0.21, 0, is_premise=True)], {})[0].value == 0.21
 
 
 @pytest.mark.parametrize(("untested_rows", "status"), [(99, "pass"), (101, "warn")])
 def test_what_was_not_tested_is_weighed_by_its_rows(untested_rows, status):
     untested = Note("bias", "x", "bias", "not_assessed", untested_rows, "No.")
-    found = judge([claim("fpr_ratio", 1, 0.9, 1.1, 1, check="bias"), untested], {})
+    found = judge_claims(
+        [claim("fpr_ratio", 1, 0.9, 1.1, 1, check="bias"), untested], Limits(RULES, {})
+    )
     assert overall_status(found, ["bias"]) == status
 
 
@@ -139,10 +148,10 @@ def test_data_quality_counts_what_it_names():
 
 
 def test_a_test_that_breaks_leaves_the_others_and_quotes_no_row(monkeypatch, caplog):
-    def broken(data):
+    def broken(*arguments):
         raise ValueError("Jo's salary")
 
-    monkeypatch.setitem(standard_tests.COUNTS, "sample", broken)
+    monkeypatch.setattr("monitors.checks.performance.counts._measure", broken)
     frame = loans(200)
     result = monitors.run(frame, frame, schema_for(frame))
     assert result["executionErrorsCount"] == 1
@@ -153,6 +162,24 @@ def test_a_test_that_breaks_leaves_the_others_and_quotes_no_row(monkeypatch, cap
         0,
     )
     assert "salary" not in str(result) + caplog.text
+
+    monkeypatch.setenv("RISKMON_DEBUG", "1")
+    with pytest.raises(ValueError, match="salary"):
+        monitors.run(frame, frame, schema_for(frame))
+
+
+def test_an_id_is_unique_and_the_same_whichever_group_is_worse_off():
+    def ids(worse_off):
+        frame = loans(2_000)
+        frame.loc[(frame.sex == worse_off) & (frame.index % 2 == 0), "score"] = 0
+        found = run(frame, params={"favourable_label": 1})["findings"]
+        assert len({each["id"] for each in found}) == len(found)
+        return {each["id"]: each["subject"] for each in found if each["check"] == "bias"}
+
+    women, men = ids("F"), ids("M")
+    assert women.keys() == men.keys()
+    question = "bias/selection_rate_ratio/sex=F | sex=M"
+    assert (women[question], men[question]) == ("sex=F", "sex=M")
 
 
 def test_the_stock_threshold_table_finds_each_of_its_keys():

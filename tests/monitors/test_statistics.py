@@ -12,11 +12,11 @@ from statsmodels.stats.outliers_influence import variance_inflation_factor
 from statsmodels.stats.proportion import confint_proportions_2indep
 from statsmodels.stats.weightstats import DescrStatsW
 
-from monitors.counting import moments
-from monitors.findings.judge import holm
+from monitors.checks.diagnostics import moments
 from monitors.stats import intervals
 from monitors.stats.divergence import noncentrality
 from monitors.stats.ks import ks_statistics
+from monitors.stats.multiplicity import holm
 from monitors.stats.ordered import Ordered
 from tests.monitors.cases import assert_alike, finding, loans, prices, run
 

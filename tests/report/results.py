@@ -11,8 +11,7 @@ from catboost import CatBoostClassifier, CatBoostRegressor
 
 import monitors
 import robustness
-from monitors import standard_tests
-from monitors.job import read_job
+from monitors.modelop.job import read_job
 from monitors.pipeline import run_job
 from riskmon_core.documents import read_json
 from riskmon_core.drafting import draft_schema
@@ -78,11 +77,7 @@ def _demo():
 
 
 def _broken():
-    def performance(*counts):
-        raise ZeroDivisionError
-
-    tests = [(performance, *standard_tests.TESTS[0][1:]), *standard_tests.TESTS[1:]]
-    with mock.patch.object(standard_tests, "TESTS", tests):
+    with mock.patch("monitors.checks.performance.counts._measure", side_effect=ZeroDivisionError):
         return run(*pair())
 
 

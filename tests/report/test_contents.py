@@ -3,15 +3,12 @@ import json
 import re
 
 import matplotlib
-import numpy as np
 import pandas as pd
 import pytest
 from sklearn.metrics import precision_score, recall_score, roc_auc_score
 
 import robustness
-from monitors.published.reading import read_result
 from monitors.report import render_report
-from monitors.report.daily import Daily
 from tests.report.pages import page_for, page_of
 from tests.report.results import (
     DATA,
@@ -128,7 +125,7 @@ def test_provenance_has_the_hashes_versions_parameters_and_limits():
     assert page.rows("provenance", "psi")[0][2:] == ["above 0.1", "above 0.2"]
 
 
-def test_a_tiny_group_and_a_thin_day_are_withheld():
+def test_a_tiny_group_is_withheld():
     baseline, sample = pair()
     sample.loc[0, ["group", "date"]] = "alone", "2026-03-20"
     result = run(baseline, sample)
@@ -138,11 +135,6 @@ def test_a_tiny_group_and_a_thin_day_are_withheld():
     assert {tuple(row[1:3]) for row in page.rows("bias", "alone")} == {
         ("<5", "Withheld: too few rows")
     }
-
-    typed = read_result(result)
-    accuracy = Daily(typed, typed.performance_over_time, labelled=True).values("accuracy")
-    assert result["performance_over_time"]["data"]["accuracy"][-1][1] is not None
-    assert np.isnan(accuracy[-1]) and np.isfinite(accuracy[:6]).all()
 
 
 def test_a_sample_of_one_row_shows_no_bucket_and_no_figure():

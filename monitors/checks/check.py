@@ -1,0 +1,72 @@
+"""What a check is made of, and what it is given."""
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+from monitors.broken import Broken
+from monitors.data.bins.column import Column
+from monitors.data.dataset import Dataset, Sources
+from monitors.data.overview import Overview
+from monitors.findings.evidence import Claim, Rule
+from monitors.findings.limits import Limits
+from monitors.progress import Progress
+from monitors.stored.part import Part
+from riskmon_core.executors import Executor
+
+T = TypeVar("T")
+
+
+@dataclass(frozen=True)
+class Counted:
+    """All that was counted, by the function that counted it. No rows are left in it."""
+
+    overview: Overview
+    limits: Limits
+    outcomes: dict[Callable[..., Any], Any]
+
+    def of(self, count: Callable[..., T]) -> T:
+        outcome = self.outcomes[count]
+        if isinstance(outcome, Broken):
+            raise outcome
+        return outcome
+
+    def by_column(self, count: Callable[[Dataset, Column], T | None]) -> list[T]:
+        """In ModelOp's order: categorical predictors, numerical ones, then the score."""
+        found: Any = self.of(count)
+        return found
+
+
+@dataclass(frozen=True)
+class Workshop:
+    """For a check that hands out its own work, once the counts are in."""
+
+    sources: Sources
+    model: object
+    counted: Counted
+    executor: Executor
+    progress: Progress
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    """That of its folder, which also holds its part of the report: `section.html`."""
+    title: str
+    rules: Mapping[str, Rule] = field(default_factory=dict)
+    """Its measures and their default limits. A check without any has no status."""
+    counts: tuple[Callable[[Dataset], Any], ...] = ()
+    """Each reads rows on a worker, and returns a summary that does not grow with them."""
+    column_counts: tuple[Callable[[Dataset, Column], Any], ...] = ()
+    """The same, for each tested column. None leaves the column out."""
+    study: Callable[[Workshop], Any] | None = None
+    claims: Callable[[Counted], Iterable[Claim]] = lambda counted: ()
+    result_type: type[Part] = Part
+    """Its keys of the result."""
+    summarise: Callable[[Counted], Part] = lambda counted: Part()
+    is_needed: Callable[[Overview], bool] = lambda overview: False
+    """Whether the run can pass only once this check has a verdict."""
+
+    @property
+    def has_status(self) -> bool:
+        return bool(self.rules)

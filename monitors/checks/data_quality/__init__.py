@@ -1,0 +1,22 @@
+"""Did the data arrive whole, and as the baseline had it?"""
+
+from monitors.checks.check import Check
+from monitors.checks.data_quality.claims import claims
+from monitors.checks.data_quality.counts import (
+    count_column_quality,
+    count_repeats,
+    count_untested_unparsed,
+)
+from monitors.checks.data_quality.limits import RULES
+from monitors.checks.data_quality.result import DataQualityResult, summarise
+
+CHECK = Check(
+    name="data_quality",
+    title="Data quality",
+    rules=RULES,
+    counts=(count_repeats, count_untested_unparsed),
+    column_counts=(count_column_quality,),
+    claims=claims,
+    result_type=DataQualityResult,
+    summarise=summarise,
+)

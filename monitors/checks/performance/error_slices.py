@@ -1,0 +1,176 @@
+"""The slices of the sample in which the model is surely worse."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from monitors.checks.check import Counted
+from monitors.data.bins.buckets import in_words
+from monitors.data.bins.column import Column
+from monitors.data.dataset import Dataset
+from monitors.data.overview import Overview
+from monitors.data.strata import RIGHT, UNKNOWN, WRONG
+from monitors.findings.evidence import Claim, Evidence, not_assessed
+from monitors.findings.phrases import percent
+from monitors.stats.intervals import Share, divide, wilson
+from monitors.stats.multiplicity import ALPHA
+
+LEAST_ROWS = 30
+MOST_LISTED = 20
+MOST_FINDINGS = 5
+_WORTH_A_FINDING = 0.02
+
+
+@dataclass(frozen=True)
+class Errors:
+    """The weight of labelled rows in each fine bucket, and of the wrong predictions among them."""
+
+    labelled: np.ndarray
+    wrong: np.ndarray
+    expected: np.ndarray
+    """The wrong ones, had the bucket done as well as all rows with such scores."""
+
+
+@dataclass(frozen=True)
+class ColumnErrors:
+    name: str
+    labels: list[str]
+    sides: tuple[Errors, Errors]
+    total_weights: np.ndarray
+
+
+@dataclass(frozen=True)
+class Slice:
+    column: str
+    bucket: str
+    errors: Share
+    overall: float
+    expected: float
+
+    @property
+    def excess(self) -> float:
+        return self.errors.value - self.expected
+
+    def p_no_more_than(self, rate: float) -> float:
+        """The binomial tail, which the beta function extends to effective counts."""
+        hits, n = self.errors
+        return float(special.betainc(hits, n - hits + 1, rate)) if hits else 1.0
+
+
+def count_errors(data: Dataset, column: Column) -> ColumnErrors | None:
+    if column.field.role != "predictor":
+        return None
+    fine = column.bins.fine
+    before, now = (_errors(fine.collect(side)) for side in column.by_stratum)
+    return ColumnErrors(column.field.name, fine.labels, (before, now), column.weights.sum(axis=0))
+
+
+def _errors(strata: np.ndarray) -> Errors:
+    # Where there are bands of the score, the last holds the rows without one.
+    strata = strata[:, :-1] if strata.shape[1] > 1 else strata
+    by_score = strata.reshape(len(strata), -1, UNKNOWN + 1)
+    labelled, wrong = by_score[..., RIGHT] + by_score[..., WRONG], by_score[..., WRONG]
+    rates = np.nan_to_num(divide(wrong.sum(axis=0), labelled.sum(axis=0)))
+    return Errors(labelled.sum(axis=1), wrong.sum(axis=1), labelled @ rates)
+
+
+def worst_slices(counted: Counted) -> list[Slice] | None:
+    """Those with surely more errors than the whole sample. None when no slice can be judged."""
+    slices = _all_slices(counted)
+    return (
+        [each for each in slices if _is_worse(each, len(slices))][:MOST_LISTED] if slices else None
+    )
+
+
+def slice_claims(counted: Counted) -> list[Claim]:
+    """Some slices are harder in any sound model, so a finding needs more errors than expected.
+
+    With probabilities, the expected rate is that of all rows with such scores. Predicted classes
+    alone cannot tell a hard slice from a broken one, so there it is the baseline's slice.
+    """
+    overview, slices = counted.overview, _all_slices(counted)
+    if not slices:
+        return []
+    if not _has_scores(overview) and not counted.by_column(count_errors)[0].sides[0].wrong.any():
+        reason = "to tell a hard slice from a broken one needs probabilities or a labelled baseline"
+        return [not_assessed("performance", 0, reason, "segments")]
+    # Chance alone puts some slice far out, so none is singled out unless it is surely worse.
+    sure: list[Claim] = [
+        _evidence(each, p_value, overview)
+        for each in slices
+        if each.excess > _WORTH_A_FINDING
+        and (p_value := each.p_no_more_than(each.expected) * len(slices)) < ALPHA
+        and _is_worse(each, len(slices))
+    ]
+    return sure[:MOST_FINDINGS]
+
+
+def _has_scores(overview: Overview) -> bool:
+    return overview.target.score_is_number or bool(overview.params.probability_column)
+
+
+def _is_worse(found: Slice, n_slices: int) -> bool:
+    return found.p_no_more_than(found.overall) * n_slices < ALPHA
+
+
+def _all_slices(counted: Counted) -> list[Slice]:
+    slices = [
+        each
+        for column in counted.by_column(count_errors)
+        for each in _slices(column, counted.overview)
+    ]
+    return sorted(slices, key=lambda each: (-round(each.excess, 9), each.column, each.bucket))
+
+
+def _slices(column: ColumnErrors, overview: Overview) -> list[Slice]:
+    before, now = column.sides
+    if not now.labelled.any():
+        return []
+    sizes = overview.baseline.effective, overview.sample.effective
+    before_scale, scale = sizes / column.total_weights
+    overall = now.wrong.sum() / now.labelled.sum()
+    judged = np.flatnonzero(now.labelled * scale >= LEAST_ROWS)
+    expected = now.expected[judged] / now.labelled[judged]
+    if not _has_scores(overview) and before.wrong.any():
+        expected = np.maximum(expected, _baseline_rates(before, before_scale, overall)[judged])
+    return [
+        Slice(
+            column.name,
+            column.labels[row],
+            Share(now.wrong[row] * scale, now.labelled[row] * scale),
+            overall,
+            min(rate, 1.0),
+        )
+        for row, rate in zip(judged, expected, strict=True)
+    ]
+
+
+def _baseline_rates(before: Errors, scale: float, overall: float) -> np.ndarray:
+    """The most that each slice's rate may have been, raised as the overall rate has risen."""
+    known = before.labelled > 0
+    rates = np.zeros(len(known))
+    rates[known] = wilson(before.wrong[known] * scale, before.labelled[known] * scale)[1]
+    return rates * max(1.0, overall * before.labelled.sum() / before.wrong.sum())
+
+
+def _evidence(found: Slice, p_value: float, overview: Overview) -> Evidence:
+    wrong = "far off" if overview.target.task == "regression" else "wrong"
+    statement = (
+        f"For {in_words(found.bucket)} in {found.column}, {percent(found.errors.value)} of "
+        f"predictions are {wrong} against an expected {percent(found.expected)}, "
+        f"an excess of {found.excess:.3f}"
+    )
+    value, low, high = (end - found.expected for end in found.errors.estimate())
+    return Evidence(
+        "performance",
+        f"{found.column}={found.bucket}",
+        "segment_excess_error",
+        value,
+        low,
+        high,
+        n=found.errors.n,
+        statement=statement,
+        p_value=p_value,
+        column=found.column,
+    )

@@ -1,0 +1,151 @@
+"""The measures, curves and slices that a result holds."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+
+from monitors.checks.check import Counted
+from monitors.checks.performance.counts import (
+    Calibration,
+    Classified,
+    Measured,
+    Regressed,
+    measure_baseline,
+    measure_sample,
+)
+from monitors.checks.performance.error_slices import Slice, worst_slices
+from monitors.data.outcomes import Target
+from monitors.stats import classification
+from monitors.stored.part import Listed, Part, listing_keys
+from monitors.stored.rounding import count, rounded, rounded_all, rounded_ends
+
+
+class Performance(Part):
+    """A classifier has the first group of keys, a regression the last three."""
+
+    accuracy: float | None = None
+    precision: float | None = None
+    recall: float | None = None
+    f1_score: float | None = None
+    auc: float | None = None
+    auc_source: Literal["probabilities", "labels"] | None = None
+    confusion_matrix: list[dict[str, float]] = Field(default_factory=list)
+    """Shares of the labelled rows: one entry an actual class, keyed by predicted class."""
+    rmse: float | None = None
+    mae: float | None = None
+    r2_score: float | None = None
+
+
+class RocPoint(Part):
+    fpr: float
+    tpr: float
+
+
+class Decile(Part):
+    decile: int
+    count: int | float
+    predicted: float
+    observed: float
+    low: float
+    high: float
+
+
+class Segment(Part):
+    column: str
+    segment: str
+    n: int
+    error_rate: float
+    low: float
+    high: float
+    overall_error_rate: float
+    expected_error_rate: float
+
+
+class PerformanceTest(Listed):
+    values: Performance
+
+
+class PerformanceResult(Part):
+    performance: list[PerformanceTest] = Field(default_factory=list)
+    baseline_performance: Performance | None = None
+    labelled_share: float | None = None
+    gini: float | None = None
+    ks_separation: float | None = None
+    brier_score: float | None = None
+    roc: list[RocPoint] = Field(default_factory=list)
+    calibration: list[Decile] = Field(default_factory=list)
+    performance_by_segment: list[Segment] = Field(default_factory=list)
+
+
+def summarise(counted: Counted) -> PerformanceResult:
+    target, sample = counted.overview.target, counted.of(measure_sample)
+    if sample is None:
+        return PerformanceResult(labelled_share=0.0)
+    kind = "regression" if isinstance(sample, Regressed) else "classification"
+    keys = listing_keys(f"{kind.capitalize()} Metrics", "performance", f"{kind}_metrics")
+    optional: dict[str, Any] = {}
+    if baseline := counted.of(measure_baseline):
+        optional["baseline_performance"] = _values(baseline, target)
+    if isinstance(sample, Classified) and sample.calibration:
+        optional |= _curves(sample, sample.calibration)
+    if (slices := worst_slices(counted)) is not None:
+        optional["performance_by_segment"] = list(map(_segment, slices))
+    return PerformanceResult(
+        performance=[PerformanceTest(**keys, values=_values(sample, target))],
+        labelled_share=rounded(sample.labelled.value),
+        **optional,
+    )
+
+
+def _values(measured: Measured, target: Target) -> Performance:
+    if isinstance(measured, Regressed):
+        return Performance.model_validate(rounded_all(measured.metrics))
+    values: dict[str, Any] = rounded_all(
+        classification.decision_metrics(measured.confusion, target.positive)
+    )
+    if target.positive is not None:
+        values["auc"] = (
+            rounded(measured.discrimination.auc.value) if measured.discrimination else None
+        )
+        values["auc_source"] = "probabilities" if measured.calibration else "labels"
+    shares = measured.confusion / measured.confusion.sum()
+    met = np.flatnonzero(shares.any(axis=0) | shares.any(axis=1) | (target.positive is not None))
+    values["confusion_matrix"] = [
+        {target.classes[column]: rounded(shares[row, column]) for column in met} for row in met
+    ]
+    return Performance(**values)
+
+
+def _curves(sample: Classified, calibration: Calibration) -> dict[str, Any]:
+    deciles = zip(calibration.weights, calibration.predicted, calibration.observed, strict=True)
+    curves: dict[str, Any] = {
+        "brier_score": rounded(calibration.brier_score),
+        "calibration": [
+            Decile(
+                decile=number,
+                count=count(weight),
+                predicted=round(float(predicted), 4),
+                **rounded_ends(share.estimate(), "observed"),
+            )
+            for number, (weight, predicted, share) in enumerate(deciles, start=1)
+        ],
+    }
+    if found := sample.discrimination:
+        curves["gini"] = rounded(2 * found.auc.value - 1)
+        curves["ks_separation"] = rounded(found.separation)
+        curves["roc"] = [
+            RocPoint(fpr=round(fpr, 4), tpr=round(tpr, 4)) for fpr, tpr in found.roc.tolist()
+        ]
+    return curves
+
+
+def _segment(found: Slice) -> Segment:
+    return Segment(
+        column=found.column,
+        segment=found.bucket,
+        n=round(found.errors.n),
+        **rounded_ends(found.errors.estimate(), "error_rate"),
+        overall_error_rate=round(float(found.overall), 4),
+        expected_error_rate=round(float(found.expected), 4),
+    )

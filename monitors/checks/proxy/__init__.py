@@ -1,0 +1,17 @@
+"""Can a protected group be told from the predictors?"""
+
+from monitors.checks.check import Check
+from monitors.checks.proxy.claims import claims
+from monitors.checks.proxy.counts import count_by_group
+from monitors.checks.proxy.limits import RULES
+from monitors.checks.proxy.result import ProxyResult, summarise
+
+CHECK = Check(
+    name="proxy",
+    title="Proxies",
+    rules=RULES,
+    column_counts=(count_by_group,),
+    claims=claims,
+    result_type=ProxyResult,
+    summarise=summarise,
+)

@@ -1,0 +1,79 @@
+"""Predictors from which a protected group can be told."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.checks.check import Counted
+from monitors.checks.proxy.counts import count_by_group
+from monitors.findings.evidence import Claim, Evidence
+from monitors.stats.divergence import noncentrality
+from monitors.stats.intervals import Estimate, divide
+
+LEAST_ROWS = 30
+
+
+@dataclass(frozen=True)
+class Association:
+    protected_class: str
+    group: str
+    predictor: str
+    strength: Estimate
+    n: float
+    is_strong: bool
+
+
+def associations(counted: Counted, name: str) -> list[Association]:
+    """Of each predictor with one protected class, the strongest first."""
+    overview, found = counted.overview, []
+    for column in counted.by_column(count_by_group):
+        if name in column.tables and (
+            strongest := _strongest(column.tables[name] * overview.sample.effective)
+        ):
+            group, strength, n = strongest
+            rule = counted.limits.rule("proxy_strength", column.predictor)
+            is_strong = any(strength.value > bound for bound in (rule.watch, rule.fail) if bound)
+            found.append(
+                Association(
+                    name, overview.groups[name][group], column.predictor, strength, n, is_strong
+                )
+            )
+    return sorted(found, key=lambda each: (-round(each.strength.value, 9), each.predictor))
+
+
+def claims(counted: Counted) -> Iterator[Claim]:
+    for name in counted.overview.groups:
+        for rank, found in enumerate(associations(counted, name)):
+            if rank == 0 or found.is_strong:
+                statement = (
+                    f"{found.predictor} is {'a' if found.is_strong else 'the strongest'} proxy for "
+                    f"{name}={found.group}, with a correlation of {found.strength.value:.2f}"
+                )
+                yield Evidence(
+                    "proxy",
+                    found.predictor,
+                    "proxy_strength",
+                    *found.strength,
+                    found.n,
+                    statement,
+                    topic=f"{name}/{found.predictor}",
+                )
+
+
+def _strongest(table: np.ndarray) -> tuple[int, Estimate, float] | None:
+    """Cramér's V of the buckets against one group and the rest, for the group where it is highest.
+
+    Over all groups at once, V would dilute a predictor that gives away only one of them.
+    """
+    table = table[table.any(axis=1)]
+    n, sizes, buckets = table.sum(), table.sum(axis=0), table.sum(axis=1, keepdims=True)
+    judged = np.minimum(sizes, n - sizes) >= LEAST_ROWS
+    if len(table) < 2 or not judged.any():
+        return None
+    share = sizes / n
+    statistics = divide(((table - buckets * share) ** 2 / buckets).sum(axis=0), share * (1 - share))
+    group = int(np.argmax(np.where(judged, statistics / n, -1).round(9)))
+    value, ends = statistics[group], noncentrality(statistics[group], len(table) - 1)
+    low, high = min(ends[0], value), max(ends[1], value)
+    return group, Estimate(*np.sqrt(np.minimum(np.array([value, low, high]) / n, 1))), n

@@ -1,0 +1,7 @@
+"""The default limits of proxies."""
+
+from monitors.findings.evidence import Rule
+
+RULES = {
+    "proxy_strength": Rule("above", "Correlation of a predictor with a group", watch=0.5),
+}

@@ -1,0 +1,18 @@
+"""Can the model's explanations be trusted?"""
+
+from monitors.checks.check import Check
+from monitors.checks.robustness.claims import claims
+from monitors.checks.robustness.limits import RULES
+from monitors.checks.robustness.result import RobustnessResult, summarise
+from monitors.checks.robustness.study import run_study
+
+CHECK = Check(
+    name="robustness",
+    title="Explanations",
+    rules=RULES,
+    study=run_study,
+    claims=claims,
+    result_type=RobustnessResult,
+    summarise=summarise,
+    is_needed=lambda overview: overview.has_model,
+)

@@ -1,0 +1,142 @@
+"""From the monitored tables and the schema's roles to a study. This runs where the data is."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from monitors.checks.robustness.matching import (
+    as_model_classes,
+    explained_class,
+    implied_threshold,
+    match_classes,
+)
+from monitors.checks.robustness.pool import draw_pool, pool_size
+from monitors.data.dataset import Dataset, Scored, Sources
+from riskmon_core.names import ColumnIndex
+from riskmon_core.roles import Field
+from robustness.components.settings import MonitorRobustness
+from robustness.features import FeatureSpace
+from robustness.models import Model, Predictor
+from robustness.study import StudyData
+from robustness.study.profile import FeatureProfile
+from robustness.study.reading import read_column, read_features
+
+LOGGED = "logged score"
+
+
+@dataclass(frozen=True)
+class Request:
+    model: Model
+    settings: MonitorRobustness
+    columns: Sequence[str]
+    """What the user's metrics read, beyond the features."""
+
+
+@dataclass(frozen=True)
+class Reading:
+    study: StudyData
+    positions: np.ndarray
+    """Where each of the study's test rows stands in the sample."""
+    favourable_class: Any
+
+
+def read_study(inputs: Sources, request: Request) -> Reading:
+    data, model, settings = inputs.open(), request.model, request.settings
+    names, index = model.feature_names or (), ColumnIndex(data.roles.names)
+    fields = {n: data.roles.fields[found[0]] for n in names if (found := index.positions(n))}
+    groups = [groups.rows.codes for groups in data.groups]
+    baseline_rows = _pool(data.baseline, [], request, fields)
+    rows = _pool(data.sample, groups, request, fields)
+    positions = [_in_table(data.baseline, baseline_rows), _in_table(data.sample, rows)]
+    space, profile, training, test = _features(data, request, fields, positions)
+    # Told from the values, since a count with one null is typed as a double. XGBoost and LightGBM
+    # split right at a whole number, so a fraction of noise would pass for instability.
+    profile.is_integer |= ~(np.floor(training) < training).any(axis=0)
+
+    classes = match_classes(model, space, test, rows, data)
+    explained = explained_class(model, data.target, classes, settings.target_class)
+    outcomes, baseline_labels = data.sample.outcomes, data.baseline.outcomes.label
+    decisions = as_model_classes(outcomes.decision, rows, classes)
+    columns = _columns(data, rows, model, decisions)
+    for name in set(request.columns) - columns.keys():
+        columns[name] = read_column(data.sample.side.table, name).iloc[positions[1]]
+    study = StudyData(
+        Predictor(model, space, explained, data.target.cut if model.task == "binary" else None),
+        profile,
+        training,
+        test,
+        settings.random_seed,
+        None if baseline_labels is None else baseline_labels.codes[baseline_rows],
+        as_model_classes(outcomes.label, rows, classes),
+        columns,
+    )
+    has_no_cut = model.task == "binary" and data.target.cut is None
+    if has_no_cut and decisions is not None and np.any(1 - decisions == study.decisions):
+        cut = implied_threshold(study.outputs, decisions, study.predictor.target)
+        study = replace(study, predictor=Predictor(model, space, explained, cut))
+    favourable = None
+    if classes and data.target.favourable is not None:
+        favourable = model.classes[classes[data.target.favourable]]
+    return Reading(study, positions[1], favourable)
+
+
+def _pool(
+    scored: Scored, groups: list[np.ndarray], request: Request, fields: dict[str, Field]
+) -> np.ndarray:
+    names, table, outcomes = request.model.feature_names or (), scored.side.table, scored.outcomes
+    table.require(names, "the model")
+    coded = [own.codes for own in (outcomes.label, outcomes.decision) if own is not None]
+    scores = [own for own in (outcomes.probability, outcomes.predicted) if own is not None]
+    features = (
+        read_column(table, name, fields[name].is_numerical if name in fields else None)
+        for name in names
+    )
+    size = pool_size(len(names), request.settings.sample_size)
+    return draw_pool(scored.side, size, [*coded, *scores, *groups], features)
+
+
+def _in_table(scored: Scored, rows: np.ndarray) -> np.ndarray:
+    kept = scored.side.kept
+    return rows if kept is None else np.flatnonzero(kept)[rows]
+
+
+def _features(
+    data: Dataset, request: Request, fields: dict[str, Field], positions: list[np.ndarray]
+) -> tuple[FeatureSpace, FeatureProfile, np.ndarray, np.ndarray]:
+    settings = request.settings
+    protected = [name for name, field in fields.items() if field.protected_class]
+    lists = {"immutable_features": settings.immutable_features + protected}
+    return read_features(
+        request.model,
+        [data.baseline.side.table, data.sample.side.table],
+        settings.model_copy(update=lists),
+        {
+            name: [value for entry in field.special_values for value in entry.values]
+            for name, field in fields.items()
+        },
+        categorical=[name for name, field in fields.items() if not field.is_numerical],
+        numerical=[name for name, field in fields.items() if field.is_numerical],
+        rows=positions,
+    )
+
+
+def _columns(
+    data: Dataset, rows: np.ndarray, model: Model, decisions: np.ndarray | None
+) -> dict[str, pd.Series]:
+    """The protected groups, and the most exact record that there is of the model's answers."""
+    columns = {own.name: _categories(own.rows.codes[rows], own.labels) for own in data.groups}
+    outcomes = data.sample.outcomes
+    scores = outcomes.predicted if outcomes.probability is None else outcomes.probability
+    if scores is not None:
+        columns[LOGGED] = pd.Series(scores[rows], dtype=float)
+    elif decisions is not None:
+        columns[LOGGED] = _categories(decisions, model.classes)
+    return columns
+
+
+def _categories(codes: np.ndarray, labels: tuple[Any, ...]) -> pd.Series:
+    known = np.where(codes < len(labels), codes.astype(np.int16), -1)
+    return pd.Series(pd.Categorical.from_codes(known, list(labels)))

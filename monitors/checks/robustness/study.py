@@ -1,0 +1,73 @@
+"""Running the study of the explanations."""
+
+import os
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from monitors.checks.check import Workshop
+from monitors.stored.run import ModelIdentity
+from riskmon_core.files import file_sha256
+
+if TYPE_CHECKING:
+    from robustness.engine import Engine
+
+Results = Mapping[str, dict[str, Any]]
+
+
+@dataclass(frozen=True)
+class Studied:
+    engine: "Engine"
+    results: Results
+    """By stage."""
+    positions: np.ndarray
+    """Where each of the study's rows stands in the sample."""
+    model: ModelIdentity
+    versions: dict[str, str]
+
+    @property
+    def headlines(self) -> list[str]:
+        """The keys of the metrics' main figures."""
+        metrics = self.engine.plan.metrics
+        return [f"{m.name}_{ending}" for m in metrics for ending in m.component.headlines]
+
+
+def run_study(workshop: Workshop) -> Studied | None:
+    """None without a model, in which case nothing that explains one is imported."""
+    inputs, model, executor = workshop.sources, workshop.model, workshop.executor
+    overview, settings = workshop.counted.overview, inputs.params.robustness
+    if model is None or settings is False:
+        return None
+    from monitors.checks.robustness.planning import plan, standard_audits
+    from monitors.checks.robustness.reading import Request, read_study
+    from robustness.components.plugins import load_plugins
+    from robustness.engine import Engine
+    from robustness.models import load_model
+    from robustness.models.provenance import describe_model, library_versions
+
+    load_plugins()
+    loaded = load_model(model, missing_category=settings.missing_category)
+    loaded = loaded.named_after([field.name for field in overview.roles.with_role("predictor")])
+    columns = plan(loaded, settings, {}).columns_to_read
+    [(_, reading)] = executor.run(read_study, inputs, [Request(loaded, settings, columns)])
+
+    study = reading.study
+    engine = Engine(study, plan(loaded, settings, standard_audits(settings, overview, reading)))
+    results = engine.run(executor, partial(workshop.progress, "Explanations"))
+    about = describe_model(study.predictor) | {
+        "sha256": file_sha256(Path(model)) if isinstance(model, str | os.PathLike) else None,
+        "random_seed": study.seed,
+        "baseline_rows_used": len(study.training),
+        "sample_rows_used": len(study.test),
+    }
+    return Studied(
+        engine,
+        results,
+        reading.positions,
+        ModelIdentity.model_validate(about),
+        library_versions(study.predictor),
+    )

@@ -1,0 +1,18 @@
+"""Does the sample still look like the baseline?"""
+
+from monitors.checks.check import Check
+from monitors.checks.stability.claims import claims
+from monitors.checks.stability.counts import count_buckets
+from monitors.checks.stability.limits import RULES
+from monitors.checks.stability.result import StabilityResult, summarise
+
+CHECK = Check(
+    name="stability",
+    title="Stability",
+    rules=RULES,
+    column_counts=(count_buckets,),
+    claims=claims,
+    result_type=StabilityResult,
+    summarise=summarise,
+    is_needed=lambda overview: True,
+)

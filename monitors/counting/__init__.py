@@ -1,1 +1,0 @@
-"""Passes over the rows. Each returns a summary whose size does not grow with them."""

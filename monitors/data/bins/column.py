@@ -1,0 +1,58 @@
+"""One tested column with its bins, which all checks share. This is the unit of parallel work."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitors.data.bins.binned import Binned
+from monitors.data.bins.categorical import bin_levels
+from monitors.data.bins.numerical import bin_numbers
+from monitors.data.dataset import Dataset
+from monitors.params import Params
+from monitors.stats.tally import tally
+from riskmon_core.roles import Field, Roles
+
+
+@dataclass(frozen=True)
+class Column:
+    field: Field
+    bins: Binned
+    by_stratum: list[np.ndarray]
+    """For each side, the weight by cell, band of the score, predicted class and verdict."""
+    weights: np.ndarray
+    """By cell and side."""
+
+
+def tested_columns(roles: Roles, params: Params) -> list[str]:
+    names = [field.name for field in (*roles.predictors, *roles.with_role("score"))]
+    return list(dict.fromkeys([*names, *filter(None, [params.probability_column])]))
+
+
+def bin_column(name: str, data: Dataset) -> Column | None:
+    """None for a score that the baseline lacks."""
+    if name in data.scores_not_in_baseline:
+        return None
+    field = _field(name, data)
+    bins = (bin_numbers if field.is_numerical else bin_levels)(data, field)
+    by_stratum = [
+        tally(cells, scored.strata, weights=scored.weights).reshape(-1, *scored.strata_shape)
+        for cells, scored in zip(bins.cells, (data.baseline, data.sample), strict=True)
+    ]
+    weights = np.column_stack([side.sum(axis=(1, 2, 3)) for side in by_stratum])
+    has_missing = bins.coarse.collect(weights)[0].any()
+    bins = replace(
+        bins,
+        coarse=bins.coarse.only(np.append(has_missing, np.ones(len(bins.coarse.labels) - 1, bool))),
+        fine=bins.fine.only(bins.fine.collect(weights).sum(axis=1) > 0),
+    )
+    return Column(field, bins, by_stratum, weights)
+
+
+def _field(name: str, data: Dataset) -> Field:
+    field = next((own for own in data.roles.fields if own.name == name), Field(name=name))
+    is_probability = name == data.params.probability_column
+    if is_probability or (field.role == "score" and data.target.score_is_number):
+        return field.model_copy(
+            update={"role": "score", "type": "double", "data_class": "numerical"}
+        )
+    return field

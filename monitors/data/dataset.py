@@ -1,0 +1,146 @@
+"""Both tables with all that the tests share, opened once on whichever worker needs them."""
+
+import threading
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from monitors.data.groups import Days, Groups, read_days, read_groups
+from monitors.data.outcomes import Outcomes, Target, has_column, read_outcomes
+from monitors.data.side import Side
+from monitors.data.strata import strata
+from monitors.params import Params
+from monitors.stats.tally import Coded
+from riskmon_core.drafting import settle
+from riskmon_core.errors import InputError, listing, suggestion
+from riskmon_core.roles import Roles
+from riskmon_core.tables import Source, Table, open_table
+
+
+@dataclass(frozen=True)
+class Scored:
+    """A side with the model's outcomes on it."""
+
+    side: Side
+    outcomes: Outcomes
+    strata: Coded
+    strata_shape: list[int]
+
+    @property
+    def weights(self) -> np.ndarray | None:
+        return self.side.weights
+
+
+@dataclass(frozen=True)
+class Dataset:
+    roles: Roles
+    """With every field's type and data class settled."""
+    params: Params
+    target: Target
+    baseline: Scored
+    sample: Scored
+    groups: tuple[Groups, ...]
+    """Of the sample's rows, as are the days."""
+    days: Days | None
+    scores_not_in_baseline: frozenset[str]
+    """Of the score and the probability column."""
+    unparsed: Counter[str]
+    """Words in place of numbers in the weights, outcomes and groups, over both tables."""
+    has_model: bool
+
+
+class Sources:
+    """What a worker is sent. Given paths, it travels without any of the data."""
+
+    def __init__(
+        self, baseline: Source, sample: Source, roles: Roles, params: Params, has_model: bool
+    ) -> None:
+        _check_names(roles, params)
+        self.sources = (baseline, sample)
+        self.roles = roles
+        self.params = params
+        self.has_model = has_model
+        self._lock = threading.Lock()
+        self._opened: Dataset | InputError | None = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Sources, (*self.sources, self.roles, self.params, self.has_model)
+
+    def open(self) -> Dataset:
+        with self._lock:
+            if self._opened is None:
+                try:
+                    self._opened = self._read()
+                except InputError as error:
+                    self._opened = error
+        if isinstance(self._opened, InputError):
+            raise self._opened
+        return self._opened
+
+    def _read(self) -> Dataset:
+        tables = [
+            open_table(source, what, self.roles.names)
+            for source, what in zip(self.sources, ("the baseline", "the sample"), strict=True)
+        ]
+        _require_columns(self.roles, self.params, *tables)
+        roles = settle(self.roles, tables)
+        sides = [Side.of(table, roles.only("weight")) for table in tables]
+        target, outcomes = read_outcomes(roles, self.params, sides)
+        baseline, sample = (
+            Scored(side, own, *strata(own, side.size.rows, side.weights))
+            for side, own in zip(sides, outcomes, strict=True)
+        )
+        groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
+        date = roles.only("prediction_date")
+        days = read_days(date, sample.side) if date else None
+        scores = [field.name for field in roles.with_role("score")] + [
+            self.params.probability_column
+        ]
+        absent = frozenset(
+            name for name in scores if name and not has_column(sides[0], name, sides)
+        )
+        unparsed = Counter(sides[0].unparsed) + Counter(sides[1].unparsed)
+        return Dataset(
+            roles,
+            self.params,
+            target,
+            baseline,
+            sample,
+            groups,
+            days,
+            absent,
+            unparsed,
+            self.has_model,
+        )
+
+
+def _require_columns(roles: Roles, params: Params, baseline: Table, sample: Table) -> None:
+    """Labels may come later, and training data has no scores, so those may be absent."""
+    in_both = [field.name for field in (*roles.predictors, *roles.with_role("weight"))]
+    in_sample = (*roles.with_role("score"), *roles.protected, *roles.with_role("prediction_date"))
+    baseline.require(in_both, "the schema")
+    sample.require(list(dict.fromkeys(in_both + [field.name for field in in_sample])), "the schema")
+    if params.probability_column:
+        sample.require([params.probability_column], "the parameter probability_column")
+
+
+def _check_names(roles: Roles, params: Params) -> None:
+    known = [*roles.names, *filter(None, [params.probability_column])]
+    for parameter, names in params.named_columns().items():
+        for name in names:
+            if name not in known:
+                raise InputError(
+                    f"The parameter {parameter} names {name!r}, which is not in the schema. "
+                    + suggestion(name, known)
+                )
+    protected = [field.name for field in roles.protected]
+    for name in params.reference_groups:
+        if name not in protected:
+            raise InputError(
+                f"The parameter reference_groups names {name!r}, which is not a protected class. "
+                + suggestion(name, protected)
+            )
+    if both := params.n_groups.keys() & params.group_cuts.keys():
+        raise InputError(f"Give n_groups or group_cuts for {listing(sorted(both))}, not both.")

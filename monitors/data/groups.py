@@ -1,0 +1,121 @@
+"""Partitions of the sample's rows: the groups of each protected class, and the days."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.data.bins.buckets import interval_labels, is_mostly_unique
+from monitors.data.side import Side, levels_of
+from monitors.params import Params
+from monitors.stats.ordered import Ordered
+from monitors.stats.tally import Coded, cut, tally
+from riskmon_core.errors import InputError
+from riskmon_core.levels import bare_spelling, label_of, level_order
+from riskmon_core.limits import MAX_DAYS, MAX_GROUPS
+from riskmon_core.roles import Field
+
+MOST_UNCUT_VALUES = 10
+
+
+@dataclass(frozen=True)
+class Groups:
+    name: str
+    labels: tuple[str, ...]
+    rows: Coded
+    """The last code means that the group is unknown."""
+
+
+@dataclass(frozen=True)
+class Days:
+    labels: tuple[str, ...]
+    rows: Coded
+    """The last code means that the row has no date."""
+    order: np.ndarray
+    """Row positions, day after day."""
+    bounds: np.ndarray
+    """Day i is `order[bounds[i]:bounds[i + 1]]`."""
+
+    def each(self) -> list[np.ndarray]:
+        """The row positions of each day."""
+        return np.split(self.order, self.bounds[1:])[:-1]
+
+
+def read_groups(field: Field, sample: Side, params: Params) -> Groups:
+    if field.is_numerical or field.name in params.group_cuts:
+        labels, rows = _numerical_groups(field, sample, params)
+        names = [label for label, n in zip(labels, tally(rows), strict=True) if n and label]
+        _check_size(field, len(names), np.inf)
+    else:
+        labels, rows = _categorical_groups(field, sample)
+        names = sorted(set(filter(None, labels)))
+        names = [names[position] for position in level_order(names, field.kind)]
+    code_of: dict[str | None, int] = {name: code for code, name in enumerate(names)}
+    recode = np.array([code_of.get(label, len(names)) for label in labels], np.uint8)
+    return Groups(field.name, tuple(names), Coded(recode.take(rows.codes), len(names) + 1))
+
+
+def _categorical_groups(field: Field, sample: Side) -> tuple[list[str | None], Coded]:
+    """The group of each code. "Female" and "FEMALE" are one, under the commoner spelling."""
+    (levels,) = levels_of(field, [sample])
+    rows = Coded(levels.codes, len(levels.labels) + 1)
+    counts = tally(rows)[:-1]
+    bare = bare_spelling(levels.labels)
+    _check_size(field, len(bare.filter(counts > 0).unique()), counts.sum())
+    words, spellings = bare.to_pylist(), levels.labels.to_pylist()
+    met = sorted(np.flatnonzero(counts), key=lambda code: (counts[code], spellings[code]))
+    commonest = {words[code]: spellings[code] for code in met}
+    return [*map(commonest.get, words), None], rows
+
+
+def read_days(field: Field, sample: Side) -> Days | None:
+    """None when no row has a date."""
+    days = sample.days(field.name)
+    dated, numbers = ~np.isnat(days), days.view(np.int64)
+    if not dated.any():
+        return None
+    first, last = numbers[dated].min(), numbers.max()
+    offsets = Coded(np.where(dated, numbers - first, last - first + 1), int(last - first) + 2)
+    counts = tally(offsets)
+    present = np.flatnonzero(counts[:-1])
+    if len(present) > MAX_DAYS:
+        raise InputError(
+            f"The date column {field.name!r} has {len(present):,} different days; the limit is "
+            f"{MAX_DAYS:,}. Test a shorter period, or make the column a non_predictor."
+        )
+    recode = np.full(offsets.size, len(present), np.uint16)
+    recode[present] = np.arange(len(present))
+    codes = recode.take(offsets.codes)
+    return Days(
+        tuple(map(str, (first + present).astype("datetime64[D]"))),
+        Coded(codes, len(present) + 1),
+        np.argsort(codes, kind="stable"),
+        np.append(0, np.cumsum(counts[present])).astype(np.intp),
+    )
+
+
+def _numerical_groups(field: Field, sample: Side, params: Params) -> tuple[list[str | None], Coded]:
+    """Bands at `group_cuts`, else one group a value, else quantiles. Special values are unknown."""
+    values, specials = sample.numbers(field.name).values, field.special_numbers
+    ordered = Ordered.of(values, sample.weights).without(field.all_special_numbers)
+    distinct = np.unique(ordered.values)
+    labels: list[str | None]
+    if field.name in params.group_cuts:
+        edges = np.unique(params.group_cuts[field.name])
+        labels = [*interval_labels(edges)]
+    elif len(distinct) <= MOST_UNCUT_VALUES:
+        _check_size(field, len(distinct), len(ordered.values))
+        edges, labels = distinct, [*map(label_of, distinct), None]
+    else:
+        n_bands = params.n_groups.get(field.name, 4)
+        edges = np.unique(ordered.quantiles(np.arange(1, n_bands) / n_bands))
+        labels = [*interval_labels(edges)]
+    return [*labels, *[None] * (1 + len(specials))], cut(values, edges, specials)
+
+
+def _check_size(field: Field, n_groups: int, n_rows: float) -> None:
+    if n_groups > MAX_GROUPS or is_mostly_unique(n_groups, n_rows):
+        raise InputError(
+            f"The protected class {field.name!r} has {n_groups:,} groups, which is over the limit "
+            f"of {MAX_GROUPS} or nearly one for each person. If it is an identifier, set its "
+            "protectedClass to false; if it is a number such as age, give group_cuts."
+        )

@@ -1,0 +1,47 @@
+"""The SHA-256 of a table, for the provenance."""
+
+import hashlib
+
+import numpy as np
+
+from monitors.data.dataset import Dataset
+from riskmon_core.cells import Cells
+from riskmon_core.errors import InputError
+from riskmon_core.levels import read_levels
+from riskmon_core.tables import Table
+
+
+def hash_baseline(data: Dataset) -> str:
+    return _sha256(data.baseline.side.table, data.roles.names)
+
+
+def hash_sample(data: Dataset) -> str:
+    return _sha256(data.sample.side.table, data.roles.names)
+
+
+def _sha256(table: Table, names: list[str]) -> str:
+    return table.sha256() or _frame_sha256(table, names)
+
+
+def _frame_sha256(table: Table, names: list[str]) -> str:
+    """Of the schema's columns in row order: numbers by their bytes, the rest by their text."""
+    digest = hashlib.sha256()
+    for name in names:
+        if name in table:
+            cells = table.column(name)
+            digest.update(name.encode(errors="replace"))
+            if isinstance(cells.values.dtype, np.dtype) and cells.values.dtype.kind != "O":
+                digest.update(np.ascontiguousarray(cells.values).view(np.uint8).data)
+            else:
+                digest.update(_text_sha256(cells))
+    return digest.hexdigest()
+
+
+def _text_sha256(cells: Cells) -> bytes:
+    try:
+        (levels,) = read_levels([cells])
+    except InputError:
+        return b""  # No test can use a column of lists, and one that needs it says so.
+    digest = hashlib.sha256(levels.codes.data)
+    digest.update("\0".join(levels.labels.to_pylist()).encode())
+    return digest.digest()

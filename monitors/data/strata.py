@@ -1,0 +1,45 @@
+"""One code a row for its prediction and whether that was right.
+
+Counting a column against it gives, in one pass, its bucket sizes, their mean predicted class and
+their error rates.
+"""
+
+import numpy as np
+
+from monitors.data.outcomes import Outcomes
+from monitors.stats.ordered import Ordered
+from monitors.stats.tally import Coded, cut
+
+RIGHT, WRONG, UNKNOWN = range(3)
+LARGE_ERROR_SHARE = 0.2
+"""For a regression, a row is wrong when its error is among this share of the largest."""
+_BANDS = 20
+
+
+def strata(outcomes: Outcomes, n_rows: int, weights: np.ndarray | None) -> tuple[Coded, list[int]]:
+    """The codes, and their shape: band of the score, predicted class, and verdict."""
+    constant = Coded(np.zeros(n_rows, np.uint8), 1)
+    score = outcomes.predicted if outcomes.probability is None else outcomes.probability
+    band = constant if score is None else cut(score, _edges(score, weights, _BANDS))
+    decision = outcomes.decision or constant
+    verdict = Coded(_verdicts(outcomes, n_rows, weights), 3)
+    return band.crossed(decision).crossed(verdict), [band.size, decision.size, verdict.size]
+
+
+def _edges(values: np.ndarray, weights: np.ndarray | None, n_bands: int) -> np.ndarray:
+    ordered = Ordered.of(values, weights)
+    shares = np.arange(1, n_bands) / n_bands
+    return np.unique(ordered.quantiles(shares)) if ordered.total else np.empty(0)
+
+
+def _verdicts(outcomes: Outcomes, n_rows: int, weights: np.ndarray | None) -> np.ndarray:
+    label, decision = outcomes.label, outcomes.decision
+    if label and decision:
+        verdicts = (label.codes != decision.codes).astype(np.uint8)
+        verdicts[np.maximum(label.codes, decision.codes) == label.size - 1] = UNKNOWN
+        return verdicts
+    if outcomes.actual is not None and outcomes.predicted is not None:
+        errors = np.abs(outcomes.actual - outcomes.predicted)
+        if (ordered := Ordered.of(errors, weights)).total:
+            return cut(errors, ordered.quantiles(np.array([1 - LARGE_ERROR_SHARE]))).codes
+    return np.full(n_rows, UNKNOWN, np.uint8)

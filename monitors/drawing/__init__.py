@@ -1,0 +1,1 @@
+"""What the sections of a report are drawn with: charts, scales and wording."""

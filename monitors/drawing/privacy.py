@@ -1,0 +1,16 @@
+"""A figure over a handful of rows tells of the people behind it, so a report withholds it."""
+
+from monitors.stored.run import RunResult
+
+LEAST_ROWS = 5
+
+
+def sample_rows(result: RunResult) -> int:
+    sample = result.provenance.sample
+    return sample.rows or sample.effective_rows
+
+
+def is_tiny(result: RunResult) -> bool:
+    """Whether either table is so small that its buckets would describe single people."""
+    baseline = result.provenance.baseline
+    return min(sample_rows(result), baseline.rows or baseline.effective_rows) < LEAST_ROWS

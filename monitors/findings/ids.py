@@ -1,0 +1,23 @@
+"""The id of a finding: the same in every run for the same question."""
+
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+
+def finding_id(check: str, measure: str, topic: str) -> str:
+    return f"{check}/{measure}/{topic}"
+
+
+def comparison_topic(group: str, groups: Collection[str]) -> str:
+    """Two groups make one question, whichever is worse off. With more, each group is one."""
+    return " | ".join(sorted(groups)) if len(groups) == 2 else group
+
+
+def made_unique(ids: Iterable[str]) -> list[str]:
+    """Users' names can make two questions read alike, and the later one is then numbered."""
+    seen = Counter[str]()
+    unique = []
+    for name in ids:
+        seen[name] += 1
+        unique.append(name if seen[name] == 1 else f"{name}#{seen[name]}")
+    return unique

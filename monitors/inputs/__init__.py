@@ -1,1 +1,0 @@
-"""Reading both tables once into what every test shares: weights, outcomes, groups and days."""

@@ -1,0 +1,188 @@
+"""ModelOp's bias tests: each group's rates, and Aequitas's disparities between them."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from monitors.checks.check import Counted
+from monitors.data.dataset import Dataset
+from monitors.data.groups import Groups
+from monitors.modelop.flat_keys import extremes
+from monitors.modelop.graphs import over_time
+from monitors.modelop.result import BiasTest
+from monitors.stats.classification import four_cells
+from monitors.stats.intervals import divide
+from monitors.stats.tally import BLOCK, Coded, tally
+from monitors.stored.part import listing_keys
+from monitors.stored.rounding import rounded
+from riskmon_core.levels import find_level
+
+RATES = ("tpr", "tnr", "for", "fdr", "fpr", "fnr", "npv", "precision", "ppr", "pprev", "prev")
+COMPARED = ("ppr", "pprev", "precision", "fdr", "for", "fpr", "fnr", "tpr", "tnr", "npv")
+DISPARITIES = tuple(f"{rate}_disparity" for rate in COMPARED)
+MOST_GROUPS_FOR_EVERY_GRAPH = 6
+"""Graphs against every reference grow with the square of the groups."""
+
+
+@dataclass(frozen=True)
+class ClassOutcomes:
+    name: str
+    groups: tuple[str, ...]
+    weights: np.ndarray
+    """By group, label and decision, of scored rows. The last label means that there is none yet."""
+    daily_weights: np.ndarray | None
+    first_met: list[int]
+    """The groups in the order of their first row that counts."""
+
+
+def count_outcomes(data: Dataset) -> list[ClassOutcomes]:
+    label, decision = data.sample.outcomes.label, data.sample.outcomes.decision
+    if not decision or data.target.positive is None:
+        return []
+    outcome = (label or Coded(np.full(len(decision.codes), 2, np.uint8), 3)).crossed(decision)
+    # Where there are labels, ModelOp's tests use only the rows that have one.
+    counts = decision.codes < 2
+    if label and (with_label := counts & (label.codes < 2)).any():
+        counts = with_label
+
+    def by(*axes: Coded) -> np.ndarray:
+        known = tally(*axes, outcome, weights=data.sample.weights)[(slice(-1),) * len(axes)]
+        return known.reshape(*known.shape[:-1], 3, 3)[..., :2]
+
+    return [
+        ClassOutcomes(
+            groups.name,
+            groups.labels,
+            by(groups.rows),
+            by(data.days.rows, groups.rows) if data.days else None,
+            first_met,
+        )
+        for groups in data.groups
+        if (first_met := _first_met(groups, counts))
+    ]
+
+
+def _first_met(groups: Groups, counts: np.ndarray) -> list[int]:
+    met: dict[int, None] = {len(groups.labels): None}
+    for start in range(0, len(counts), BLOCK):
+        rows = slice(start, start + BLOCK)
+        codes, first = np.unique(groups.rows.codes[rows][counts[rows]], return_index=True)
+        met |= dict.fromkeys(codes[np.argsort(first)].tolist())
+        if len(met) == groups.rows.size:
+            break
+    return list(met)[1:]
+
+
+def aequitas_tests(counted: Counted) -> tuple[dict[str, Any], dict[str, Any]]:
+    """The daily graphs, and the tests with their flat keys."""
+    overview, classes = counted.overview, counted.of(count_outcomes)
+    positive = overview.target.positive
+    if positive is None or not classes:
+        return {}, {}
+    has_labels = any(counts.weights[:, :2].any() for counts in classes)
+    tests, flat, graphs, parities = [], dict[str, Any](), dict[str, Any](), {}
+    for counts in classes:
+        name, present = counts.name, sorted(counts.first_met)
+        groups = [counts.groups[group] for group in present]
+        declared = overview.params.reference_groups.get(name)
+        found = None if declared is None else find_level(declared, groups)
+        references = (
+            [present.index(group) for group in counts.first_met] if found is None else [found]
+        )
+
+        rates = group_rates(counts.weights[present], positive, has_labels)
+        compared = disparities(rates, references)
+        tests += _tests(name, groups, groups[references[0]], compared[0], rates)
+        for reference, table in zip(references, compared, strict=True):
+            for group, (ppr, pprev, *_) in zip(groups, table, strict=True):
+                key = f"ref_{groups[reference]}_{name}_{group}"
+                parities[f"{key}_statistical_parity"] = rounded(ppr)
+                flat |= {
+                    f"{key}_statistical_parity": rounded(ppr),
+                    f"{key}_impact_parity": rounded(pprev),
+                }
+        if counts.daily_weights is not None:
+            daily = group_rates(counts.daily_weights[:, present], positive, has_labels)
+            shown = references if len(groups) <= MOST_GROUPS_FOR_EVERY_GRAPH else references[:1]
+            graphs |= _graphs(name, groups, shown, daily, overview.days)
+    return graphs, {"bias": tests, **flat, **extremes("Bias_{}PPRDisparityValue", parities)}
+
+
+def group_rates(weights: np.ndarray, positive: int, has_labels: bool) -> np.ndarray:
+    """From `weights[..., group, label, decision]`, with `RATES` along the last axis."""
+    tp, fn, fp, tn = four_cells(weights, positive)
+    # The predicted rates need no label, so they are given before any has come.
+    decided = weights[..., :2, :].sum(axis=-2) if has_labels else weights.sum(axis=-2)
+    selected = decided[..., positive]
+    fractions = {
+        "tpr": (tp, tp + fn),
+        "tnr": (tn, tn + fp),
+        "for": (fn, fn + tn),
+        "fdr": (fp, tp + fp),
+        "fpr": (fp, fp + tn),
+        "fnr": (fn, fn + tp),
+        "npv": (tn, tn + fn),
+        "precision": (tp, tp + fp),
+        "ppr": (selected, selected.sum(axis=-1, keepdims=True)),
+        "pprev": (selected, decided.sum(axis=-1)),
+        "prev": (tp + fn, tp + fn + fp + tn),
+    }
+    return np.stack([divide(*fractions[rate]) for rate in RATES], axis=-1)
+
+
+def disparities(rates: np.ndarray, references: Sequence[int]) -> np.ndarray:
+    """`rates[..., group, rate]` against each reference in turn, which becomes the first axis."""
+    from aequitas.bias import Bias
+
+    # Each reference and day is one "model" to Aequitas, so that one call serves them all.
+    n_groups = rates.shape[-2]
+    table = pd.DataFrame(
+        np.tile(rates.reshape(-1, len(RATES)), (len(references), 1)), columns=RATES
+    )
+    row = np.arange(len(table))
+    is_reference = row % n_groups == np.repeat(references, len(table) // len(references))
+    table = table.assign(model_id=row // n_groups, attribute_name=0, attribute_value=is_reference)
+    compared = Bias().get_disparity_predefined_groups(table, None, {0: True})
+    shape = (len(references), *rates.shape[:-1], len(DISPARITIES))
+    return compared[list(DISPARITIES)].to_numpy().reshape(shape)
+
+
+def _tests(
+    name: str, groups: list[str], reference: str, compared: np.ndarray, rates: np.ndarray
+) -> list[dict[str, Any]]:
+    def test(kind: str, columns: Sequence[str], table: np.ndarray, **more: Any) -> dict[str, Any]:
+        rows = [
+            {"attribute_name": name, "attribute_value": group}
+            | dict(zip(columns, map(rounded, row), strict=True))
+            for group, row in zip(groups, table, strict=True)
+        ]
+        keys = listing_keys(f"Aequitas {kind.capitalize()}", "bias", kind)
+        keys["test_id"] += f"_{name}"
+        return BiasTest(**keys, protected_class=name, values=rows, **more).stored()
+
+    return [
+        test("bias", DISPARITIES, compared, reference_group=reference, thresholds=None),
+        test("group", RATES, rates, reference_group=None),
+    ]
+
+
+def _graphs(
+    name: str, groups: list[str], references: list[int], daily: np.ndarray, days: Sequence[str]
+) -> dict[str, Any]:
+    def graph(title: str, columns: Sequence[str], table: np.ndarray) -> dict[str, Any]:
+        series = {
+            f"{name}_{group}_{column}": table[:, row, position]
+            for row, group in enumerate(groups)
+            for position, column in enumerate(columns)
+        }
+        return over_time(f"Bias Over Time - Aequitas {title}", days, series)
+
+    return {
+        f"bias_disparity_{name}_over_time_ref_{groups[reference]}": graph(
+            f"Bias - Ref Group {groups[reference]}", DISPARITIES, table
+        )
+        for reference, table in zip(references, disparities(daily, references), strict=True)
+    } | {f"bias_group_{name}_over_time": graph("Group", RATES, daily)}

@@ -1,0 +1,156 @@
+"""ModelOp's graphs by day."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from monitors.checks.check import Counted
+from monitors.checks.diagnostics.moments import count_moments, linear_tests
+from monitors.checks.diagnostics.residuals import TESTS, diagnose_residuals, residuals_of
+from monitors.checks.diagnostics.result import DRIFT_CATEGORIES
+from monitors.data.bins.column import Column
+from monitors.data.dataset import Dataset
+from monitors.stats import classification, divergence
+from monitors.stats.classification import Ranking
+from monitors.stats.intervals import divide
+from monitors.stats.ks import ks_p_values
+from monitors.stats.ordered import Ordered
+from monitors.stats.regression import error_metrics
+from monitors.stats.residuals import residual_tests
+from monitors.stats.tally import Coded, tally
+from monitors.stored.rounding import (
+    DIGITS,
+    STABILITY_DIGITS,
+    rounded_array,
+)
+from riskmon_core.roles import Field
+
+Series = Mapping[str, np.ndarray]
+
+
+def over_time(
+    title: str, days: Sequence[str], series: Series, y_label: str = "Metric", digits: int = DIGITS
+) -> dict[str, Any]:
+    """A `Graph`, as JSON holds it: a year of days has too many points to validate one by one."""
+    pairs = np.empty((len(days), 2), object)
+    pairs[:, 0] = days
+
+    def points(values: np.ndarray) -> list[list[Any]]:
+        pairs[:, 1] = rounded_array(values, digits)
+        return pairs.tolist()
+
+    data = {name: points(values) for name, values in series.items()}
+    return {"title": title, "x_axis_label": "Day", "y_axis_label": y_label, "data": data}
+
+
+def daily_graphs(counted: Counted, bias_graphs: Mapping[str, Any]) -> dict[str, Any]:
+    days, graphs = counted.overview.days, {}
+    if not days:
+        return {}
+    if series := counted.of(daily_performance):
+        kind = "Regression" if counted.overview.target.task == "regression" else "Classification"
+        graphs["performance_over_time"] = over_time(
+            f"Performance Over Time - {kind} Metrics", days, series
+        )
+    if series := dict(counted.by_column(daily_index)):
+        graphs["stability_over_time"] = over_time(
+            "Stability Over Time", days, series, "CSI", STABILITY_DIGITS
+        )
+    graphs |= bias_graphs
+    for title, category, series in _diagnostics(counted):
+        key = f"{category}_over_time"
+        title = f"{category.replace('_', ' ').title()} Over Time - {title}"
+        graphs[f"{key}_1" if key in graphs else key] = over_time(title, days, series)
+    return graphs
+
+
+def _diagnostics(counted: Counted) -> Iterator[tuple[str, str, Series]]:
+    for role, category in DRIFT_CATEGORIES.items():
+        if series := {f.name: p for f, p in counted.by_column(daily_drift) if f.role == role}:
+            yield "Kolmogorov-Smirnov", category, series
+    moments = counted.of(count_moments)
+    if moments and len(moments.products) > 1:
+        for test in linear_tests(moments, lambda sums: sums[:-1]):
+            yield test.title, test.category, test.statistics
+    whole, days = counted.of(diagnose_residuals), counted.of(daily_residual_tests)
+    for kind, (title, category) in TESTS.items():
+        if whole and kind != "cramer_von_mises":
+            series = {
+                key: np.array([day[kind][key] if day else np.nan for day in days])
+                for key in whole.statistics[kind]
+            }
+            yield title, category, series
+
+
+def daily_performance(data: Dataset) -> Series:
+    days, side, outcomes = data.days, data.sample.side, data.sample.outcomes
+    if days and outcomes.actual is not None and outcomes.predicted is not None:
+        known = np.isfinite(outcomes.actual) & np.isfinite(outcomes.predicted)
+        rows = outcomes.actual[known], outcomes.predicted[known], side.weights_of(known)
+        by_day = error_metrics(*rows, Coded(days.rows.codes[known], days.rows.size))
+        return {name: values[:-1] for name, values in by_day.items()} if known.any() else {}
+    if not days or not outcomes.label or not outcomes.decision:
+        return {}
+    confusion = tally(days.rows, outcomes.label, outcomes.decision, weights=side.weights)[
+        :, :-1, :-1
+    ]
+    if not confusion.any():
+        return {}
+    positive, probability = data.target.positive, outcomes.probability
+    series = classification.decision_metrics(confusion[:-1], positive)
+    if positive is None or probability is None:
+        return series
+    classes = [
+        ~np.isnan(probability) & (outcomes.label.codes == code) for code in (positive, 1 - positive)
+    ]
+
+    def auc(rows: np.ndarray) -> float:
+        chosen = (rows[in_class[rows]] for in_class in classes)
+        ranking = Ranking(
+            *(Ordered.of(probability[each], side.weights_of(each)) for each in chosen)
+        )
+        return ranking.auc() if ranking.has_both_classes else np.nan
+
+    if any(in_class.any() for in_class in classes):
+        series["auc"] = np.array([auc(rows) for rows in days.each()])
+    return series
+
+
+def daily_residual_tests(data: Dataset) -> list[dict[str, dict[str, float]]]:
+    if not data.days or (residuals := residuals_of(data)) is None:
+        return []
+    by_day = (residuals[rows] for rows in data.days.each())
+    return [residual_tests(day[np.isfinite(day)]) for day in by_day]
+
+
+def daily_index(data: Dataset, column: Column) -> tuple[str, np.ndarray] | None:
+    if not data.days:
+        return None
+    coarse = column.bins.coarse
+    baseline = coarse.collect(column.weights[:, :1])
+    by_day = coarse.collect(
+        tally(column.bins.cells[1], data.days.rows, weights=data.sample.weights)[:, :-1]
+    )
+    filled = divergence.fill_empty(
+        baseline / baseline.sum(),
+        divide(by_day, by_day.sum(axis=0)),
+        data.baseline.side.size.rows,
+        np.diff(data.days.bounds),
+    )
+    return column.field.name, np.nansum(
+        divergence.psi_terms(*filled).round(STABILITY_DIGITS), axis=0
+    )
+
+
+def daily_drift(data: Dataset, column: Column) -> tuple[Field, np.ndarray] | None:
+    days, ordinal = data.days, column.bins.ordinal
+    if not days or not ordinal:
+        return None
+    values, ends = ordinal.sample_by_row.take(days.order), days.bounds[1:].copy()
+    for day, start in enumerate(days.bounds[:-1]):
+        of_day = values[start : ends[day]]
+        of_day.sort()
+        if of_day[-1] != of_day[-1]:
+            ends[day] = start + np.searchsorted(of_day, np.nan)
+    return column.field, ks_p_values(ordinal.baseline, values, days.bounds[:-1], ends)

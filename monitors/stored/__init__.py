@@ -1,0 +1,1 @@
+"""The types that every stored result shares, and how its numbers are rounded."""

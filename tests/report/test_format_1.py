@@ -1,0 +1,49 @@
+"""Results as release 0.1.0 stored them. The files are never written again."""
+
+import json
+import lzma
+
+import pytest
+
+from monitors.published.reading import read_result
+from tests.report.pages import page_for
+from tests.report.results import ROOT, result_of
+
+
+def stored(name):
+    return json.loads(
+        lzma.decompress((ROOT / f"tests/report/format_1/{name}.json.xz").read_bytes())
+    )
+
+
+def holds_all_of(new, old):
+    if isinstance(old, dict):
+        return all(key in new and holds_all_of(new[key], value) for key, value in old.items())
+    if isinstance(old, list):
+        return len(new) == len(old) and all(map(holds_all_of, new, old))
+    return new == old
+
+
+@pytest.mark.parametrize("name", ["demo", "multiclass", "regression"])
+def test_a_monitors_result_opens_whole(name):
+    old = stored(name)
+    new = read_result(old)
+    assert old == stored(name)
+    assert holds_all_of(new.stored(), old | {"format_version": 2})
+    assert len({finding.id for finding in new.findings}) == len(old["findings"])
+    text = page_for(old).text()
+    assert all(f["message"] in text for f in old["findings"] if f["status"] in ("fail", "warn"))
+
+
+def test_old_findings_get_the_ids_that_a_new_run_gives():
+    measures = ("psi", "selection_rate_ratio", "fpr_ratio", "proxy_strength", "faithfulness")
+    old = read_result(stored("demo")).findings
+    asked = {f.id for f in old if f.measure in measures and " & " not in f.subject}
+    assert len(asked) > 15
+    assert asked <= {finding["id"] for finding in result_of("demo")["findings"]}
+
+
+def test_an_experiment_opens_whole():
+    old = stored("experiment")
+    assert holds_all_of(read_result(old).stored(), old)
+    assert "TreeSHAP" in page_for(old).text()

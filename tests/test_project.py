@@ -2,11 +2,12 @@
 
 import ast
 import graphlib
-import os
 import re
 import subprocess
 import sys
 from collections import defaultdict
+from itertools import takewhile
+from operator import eq
 from pathlib import Path
 
 import pytest
@@ -40,7 +41,7 @@ def our_imports():
 def test_imports_run_one_way_between_packages_and_inside_them():
     needs = defaultdict(set)
     for module, imported in our_imports():
-        depth = len(os.path.commonprefix([module, imported])) + 1
+        depth = 1 + len(list(takewhile(bool, map(eq, module, imported))))
         needs[module[:depth]].add(imported[:depth])
     graphlib.TopologicalSorter(needs).prepare()
     assert needs[("monitors",)] == {("robustness",), ("riskmon_core",)}

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitors.data.bins.buckets import interval_labels, is_mostly_unique
+from monitors.data.buckets import interval_labels, is_mostly_unique
 from monitors.data.side import Side, levels_of
 from monitors.params import Params
 from monitors.stats.ordered import Ordered

@@ -8,7 +8,6 @@ import pandas as pd
 import pytest
 
 import monitors
-from monitors import standard_tests
 from riskmon_core import limits
 from tests.monitors.cases import DEMO, command, job_for, loans, run, schema_for, without
 
@@ -136,10 +135,10 @@ def test_bad_input_gets_one_message_and_leaves_the_old_result(folder, file, cont
 
 @pytest.mark.parametrize(("error", "code"), [(ZeroDivisionError, 3), (KeyboardInterrupt, 130)])
 def test_a_break_and_an_interrupt_have_their_own_codes(monkeypatch, error, code):
-    def broken(data):
+    def broken(*arguments):
         raise error
 
-    monkeypatch.setitem(standard_tests.COUNTS, "groups", broken)
+    monkeypatch.setattr("monitors.checks.performance.counts._measure", broken)
     assert command(*WITH_SCHEMA).exit_code == code
 
 

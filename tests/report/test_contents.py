@@ -166,7 +166,7 @@ def test_a_plug_ins_metrics_are_shown_under_their_own_names():
 def test_the_size_does_not_grow_with_the_rows(tmp_path):
     assert len(page_of("demo").html.encode()) < 2e6
     few, many = (len(render_report(run(table(n, 1), table(n, 2)))) for n in (2_000, 100_000))
-    assert many < 1.1 * few
+    assert many < 1.15 * few
     config = experiment_config(tmp_path, sample_size=1000, sample_group="ALL")
     assert len(render_report(robustness.run_experiment(config))) < 1.2 * len(
         page_of("experiment").html

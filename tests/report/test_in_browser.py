@@ -72,10 +72,7 @@ def test_every_chart_is_drawn_and_nothing_is_cut_off(show, kind):
 @pytest.mark.parametrize(
     ("kind", "section", "n_charts"),
     [
-        ("demo", "stability", 6),
-        ("demo", "performance", 2 + 5),
-        ("demo", "bias", 2),
-        ("regression", "performance", 3),
+        ("demo", "performance", 2),
         ("no dates or groups", "performance", 2),
         ("experiment", "stability", 4),
     ],

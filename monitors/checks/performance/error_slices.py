@@ -6,8 +6,8 @@ import numpy as np
 from scipy import special
 
 from monitors.checks.check import Counted
-from monitors.data.bins.buckets import in_words
 from monitors.data.bins.column import Column
+from monitors.data.buckets import in_words
 from monitors.data.dataset import Dataset
 from monitors.data.overview import Overview
 from monitors.data.strata import RIGHT, UNKNOWN, WRONG

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitors.checks.check import Counted
 from monitors.checks.stability.counts import ColumnCounts, count_buckets
-from monitors.data.bins.buckets import MISSING, OTHER, in_words
+from monitors.data.buckets import MISSING, OTHER, in_words
 from monitors.data.overview import Overview
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.stats import divergence

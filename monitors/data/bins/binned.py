@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitors.data.bins.buckets import Buckets
+from monitors.data.buckets import Buckets
 from monitors.stats.tally import Coded
 from riskmon_core.levels import label_of
 from riskmon_core.roles import Field

@@ -6,9 +6,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from monitors.data.bins import buckets
+from monitors.data import buckets
 from monitors.data.bins.binned import Binned, DataQualityCounts, Ordinal, special_labels
-from monitors.data.bins.buckets import Buckets
+from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset
 from monitors.data.side import levels_of
 from monitors.stats.tally import Coded, tally

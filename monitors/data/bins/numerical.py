@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from monitors.data.bins import buckets
+from monitors.data import buckets
 from monitors.data.bins.binned import Binned, DataQualityCounts, Ordinal, special_labels
-from monitors.data.bins.buckets import Buckets
+from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset
 from monitors.stats.ordered import Ordered
 from monitors.stats.tally import cut

@@ -14,13 +14,18 @@ def explain_rows(explainer: Any, rows: np.ndarray) -> Any:
 
 
 def explain_neighbours(explainer: Any, explained: Any, neighbours: np.ndarray) -> np.ndarray:
-    """Equal neighbours of a row, as a fixed drift makes them, are explained once."""
+    """Equal neighbours of a row, as a fixed drift makes them, are explained once.
+
+    A row with fewer distinct neighbours than others in its batch repeats its last one. Those
+    repeats must never reach the model, whose last bits may follow the shape of what it predicts.
+    """
     n, k, width = neighbours.shape
     hashes = row_hashes(neighbours.reshape(-1, width)).reshape(n, k)
     original = (hashes[:, :, None] == hashes[:, None]).argmax(axis=-1)
     is_new, row = original == np.arange(k), np.arange(n)[:, None]
-    new_first = np.argsort(~is_new, axis=1, kind="stable")[:, : is_new.sum(axis=1).max()]
-    distinct = neighbours[row, new_first]
+    counts = is_new.sum(axis=1, keepdims=True)
+    new_first = np.argsort(~is_new, axis=1, kind="stable")
+    distinct = neighbours[row, new_first[row, np.minimum(np.arange(counts.max()), counts - 1)]]
     values = _checked(explainer, explainer.explain_neighbours(explained, distinct), distinct)
     return values[row, is_new.cumsum(axis=1)[row, original] - 1]
 

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from robustness.features import row_hashes
 from robustness.models import Predictor
 
 ROWS_PER_BATCH = 32
@@ -17,6 +18,19 @@ def assess(predictor: Predictor, variants: np.ndarray) -> tuple[np.ndarray, np.n
     if predictor.model.task == "regression":
         return np.reshape(outputs, shape), np.zeros(shape, int)
     return np.reshape(outputs, shape), np.reshape(decisions, shape)
+
+
+def distinct_outputs(predictor: Predictor, variants: np.ndarray) -> np.ndarray:
+    """The outputs of `assess`, with the same bits however often a row's variants are repeated."""
+    if not variants.size:
+        return np.empty(variants.shape[:2])
+    if predictor.model.has_trees:
+        return assess(predictor, variants)[0]
+    outputs = np.empty(variants.shape[:2])
+    for position, group in enumerate(variants):
+        _, first, kinds = np.unique(row_hashes(group), return_index=True, return_inverse=True)
+        outputs[position] = predictor.output(group[first])[kinds]
+    return outputs
 
 
 def knocked_out(

@@ -119,12 +119,29 @@ def test_unchanged_neighbours_are_counted_and_never_score(settings):
     assert found["RankBiasedOverlap_mean"] is found["GlobalConsistencyMetric_perturbed"] is None
 
 
+class BatchSensitive:
+    """Does on every processor what a matrix product does on some: its last bits follow the size of
+    the batch, and a row's place in it."""
+
+    feature_names_in_ = studies.NUMERICAL
+
+    def predict_proba(self, frame):
+        margin = (frame.ratio + 0.3 * frame.visits * np.tanh(frame.D4) - 1).to_numpy()
+        rounding = 1e-14 * np.sin(len(frame) + np.arange(len(frame)))
+        chance = 1 / (1 + np.exp(rounding - margin))
+        return np.column_stack([1 - chance, chance])
+
+
 @pytest.mark.parametrize("method", ["KernelSHAP", "TabularLIME"])
-@pytest.mark.parametrize("model", [catboost_model, studies.linear_model])
+@pytest.mark.parametrize("model", [catboost_model, studies.linear_model, BatchSensitive])
 def test_metrics_are_bit_identical_across_chunk_sizes_and_orders(method, model, settings):
     small = {"background_samples": 5, "n_samples": 40} if "SHAP" in method else {"num_samples": 99}
     settings["explainer"] = {"method": method, "params": small}
     settings["metrics"].append({"name": "Faithfulness"})
+    # Small moves of a count give each row its own number of distinct neighbours.
+    settings["dataset"]["integer_features"] = ["visits"]
+    drift = {"target_features": ["visits"], "drift_factor_range": [0.05, 0.6]}
+    settings["perturbations"][1]["params"] = drift
     settings["experiment"] |= {"sample_size": 4, "resume": False, "chunk_size": 50}
     whole = metrics_of(run(settings, model=model()))
     settings["perturbations"].reverse()

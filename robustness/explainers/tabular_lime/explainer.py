@@ -17,6 +17,7 @@ from robustness.explainers.tabular_lime.bins import (
     summarise_feature,
 )
 from robustness.explainers.tabular_lime.ridge import Neighbourhood
+from robustness.study.occlusion import distinct_outputs
 
 MAX_SAMPLE_CELLS = 25_000_000
 # Below this total weight the ridge penalty, not the model, decides the attributions.
@@ -92,10 +93,7 @@ class TabularLIME(Explainer):
 
     def _fit(self, groups: np.ndarray) -> Attributions:
         rows = groups.reshape(-1, groups.shape[-1])
-        if self.predictor.model.has_trees or not len(rows):
-            outputs = self.predictor.output(rows)
-        else:  # the last bits of a matrix product depend on the batch, so it must not vary
-            outputs = np.concatenate([self.predictor.output(group) for group in groups])
+        outputs = distinct_outputs(self.predictor, groups).ravel()
         neighbourhood = self.set_up.get(self.seed, self._draw)
         return Attributions(*neighbourhood.fit(self._locate(rows), outputs))
 

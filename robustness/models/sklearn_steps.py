@@ -1,20 +1,31 @@
 """Following each feature through a pipeline's steps to the estimator at its end."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import preprocessing
 from sklearn.base import OneToOneFeatureMixin
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_selection import SelectorMixin
+from sklearn.feature_selection import RFE, SelectorMixin
 from sklearn.impute import SimpleImputer
+from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
 from robustness.models.base import TreeModel
+from robustness.models.calibration import Calibration
 from robustness.models.loading import architecture_of
 from robustness.models.sklearn_trees import ScikitLearnTrees
 
 SKIPPED = (None, "passthrough")
+
+
+class Member(NamedTuple):
+    """One of the models whose mean a fitted object predicts: usually the only one."""
+
+    steps: list[Any]
+    last: Any
+    calibration: Calibration | None
 
 
 def take_apart(fitted: Any) -> tuple[list[Any], Any, np.ndarray | None]:
@@ -22,15 +33,50 @@ def take_apart(fitted: Any) -> tuple[list[Any], Any, np.ndarray | None]:
 
     The last is None if a step mixes features.
     """
-    steps, last = [], getattr(fitted, "best_estimator_", fitted)
-    while isinstance(last, Pipeline):
-        # A resampler acts in training only.
-        steps += [step for _, step in last.steps[:-1] if hasattr(step, "transform")]
-        last = last.steps[-1][1]
-    count = getattr(fitted, "n_features_in_", None)
-    sources = _follow(steps, np.arange(count)) if count else None
+    steps, last = unwrap(fitted)
+    return steps, last, input_sources(steps, last, getattr(fitted, "n_features_in_", None))
+
+
+def members(fitted: Any) -> list[Member]:
+    """Each fold of a `CalibratedClassifierCV`, wherever it stands, or else the model itself."""
+    steps, last = unwrap(fitted)
+    folds = last.calibrated_classifiers_ if type(last) is CalibratedClassifierCV else []
+    calibrations = [Calibration.of(fold) for fold in folds]
+    if not folds or None in calibrations:
+        return [Member(steps, last, None)]
+    inside = [unwrap(fold.estimator) for fold in folds]
+    return [
+        Member(steps + more, estimator, calibration)
+        for (more, estimator), calibration in zip(inside, calibrations, strict=True)
+    ]
+
+
+def unwrap(fitted: Any) -> tuple[list[Any], Any]:
+    """The transformers and the last estimator, through all that only hands predictions on."""
+    steps: list[Any] = []
+    while True:
+        if type(fitted).__name__ == "FrozenEstimator":  # by name, as scikit-learn 1.5 has none
+            fitted = fitted.estimator
+        elif isinstance(fitted, Pipeline):
+            # A resampler acts in training only.
+            steps += [step for _, step in fitted.steps[:-1] if hasattr(step, "transform")]
+            fitted = fitted.steps[-1][1]
+        elif hasattr(fitted, "best_estimator_"):
+            fitted = fitted.best_estimator_
+        elif isinstance(fitted, FixedThresholdClassifier | TunedThresholdClassifierCV):
+            fitted = getattr(fitted, "estimator_", fitted.estimator)
+        elif isinstance(fitted, RFE):
+            steps.append(fitted)
+            fitted = fitted.estimator_
+        else:
+            return steps, fitted
+
+
+def input_sources(steps: list[Any], last: Any, features: int | None) -> np.ndarray | None:
+    """The feature behind each input of `last`, or None if a step mixes features."""
+    sources = _follow(steps, np.arange(features)) if features else None
     is_whole = sources is not None and len(sources) == getattr(last, "n_features_in_", None)
-    return steps, last, sources if is_whole else None
+    return sources if is_whole else None
 
 
 def trees_of(estimator: Any) -> TreeModel | None:

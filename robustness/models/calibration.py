@@ -1,0 +1,89 @@
+"""The curves with which `CalibratedClassifierCV` turns a fold's responses into probabilities."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+# What scikit-learn adds to a probability before temperature scaling takes its logarithm.
+LOG_GUARD = 1e-12
+
+
+def logistic(margins: np.ndarray) -> np.ndarray:
+    with np.errstate(over="ignore"):
+        return 1 / (1 + np.exp(-margins))
+
+
+def softmax(margins: np.ndarray) -> np.ndarray:
+    powers = np.exp(margins - margins.max(axis=-1, keepdims=True))
+    return powers / powers.sum(axis=-1, keepdims=True)
+
+
+def class_shares(scores: np.ndarray) -> np.ndarray:
+    """Probabilities from the second class's alone, or from each class's score against the rest."""
+    if scores.shape[-1] == 1:
+        return np.concatenate([1 - scores, scores], axis=-1)
+    total = scores.sum(axis=-1, keepdims=True)
+    even = np.full_like(scores, 1 / scores.shape[-1])
+    return np.divide(scores, total, out=even, where=total != 0)
+
+
+@dataclass(frozen=True)
+class Sigmoid:
+    """Platt scaling: the logistic function of `slope * response + offset`."""
+
+    slope: float
+    offset: float
+
+    def __call__(self, responses: np.ndarray) -> np.ndarray:
+        return logistic(self.slope * responses + self.offset)
+
+
+@dataclass(frozen=True, eq=False)
+class Isotonic:
+    """Straight between its knots, and flat beyond them."""
+
+    knots: np.ndarray
+    heights: np.ndarray
+
+    def __call__(self, responses: np.ndarray) -> np.ndarray:
+        return np.interp(responses, self.knots, self.heights)
+
+
+@dataclass(frozen=True, eq=False)
+class Calibration:
+    """One fold's. Its responses are (..., classes), or (..., 1) for the second of two classes."""
+
+    reads_margins: bool
+    """Whether the responses are those of `decision_function`, or else of `predict_proba`."""
+    curves: tuple[Sigmoid | Isotonic, ...] = ()
+    """One for each response. Temperature scaling has none, unless it comes down to a sigmoid."""
+    inverse_temperature: float = 1.0
+
+    @classmethod
+    def of(cls, fold: Any) -> "Calibration | None":
+        """From one of `calibrated_classifiers_`. None if it lacks a class or its method is new."""
+        if len(fold.estimator.classes_) != len(fold.classes):
+            return None
+        reads_margins = hasattr(fold.estimator, "decision_function")
+        fitted = fold.calibrators
+        if fold.method == "sigmoid":
+            return cls(reads_margins, tuple(Sigmoid(-float(c.a_), -float(c.b_)) for c in fitted))
+        if fold.method == "isotonic":
+            points = [np.array([c.X_thresholds_, c.y_thresholds_], dtype=float) for c in fitted]
+            return cls(reads_margins, tuple(Isotonic(*pair) for pair in points))
+        if fold.method != "temperature":
+            return None
+        beta = float(fitted[0].beta_)
+        if reads_margins and len(fold.classes) == 2:  # the softmax of a margin and its negative
+            return cls(True, (Sigmoid(2 * beta, 0.0),))
+        return cls(reads_margins, (), beta)
+
+    def __call__(self, responses: np.ndarray) -> np.ndarray:
+        """Every class's probability."""
+        if self.curves:
+            scores = [curve(responses[..., at]) for at, curve in enumerate(self.curves)]
+            return class_shares(np.stack(scores, axis=-1))
+        if not self.reads_margins:
+            responses = np.log(class_shares(responses) + LOG_GUARD)
+        return softmax(self.inverse_temperature * responses)

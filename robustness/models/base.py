@@ -128,9 +128,10 @@ class TreeModel(Model):
         """For each column of `tree_inputs`, the feature that it is made from."""
         return np.arange(features)
 
-    def tree_shap(self) -> TreeShap:
-        """A function that gives (rows, margins, inputs + 1) values, the base value last."""
-        raise NotImplementedError
+    def own_tree_shap(self) -> TreeShap | None:
+        """For trees that are no `Forest`: a function that gives (rows, margins, inputs + 1)
+        values, the base value last."""
+        return None
 
 
 def require_extra(package: str) -> None:

@@ -48,6 +48,7 @@ class Export:
             one["feature_index"]: one for one in info.get("categorical_features", [])
         }
         self._ctrs = info.get("ctrs", [])
+        self.is_forest = bool(document.get("trees")) and not self._ctrs
         self._plain = [
             self._condition({"float_feature_index": index, "border": border})
             for index, feature in self._numbers.items()
@@ -88,7 +89,7 @@ class Export:
     def trees(self, margin: int) -> Forest | ObliviousTrees | None:
         if self.is_oblivious:
             return self._oblivious(margin)
-        if self._ctrs or not self.document.get("trees"):
+        if not self.is_forest:
             return None
         return Forest.of([self._tree(root, margin) for root in self.document["trees"]])
 
@@ -122,7 +123,13 @@ class Export:
                 conditions.append((0, np.inf, False, None))
                 values.append(np.atleast_1d(node["value"])[margin] * self.scale)
         column, threshold, if_missing, categories = _by_field(conditions)
-        return Tree(np.array(children), column, threshold, if_missing, np.array(values), categories)
+        cover = np.array([node.get("weight", 0) for node in nodes], dtype=float)
+        for number, pair in reversed(list(enumerate(children))):
+            if pair[0] != LEAF:
+                cover[number] = cover[pair[0]] + cover[pair[1]]
+        return Tree(
+            np.array(children), column, threshold, if_missing, np.array(values), cover, categories
+        )
 
     def _oblivious(self, margin: int) -> ObliviousTrees:
         trees = self.document["oblivious_trees"]

@@ -77,9 +77,11 @@ class CatBoostModel(TreeModel):
         is_hash = np.isin(np.arange(matrix.shape[1]), self.categorical_positions)
         return np.where(is_hash, matrix, to_float32(matrix))
 
-    def tree_shap(self) -> TreeShap:
+    def own_tree_shap(self) -> TreeShap | None:
         from robustness.models.catboost_shap import LeafShap
 
+        if self._export.is_forest:
+            return None
         if LeafShap.suits(self._export):
             table = LeafShap(self._export, len(self._names))
             return lambda frame: table.values(

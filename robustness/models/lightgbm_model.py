@@ -12,13 +12,12 @@ from robustness.components.registry import MODELS
 from robustness.models.base import (
     Link,
     TreeModel,
-    TreeShap,
     as_outputs,
     require_extra,
     stored_names,
 )
 from robustness.models.columns import Coder, StoredLevels, to_matrix
-from robustness.models.trees import LEAF, Forest, Tree, check_nodes
+from robustness.models.trees import LEAF, Forest, Tree, check_nodes, set_bits
 from robustness.models.trial import try_apart
 
 LINKS: dict[str, Link | None] = {
@@ -62,6 +61,11 @@ class LightGBMModel(TreeModel):
         if "average_output" in header:
             self._scale /= len(trees) // self._margins
         self.has_trees = bool(trees) and all(tree.get("is_linear") != "1" for tree in trees)
+        # What a zero stands for in each column: with `zero_as_missing`, NaN.
+        self._zeros = np.zeros(booster.num_feature())
+        for tree in trees:
+            kinds = _array(tree, "decision_type") & (ZERO_IS_MISSING | ON_CATEGORY)
+            self._zeros[_array(tree, "split_feature")[kinds == ZERO_IS_MISSING]] = np.nan
 
         declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
         ranges = header["feature_infos"].split()
@@ -90,21 +94,13 @@ class LightGBMModel(TreeModel):
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         return self._predict(frame, raw_score=True).reshape(len(frame), -1) * self._scale
 
-    def trees(self, margin: int) -> Forest | None:
+    def trees(self, margin: int) -> Forest:
         blocks = _blocks(self.fitted.model_to_string())[1:][margin :: self._margins]
-        if any((_array(block, "decision_type") & ZERO_IS_MISSING).any() for block in blocks):
-            return None
         return Forest.of([_tree(block, self._scale) for block in blocks])
 
     def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
         inputs = to_matrix(frame, self._coders(frame))
-        return np.where(np.abs(inputs) <= ZERO, 0.0, inputs)
-
-    def tree_shap(self) -> TreeShap:
-        return lambda frame: (
-            self._scale
-            * self._predict(frame, pred_contrib=True).reshape(len(frame), -1, frame.shape[1] + 1)
-        )
+        return np.where(np.abs(inputs) <= ZERO, self._zeros, inputs)
 
     def _predict(self, frame: pd.DataFrame, **options: bool) -> np.ndarray:
         inputs = np.ascontiguousarray(to_matrix(frame, self._coders(frame)))
@@ -142,20 +138,21 @@ def _tree(block: dict[str, str], scale: float = 1.0) -> Tree:
     children = np.column_stack([_array(block, "left_child"), _array(block, "right_child")])
     children = np.where(children < 0, len(children) + ~children, children)
     # Without a rule for missing values, NaN counts as 0.
-    if_missing = np.where(kinds & NAN_IS_MISSING, kinds & MISSING_GOES_LEFT == 0, threshold < 0)
+    has_rule = kinds & (NAN_IS_MISSING | ZERO_IS_MISSING)
+    if_missing = np.where(has_rule, kinds & MISSING_GOES_LEFT == 0, threshold < 0)
     words, bounds = _array(block, "cat_threshold", np.uint32), _array(block, "cat_boundaries")
     categories = {}
     for node in np.flatnonzero(kinds & ON_CATEGORY).tolist():
         start, end = bounds[int(threshold[node])], bounds[int(threshold[node]) + 1]
-        bits = np.unpackbits(words[start:end].view(np.uint8), bitorder="little")
-        categories[node] = np.flatnonzero(bits)
+        categories[node] = set_bits(words[start:end])
         children[node], if_missing[node] = children[node, ::-1], False  # members go left
-    leaves = np.zeros(len(values), dtype=np.int64)
+    leaves, counts = np.zeros(len(values), dtype=np.int64), _array(block, "leaf_count")
     return Tree(
         children=np.vstack([children, np.full((len(values), 2), LEAF)]),
         column=np.append(_array(block, "split_feature"), leaves),
         threshold=np.append(threshold, leaves),
         if_missing=np.append(if_missing, leaves).astype(bool),
         value=np.append(np.zeros(len(kinds)), values * scale),
+        cover=np.append(_array(block, "internal_count"), counts if len(kinds) else 1),
         categories=categories,
     )

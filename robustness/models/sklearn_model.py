@@ -85,9 +85,9 @@ class ScikitLearnModel(TreeModel):
         assert self._sources is not None
         return self._sources
 
-    def tree_shap(self) -> TreeShap:
-        explain = self._trees.tree_shap()
-        return lambda frame: explain(self._transform(frame))
+    def own_tree_shap(self) -> TreeShap | None:
+        explain = self._trees.own_tree_shap()
+        return (lambda frame: explain(self._transform(frame))) if explain else None
 
     @property
     def _trees(self) -> TreeModel:

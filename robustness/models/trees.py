@@ -30,13 +30,15 @@ class Splits:
         if_missing: np.ndarray,
         categories: Mapping[int, Sequence[int] | np.ndarray],
     ) -> "Splits":
-        keys = [_key(split, np.asarray(codes)) for split, codes in categories.items()]
+        sizes = [len(codes) for codes in categories.values()]
+        splits = np.array(list(categories), dtype=np.int64)
+        codes = category_codes(np.concatenate([[], *categories.values()]))
         return cls(
             np.asarray(column, dtype=np.intp),
             np.asarray(threshold, dtype=float),
             np.asarray(if_missing, dtype=bool),
-            np.array(list(categories), dtype=np.int64),
-            np.sort(np.concatenate([*keys, [np.iinfo(np.int64).max]])),
+            splits,
+            np.sort(np.append(np.repeat(splits << 32, sizes) + codes, np.iinfo(np.int64).max)),
         )
 
     def decide(self, inputs: np.ndarray) -> np.ndarray:
@@ -44,16 +46,27 @@ class Splits:
         values = inputs.take(self.column, axis=1)
         holds = values > self.threshold
         if len(self.on_category):
-            codes = np.nan_to_num(inputs, nan=-1, posinf=-1, neginf=-1).clip(-(2**31), 2**32 - 1)
-            keys = _key(self.on_category, codes.take(self.column[self.on_category], axis=1))
+            codes = category_codes(inputs).take(self.column[self.on_category], axis=1)
+            keys = (self.on_category << 32) + codes
             holds[:, self.on_category] = self.members[self.members.searchsorted(keys)] == keys
         if np.isnan(inputs).any():
             np.copyto(holds, self.if_missing, where=np.isnan(values))
         return holds
 
+    def memberships(self) -> tuple[np.ndarray, np.ndarray]:
+        """The split and the code of each pair in `members`."""
+        return np.divmod(self.members[:-1], 1 << 32)
 
-def _key(split: int | np.ndarray, code: np.ndarray) -> np.ndarray:
-    return (np.int64(1) << 32) * split + (code.astype(np.int64) & 0xFFFFFFFF)
+
+def category_codes(inputs: np.ndarray) -> np.ndarray:
+    """The 32 bits by which a split knows a category."""
+    finite = np.nan_to_num(inputs, nan=-1, posinf=-1, neginf=-1).clip(-(2**31), 2**32 - 1)
+    return finite.astype(np.int64) & 0xFFFFFFFF
+
+
+def set_bits(words: np.ndarray) -> np.ndarray:
+    """The codes in a library's bit set of categories."""
+    return np.flatnonzero(np.unpackbits(words.view(np.uint8), bitorder="little"))
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +79,8 @@ class Tree:
     threshold: np.ndarray
     if_missing: np.ndarray
     value: np.ndarray
+    cover: np.ndarray
+    """The weight of the training rows that reached the node."""
     categories: Mapping[int, Sequence[int] | np.ndarray]
 
 
@@ -76,15 +91,16 @@ class Forest:
     roots: np.ndarray
     children: np.ndarray
     value: np.ndarray
+    cover: np.ndarray
     splits: Splits
 
     @classmethod
     def of(cls, trees: Sequence[Tree]) -> "Forest":
         sizes = [len(tree.value) for tree in trees]
         roots = np.cumsum([0, *sizes[:-1]])
-        children, column, threshold, if_missing, value = (
+        children, column, threshold, if_missing, value, cover = (
             np.concatenate([getattr(tree, name) for tree in trees])
-            for name in ("children", "column", "threshold", "if_missing", "value")
+            for name in ("children", "column", "threshold", "if_missing", "value", "cover")
         )
         is_leaf = children[:, 0] == LEAF
         categories = {
@@ -96,6 +112,7 @@ class Forest:
             roots,
             np.where(is_leaf[:, None], LEAF, children + np.repeat(roots, sizes)[:, None]),
             np.where(is_leaf, value, 0.0),
+            cover.astype(float),
             Splits.of(
                 np.where(is_leaf, 0, column),
                 np.where(is_leaf, np.inf, threshold),

@@ -14,7 +14,6 @@ from robustness.components.registry import MODELS
 from robustness.models.base import (
     Link,
     TreeModel,
-    TreeShap,
     as_outputs,
     refuse_several_targets,
     require_extra,
@@ -61,8 +60,10 @@ class XGBoostModel(TreeModel):
         self.classes = tuple(range(count))
         if hasattr(fitted, "classes_") and not count:  # a classifier with its own objective
             self.classes, self.link = (0, 1), "logistic"
-        self.has_trees = bool(self._ensemble.get("trees"))
-        for tree in self._ensemble.get("trees", ()):
+        trees = self._ensemble.get("trees", ())
+        # A tree with a vector in each leaf belongs to no one margin.
+        self.has_trees = bool(trees) and int(trees[0]["tree_param"]["size_leaf_vector"]) <= 1
+        for tree in trees:
             children = np.column_stack([tree["left_children"], tree["right_children"]])
             check_nodes(children, np.array(tree["split_indices"]), booster.num_features())
         self._coders = {at: self._coder(at) for at in self.categorical_positions}
@@ -87,13 +88,14 @@ class XGBoostModel(TreeModel):
                 inputs, predict_type="margin", validate_features=False
             )
         else:
-            margins = self._predict(frame, output_margin=True)
+            from xgboost import DMatrix
+
+            rows = DMatrix(self._inputs(frame), nthread=1)
+            margins = self.fitted.predict(rows, validate_features=False, output_margin=True)
         return margins.reshape(len(frame), -1).astype(float)
 
-    def trees(self, margin: int) -> Forest | None:
+    def trees(self, margin: int) -> Forest:
         trees, owners = self._ensemble["trees"], self._ensemble["tree_info"]
-        if int(trees[0]["tree_param"]["size_leaf_vector"]) > 1:
-            return None
         # XGBoost 3.2 keeps the weights of dropout beside the ensemble, and later releases in it.
         stored = self._learner["gradient_booster"] | self._ensemble
         weights = stored.get("weight_drop") or [1.0] * len(trees)
@@ -103,13 +105,6 @@ class XGBoostModel(TreeModel):
     def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
         return self._inputs(frame).astype(float)
 
-    def tree_shap(self) -> TreeShap:
-        return lambda frame: (
-            self._predict(frame, pred_contribs=True)
-            .reshape(len(frame), -1, frame.shape[1] + 1)
-            .astype(float)
-        )
-
     def _inputs(self, frame: pd.DataFrame) -> np.ndarray:
         inputs = to_float32(to_matrix(frame, self._coders))
         if not np.isnan(self._missing):
@@ -117,12 +112,6 @@ class XGBoostModel(TreeModel):
         # XGBoost refuses infinity, which every split treats as it does the largest number.
         largest = np.finfo(np.float32).max
         return inputs.clip(-largest, largest, out=inputs)
-
-    def _predict(self, frame: pd.DataFrame, **options: bool) -> np.ndarray:
-        from xgboost import DMatrix
-
-        rows = DMatrix(self._inputs(frame), nthread=1)
-        return self.fitted.predict(rows, validate_features=False, **options)
 
     @cached_property
     def _learner(self) -> dict[str, Any]:
@@ -176,6 +165,7 @@ def _tree(tree: dict[str, Any], weight: float) -> Tree:
         threshold=np.nextafter(conditions, -np.inf),  # XGBoost goes right on equality
         if_missing=~np.array(tree["default_left"], dtype=bool),
         value=conditions * weight,
+        cover=np.array(tree["sum_hessian"]),
         categories={
             node: tree["categories"][start : start + size]
             for node, start, size in zip(*(tree[field] for field in fields), strict=True)

@@ -200,7 +200,7 @@ ESTIMATORS = {
         "tree_walks",
     ),
     "lgb root": (LGBMRegressor(**LIGHT, reg_sqrt=True), 0, "general"),
-    "lgb zero": (LGBMClassifier(**LIGHT, zero_as_missing=True), 2, "general"),
+    "lgb zero": (LGBMClassifier(**LIGHT, zero_as_missing=True), 2, "tree_walks"),
     "lgb linear": (LGBMRegressor(**LIGHT, linear_tree=True), 0, "general"),
     "logistic": (LogisticRegression(), 3, "general"),
     "adaboost": (ensemble.AdaBoostClassifier(**QUICK), 2, "general"),

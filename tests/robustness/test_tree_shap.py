@@ -181,13 +181,11 @@ def test_a_pipelines_columns_add_up_to_their_feature(trees, sparse_threshold):
         LogisticRegression(),
         make_pipeline(PCA(), ensemble.RandomForestClassifier(3)),
         make_pipeline(preprocessing.Normalizer(), ensemble.RandomForestClassifier(3)),
-        ensemble.HistGradientBoostingClassifier(max_iter=3, categorical_features=["x0"]),
     ],
-    ids=["no trees", "components", "normaliser", "private splits"],
+    ids=["no trees", "components", "normaliser"],
 )
 def test_a_model_without_trees_over_single_features_is_sent_to_kernel_shap(model):
     table, score = random_table(4, 3)
-    table["x0"] = table.x0.abs().round()
     model.fit(table, classes_of(score))
 
     with pytest.raises(InputError, match="Use KernelSHAP"):

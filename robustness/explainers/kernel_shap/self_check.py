@@ -5,10 +5,10 @@ from typing import Any, Protocol
 
 import numpy as np
 
+from robustness.explainers.probes import awkward_rows
 from robustness.models import Predictor
 from robustness.models.trees import Splits
 
-CHECKED_ROWS = 24
 CHECKED_COALITIONS = 6
 CHECKED_MIXED_ROWS = 5000
 # XGBoost's own sums, in single precision, are no closer than this.
@@ -41,7 +41,7 @@ def reproduces(
 ) -> bool:
     """Whether the model agrees on awkward rows: each of them whole, and the first few mixed."""
     random = np.random.default_rng(0)
-    probes = _probes(predictor, background, splits, random)
+    probes = awkward_rows(predictor, background, splits, random)
     masks = random.random((CHECKED_COALITIONS, background.shape[1])) < 0.5
     masks[-1] = True
     plan = evaluator.plan(masks)
@@ -57,24 +57,3 @@ def reproduces(
     errors = np.append(ours[:, -1] - whole, ours[: len(means)] - means)
     scale = 1.0 if predictor.model.classes else np.abs(theirs).max()
     return bool(np.abs(errors).max() <= TOLERANCE * scale)
-
-
-def _probes(
-    predictor: Predictor, background: np.ndarray, splits: Splits | None, random: np.random.Generator
-) -> np.ndarray:
-    """Rows in which half the cells are awkward: on a split, zero, missing, or any level at all."""
-    space = predictor.space
-    probes = background[random.integers(len(background), size=CHECKED_ROWS)]
-    for position, column in enumerate(probes.T):
-        if position in space.levels:
-            awkward = np.arange(len(space.levels[position]), dtype=float)
-        else:
-            cuts = np.append(splits.threshold[splits.column == position] if splits else [], 0.0)
-            # A pipeline's trees cut on another scale, and its steps may refuse such values.
-            known = column[~np.isnan(column)]
-            cuts = cuts[(cuts >= known.min(initial=np.inf)) & (cuts <= known.max(initial=-np.inf))]
-            missing = [np.nan] * (len(cuts) // 3 + 1) * bool(space.has_missing[position])
-            awkward = np.concatenate([cuts, missing, column[:1]])
-        swapped = random.random(len(column)) < 0.5
-        column[swapped] = random.choice(awkward, swapped.sum())
-    return probes

@@ -24,6 +24,8 @@ DONORS = 104
 """The background rows in one vector: the usual 100, rounded up to whole registers."""
 WORD = 64
 """The coalitions in one vector, and in one word of a bit set."""
+ROWS = 16
+"""The rows that TreeSHAP takes through a tree together."""
 
 
 def _may_cache() -> bool:
@@ -104,7 +106,7 @@ def _loader(count: int) -> Any:
     return load
 
 
-load_donors, load_word = _loader(DONORS), _loader(WORD)
+load_donors, load_word, load_rows = _loader(DONORS), _loader(WORD), _loader(ROWS)
 
 
 @intrinsic
@@ -145,15 +147,35 @@ def differ(_: Any, left: Any, right: Any) -> Any:
     return types.boolean(left, right), emit
 
 
-def _define(operation: Callable[..., Any], instruction: str) -> None:
-    """`lanes op lanes` and `lanes op integer`, wrapping round on overflow."""
+@intrinsic
+def repeat_rows(_: Any, value: Any) -> Any:
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return _join(builder, [_repeat(builder, args[0], ROWS)])
+
+    return Lanes(value, ROWS)(value), emit
+
+
+@intrinsic
+def where_above(_: Any, values: Any, limit: Any, lanes: Any) -> Any:
+    """`lanes` where `values` are above the limit, and 0 elsewhere."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        (tested,), (kept,) = _split(builder, args[0]), _split(builder, args[2])
+        above = builder.fcmp_ordered(">", tested, _repeat(builder, args[1], values.count))
+        return _join(builder, [builder.select(above, kept, kept.type(None))])
+
+    return lanes(values, values.dtype, lanes), emit
+
+
+def _define(operation: Callable[..., Any], on_integers: str, on_floats: str = "") -> None:
+    """`lanes op lanes` and `lanes op number`. Integers wrap round on overflow."""
 
     @type_callable(operation)
     def typing(context: Any) -> Any:
         return lambda left, right: left if isinstance(left, Lanes) else None
 
     @lower_builtin(operation, Lanes, Lanes)
-    @lower_builtin(operation, Lanes, types.Integer)
+    @lower_builtin(operation, Lanes, types.Number)
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         lanes, other = signature.args
         if isinstance(other, Lanes):
@@ -161,12 +183,14 @@ def _define(operation: Callable[..., Any], instruction: str) -> None:
         else:
             value = context.cast(builder, args[1], other, lanes.dtype)
             right = [_repeat(builder, value, count) for count in lanes.pieces]
+        instruction = on_floats if isinstance(lanes.dtype, types.Float) else on_integers
         return _join(
             builder, list(map(getattr(builder, instruction), _split(builder, args[0]), right))
         )
 
 
-_define(operator.add, "add")
-_define(operator.sub, "sub")
+_define(operator.add, "add", "fadd")
+_define(operator.sub, "sub", "fsub")
+_define(operator.mul, "mul", "fmul")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")

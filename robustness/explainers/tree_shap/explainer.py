@@ -1,19 +1,27 @@
 """TreeSHAP as the model's library defines it: path-dependent, on the sum of the trees."""
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from riskmon_core.errors import InputError
 from robustness.components.registry import EXPLAINERS
 from robustness.explainers.base import Attributions, Explainer
+from robustness.explainers.probes import CHECKED_ROWS, awkward_rows
 from robustness.features import draw_rows
-from robustness.models.base import TreeModel, TreeShap
+from robustness.models.base import TreeModel
 from robustness.models.predictor import blaming_the_model
+from robustness.models.trees import Forest
 
-CHECKED_ROWS = 8
 ROWS_AT_ONCE = 2048
+# XGBoost adds its trees in single precision.
+TOLERANCE = 1e-4
 UNITS = {"logistic": "log-odds", "softmax": "class margin", "exp": "log-prediction", None: "margin"}
+
+MarginShap = Callable[[pd.DataFrame], np.ndarray]
+"""Gives one margin's (rows, inputs + 1) values, the base value last."""
 
 
 @EXPLAINERS.register_module("TreeSHAP")
@@ -48,28 +56,47 @@ class TreeSHAP(Explainer):
         assert isinstance(self.predictor.model, TreeModel)
         return self.predictor.model
 
-    def _checked(self) -> TreeShap:
-        shap, frame = self._model.tree_shap(), self.predictor.space.decode(self.background)
-        values, margins = shap(frame), self._model.margins(frame)
-        # XGBoost works in single precision.
-        if not (
-            np.abs(values.sum(axis=2) - margins) <= 1e-4 * (1 + np.abs(values).sum(axis=2))
-        ).all():
+    def _checked(self) -> MarginShap:
+        """The values must add up to the model's own margin, on rows made to be awkward."""
+        model, space, target = self._model, self.predictor.space, self.predictor.target
+        # A binary model's only margin speaks for the second class.
+        is_shared = model.margins(space.decode(self.background[:1])).shape[1] == 1
+        margin, is_opposite = (
+            (0, bool(model.classes) and not target) if is_shared else (target, False)
+        )
+        own = model.own_tree_shap()
+        forest = None if own else model.trees(margin)
+        splits = forest.splits if forest else None
+        random = np.random.default_rng(0)
+        frame = space.decode(awkward_rows(self.predictor, self.background, splits, random))
+        margins = model.margins(frame)[:, margin]
+        if own:
+            shap: MarginShap = lambda rows: own(rows)[:, margin]  # noqa: E731
+        else:
+            assert isinstance(forest, Forest)
+            shap = self._by_quadrature(forest, frame, margins)
+        values = shap(frame)
+        errors, sizes = np.abs(values.sum(axis=1) - margins), np.abs(values).sum(axis=1)
+        if not errors.max() <= TOLERANCE * sizes.max():
             raise InputError(
                 "TreeSHAP's values do not add up to this model's output, so they would be wrong. "
                 "Use KernelSHAP."
             )
-        return shap
+        return (lambda rows: -shap(rows)) if is_opposite else shap
+
+    def _by_quadrature(
+        self, forest: Forest, frame: pd.DataFrame, margins: np.ndarray
+    ) -> MarginShap:
+        from robustness.explainers.tree_kernels.quadrature import QuadratureShap
+
+        kernel, inputs = QuadratureShap(forest), self._model.tree_inputs
+        # Each library has its own rules for the constant beside the trees, so it is measured.
+        kernel.base_value += (margins - kernel.values(inputs(frame)).sum(axis=1)).mean()
+        return lambda rows: kernel.values(inputs(rows))
 
     def _by_feature(self, values: np.ndarray) -> np.ndarray:
-        """The explained class's values, with those of a feature's several inputs added up."""
-        if values.shape[1] > 1:
-            chosen = values[:, self.predictor.target]
-        elif self._model.classes and self.predictor.target == 0:
-            chosen = -values[:, 0]
-        else:
-            chosen = values[:, 0]
+        """The values of a feature's several inputs, added up."""
         features = len(self.predictor.space.names)
         totals = np.zeros((features + 1, len(values)))
-        np.add.at(totals, np.append(self._model.input_sources(features), features), chosen.T)
+        np.add.at(totals, np.append(self._model.input_sources(features), features), values.T)
         return totals.T

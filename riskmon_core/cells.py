@@ -1,7 +1,7 @@
 """One column as its source holds it, before any type is applied."""
 
 import math
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
 from decimal import Decimal
 from typing import Any
@@ -19,19 +19,37 @@ _PROBE_ROWS = 1 << 15
 
 
 @dataclass(frozen=True)
+class Context:
+    """What a cell's own text may leave open, asked for only when it does."""
+
+    decimal_mark: Callable[[], str | None] = lambda: None
+    """The mark that the file's columns of numbers show, if they show any."""
+    counterparts: Callable[[], list["Cells"]] = list
+    """The first rows of this column in each table of the run."""
+    epoch_unit: str | None = None
+    """The NumPy unit in which the schema says that the column counts time since 1970."""
+
+
+@dataclass(frozen=True)
 class Cells:
     values: Any
     """A pandas Series or an Arrow array."""
     where: str
     """Names the column and its table in messages."""
     untyped: bool = False
-    """From a file that holds text only, so that "1" may be a number."""
-    decimal_mark: str | None = None
-    """The one that the file's numbers show, if they show any."""
-    _found: list[tuple[np.ndarray, pa.Array]] = field(default_factory=list, init=False, repr=False)
+    """From a source that does not record one type for it, so that "1" may be a number."""
+    context: Context = Context()
+    part_of: "tuple[Cells, slice] | None" = None
+    """For a batch of a column that is in memory, that column and the batch's rows."""
+    memo: dict[str, Any] = field(default_factory=dict, repr=False)
+    """What has been worked out from the values."""
 
     def __len__(self) -> int:
         return len(self.values)
+
+    def rows(self, rows: slice) -> "Cells":
+        values = self.values.iloc[rows] if isinstance(self.values, pd.Series) else self.values[rows]
+        return Cells(values, self.where, self.untyped, self.context)
 
     def arrow(self) -> pa.Array | pa.ChunkedArray | None:
         """The column in Arrow; None when its values are of several types."""
@@ -48,9 +66,9 @@ class Cells:
 
         A null has the code -1, or a text that is null or that software writes for one.
         """
-        if not self._found:
-            self._found.append(self._distinct())
-        return self._found[0]
+        if "distinct" not in self.memo:
+            self.memo["distinct"] = self._distinct()
+        return self.memo["distinct"]
 
     def _distinct(self) -> tuple[np.ndarray, pa.Array]:
         try:
@@ -62,7 +80,7 @@ class Cells:
         except (TypeError, UnicodeError, pa.ArrowException):
             raise InputError(
                 f"Cannot use {self.where}: it holds lists, objects or bytes that are not UTF-8. "
-                "Give one plain value a cell."
+                "Give one plain value a cell, or give the column the role non_predictor."
             ) from None
         return codes.astype(np.min_scalar_type(-1 - len(text))), tidy(text.cast(pa.string()))
 
@@ -103,6 +121,24 @@ def _addresses(objects: np.ndarray) -> np.ndarray:
 
 def is_text(kind: pa.DataType) -> bool:
     return bool(pa.types.is_string(kind) or pa.types.is_large_string(kind))
+
+
+def is_among(text: pa.Array, words: Sequence[str]) -> np.ndarray:
+    return pc.is_in(text, pa.array(words, pa.string())).to_numpy(zero_copy_only=False)
+
+
+def matches(text: pa.Array, pattern: str) -> np.ndarray:
+    return pc.match_substring_regex(text, pattern).to_numpy(zero_copy_only=False)
+
+
+def chunks_of(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
+    return values.chunks if isinstance(values, pa.ChunkedArray) else [values]
+
+
+def holds_character(text: pa.Array | pa.ChunkedArray, character: str) -> bool:
+    """One quick scan of the raw bytes, which for a slice may include those of its neighbours."""
+    buffers = (chunk.buffers()[2] for chunk in chunks_of(text))
+    return any((np.frombuffer(raw, np.uint8) == ord(character)).any() for raw in buffers if raw)
 
 
 def tidy(text: pa.Array) -> pa.Array:

@@ -9,6 +9,17 @@ import yaml
 
 from riskmon_core import limits
 from riskmon_core.errors import InputError
+from riskmon_core.text import as_utf8
+
+_YAML_ADVICE = {
+    "another document": "Keep one document, with no line of --- inside it.",
+    "escape": "Put text with a backslash in single quotes.",
+    "constructor for the tag": "Remove the tag, or put a value that starts with ! in quotes.",
+    "alias": "Put a value that starts with * in quotes.",
+    "unhashable": "Put a value that starts with {{ in quotes, and use plain words as keys.",
+    "": "Indent with spaces, put a plain space after each colon, close each quote and bracket, "
+    "and put text with special signs in quotes.",
+}
 
 
 def read_json(path: str | Path, what: str) -> Any:
@@ -51,26 +62,32 @@ def read_yaml(path: str | Path, what: str) -> Any:
         raise InputError(_too_deep(what)) from None
     except yaml.MarkedYAMLError as error:
         line = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(
-            f"Cannot read {what} as YAML{line}: {error.problem}. "
-            "Indent with spaces, and put a plain space after each colon."
-        ) from None
+        advice = next(fix for sign, fix in _YAML_ADVICE.items() if sign in str(error.problem))
+        raise InputError(f"Cannot read {what} as YAML{line}: {error.problem}. {advice}") from None
     except InputError:
         raise
-    except (yaml.YAMLError, ValueError) as error:
-        raise InputError(f"Cannot read {what} as YAML: {error}") from None
+    except yaml.reader.ReaderError as error:
+        raise InputError(
+            f"Cannot read {what} as YAML, line {text.count(chr(10), 0, error.position) + 1}: "
+            "it holds a control character. Remove it."
+        ) from None
+    except (ValueError, LookupError, AttributeError, TypeError, OverflowError):
+        # PyYAML lets through whatever Python raises for a value such as 2024-13-45 or !!int x.
+        raise InputError(
+            f"Cannot read {what} as YAML: a value is not the date, number or boolean that it "
+            "looks like or is tagged as. Correct it, or put it in quotes without a tag."
+        ) from None
 
 
 def _read_text(path: Path, what: str, most_bytes: int) -> str:
     try:
-        with path.open(encoding="utf-8-sig") as file:
-            text = file.read(most_bytes + 1)
+        with path.open("rb") as file:
+            content = file.read(most_bytes + 1)
     except OSError as error:
         raise InputError(f"Cannot open {what} {path}: {error.strerror}. Check the path.") from None
-    except UnicodeDecodeError:
-        raise InputError(f"Cannot read {what} {path}: it is not UTF-8. Save it as UTF-8.") from None
-    if len(text) > most_bytes:
+    if len(content) > most_bytes:
         raise InputError(_too_large(f"{what} {path}", most_bytes))
+    text = as_utf8(content, f"{what} {path}").decode()
     if not text.strip():
         raise InputError(f"Cannot read {what} {path}: the file is empty.")
     return text

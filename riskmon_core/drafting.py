@@ -1,39 +1,26 @@
 """Guessing from the data what a schema leaves out, or a whole schema."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from riskmon_core.cells import Cells
-from riskmon_core.dates import read_days
+from riskmon_core.date_columns import date_roles
 from riskmon_core.errors import InputError
-from riskmon_core.frames import GUESS_ROWS, holds_numbers
+from riskmon_core.guessing import GUESS_ROWS, MOST_LEVELS, Contents, contents_of
 from riskmon_core.levels import BOOLEANS, find_level, read_levels
 from riskmon_core.names import fold
-from riskmon_core.numbers import parse_numbers
-from riskmon_core.roles import WIDEST_LAST, AvroType, Field, Roles
-from riskmon_core.tables import Table
+from riskmon_core.roles import Field, Roles
+from riskmon_core.tables import Table, read_together
 
 MOST_CODES = 8
-MOST_LABEL_CODES = 20
 _IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index)$|^id[\W_]|^unnamed)|[a-z]I[Dd]$"
+    r"(?i:(^|[\W_])(id|uuid|guid|key|index)$|^id[\W_]|^unnamed|^__index_level)|[a-z]I[Dd]$"
 )
-_DATE_NAME = re.compile(r"date|time|day|(^|[\W_])(ts|at|dt|on)$", re.IGNORECASE)
-_PREDICTION_NAME = re.compile(r"predict|scor|decision|decid|appl", re.IGNORECASE)
 _PROBABILITY_NAME = re.compile(r"proba|(^|[\W_])(prob|pd)($|[\W_])", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class ColumnSummary:
-    type: AvroType
-    n_distinct: int
-    n_filled: int
-    is_compact: bool
-    """Whole numbers with few gaps between them, as codes and serial numbers have."""
 
 
 @dataclass(frozen=True)
@@ -44,8 +31,15 @@ class Draft:
 
 
 def settle(roles: Roles, tables: Sequence[Table]) -> Roles:
-    """Give each field a type and a data class: its own, else the one that the data suggests."""
-    return Roles(tuple(_settled(field, tables) for field in roles.fields))
+    """Give each field a type and a data class: its own, else the one that the data suggests.
+
+    The tables are told what the schema says about how to read them.
+    """
+    numerical = [field.name for field in roles.fields if _may_be_read_as_numbers(field)]
+    epoch_units = {field.name: field.epoch_unit for field in roles.fields if field.epoch_unit}
+    read_together(tables, numerical, epoch_units)
+    score = roles.only("score")
+    return Roles(tuple(_settled(field, tables, score and score.name) for field in roles.fields))
 
 
 def draft_schema(
@@ -55,45 +49,42 @@ def draft_schema(
     protected: Sequence[str] = (),
     positive_label: str | None = None,
     weight: str | None = None,
+    date: str | None = None,
 ) -> Draft:
     """From one table, or from the baseline and the sample."""
     table = tables[-1]
-    named = {"label": label, "score": score, "weight": weight}
+    named = {"label": label, "score": score, "weight": weight, "prediction_date": date}
     given = {fold(name): role for role, name in named.items() if name}
     if len(given) < sum(map(bool, named.values())):
-        raise InputError("The label, the score and the weight must be different columns.")
+        raise InputError("The label, the score, the weight and the date must be different columns.")
     # A predictor that the sample has lost stays in the schema, so that the run says so.
-    names = [name for name in table.columns if name]
-    names += [name for name in tables[0].columns if name and name not in table]
+    lost = [name for name in tables[0].columns if name not in table]
+    names = [name for name in dict.fromkeys([*table.columns, *lost]) if name]
     if label and label not in tables[0]:
         table.require([label])
-    table.require([name for name in (score, weight, *protected) if name])
+    table.require([name for name in (score, weight, date, *protected) if name])
+    read_together(tables, names)
     protected_names = {fold(name) for name in protected}
-    summaries = {name: _widest_summary(name, tables) for name in names}
-    free = [name for name in summaries if fold(name) not in given.keys() | protected_names]
-    dates = [name for name in free if _holds_dates(tables, name, summaries[name])]
-    in_sample = [name for name in dates if name in table]
-    date = max(in_sample, key=lambda name: bool(_PREDICTION_NAME.search(name)), default=None)
+    contents = {name: contents_of(name, tables) for name in names}
+    free = {n: contents[n] for n in names if fold(n) not in given.keys() | protected_names}
+    guessed = _guess_roles(free, tables) | date_roles(free, tables, is_named=bool(date))
     fields, guesses = [], []
-    for name, summary in summaries.items():
-        role, reason = given.get(fold(name), "predictor"), ""
-        if name in dates:
-            role = "prediction_date" if name == date else "non_predictor"
-            reason = "it holds dates"
-        elif name in free and _is_identifier(name, summary):
-            role, reason = "identifier", "of its name, or because no value repeats"
-        elif name in free and summary.type == "double" and _PROBABILITY_NAME.search(name):
-            role, reason = "non_predictor", "it is named like a probability_column"
-        elif role == "predictor" and name not in tables[0]:
+    for name, held in contents.items():
+        role, reason = guessed.get(name, (given.get(fold(name), "predictor"), ""))
+        if role == "predictor" and name not in tables[0]:
             role, reason = "non_predictor", f"{tables[0].what} lacks it"
-        data_class = _data_class(role, fold(name) in protected_names, summary)
+        data_class = _data_class(role, fold(name) in protected_names, held)
         if reason:
             guesses.append(f"{name!r} has the role {role}, because {reason}.")
-        elif summary.type == "long" and data_class == "categorical" and role == "predictor":
-            guesses.append(f"{name!r} is categorical: it holds {summary.n_distinct} whole numbers.")
+        elif held.type == "long" and data_class == "categorical" and role == "predictor":
+            guesses.append(f"{name!r} is categorical: it holds {held.n_distinct} whole numbers.")
+        may_count = role == "label" and data_class == "categorical" and positive_label is None
+        if may_count and _holds_counts(held, score, tables):
+            data_class = "numerical"
+            guesses.append(f"{name!r} is numerical: it holds counts, and the score decimals.")
         field: dict[str, Any] = {
             "name": name,
-            "type": ["null", summary.type],
+            "type": ["null", held.type],
             "dataClass": data_class,
             "role": role,
             "protectedClass": fold(name) in protected_names,
@@ -102,93 +93,92 @@ def draft_schema(
             "scoringOptional": role != "predictor",
         }
         if role == "label" and data_class == "categorical":
-            field |= _positive_class(
-                [_head(side, name) for side in tables if name in side],
-                summary,
-                positive_label,
-                guesses,
-            )
+            heads = [side.head(name, GUESS_ROWS) for side in tables if name in side]
+            field |= _positive_class(heads, held, positive_label, guesses)
         fields.append(field)
     return Draft({"type": "record", "name": "drafted_schema", "fields": fields}, guesses)
 
 
-def _settled(field: Field, tables: Sequence[Table]) -> Field:
+def _may_be_read_as_numbers(field: Field) -> bool:
+    if field.role in ("identifier", "prediction_date") or field.data_class == "categorical":
+        return False
+    if field.data_class or field.type:
+        return field.is_numerical or field.kind == "number"
+    return field.role != "non_predictor" or field.protected_class
+
+
+def _settled(field: Field, tables: Sequence[Table], score: str | None) -> Field:
     if field.type and field.data_class:
         return field
-    summary = _widest_summary(field.name, tables)
-    kind = field.type or summary.type
-    declared = ColumnSummary(kind, summary.n_distinct, summary.n_filled, summary.is_compact)
+    held = contents_of(field.name, tables)
+    kind = field.type or held.type
+    declared = held if kind in ("int", "long") and held.type == "long" else replace(held, type=kind)
     data_class = field.data_class or _data_class(field.role, field.protected_class, declared)
+    is_open = field.role == "label" and not field.data_class and field.positive_class_label is None
+    if is_open and _holds_counts(declared, score, tables, field.all_special_numbers):
+        data_class = "numerical"
     return field.model_copy(update={"type": kind, "data_class": data_class})
 
 
-def _head(table: Table, name: str) -> Cells:
-    return next(table.batches([name], GUESS_ROWS))[0]
-
-
-def _widest_summary(name: str, tables: Sequence[Table]) -> ColumnSummary:
-    """One table may show too little of a column, or nothing yet, to tell its type."""
-    summaries = [_summary(_head(table, name)) for table in reversed(tables) if name in table]
-    return max(
-        summaries,
-        key=lambda seen: (bool(seen.n_filled), WIDEST_LAST.index(seen.type), seen.n_distinct),
-        default=ColumnSummary("string", 0, 0, False),
-    )
-
-
-def _summary(cells: Cells) -> ColumnSummary:
-    if holds_numbers(cells):
-        values = parse_numbers(cells).values
-        values = values[np.isfinite(values)]
-        distinct = np.unique(values)
-        whole = len(distinct) > 0 and bool((distinct == np.round(distinct)).all())
-        compact = whole and bool(np.ptp(distinct) < 2 * len(distinct))
-        return ColumnSummary("long" if whole else "double", len(distinct), len(values), compact)
-    (levels,) = read_levels([cells])
-    few = set(levels.labels[:4].to_pylist())
-    # R writes NA for a missing boolean.
-    is_boolean = few <= {"True", "False", "NA"} and few != {"NA"}
-    filled = int((levels.codes < len(levels.labels)).sum())
-    return ColumnSummary("boolean" if is_boolean else "string", len(levels.labels), filled, False)
-
-
-def _data_class(role: str, is_protected: bool, summary: ColumnSummary) -> str:
-    if summary.type in ("string", "boolean"):
+def _data_class(role: str, is_protected: bool, contents: Contents) -> str:
+    if contents.type in ("string", "boolean"):
         return "categorical"
-    if summary.type in ("float", "double") or role == "weight":
+    if contents.type in ("float", "double") or role == "weight":
         return "numerical"
-    most = MOST_LABEL_CODES if is_protected or role in ("label", "score") else MOST_CODES
-    is_code = summary.n_distinct <= most and (summary.is_compact or role != "predictor")
+    most = MOST_LEVELS if is_protected or role in ("label", "score") else MOST_CODES
+    is_code = contents.n_distinct <= most and (contents.is_compact or role != "predictor")
     return "categorical" if is_code else "numerical"
 
 
-def _is_identifier(name: str, summary: ColumnSummary) -> bool:
-    if summary.type == "double":
+def _holds_counts(
+    label: Contents, score: str | None, tables: Sequence[Table], special: Sequence[float] = ()
+) -> bool:
+    """Whether a label of a few whole numbers is what a score with decimals estimates.
+
+    0, 1 and 2 beside a score below 1 could be good, bad and undecided, so those are not.
+    """
+    if label.type != "long" or label.numbers is None or not score:
         return False
-    if _IDENTIFIER_NAME.search(name) and 10 * summary.n_distinct > summary.n_filled:
+    counts, predicted = np.setdiff1d(label.numbers, special), contents_of(score, tables)
+    if len(counts) < 3 or predicted.type != "double" or predicted.numbers is None:
+        return False
+    if not predicted.n_filled:
+        return False
+    middle, high = np.quantile(predicted.numbers, [0.5, 0.99])
+    has_no_gap = np.array_equal(counts[:4], np.arange(4))
+    return bool(counts[0] <= middle <= counts[-1] and (has_no_gap or high > 1))
+
+
+def _guess_roles(
+    free: Mapping[str, Contents], tables: Sequence[Table]
+) -> dict[str, tuple[str, str]]:
+    """The role of each column that is no predictor, with the reason."""
+    guessed = {}
+    for name, contents in free.items():
+        # Two columns of one name that differ stay a predictor, so that the run says so.
+        if not contents.is_readable and all(table.columns.count(name) < 2 for table in tables):
+            guessed[name] = "non_predictor", "it holds lists, objects or bytes"
+        elif _is_identifier(name, contents):
+            guessed[name] = "identifier", "of its name, or because no value repeats"
+        elif contents.type == "double" and _PROBABILITY_NAME.search(name):
+            guessed[name] = "non_predictor", "it is named like a probability_column"
+    return guessed
+
+
+def _is_identifier(name: str, contents: Contents) -> bool:
+    if contents.type == "double":
+        return False
+    if _IDENTIFIER_NAME.search(name) and 10 * contents.n_distinct > contents.n_filled:
         return True
-    never_repeats = summary.n_distinct == summary.n_filled >= 20
-    return never_repeats and (summary.type == "string" or summary.is_compact)
-
-
-def _holds_dates(tables: Sequence[Table], name: str, summary: ColumnSummary) -> bool:
-    if not summary.n_filled or (summary.type != "string" and not _DATE_NAME.search(name)):
-        return False
-    try:
-        for table in tables:
-            if name in table:
-                read_days(_head(table, name))
-    except InputError as error:
-        # Dates in an unclear order are still dates: the run will say how to write them.
-        return "day or the month" in str(error)
-    return True
+    never_repeats = contents.n_distinct == contents.n_filled >= 20
+    return never_repeats and (contents.type == "string" or contents.is_compact)
 
 
 def _positive_class(
-    columns: list[Cells], summary: ColumnSummary, wanted: str | None, guesses: list[str]
+    columns: list[Cells], contents: Contents, wanted: str | None, guesses: list[str]
 ) -> dict[str, Any]:
     if wanted is not None:
-        is_number = summary.type == "long" and re.fullmatch(r"-?\d+", wanted)
+        is_number = contents.type == "long" and re.fullmatch(r"-?\d+", wanted)
         return {"positiveClassLabel": int(wanted) if is_number else wanted}
     labels = sorted(read_levels(columns)[0].labels.to_pylist())
     if len(labels) != 2:
@@ -196,7 +186,7 @@ def _positive_class(
     if all(label.lower() in BOOLEANS for label in labels):
         yes = find_level(True, labels)
         if yes is not None:
-            spelt = {"long": 1, "boolean": True}.get(summary.type, labels[yes])
+            spelt = {"long": 1, "boolean": True}.get(contents.type, labels[yes])
             return {"positiveClassLabel": spelt}
     guesses.append(
         f"The positive class is not set: it could be {labels[0]!r} or {labels[1]!r}. "

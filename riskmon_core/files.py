@@ -4,6 +4,7 @@ import hashlib
 import os
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from pathlib import Path
 
 from riskmon_core.errors import InputError
@@ -21,28 +22,37 @@ def file_sha256(*paths: Path) -> str:
 
 def write_atomically(path: Path, content: bytes) -> None:
     """Readers see the old file or the new one, never a part of either."""
-    draft = path.with_name(f".{path.name}.{uuid.uuid4().hex}.tmp")
+    draft = path.with_name(f".{path.name[:40]}.{uuid.uuid4().hex}.tmp")
     try:
         with draft.open("wb") as file:
             file.write(content)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)
+    except OSError as error:
+        raise InputError(
+            f"Cannot write {path}: {error.strerror}. Make room there, or choose another path."
+        ) from None
     finally:
-        draft.unlink(missing_ok=True)
+        with suppress(OSError):
+            draft.unlink()
 
 
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     taken = [path.resolve() for path in inputs]
     for output in outputs:
-        target = output.resolve()
+        try:
+            target = output.resolve()
+            is_special = target.exists() and not target.is_file()
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"Cannot write {output}: {error}. Choose another path.") from None
         if any(target == path or path in target.parents for path in taken):
             raise InputError(
                 f"The output {output} would overwrite or join another file of this run. "
                 "Choose another path."
             )
-        if target.exists() and not target.is_file():
+        if is_special:
             raise InputError(f"The output {output} is not a regular file. Name a file to write.")
         if not target.parent.is_dir() or not os.access(target.parent, os.W_OK):
             raise InputError(

@@ -2,21 +2,18 @@
 
 import re
 from collections.abc import Collection, Mapping, Sequence
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import pandas as pd
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from riskmon_core.cells import Cells, is_text
+from riskmon_core.cells import Cells
+from riskmon_core.guessing import holds_numbers, stored_as_text
 from riskmon_core.levels import read_levels
-from riskmon_core.numbers import MOST_UNPARSED_SHARE, parse_text, read_numbers
-from riskmon_core.tables import Source, open_table
+from riskmon_core.numbers import read_numbers
+from riskmon_core.tables import Source, open_table, read_together
 
 _INTEGER = re.compile(r"0|-?[1-9]\d{0,17}")
-GUESS_ROWS = 100_000
 
 
 def read_frames(
@@ -34,6 +31,7 @@ def read_frames(
     names = [name for name in tables[0].columns if name] if columns is None else columns
     for table in tables:
         table.require(names)
+    read_together(tables, [name for name in names if name not in categorical])
     conformed: dict[str, list[Any]] = {}
     for name in names:
         parts = [table.column(name) for table in tables]
@@ -47,47 +45,13 @@ def read_frames(
     ]
 
 
-def holds_numbers(cells: Cells) -> bool:
-    """Whether a column with no declared type is numerical. Booleans and codes like 007 are not."""
-    values = cells.values
-    if isinstance(values, pd.Series):
-        if values.dtype.kind in "fiu" or isinstance(values.dtype, pd.CategoricalDtype):
-            return bool(values.dtype.kind in "fiu")
-        values = values.iloc[:GUESS_ROWS]
-    elif pa.types.is_floating(values.type) or pa.types.is_integer(values.type):
-        return True
-    elif pa.types.is_dictionary(values.type):
-        return False
-    else:
-        values = values[:GUESS_ROWS]
-    head = replace(cells, values=values)
-    if _stored_as_text(head):
-        return False
-    codes, text = head.distinct()
-    if pc.any(pc.match_substring_regex(text, r"^(0\d+|true|false)$", ignore_case=True)).as_py():
-        return False
-    numbers, unparsed = parse_text(text, cells)
-    n_numbers, n_unparsed = (
-        np.append(flag, False)[codes].sum() for flag in (numbers == numbers, unparsed)
-    )
-    return bool(n_unparsed <= MOST_UNPARSED_SHARE * n_numbers)
-
-
-def _stored_as_text(cells: Cells) -> bool:
-    """Whether a source that records types chose text for this column."""
-    if cells.untyped:
-        return False
-    values = cells.arrow()
-    return values is not None and is_text(values.type)
-
-
 def _categories(parts: Sequence[Cells]) -> list[pd.Categorical]:
     """Categories of the type that a model most likely met them in."""
     encoded = read_levels(parts)
     values: list[Any] = encoded[0].labels.to_pylist()
-    if set(values) <= {"True", "False"} and not any(map(_stored_as_text, parts)):
+    if set(values) <= {"True", "False"} and not any(map(stored_as_text, parts)):
         values = [value == "True" for value in values]
-    elif all(map(_INTEGER.fullmatch, values)) and not any(map(_stored_as_text, parts)):
+    elif all(map(_INTEGER.fullmatch, values)) and not any(map(stored_as_text, parts)):
         values = [int(value) for value in values]
     order = sorted(range(len(values)), key=values.__getitem__)
     recode = np.append(np.argsort(order), -1).astype(np.int32)

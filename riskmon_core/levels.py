@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from riskmon_core.cells import PADDING, Cells, spell
-from riskmon_core.numbers import NO_VALUE, NOT_A_NUMBER, is_among, parse_text
+from riskmon_core.cells import PADDING, Cells, is_among, spell
+from riskmon_core.numbers import NO_VALUE, NOT_A_NUMBER, parse_text
 
 Kind = Literal["text", "number", "boolean"]
 

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from difflib import get_close_matches
 from typing import Any, Literal, get_args
@@ -22,6 +22,14 @@ Role = Literal[
 AvroType = Literal["boolean", "int", "long", "float", "double", "string"]
 WIDEST_LAST: tuple[AvroType, ...] = get_args(AvroType)
 Scalar = bool | int | float | str
+# Avro's other types. Any other name is a slip, unless the schema defines it.
+_AS_TEXT = ("enum", "fixed", "bytes")
+_NESTED = ("array", "map", "record", "error")
+_EPOCH_UNITS = {"date": "D"} | {
+    f"{zone}timestamp-{name}": unit
+    for zone in ("", "local-")
+    for name, unit in (("millis", "ms"), ("micros", "us"), ("nanos", "ns"))
+}
 
 
 class SpecialValues(BaseModel):
@@ -43,6 +51,8 @@ class Field(BaseModel):
     drift_candidate: bool = True
     special_values: tuple[SpecialValues, ...] = ()
     positive_class_label: Scalar | None = None
+    logical_type: str | None = None
+    """Avro's, such as `date`, or the kind of a nested type."""
 
     @model_validator(mode="before")
     @classmethod
@@ -59,21 +69,11 @@ class Field(BaseModel):
                     raise ValueError(f"{key!r} is given twice, with different values")
             elif near := get_close_matches(bare[:80], known, n=1, cutoff=0.8):
                 raise ValueError(f"unknown key {key!r}. Did you mean {known[near[0]]!r}?")
+        accepted["type"], logical = _one_type(accepted.get("type"), accepted.get("logicalType"))
+        accepted["logicalType"] = logical
+        if logical in (*_EPOCH_UNITS, *_NESTED):
+            accepted.setdefault("role", "non_predictor")
         return accepted
-
-    @field_validator("type", mode="before")
-    @classmethod
-    def one_type(cls, given: Any) -> Any:
-        """Nulls are allowed everywhere, so a union comes down to its widest other member."""
-        members = given if isinstance(given, list | tuple) else [given]
-        members = [
-            str(member.get("type") if isinstance(member, Mapping) else member).lower()
-            for member in members
-        ]
-        for member in members:
-            if member not in (*WIDEST_LAST, "null"):
-                raise ValueError(f"unknown type {member!r}. {suggestion(member, WIDEST_LAST)}")
-        return next((name for name in reversed(WIDEST_LAST) if name in members), None)
 
     @field_validator("role", "data_class", mode="before")
     @classmethod
@@ -94,6 +94,11 @@ class Field(BaseModel):
         return self.data_class == "numerical"
 
     @property
+    def epoch_unit(self) -> str | None:
+        """The NumPy unit in which a date of this type counts from 1970."""
+        return _EPOCH_UNITS.get(self.logical_type or "")
+
+    @property
     def kind(self) -> Literal["text", "number", "boolean"]:
         """How its values are spelt as categories."""
         if self.type == "boolean":
@@ -103,15 +108,10 @@ class Field(BaseModel):
     @property
     def special_numbers(self) -> list[list[float]]:
         """Each entry of `special_values`, for a numerical column, also as a float32 holds it."""
-        try:
-            entries = [
-                [float(value) for value in entry.values if value is not None]
-                for entry in self.special_values
-            ]
-        except (ValueError, OverflowError):
-            raise InputError(
-                f"The field {self.name!r} is numerical, so its specialValues must be numbers."
-            ) from None
+        entries = [
+            [number for value in entry.values if (number := as_number(value)) is not None]
+            for entry in self.special_values
+        ]
         return [
             entry + [float(np.float32(value)) for value in entry if value % 1 > 0]
             for entry in entries
@@ -120,6 +120,31 @@ class Field(BaseModel):
     @property
     def all_special_numbers(self) -> list[float]:
         return [value for entry in self.special_numbers for value in entry]
+
+
+def as_number(special_value: Scalar | None) -> float | None:
+    """None for a word code, such as `Exempt`."""
+    try:
+        return None if special_value is None else float(special_value)
+    except (ValueError, OverflowError):
+        return None
+
+
+def _one_type(given: Any, logical: Any = None) -> tuple[AvroType | None, str | None]:
+    """Nulls are allowed everywhere, so a union comes down to its widest other member."""
+    if isinstance(given, list | tuple):
+        members = [found for member in given if (found := _one_type(member, logical))[0]]
+        return max(members, key=lambda found: WIDEST_LAST.index(found[0]), default=(None, None))
+    if isinstance(given, Mapping):
+        return _one_type(given.get("type"), given.get("logicalType", logical))
+    name = "null" if given is None else str(given).lower()
+    if logical in ("decimal", "big-decimal"):
+        return "double", logical
+    if name in _AS_TEXT + _NESTED:
+        return "string", name if name in _NESTED else logical
+    if name not in (*WIDEST_LAST, "null"):
+        raise ValueError(f"unknown type {name[:80]!r}. {suggestion(name, WIDEST_LAST + _AS_TEXT)}")
+    return next((known for known in WIDEST_LAST if known == name), None), logical
 
 
 @dataclass(frozen=True)
@@ -163,13 +188,32 @@ def read_roles(schema: Mapping[str, Any] | str | os.PathLike[str]) -> Roles:
         )
     if len(fields) > MAX_COLUMNS:
         raise InputError(f"The schema has {len(fields):,} fields; the limit is {MAX_COLUMNS:,}.")
-    roles = Roles(tuple(_read_field(field, number) for number, field in enumerate(fields, 1)))
+    defined = dict(_named_types(given))
+    roles = Roles(tuple(_read_field(field, at, defined) for at, field in enumerate(fields, 1)))
     _check(roles)
     return roles
 
 
-def _read_field(given: Any, number: int) -> Field:
-    name = given.get("name", number) if isinstance(given, Mapping) else number
+def _named_types(node: Any) -> Iterator[tuple[str, Any]]:
+    """The records, enums and fixed types, which later fields may refer to by name."""
+    if isinstance(node, Mapping):
+        if node.get("type") in ("record", "error", "enum", "fixed") and "name" in node:
+            yield str(node["name"]).rpartition(".")[2], node
+        node = [node.get(key) for key in ("type", "fields", "items", "values")]
+    for child in node if isinstance(node, list | tuple) else ():
+        yield from _named_types(child)
+
+
+def _read_field(given: Any, number: int, defined: Mapping[str, Any]) -> Field:
+    def resolved(kind: Any) -> Any:
+        if isinstance(kind, list | tuple):
+            return list(map(resolved, kind))
+        is_name = isinstance(kind, str) and kind not in WIDEST_LAST
+        return defined.get(kind.rpartition(".")[2], kind) if is_name else kind
+
+    name = number
+    if isinstance(given, Mapping):
+        name, given = given.get("name", number), {**given, "type": resolved(given.get("type"))}
     return parse(Field, given, f"the schema's field {name!r:.80}")
 
 

@@ -1,6 +1,7 @@
 """Reading an Excel workbook into an Arrow table of text, as if it had been saved as CSV."""
 
 from collections.abc import Collection
+from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
@@ -9,8 +10,8 @@ from python_calamine import CalamineError, CalamineWorkbook
 
 from riskmon_core.cells import spell
 from riskmon_core.errors import InputError, listing
-from riskmon_core.numbers import decimal_mark
-from riskmon_core.tables.sheets import HEAD_ROWS, find_header, table_body
+from riskmon_core.notation import Notation
+from riskmon_core.tables.sheets import EDGE_ROWS, count_notes, find_header, table_body
 
 
 def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
@@ -22,7 +23,7 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     if not sheets:
         raise InputError(f"Cannot read {what}: the workbook is empty.")
     headers = {
-        name: find_header([list(map(spell, row)) for row in rows[:HEAD_ROWS]], expected)
+        name: find_header([list(map(spell, row)) for row in rows[:EDGE_ROWS]], expected)
         for name, rows in sheets.items()
     }
     best = max(fit[:2] for fit, _ in headers.values())
@@ -33,11 +34,13 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
             "Save the right one in a file of its own."
         )
     names, *body = sheets[fitting[0]][headers[fitting[0]][1] :]
-    # Real numbers take the decimal mark of those that were typed as text beside them.
-    typed = [cell for row in body[:1_000] for cell in row if isinstance(cell, str)]
-    mark = decimal_mark([pa.chunked_array([typed], pa.string())]) or "."
+    last = [list(map(spell, row)) for row in body[-EDGE_ROWS:]]
+    body = body[: len(body) - count_notes(last, len(names), what)]
+    typed = {cell.strip() for row in body for cell in row if isinstance(cell, str) and "," in cell}
+    has_commas = Notation.of(pa.array(list(typed), pa.string())).proving(",").any()
+    as_text = _without_mark if has_commas else spell
     columns = {
-        str(position): pa.array([_text(row[position], mark) for row in body], pa.string())
+        str(position): pa.array([as_text(row[position]) for row in body], pa.string())
         for position in range(len(names))
     }
     return table_body(pa.table(columns), list(map(spell, names)), what)
@@ -56,5 +59,9 @@ def _rows(workbook: CalamineWorkbook, name: str) -> list[list[Any]]:
     return rows
 
 
-def _text(cell: object, mark: str) -> str:
-    return spell(cell).replace(".", mark) if isinstance(cell, float) else spell(cell)
+def _without_mark(cell: object) -> str:
+    """4.125 as 4125e-3, which reads the same beside numbers that were typed with a comma."""
+    if not isinstance(cell, float) or "." not in spell(cell):
+        return spell(cell)
+    sign, digits, exponent = Decimal(spell(cell)).as_tuple()
+    return f"{'-' * sign}{''.join(map(str, digits))}e{exponent}"

@@ -13,24 +13,6 @@ from riskmon_core.roles import read_roles
 from riskmon_core.tables import open_table
 
 
-@pytest.fixture
-def saved(tmp_path):
-    def save(content, name="table.csv"):
-        (tmp_path / name).write_bytes(content if isinstance(content, bytes) else content.encode())
-        return tmp_path / name
-
-    return save
-
-
-@pytest.fixture
-def column(saved):
-    def read(*cells):
-        rows = "".join(f'{row},"{cell}"\n' for row, cell in enumerate(cells))
-        return open_table(saved("id,x\n" + rows), "the table").column("x")
-
-    return read
-
-
 @pytest.mark.parametrize(
     ("cells", "expected"),
     [
@@ -113,8 +95,11 @@ def test_unclear_dates_are_refused(column, cells, cause):
     ("name", "content", "cause"),
     [
         ("a.csv", "x,y\nsecret,2,3\n", "3 cells where the header has 2"),
-        ("a.csv", "x,y\nsécret,2\n".encode("cp1252"), "UTF-8"),
-        ("a.csv", "x,y\n1,2\n".encode("utf-16"), "UTF-8"),
+        ("a.csv", "x,y\nsécret,2\n".encode("utf-16-le"), "byte-order mark"),
+        ("a.csv", "x,y\n1,2\n3,4\n5\n", "1 cells where"),
+        ("a.dta", b"secret" * 50, "Stata"),
+        ("a.sas7bdat", b"secret" * 500, "SAS"),
+        ("a.xpt", b"secret" * 50, "SAS"),
         ("a.csv", "x,y\na,1\nb,2\nTotal,3\n", "totals"),
         ("a.csv", "x,y\nkg,m\n1,2\n3,4\n", "units"),
         ("a.csv", "x,y,x\n1,2,3\n", "2 columns named 'x'"),

@@ -195,7 +195,7 @@ def test_a_scheduler_that_does_not_answer_is_bad_input():
 
 def test_dask_workers_read_the_tables_and_the_client_never_does(scheduler, tmp_path, monkeypatch):
     import monitors
-    from riskmon_core.tables import ParquetTable
+    from riskmon_core.tables.parquet import ParquetTable
     from tests.monitors.cases import DEMO
 
     for side in ("baseline", "sample"):

@@ -1,0 +1,72 @@
+"""Finding the columns that hold dates, and the one among them that dates the predictions."""
+
+import re
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+
+import numpy as np
+
+from riskmon_core.dates import UnclearDates, read_days
+from riskmon_core.errors import InputError
+from riskmon_core.guessing import GUESS_ROWS, Contents
+from riskmon_core.limits import MAX_DAYS
+from riskmon_core.tables import Table
+
+# Names are matched in lower case, with a space between their words.
+_OF_A_DATE = re.compile(r"date|time|day|month|period|vintage|cohort|yyyy|\b(ts|at|dt|on|d|ym|mth)$")
+_LIKELIEST_FIRST = (
+    r"predict|scor",
+    r"decision|decid",
+    r"\bappl|\bapp\b",
+    r"snapshot|\bas ?of\b|report|\bobs|^(date|day|month|quarter|period|time ?stamp|ts|dt)$",
+    r"issue|\borig|book|vintage|cohort|disburs|fund|creat",
+    r"",
+)
+_OF_ANOTHER_EVENT = re.compile(
+    r"birth|\bdob\b|\bborn\b|matur|expir|\b(next|last|first|prev|previous|due|end|since)\b"
+    r"|earliest|default|charge ?d? ?off|clos|death|\bhire|\bjoin"
+)
+_LEAST_FILLED = 0.9
+_PROBE_ROWS = 200
+
+
+def date_roles(
+    columns: Mapping[str, Contents], tables: Sequence[Table], *, is_named: bool
+) -> dict[str, tuple[str, str]]:
+    """The role of each column of dates, with the reason. `is_named` if the user chose the date."""
+    roles, ranks = {}, {}
+    for name, contents in columns.items():
+        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
+        if not contents.n_filled or (contents.type != "string" and not _OF_A_DATE.search(words)):
+            continue
+        try:
+            days = [_days(table, name) for table in tables if name in table][-1]
+        except UnclearDates:
+            reason = "its dates fit several orders of day, month and year (2024-01-31 is clear)"
+            roles[name] = "non_predictor", reason
+        except InputError:
+            continue
+        else:
+            roles[name] = "non_predictor", "it holds dates"
+            if name in tables[-1] and not _OF_ANOTHER_EVENT.search(words) and _can_date_rows(days):
+                fits = (bool(re.search(pattern, words)) for pattern in _LIKELIEST_FIRST)
+                ranks[name] = list(fits).index(True)
+    best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
+    for name in () if is_named else best:
+        if len(best) == 1:
+            roles[name] = "prediction_date", "it holds dates"
+        else:
+            roles[name] = "non_predictor", "it is one of several dates; name one with --date"
+    return roles
+
+
+def _days(table: Table, name: str) -> np.ndarray:
+    """A few rows are enough to turn most text away."""
+    with suppress(UnclearDates):
+        read_days(table.head(name, _PROBE_ROWS))
+    return read_days(table.head(name, GUESS_ROWS))
+
+
+def _can_date_rows(days: np.ndarray) -> bool:
+    known = days[~np.isnat(days)]
+    return len(known) >= _LEAST_FILLED * len(days) and len(np.unique(known)) <= MAX_DAYS

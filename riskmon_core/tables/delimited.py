@@ -1,0 +1,132 @@
+"""Reading CSV into an Arrow table of text."""
+
+import csv
+import io
+import re
+from collections.abc import Collection, Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+
+from riskmon_core.cells import holds_character
+from riskmon_core.errors import InputError
+from riskmon_core.tables.base import check_width
+from riskmon_core.tables.sheets import EDGE_ROWS, count_notes, find_header, table_body
+from riskmon_core.text import read_utf8
+
+SEPARATORS = ",;\t|"
+_EDGE_BYTES = 1 << 20
+# What R's write.table writes by default.
+_QUOTED_WITH_SPACES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
+
+
+def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
+    content = read_utf8(path, what)
+    top = content[:_EDGE_BYTES].decode(errors="ignore")
+    lines = list(islice(io.StringIO(top, newline=""), EDGE_ROWS))
+    _check_is_text(lines, what)
+    separators = " " if _QUOTED_WITH_SPACES.fullmatch(lines[0]) else SEPARATORS
+    headers = {mark: find_header(list(_rows(lines, mark)), expected) for mark in separators}
+    separator = max(separators, key=lambda mark: headers[mark][0])
+    reader = _rows(lines, separator)
+    names = next(islice(reader, headers[separator][1], None))
+    check_width(len(names), what)
+    n_above = reader.line_num
+    # Only a writer that quotes its text, as R does, tells a missing NA from Namibia's.
+    quotes_text = lines[n_above - 1].startswith('"') and top.count('"') > "".join(
+        lines[:n_above]
+    ).count('"')
+    if quotes_text and _has_row_names(lines[n_above:], separator, len(names)):
+        names = ["", *names]
+    end = len(content) - _size_of_notes(content, separator, len(names), n_above, what)
+    ragged: list[int] = []
+
+    def on_ragged_row(row: Any) -> str:
+        if not row.text.strip(SEPARATORS + ' "'):
+            return "skip"
+        ragged.append(row.actual_columns)
+        return "error"
+
+    positions = [str(position) for position in range(len(names))]
+    try:
+        cells = pyarrow.csv.read_csv(
+            pa.BufferReader(pa.py_buffer(content)[:end]),
+            pyarrow.csv.ReadOptions(column_names=positions, skip_rows=n_above, block_size=1 << 22),
+            pyarrow.csv.ParseOptions(
+                delimiter=separator,
+                newlines_in_values=b'"' in content,
+                invalid_row_handler=on_ragged_row,
+            ),
+            pyarrow.csv.ConvertOptions(
+                column_types=dict.fromkeys(positions, pa.string()),
+                check_utf8=False,
+                null_values=["NA"],
+                strings_can_be_null=quotes_text,
+                quoted_strings_can_be_null=False,
+            ),
+        )
+    except pa.ArrowInvalid:
+        # Arrow's own message quotes the row, which must stay out of logs.
+        cause = "it has no rows below the header, or a quote is never closed"
+        if ragged:
+            cause = (
+                f"a row has {ragged[0]} cells where the header has {len(names)}. Complete or "
+                f"remove that row, and put quotes directly around text that holds {separator!r}"
+            )
+        raise InputError(f"Cannot read {what}: {cause}.") from None
+    if any(_swallows_rows(column, separator, len(names)) for column in cells.columns):
+        raise InputError(
+            f"Cannot read {what}: a cell holds whole rows, so a quote before it is never closed."
+        )
+    return table_body(cells, names, what)
+
+
+def _rows(lines: Sequence[str], separator: str) -> Any:
+    return csv.reader(lines, delimiter=separator, skipinitialspace=separator != " ")
+
+
+def _check_is_text(lines: Sequence[str], what: str) -> None:
+    if not "".join(lines).strip():
+        raise InputError(f"Cannot read {what}: the file is empty.")
+    if lines[0].startswith("```"):
+        raise InputError(f"Cannot read {what}: it starts with a ``` code fence. Remove the fences.")
+    if "\0" in lines[0]:
+        raise InputError(
+            f"Cannot read {what}: it is not text, or is UTF-16 without a byte-order mark. "
+            "Save it as CSV in UTF-8."
+        )
+
+
+def _has_row_names(body: Sequence[str], separator: str, width: int) -> bool:
+    """R's write.table starts each row with its quoted name, and the header with nothing."""
+    rows = [row for row in _rows(body, separator) if row]
+    return (
+        bool(rows)
+        and body[0].startswith('"')
+        and all(len(row) == width + 1 for row in rows[: max(1, len(rows) - 1)])
+        and len({row[0] for row in rows}) == len(rows)
+        and any(row[-1] for row in rows)
+    )
+
+
+def _size_of_notes(content: bytes, separator: str, width: int, n_above: int, what: str) -> int:
+    """The bytes that notes take up at the end of the file."""
+    lines = content[-_EDGE_BYTES:].splitlines(keepends=True)
+    lines = lines[n_above if len(content) <= _EDGE_BYTES else 1 :][-EDGE_ROWS:]
+    # A line with an odd quote is part of a cell that runs over several, so no note.
+    odd = [number for number, line in enumerate(lines) if line.count(b'"') % 2]
+    lines = lines[odd[-1] + 1 :] if odd else lines
+    rows = [next(_rows([line.decode()], separator)) for line in lines]
+    return sum(map(len, lines[len(lines) - count_notes(rows, width, what) :]))
+
+
+def _swallows_rows(column: pa.ChunkedArray, separator: str, width: int) -> bool:
+    if not holds_character(column, "\n"):
+        return False
+    several_lines = column.filter(pc.match_substring_regex(column, r"\n."))
+    most = pc.max(pc.count_substring(several_lines, separator)).as_py()
+    return most is not None and most >= width - 1

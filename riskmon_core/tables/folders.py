@@ -1,0 +1,34 @@
+"""Finding the files of a table that is a folder."""
+
+from pathlib import Path
+
+from riskmon_core.errors import InputError
+
+# Each keeps deleted rows in its data files, and only its log says which those are.
+_LOGS = {
+    "Delta": ("_delta_log", "deltalake.DeltaTable(path).to_pandas()"),
+    "Iceberg": ("metadata/*.metadata.json*", "PyIceberg's table.scan().to_pandas()"),
+    "Hudi": (".hoodie", "Spark or the hudi package"),
+}
+
+
+def files_in(folder: Path, what: str) -> list[Path]:
+    """All but the hidden files and markers, such as _SUCCESS, that writers leave."""
+    files = sorted(
+        file
+        for file in folder.rglob("*")
+        if file.is_file()
+        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
+    )
+    # The folder may be one partition of such a table, or hold one further down.
+    above = {
+        parent for file in files for parent in (folder.resolve() / file.relative_to(folder)).parents
+    }
+    for name, (log, reader) in _LOGS.items():
+        if any(next(parent.glob(log), None) for parent in above):
+            raise InputError(
+                f"Cannot read {what}: it belongs to a table in the {name} format, whose folder "
+                f"also holds deleted rows. Read it with {reader}, and pass that frame or save it "
+                "as Parquet in another folder."
+            )
+    return files

@@ -1,0 +1,96 @@
+"""From whatever a user gives as a table to a `Table`."""
+
+import csv
+import os
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from typing import Any, Protocol, TypeAlias
+
+import pandas as pd
+import pyarrow as pa
+
+from riskmon_core.errors import InputError
+from riskmon_core.tables.base import Table
+from riskmon_core.tables.delimited import read_csv
+from riskmon_core.tables.folders import files_in
+from riskmon_core.tables.memory import MemoryTable, frame_from_arrow
+from riskmon_core.tables.parquet import ParquetTable
+from riskmon_core.tables.records import read_records
+from riskmon_core.tables.statistical import read_sas, read_stata
+from riskmon_core.tables.workbooks import read_workbook
+
+
+class ArrowStream(Protocol):
+    """A Polars, Arrow, DuckDB or other frame."""
+
+    def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
+
+
+Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrowStream | Table"
+
+CSV = (".csv", ".tsv", ".txt")
+JSON = (".jsonl", ".ndjson", ".json")
+PARQUET = (".parquet", ".pq")
+WORKBOOK = (".xlsx", ".xlsm", ".xls")
+SAS = (".sas7bdat", ".xpt")
+STATA = (".dta",)
+FORMATS = (CSV, JSON, PARQUET, WORKBOOK, SAS, STATA)
+
+
+def open_table(source: Source, what: str, expected: Collection[str] = ()) -> Table:
+    """`expected` holds column names, which tell a header from a title above it."""
+    if isinstance(source, Table):
+        return source
+    if isinstance(source, pd.DataFrame):
+        return MemoryTable(source, what)
+    try:
+        if isinstance(source, str | os.PathLike):
+            what = f"{what} {Path(source)}"
+            return _open_files(Path(source), what, expected)
+        if hasattr(source, "__arrow_c_stream__"):
+            return MemoryTable(frame_from_arrow(pa.table(source)), what)
+    except (OSError, pa.ArrowException, csv.Error) as error:
+        raise InputError(f"Cannot read {what}: {error}") from None
+    hint = " Call its collect() first." if hasattr(source, "collect_schema") else ""
+    raise InputError(
+        f"Give {what} as a path, a pandas DataFrame or a frame with the Arrow interface, "
+        f"not as {type(source).__name__}.{hint}"
+    )
+
+
+def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
+    if not path.exists():
+        raise InputError(f"Cannot open {what}: there is no such file. Check the path.")
+    files = files_in(path, what) if path.is_dir() else [path]
+    formats = {_format_of(file) for file in files}
+    if formats == {PARQUET}:
+        return ParquetTable(files, what, path if path.is_dir() else None)
+    if formats == {JSON}:
+        return MemoryTable(read_records(files, what), what, files)
+    if formats in ({CSV}, {WORKBOOK}):
+        read = read_csv if formats == {CSV} else read_workbook
+        sheets = [read(file, what, expected) for file in files]
+        return MemoryTable(_joined(sheets, what), what, files, untyped=True)
+    if formats in ({SAS}, {STATA}):
+        frames = [(read_sas if formats == {SAS} else read_stata)(file, what) for file in files]
+        return MemoryTable(pd.concat(frames, ignore_index=True), what, files)
+    raise InputError(
+        f"Cannot read {what}: give a file, or a folder of files of one format, ending in "
+        f"{', '.join(suffix for known in FORMATS for suffix in known)}. CSV and JSON may add .gz."
+    )
+
+
+def _joined(sheets: Sequence[pa.Table], what: str) -> pa.Table:
+    names = sheets[0].column_names
+    if all(sheet.column_names == names for sheet in sheets):
+        return pa.concat_tables(sheets)
+    if any(sorted(sheet.column_names) != sorted(set(names)) for sheet in sheets):
+        raise InputError(
+            f"Cannot read {what}: its files have different columns. Give each the same header."
+        )
+    return pa.concat_tables([sheet.select(names) for sheet in sheets])
+
+
+def _format_of(file: Path) -> tuple[str, ...] | None:
+    name = file.name.lower().removesuffix(".gz")
+    return next((known for known in FORMATS if name.endswith(known)), None)

@@ -1,0 +1,162 @@
+"""Parquet files and folders, of which only the columns asked for are ever read."""
+
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from riskmon_core.cells import Cells, is_text
+from riskmon_core.errors import InputError
+from riskmon_core.tables.base import Table
+from riskmon_core.tables.memory import plain_type
+
+_TEXT_AS_CODES = pa.dictionary(pa.int32(), pa.string())
+_MOST_KEPT_OPEN = 64
+
+
+class _Part:
+    """One file. Opening it takes time for each of its columns, so its readers are kept."""
+
+    def __init__(self, path: Path, folder: Path | None, *, keep_open: bool) -> None:
+        self._path, self._keep_open = path, keep_open
+        with pq.ParquetFile(path) as file:
+            self._footer, schema = file.metadata, file.schema_arrow
+        self.n_rows: int = self._footer.num_rows
+        self.types = {field.name: plain_type(field.type) for field in schema}
+        self.names: list[str] = schema.names
+        self._idle: list[pq.ParquetFile] = []
+        self._lock = threading.Lock()
+        # A folder's name, such as branch=007, is text that must not be guessed into a number.
+        folders = path.relative_to(folder).parts[:-1] if folder else ()
+        pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name)
+        self.partition = {
+            key: None if value == "__HIVE_DEFAULT_PARTITION__" else value
+            for key, value in pairs
+            if key not in self.types
+        }
+
+    @contextmanager
+    def _reader(self) -> Iterator[pq.ParquetFile]:
+        with self._lock:
+            file = self._idle.pop() if self._idle else None
+        if file is None:
+            # Text is stored as codes, and is several times smaller and quicker if left that way.
+            text = [name for name, kind in self.types.items() if is_text(kind)]
+            file = pq.ParquetFile(
+                self._path, metadata=self._footer, read_dictionary=text, pre_buffer=False
+            )
+        yield file
+        if self._keep_open:
+            self._idle.append(file)
+
+    def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[pa.Array]]:
+        stored = list(dict.fromkeys(name for name in names if name in self.types))
+        if not stored:
+            for start in range(0, self.n_rows, n_rows):
+                yield [self._constant(name, min(n_rows, self.n_rows - start)) for name in names]
+            return
+        with self._reader() as file:
+            for batch in file.iter_batches(n_rows, columns=stored, use_threads=False):
+                yield [
+                    batch.column(name) if name in self.types else self._constant(name, len(batch))
+                    for name in names
+                ]
+
+    def head(self, name: str, n_rows: int) -> list[pa.Array]:
+        if name not in self.types:
+            return [self._constant(name, n_rows)]
+        with self._reader() as file:
+            if n_rows == self.n_rows:
+                return file.read([name], use_threads=False).column(name).chunks
+            return [next(file.iter_batches(n_rows, columns=[name], use_threads=False)).column(name)]
+
+    def _constant(self, name: str, n_rows: int) -> pa.Array:
+        if (value := self.partition.get(name)) is None:
+            return pa.nulls(n_rows)
+        return pa.DictionaryArray.from_arrays(np.zeros(n_rows, np.int32), [value])
+
+
+class ParquetTable(Table):
+    def __init__(self, files: Sequence[Path], what: str, folder: Path | None) -> None:
+        # pandas teaches Arrow its periods at the first conversion. Unlearnt, they read as integers.
+        pa.array(pd.PeriodIndex([], freq="M"))
+        parts = [_Part(file, folder, keep_open=len(files) <= _MOST_KEPT_OPEN) for file in files]
+        stored: dict[str, list[pa.DataType]] = {}
+        for part in parts:
+            if len(part.types) < len(part.names):
+                raise InputError(f"Cannot read {what}: two columns have the same name. Keep one.")
+            for name, kind in (part.types | dict.fromkeys(part.partition, pa.string())).items():
+                stored.setdefault(name, []).append(kind)
+        super().__init__(what, list(stored), sum(part.n_rows for part in parts), files)
+        self._parts = [part for part in parts if part.n_rows]
+        self._types = [_common_type(kinds) for kinds in stored.values()]
+
+    def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[Cells]]:
+        positions = [self._position(name) for name in names]
+        with self._refusing_damage():
+            for part in self._parts:
+                for batch in part.batches([self.columns[at] for at in positions], n_rows):
+                    yield [
+                        self._cells(name, at, self._conformed([values], at))
+                        for name, at, values in zip(names, positions, batch, strict=True)
+                    ]
+
+    def _read(self, position: int, n_rows: int) -> Any:
+        chunks: list[pa.Array] = []
+        with self._refusing_damage():
+            for part in self._parts:
+                if n_rows > 0:
+                    chunks += part.head(self.columns[position], min(n_rows, part.n_rows))
+                    n_rows -= part.n_rows
+            return self._conformed(chunks, position)
+
+    def _is_untyped(self, position: int) -> bool:
+        return self._types[position] is None
+
+    def _conformed(self, chunks: list[pa.Array], position: int) -> Any:
+        kind = self._types[position] or _TEXT_AS_CODES
+        column = pa.chunked_array([_cast(chunk, kind) for chunk in chunks], kind)
+        is_from_pandas = getattr(kind, "extension_name", "").startswith("pandas.")
+        return column.to_pandas() if is_from_pandas else column
+
+    @contextmanager
+    def _refusing_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except (pa.ArrowException, OSError) as error:
+            raise InputError(f"Cannot read {self.what}, which seems damaged: {error}") from None
+
+
+def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
+    """One that holds the column of every file. None if there is no such type but untyped text."""
+    plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
+    common = plain[0]
+    if any(kind != common for kind in plain):
+        try:
+            schemas = [pa.schema([("column", kind)]) for kind in plain]
+            common = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
+        except pa.ArrowException:
+            return None
+    return _TEXT_AS_CODES if is_text(common) else common
+
+
+def _cast(chunk: pa.Array, kind: pa.DataType) -> pa.Array:
+    if chunk.type == kind:
+        return chunk
+    if chunk.null_count == len(chunk):
+        return pa.nulls(len(chunk), kind)
+    if pa.types.is_dictionary(chunk.type):
+        chunk = chunk.cast(plain_type(chunk.type))
+        if kind == _TEXT_AS_CODES and is_text(chunk.type.value_type):
+            return chunk.cast(kind)
+        chunk = chunk.dictionary_decode()
+    if kind == _TEXT_AS_CODES:
+        return chunk.cast(pa.string()).dictionary_encode()
+    return chunk.cast(kind, safe=False)

@@ -1,0 +1,77 @@
+"""JSON lines, or one JSON array of objects."""
+
+import io
+import re
+from collections.abc import Sequence
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.json
+from pydantic_core import from_json
+
+from riskmon_core.errors import InputError
+from riskmon_core.tables.base import check_width
+from riskmon_core.text import read_utf8
+
+_PROBE_LINES = 100
+
+
+def read_records(files: Sequence[Path], what: str) -> pa.Table | pd.DataFrame:
+    """Values keep their own types. Arrow reads them, unless a column mixes several."""
+    contents = [read_utf8(file, what) for file in files]
+    try:
+        parts = [_of_one_type_a_column(content, what) for content in contents]
+        return pa.concat_tables(parts, promote_options="permissive")
+    except pa.ArrowException:
+        records = [record for content in contents for record in _records(content, what)]
+    check_width(len(set().union(*records)), what)
+    return pd.DataFrame(records, dtype=object)
+
+
+def _of_one_type_a_column(content: bytes, what: str) -> pa.Table:
+    def read(text_columns: set[str]) -> pa.Table:
+        schema = pa.schema([(name, pa.string()) for name in text_columns])
+        return pyarrow.json.read_json(
+            pa.BufferReader(content), parse_options=pyarrow.json.ParseOptions(schema)
+        )
+
+    if _is_array(content):
+        raise pa.ArrowInvalid("Arrow reads no array of objects")
+    probe = _records(b"".join(islice(io.BytesIO(content), _PROBE_LINES)), what)
+    names = list(dict.fromkeys(name for record in probe for name in record))
+    check_width(len(names), what)
+    # Left to itself, Arrow would move time stamps to UTC, and so some to another day.
+    text = {name for record in probe for name, value in record.items() if isinstance(value, str)}
+    table = read(text)
+    if stamps := {field.name for field in table.schema if pa.types.is_timestamp(field.type)}:
+        table = read(text | stamps)
+    for column in table.columns:
+        if pa.types.is_floating(column.type) and (pc.max(column).as_py() or 0) >= 2**63:
+            raise pa.ArrowInvalid("Arrow rounds whole numbers this long")
+    return table.select(list(dict.fromkeys(names + table.column_names)))
+
+
+def _is_array(content: bytes) -> bool:
+    return bool(re.match(rb"\s*\[", content))
+
+
+def _records(content: bytes, what: str) -> list[dict[str, Any]]:
+    is_array = _is_array(content)
+    records: list[Any] = []
+    for number, line in enumerate([content] if is_array else content.splitlines(), start=1):
+        try:
+            if line.strip():
+                records.extend(from_json(line) if is_array else [from_json(line)])
+        except ValueError as error:
+            place = str(error) if is_array else f"line {number}"
+            raise InputError(
+                f"Cannot read {what} as JSON: {place}. Give one object a line, with no comments, "
+                "code fences or trailing commas."
+            ) from None
+    if not all(isinstance(record, dict) for record in records):
+        raise InputError(f"Cannot read {what}: each row must be a JSON object.")
+    return records

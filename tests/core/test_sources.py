@@ -1,0 +1,203 @@
+import datetime
+import gzip
+import json
+
+import numpy as np
+import openpyxl
+import pandas as pd
+import polars as pl
+import pyarrow as pa
+import pyreadstat
+import pytest
+
+from riskmon_core.dates import read_days
+from riskmon_core.errors import InputError
+from riskmon_core.frames import read_frames
+from riskmon_core.levels import read_levels
+from riskmon_core.numbers import parse_numbers, read_numbers
+from riskmon_core.tables import open_table
+
+ROWS = pd.DataFrame(
+    {
+        "city": ["Köln", "Málaga", "Köln", "Nîmes"],
+        "amount": [0.0, 4.125, np.nan, -7.5],
+        "day": pd.to_datetime(["2024-01-31", "2024-02-01", None, "2023-12-31"]),
+    }
+)
+TEXT = ROWS.to_csv(index=False)
+
+
+def levels(table, name):
+    (found,) = read_levels([table.column(name)])
+    return [[*found.labels.to_pylist(), None][code] for code in found.codes]
+
+
+def assert_holds_the_rows(source):
+    table = open_table(source, "the table")
+    order = np.argsort(read_numbers(table.column("amount")).values)
+    expected = ROWS.sort_values("amount")
+    assert np.array(levels(table, "city"))[order].tolist() == expected.city.tolist()
+    np.testing.assert_array_equal(read_days(table.column("day"))[order], expected.day)
+    batches = [parse_numbers(cells).values for (cells,) in table.batches(["amount"], 3)]
+    np.testing.assert_array_equal(np.concatenate(batches)[order], expected.amount)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        *(TEXT.encode(encoding) for encoding in ("cp1252", "utf-16", "utf-8-sig")),
+        b"\xfe\xff" + TEXT.replace(",", "\t").encode("utf-16-be"),
+        TEXT + "\n\nTotal funded, code 1: 1234567\nTotal funded, code 2: 0\n",
+        TEXT + "\r\n(4 rows affected)\r\n",
+        TEXT + ",,\nSource: the ledger,,\n",
+        TEXT + "# exported at noon",
+        pd.concat([ROWS, ROWS[["amount"]]], axis=1).to_csv(index=False),
+    ],
+)
+def test_layouts_and_encodings(saved, content):
+    assert_holds_the_rows(saved(content))
+
+
+def test_a_packed_file_in_another_encoding(saved):
+    assert_holds_the_rows(saved(gzip.compress(TEXT.encode("cp1252")), "table.csv.gz"))
+
+
+def test_a_last_row_with_few_values_is_no_note(saved):
+    table = open_table(saved("name,a,b,c\nAnn Lee,1,2,3\nBo Ek,,,\n"), "the table")
+    assert levels(table, "name") == ["Ann Lee", "Bo Ek"]
+    table = open_table(saved('a,b,note\n1,2,x\n3,4,"one\n\nsee above"\n'), "the table")
+    assert levels(table, "note") == ["x", "one\n\nsee above"]
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        '"","land","n"\n"1","NA",1\n"2",NA,NA\n"3","DE",3\n',
+        '"land","n"\n"1","NA",1\n"2",NA,NA\n"3","DE",3\n',
+        '"land" "n"\n"1" "NA" 1\n"2" NA NA\n"3" "DE" 3\n',
+        '"land";"n"\n"NA";1\nNA;NA\n"DE";3\n',
+    ],
+)
+def test_files_from_r(saved, content):
+    table = open_table(saved(content), "the table")
+    assert levels(table, "land") == ["NA", None, "DE"]
+    np.testing.assert_array_equal(read_numbers(table.column("n")).values, [1, np.nan, 3])
+
+
+def test_a_writer_that_quotes_nothing_keeps_namibia(saved):
+    assert levels(open_table(saved("land,n\nNA,1\n,2\n"), "the table"), "land") == ["NA", None]
+
+
+def test_a_workbook_with_notes_and_a_comma_in_an_unused_column(tmp_path):
+    book = openpyxl.Workbook()
+    book.active.append([*ROWS, "why"])
+    for row in ROWS.astype(object).where(ROWS.notna(), None).to_numpy().tolist():
+        book.active.append([*row, "3,7"])
+    book.active.append([])
+    book.active.append(["Source: the ledger"])
+    book.save(tmp_path / "book.xlsx")
+    assert_holds_the_rows(tmp_path / "book.xlsx")
+
+
+def test_sas_and_stata(tmp_path):
+    ROWS.to_stata(tmp_path / "a.dta", write_index=False, version=118, convert_dates={"day": "td"})
+    assert_holds_the_rows(tmp_path / "a.dta")
+    days = (ROWS.day - pd.Timestamp("1960-01-01")).dt.days
+    path = str(tmp_path / "a.xpt")
+    formats = {"day": "DATE9."}
+    pyreadstat.write_xport(
+        ROWS.assign(day=days), path, file_format_version=5, variable_format=formats
+    )
+    assert_holds_the_rows(path)
+
+
+def test_statas_missing_codes_and_labels(tmp_path):
+    rows = pd.DataFrame({"x": [1.5, "b", np.nan], "sex": [1, 2, np.nan]})
+    labels = {"sex": {1: "male", 2: "female"}}
+    path = str(tmp_path / "a.dta")
+    pyreadstat.write_dta(rows, path, variable_value_labels=labels, missing_user_values={"x": ["b"]})
+    table = open_table(path, "the table")
+    assert levels(table, "sex") == ["male", "female", None]
+    numbers = read_numbers(table.column("x"))
+    assert (numbers.values[0], numbers.word_codes[1], numbers.n_unparsed) == (1.5, ".b", 1)
+
+
+def test_frames_with_the_arrow_interface():
+    frame = pl.from_pandas(ROWS)
+    for source in (
+        frame,
+        frame.cast({"city": pl.Categorical, "day": pl.Date}),
+        frame.cast({"city": pl.Enum(sorted(set(ROWS.city))), "amount": pl.Decimal(9, 3)}),
+        pa.Table.from_pandas(ROWS),
+        pa.Table.from_pandas(ROWS).to_reader(2),
+    ):
+        assert_holds_the_rows(source)
+    long = open_table(pl.DataFrame({"id": [2**60 + 1, None], "tags": [[1], [2]]}), "the table")
+    assert levels(long, "id") == [str(2**60 + 1), None]
+
+
+@pytest.mark.parametrize("city", [pl.String, pl.Categorical])
+def test_a_folder_written_by_polars(tmp_path, city):
+    pl.from_pandas(ROWS).cast({"city": city}).write_parquet(tmp_path / "rows", partition_by="city")
+    assert_holds_the_rows(tmp_path / "rows")
+
+
+def test_a_folder_whose_key_is_only_in_its_names(tmp_path):
+    ROWS.to_parquet(tmp_path / "rows", partition_cols=["city"])
+    assert_holds_the_rows(tmp_path / "rows")
+
+
+@pytest.mark.parametrize(
+    "stored",
+    [
+        {"city": "category"},
+        {"amount": "float32"},
+        {"amount": "string", "day": "string"},
+        {"day": "datetime64[s]"},
+        {"day": "date32[pyarrow]"},
+    ],
+)
+def test_files_that_store_a_column_differently(tmp_path, stored):
+    ROWS[:2].astype(stored).assign(note=np.nan).to_parquet(tmp_path / "1.parquet", index=False)
+    ROWS[2:].assign(note="x").to_parquet(tmp_path / "2.parquet", index=False)
+    ROWS[:0].to_parquet(tmp_path / "3.parquet", index=False)
+    assert_holds_the_rows(tmp_path)
+    (frame,) = read_frames({"the table": tmp_path}, ["amount", "note"])
+    assert (frame.amount.dtype, frame.note.isna().tolist()) == (float, [True, True, False, False])
+
+
+@pytest.mark.parametrize(
+    ("log", "name"),
+    [
+        ("_delta_log/0.json", "Delta"),
+        ("metadata/00001-a.metadata.json", "Iceberg"),
+        (".hoodie/hoodie.properties", "Hudi"),
+    ],
+)
+def test_a_table_that_keeps_deleted_rows_is_refused_by_name(tmp_path, log, name):
+    for file in (tmp_path / "rows" / log, tmp_path / "rows/data/part.parquet"):
+        file.parent.mkdir(parents=True)
+        ROWS.to_parquet(file)
+    for folder in (tmp_path, tmp_path / "rows", tmp_path / "rows/data"):
+        with pytest.raises(InputError, match=f"the {name} format"):
+            open_table(folder, "the table")
+
+
+@pytest.mark.parametrize("frequency", ["M", "Q", "Q-MAR", "W", "D"])
+def test_pandas_periods_count_on_their_first_day(tmp_path, frequency):
+    frame = pd.DataFrame({"period": ROWS.day.dt.to_period(frequency)})
+    frame.to_parquet(tmp_path / "a.parquet")
+    for source in (frame, tmp_path / "a.parquet"):
+        days = read_days(open_table(source, "the table").column("period"))
+        np.testing.assert_array_equal(days, frame.period.dt.start_time)
+
+
+def test_json_lines_keep_what_arrow_would_change(saved):
+    def lines(*records):
+        return open_table(saved("\n".join(map(json.dumps, records)), "a.jsonl"), "the table")
+
+    late = lines(*[{"a": 1}] * 200, {"a": 2.5, "at": "2024-01-31T23:00:00-08:00"})
+    assert read_days(late.column("at"))[-1] == datetime.date(2024, 1, 31)
+    assert read_numbers(late.column("a")).values[[0, -1]].tolist() == [1, 2.5]
+    assert levels(lines({"a": 10**20 + 1}, {"a": 10**20}), "a") == [str(10**20 + 1), str(10**20)]
+    assert levels(lines({"a": 1}, {"a": "x"}, {"a": None}), "a") == ["1", "x", None]

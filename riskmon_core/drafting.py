@@ -38,8 +38,8 @@ def settle(roles: Roles, tables: Sequence[Table]) -> Roles:
     numerical = [field.name for field in roles.fields if _may_be_read_as_numbers(field)]
     epoch_units = {field.name: field.epoch_unit for field in roles.fields if field.epoch_unit}
     read_together(tables, numerical, epoch_units)
-    score = roles.only("score")
-    return Roles(tuple(_settled(field, tables, score and score.name) for field in roles.fields))
+    score = next((field.name for field in roles.with_role("score")), None)
+    return Roles(tuple(_settled(field, tables, score) for field in roles.fields))
 
 
 def draft_schema(

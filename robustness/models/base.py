@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
+from robustness.models.calibration import Calibration
 from robustness.models.trees import Forest, ObliviousTrees
 
 Task = Literal["binary", "multiclass", "regression"]
@@ -54,6 +55,10 @@ class Model:
     def last_step(self) -> "LastStep | None":
         """The model in two parts, if it starts with steps that transform each feature apart."""
         return None
+
+    def tree_members(self) -> "list[TreeMember]":
+        """The models of trees whose mean this one predicts, if it is such a mean."""
+        return []
 
     @property
     def task(self) -> Task:
@@ -111,6 +116,11 @@ class TreeModel(Model):
     has_trees = True
     link: Link | None = "identity"
     """None for a transformation that the fast path does not know."""
+    margin_scale = 1.0
+    """A margin over the library's own raw score."""
+
+    def tree_members(self) -> "list[TreeMember]":
+        return [TreeMember(self, None)] if self.has_trees and self.link else []
 
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         """A column for each class, or one in all for a regression or a binary model."""
@@ -132,6 +142,11 @@ class TreeModel(Model):
         """For trees that are no `Forest`: a function that gives (rows, margins, inputs + 1)
         values, the base value last."""
         return None
+
+
+class TreeMember(NamedTuple):
+    model: TreeModel
+    calibration: Calibration | None
 
 
 def require_extra(package: str) -> None:

@@ -57,9 +57,11 @@ class LightGBMModel(TreeModel):
                 )
             self.classes = tuple(fitted.classes_.tolist())
         # Raw scores leave out the sigmoid's slope, and a random forest's averaging.
-        self._scale = float(dict(one.partition(":")[::2] for one in options).get("sigmoid", 1))
+        self.margin_scale = float(
+            dict(one.partition(":")[::2] for one in options).get("sigmoid", 1)
+        )
         if "average_output" in header:
-            self._scale /= len(trees) // self._margins
+            self.margin_scale /= len(trees) // self._margins
         self.has_trees = bool(trees) and all(tree.get("is_linear") != "1" for tree in trees)
         # What a zero stands for in each column: with `zero_as_missing`, NaN.
         self._zeros = np.zeros(booster.num_feature())
@@ -92,11 +94,11 @@ class LightGBMModel(TreeModel):
         return as_outputs(self._predict(frame), self)
 
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
-        return self._predict(frame, raw_score=True).reshape(len(frame), -1) * self._scale
+        return self._predict(frame, raw_score=True).reshape(len(frame), -1) * self.margin_scale
 
     def trees(self, margin: int) -> Forest:
         blocks = _blocks(self.fitted.model_to_string())[1:][margin :: self._margins]
-        return Forest.of([_tree(block, self._scale) for block in blocks])
+        return Forest.of([_tree(block, self.margin_scale) for block in blocks])
 
     def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
         inputs = to_matrix(frame, self._coders(frame))

@@ -1,5 +1,6 @@
 """scikit-learn estimators and pipelines, and any other object that predicts as they do."""
 
+from copy import copy
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -10,7 +11,14 @@ import pandas as pd
 from riskmon_core.errors import InputError
 from riskmon_core.levels import label_of
 from robustness.components.registry import MODELS
-from robustness.models.base import LastStep, TreeModel, TreeShap, as_outputs, refuse_several_targets
+from robustness.models.base import (
+    LastStep,
+    TreeMember,
+    TreeModel,
+    TreeShap,
+    as_outputs,
+    refuse_several_targets,
+)
 from robustness.models.columns import to_matrix
 from robustness.models.sklearn_parts import parts_of
 from robustness.models.trees import Forest, ObliviousTrees
@@ -25,7 +33,7 @@ class ScikitLearnModel(TreeModel):
     package = "sklearn"
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
-        from robustness.models.sklearn_steps import take_apart, trees_of
+        from robustness.models.sklearn_steps import take_apart
 
         super().__init__(fitted, missing_category)
         _check_predicts(fitted)
@@ -34,10 +42,7 @@ class ScikitLearnModel(TreeModel):
         self.feature_count = getattr(fitted, "n_features_in_", None)
         if hasattr(fitted, "predict_proba"):
             self.classes = tuple(np.asarray(getattr(fitted, "classes_", (0, 1))).tolist())
-        self._steps, self._last, self._sources = take_apart(fitted)
-        self._final = None if self._sources is None else trees_of(self._last)
-        self.has_trees = self._final is not None
-        self.link = self._final.link if self._final else None
+        self._end_in(*take_apart(fitted))
         if self.task == "binary":
             self.threshold = _stored_threshold(fitted)
 
@@ -72,6 +77,20 @@ class ScikitLearnModel(TreeModel):
         last = ScikitLearnModel(self._last)
         return LastStep(lambda frame: to_matrix(self._transform(frame), {}), self._sources, last)
 
+    def tree_members(self) -> list[TreeMember]:
+        from robustness.models.sklearn_steps import input_sources, members
+
+        if self.has_trees:
+            return super().tree_members()
+        found = []
+        for steps, last, calibration in members(self.fitted):
+            fold = copy(self)
+            fold._end_in(steps, last, input_sources(steps, last, self.feature_count))
+            if not fold.link:
+                return []
+            found.append(TreeMember(fold, calibration))
+        return found
+
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         return self._trees.margins(self._transform(frame))
 
@@ -88,6 +107,15 @@ class ScikitLearnModel(TreeModel):
     def own_tree_shap(self) -> TreeShap | None:
         explain = self._trees.own_tree_shap()
         return (lambda frame: explain(self._transform(frame))) if explain else None
+
+    def _end_in(self, steps: list[Any], last: Any, sources: np.ndarray | None) -> None:
+        from robustness.models.sklearn_steps import trees_of
+
+        self._steps, self._last, self._sources = steps, last, sources
+        self._final = None if sources is None else trees_of(last)
+        self.has_trees = self._final is not None
+        self.link = self._final.link if self._final else None
+        self.margin_scale = self._final.margin_scale if self._final else 1.0
 
     @property
     def _trees(self) -> TreeModel:

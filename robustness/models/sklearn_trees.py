@@ -35,7 +35,7 @@ class ScikitLearnTrees(TreeModel):
         elif self._is_boosted and fitted.loss in ("poisson", "gamma"):
             self.link = "exp"
         # The exponential loss fits half the log-odds.
-        self._scale = 2.0 if self._is_boosted and fitted.loss == "exponential" else 1.0
+        self.margin_scale = 2.0 if self._is_boosted and fitted.loss == "exponential" else 1.0
         self._coders = category_coders(fitted) if isinstance(fitted, BINNED) else {}
 
     @classmethod
@@ -52,7 +52,7 @@ class ScikitLearnTrees(TreeModel):
             margins = self.fitted.predict(inputs)
             margins = np.log(margins) if self.link == "exp" else margins
         elif self._is_boosted:
-            margins = self.fitted.decision_function(inputs) * self._scale
+            margins = self.fitted.decision_function(inputs) * self.margin_scale
         else:
             margins = self.fitted.predict_proba(inputs)
         return margins.reshape(len(frame), -1)
@@ -62,7 +62,7 @@ class ScikitLearnTrees(TreeModel):
         if isinstance(fitted, BINNED):
             return Forest.of(histogram_trees(fitted, margin))
         if isinstance(fitted, BOOSTED):
-            scale = fitted.learning_rate * self._scale
+            scale = fitted.learning_rate * self.margin_scale
             return Forest.of([_tree(one.tree_, 0, scale) for one in fitted.estimators_[:, margin]])
         members = getattr(fitted, "estimators_", [fitted])
         return Forest.of([_tree(one.tree_, margin, 1 / len(members)) for one in members])

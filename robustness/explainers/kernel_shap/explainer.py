@@ -120,12 +120,12 @@ class KernelSHAP(Explainer):
     def _choose_evaluator(self) -> Evaluator:
         """The quickest that works. A part that we cannot read only rules out its short cut."""
         predictor, background = self.predictor, self.background
-        if predictor.model.has_trees:
+        if members := predictor.model.tree_members():
             from robustness.explainers.kernel_shap.tree_sums import checked_tree_sums
 
             count = sample_size(background.shape[1], self._asked) + 2
             with suppress(LookupError, ValueError):
-                if on_trees := checked_tree_sums(predictor, background, count):
+                if on_trees := checked_tree_sums(predictor, members, background, count):
                     return on_trees
         with suppress(ValueError):
             if after_steps := checked_last_step(predictor, background):

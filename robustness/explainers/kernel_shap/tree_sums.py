@@ -8,138 +8,152 @@ import numpy as np
 
 from robustness.explainers.kernel_shap.self_check import reproduces
 from robustness.explainers.tree_kernels.leaf_tables import LeafTables
-from robustness.explainers.tree_kernels.links import FixedPoint, sum_outputs
+from robustness.explainers.tree_kernels.links import FixedPoint, outputs_for
 from robustness.explainers.tree_kernels.walks import TreeWalks
-from robustness.models import Predictor, TreeModel
+from robustness.models import Predictor
+from robustness.models.base import TreeMember
 from robustness.models.trees import Forest, ObliviousTrees
 
 MAX_LEAF = 1e30
 MAX_MARGINS = 50_000_000
 READ_CELLS = 1 << 20
 
+Ensembles = dict[int, Forest | ObliviousTrees]
+"""By margin."""
+
+
+@dataclass(frozen=True, eq=False)
+class _MemberWork:
+    margins: list[np.ndarray]
+    sums: np.ndarray
+
 
 @dataclass(frozen=True, eq=False)
 class _Work:
-    margins: list[np.ndarray]
-    outputs: np.ndarray
+    members: list[_MemberWork]
 
     @property
     def nbytes(self) -> int:
-        return sum(margins.nbytes for margins in self.margins)
+        return sum(margins.nbytes for member in self.members for margins in member.margins)
 
 
-class TreeSums:
-    """One engine for each margin that the explained output depends on."""
+class _Member:
+    """One model of trees, with an engine for each margin that the explained output depends on."""
 
     def __init__(
-        self,
-        predictor: Predictor,
-        background: np.ndarray,
-        ensembles: dict[int, Forest | ObliviousTrees],
-        coalitions: int,
+        self, predictor: Predictor, member: TreeMember, background: np.ndarray, ensembles: Ensembles
     ) -> None:
-        assert isinstance(predictor.model, TreeModel) and predictor.model.link
-        self._predictor, self._model, self._link = predictor, predictor.model, predictor.model.link
-        self._background = background
+        self._predictor, self._model = predictor, member.model
+        self._outputs = outputs_for(member, predictor.target)
         self._margins = list(ensembles)
         reaches = [trees.reach() for trees in ensembles.values()]
+        self.trees = sum(map(len, reaches))
         self._fixed = FixedPoint.covering(
-            max(reach.sum() for reach in reaches), len(reaches[0]), self._link
+            max(reach.sum() for reach in reaches), len(reaches[0]), self._outputs.steepness
         )
         sources = self._model.input_sources(background.shape[1])
-        donors = self._inputs(background)
-        self._engines: list[Any] = [
+        donors = predictor.transform(self._model.tree_inputs, background)
+        self.engines: list[Any] = [
             TreeWalks(trees, sources, self._fixed, donors)
             if isinstance(trees, Forest)
             else LeafTables(trees, sources, self._fixed, donors)
             for trees in ensembles.values()
         ]
-        self.path = self._engines[0].path
-        self.plan_bytes = 4 * coalitions * sum(map(len, reaches))
-        self.is_suited = all(engine.suits(coalitions) for engine in self._engines)
-        if self.is_suited:
-            self._calibrate()
+
+    def measure_constants(self, background: np.ndarray) -> None:
+        """Each library has its own rules for the constant beside the trees, so it is measured."""
+        nobody = self.plan(np.zeros((1, background.shape[1]), dtype=bool))
+        steps = zip(self.engines, nobody, next(self.read(background[:1])), strict=True)
+        ours = np.array(
+            [engine.by_coalition(engine.margins(*given))[0] for engine, *given in steps]
+        )
+        theirs = self._predictor.transform(self._model.margins, background)[:, self._margins].T
+        self._sum = self._outputs.summing(
+            self._fixed.unit, (theirs - ours * self._fixed.unit).mean(axis=1)
+        )
 
     def read(self, rows: np.ndarray) -> Iterator[Any]:
         step = max(1, READ_CELLS // rows.shape[1])
         for start in range(0, len(rows), step):
-            inputs = self._inputs(rows[start : start + step])
-            yield from zip(*(engine.read(inputs) for engine in self._engines), strict=True)
+            inputs = self._predictor.transform(self._model.tree_inputs, rows[start : start + step])
+            yield from zip(*(engine.read(inputs) for engine in self.engines), strict=True)
+
+    def plan(self, masks: np.ndarray) -> list[Any]:
+        return [engine.plan(masks) for engine in self.engines]
+
+    def evaluate(self, plan: list[Any], row: Any) -> _MemberWork:
+        steps = zip(self.engines, plan, row, strict=True)
+        margins = [engine.margins(*given) for engine, *given in steps]
+        return _MemberWork(margins, self._sum(self.engines[0], margins))
+
+    def evaluate_near(
+        self, plan: list[Any], row: Any, work: _MemberWork, neighbour: Any
+    ) -> _MemberWork:
+        steps = zip(self.engines, plan, row, work.margins, neighbour, strict=True)
+        shifted = [engine.shift(*given) for engine, *given in steps]
+        if all(new is None for new in shifted):
+            return work
+        margins = [
+            old if new is None else new for old, new in zip(work.margins, shifted, strict=True)
+        ]
+        return _MemberWork(margins, self._sum(self.engines[0], margins))
+
+
+class TreeSums:
+    """The mean over a model's members: itself alone, or the folds of a calibrated one."""
+
+    def __init__(self, members: list[_Member], donors: int, coalitions: int) -> None:
+        self._members, self._donors = members, donors
+        self.path = members[0].engines[0].path
+        self.plan_bytes = 4 * coalitions * sum(member.trees for member in members)
+
+    def read(self, rows: np.ndarray) -> Iterator[Any]:
+        return zip(*(member.read(rows) for member in self._members), strict=True)
 
     def plan(self, masks: np.ndarray) -> tuple[int, list[Any]]:
-        return len(masks), [engine.plan(masks) for engine in self._engines]
+        return len(masks), [member.plan(masks) for member in self._members]
 
     def evaluate(self, plan: tuple[int, list[Any]], row: Any) -> tuple[np.ndarray, _Work]:
-        margins = self._sum_trees(plan, row)
-        outputs = self._outputs(margins, plan[0])
-        return outputs, _Work(margins, outputs)
+        return self._mean(list(map(_Member.evaluate, self._members, plan[1], row)), plan[0])
 
     def evaluate_near(
         self, plan: tuple[int, list[Any]], row: Any, work: _Work, neighbour: Any
     ) -> tuple[np.ndarray, _Work]:
-        steps = zip(self._engines, plan[1], row, work.margins, neighbour, strict=True)
-        shifted = [engine.shift(*arguments) for engine, *arguments in steps]
-        if all(new is None for new in shifted):
-            return work.outputs, work
-        margins = [
-            old if new is None else new for old, new in zip(work.margins, shifted, strict=True)
-        ]
-        outputs = self._outputs(margins, plan[0])
-        return outputs, _Work(margins, outputs)
+        works = map(_Member.evaluate_near, self._members, plan[1], row, work.members, neighbour)
+        return self._mean(list(works), plan[0])
 
-    def _inputs(self, rows: np.ndarray) -> np.ndarray:
-        return self._predictor.transform(self._model.tree_inputs, rows)
-
-    def _sum_trees(self, plan: tuple[int, list[Any]], row: Any) -> list[np.ndarray]:
-        steps = zip(self._engines, plan[1], row, strict=True)
-        return [engine.margins(*arguments) for engine, *arguments in steps]
-
-    def _calibrate(self) -> None:
-        """Each library has its own rules for the constant beside the trees, so it is measured."""
-        nobody = self.plan(np.zeros((1, self._background.shape[1]), dtype=bool))
-        sums = self._sum_trees(nobody, next(self.read(self._background[:1])))
-        ours = [
-            engine.by_coalition(one)[0] for engine, one in zip(self._engines, sums, strict=True)
-        ]
-        theirs = self._predictor.transform(self._model.margins, self._background)
-        self._bias = (theirs[:, self._margins].T - np.array(ours) * self._fixed.unit).mean(axis=1)
-        is_first_of_two = self._model.task == "binary" and self._predictor.target == 0
-        to_power = (1 if is_first_of_two else -1) / np.log(2)
-        self._slope, self._offset = (
-            np.float32(to_power * one) for one in (self._fixed.unit, self._bias[0])
-        )
-
-    def _outputs(self, margins: list[np.ndarray], count: int) -> np.ndarray:
-        if self._link == "logistic":
-            sums = self._engines[0].sum_logistic(margins[0], self._slope, self._offset)
-        else:
-            pairs = zip(self._engines, margins, strict=True)
-            views = [engine.by_coalition(one) for engine, one in pairs]
-            sums = sum_outputs(
-                views, self._link, self._predictor.target, self._fixed.unit, self._bias
-            )
-        return sums[:count] / len(self._background)
+    def _mean(self, works: list[_MemberWork], count: int) -> tuple[np.ndarray, _Work]:
+        total = np.add.reduce([work.sums[:count] for work in works])
+        return total / (len(works) * self._donors), _Work(works)
 
 
 def checked_tree_sums(
-    predictor: Predictor, background: np.ndarray, coalitions: int
+    predictor: Predictor, members: list[TreeMember], background: np.ndarray, coalitions: int
 ) -> TreeSums | None:
     """The fast path, if it can represent the model and reproduces the model's own predictions."""
-    model = predictor.model
-    if not isinstance(model, TreeModel) or model.link is None:
+    needed = [_needed_margins(member, predictor.target) for member in members]
+    if sum(map(len, needed)) * coalitions * len(background) > MAX_MARGINS:
         return None
-    if model.link == "softmax":
-        margins = list(range(len(model.classes)))
-    else:
-        is_shared = model.link == "logistic" and model.task == "binary"
-        margins = [0 if is_shared else predictor.target]
-    if len(margins) * coalitions * len(background) > MAX_MARGINS:
-        return None
-    ensembles = {margin: trees for margin in margins if (trees := model.trees(margin))}
-    if len(ensembles) < len(margins) or not all(
-        np.abs(one.value).max() < MAX_LEAF for one in ensembles.values()
-    ):
-        return None
-    sums = TreeSums(predictor, background, ensembles, coalitions)
+    built = []
+    for member, margins in zip(members, needed, strict=True):
+        ensembles = {margin: trees for margin in margins if (trees := member.model.trees(margin))}
+        if len(ensembles) < len(margins) or not all(
+            np.abs(one.value).max() < MAX_LEAF for one in ensembles.values()
+        ):
+            return None
+        built.append(_Member(predictor, member, background, ensembles))
+        if not all(engine.suits(coalitions) for engine in built[-1].engines):
+            return None
+        built[-1].measure_constants(background)
+    sums = TreeSums(built, len(background), coalitions)
     splits = ensembles[margins[0]].splits
-    return sums if sums.is_suited and reproduces(sums, predictor, background, splits) else None
+    return sums if reproduces(sums, predictor, background, splits) else None
+
+
+def _needed_margins(member: TreeMember, target: int) -> list[int]:
+    model = member.model
+    if model.link == "softmax" or (member.calibration and model.task == "multiclass"):
+        return list(range(len(model.classes)))
+    if model.link == "logistic" and model.task == "binary":
+        return [0]
+    return [1 if member.calibration else target]

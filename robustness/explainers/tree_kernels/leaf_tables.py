@@ -9,8 +9,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from robustness.explainers.tree_kernels.curves import Lines, sum_logistic_across
 from robustness.explainers.tree_kernels.lanes import DONORS, differ, kernel, load_donors, store
-from robustness.explainers.tree_kernels.links import FixedPoint, sum_logistic_across
+from robustness.explainers.tree_kernels.links import FixedPoint
 from robustness.explainers.tree_kernels.scratch import Scratch, aligned
 from robustness.explainers.tree_kernels.statistic_bits import StatisticBits
 from robustness.explainers.tree_kernels.table_plans import (
@@ -151,12 +152,10 @@ class LeafTables:
     def by_coalition(self, margins: np.ndarray) -> np.ndarray:
         return margins.swapaxes(0, 1).reshape(margins.shape[1], -1)[:, : self._donor_count]
 
-    def sum_logistic(
-        self, margins: np.ndarray, slope: np.float32, offset: np.float32
-    ) -> np.ndarray:
+    def sum_logistic(self, margins: np.ndarray, lines: Lines) -> np.ndarray:
         sums = np.zeros(margins.shape[1])
         for block, present in zip(margins, self._present, strict=True):
-            sum_logistic_across(block, slope, offset, present, sums)
+            sum_logistic_across(block, lines, present, sums)
         return sums
 
     def _fill(

@@ -1,19 +1,21 @@
-"""From the trees' margins, held as integers, to each coalition's mean output."""
+"""From the trees' margins, held as integers, to each coalition's outputs summed over the donors."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
-from numba.extending import register_jitable
 
-from robustness.explainers.tree_kernels.lanes import DONORS, kernel
-from robustness.models.base import Link
+from robustness.explainers.tree_kernels.curves import GRID_BITS, NOT_FLAT, sum_isotonic
+from robustness.models.base import TreeMember
+from robustness.models.calibration import Isotonic, Sigmoid, logistic, softmax
 
-# The standard error that rounding the leaves may give a margin. It moves an attribution by a
-# tenth of that or less.
-MAX_ROUNDING = 6e-7
-# 2 ** x on [0, 1], to the last bit of a float32.
-_POWER = np.polynomial.Chebyshev.interpolate(np.exp2, 5, [0, 1])
-P0, P1, P2, P3, P4, P5 = _POWER.convert(kind=np.polynomial.Polynomial).coef.astype(np.float32)
+# The standard error that rounding the leaves may give a probability. It moves an attribution by
+# less than half of that.
+MAX_ROUNDING = 1.5e-7
+
+Sum = Callable[[Any, list[np.ndarray]], np.ndarray]
+"""Takes an engine, and margins in that engine's layout."""
 
 
 @dataclass(frozen=True)
@@ -25,10 +27,10 @@ class FixedPoint:
     unit: float
 
     @classmethod
-    def covering(cls, reach: float, trees: int, link: Link) -> "FixedPoint":
+    def covering(cls, reach: float, trees: int, steepness: float) -> "FixedPoint":
         """`reach` bounds a margin's size. 32 bits are twice as fast, where they are enough."""
         reach = max(reach, 1e-30) * 1.001
-        if link in ("logistic", "softmax") and reach / 2**31 * np.sqrt(trees / 12) <= MAX_ROUNDING:
+        if steepness * reach / 2**31 * np.sqrt(trees / 12) <= MAX_ROUNDING:
             return cls(np.int32, reach / 2**31)
         return cls(np.int64, reach / 2**60)
 
@@ -36,56 +38,107 @@ class FixedPoint:
         return np.rint(values / self.unit).astype(self.dtype)
 
 
-def sum_outputs(
-    margins: list[np.ndarray], link: Link, target: int, unit: float, bias: np.ndarray
-) -> np.ndarray:
-    """Each coalition's outputs, summed over the donors. A margin is (coalitions, donors)."""
-    if link == "identity":
-        return margins[0].sum(axis=1, dtype=float) * unit + bias[0] * margins[0].shape[1]
-    if link == "exp":
-        return np.exp(margins[0] * unit + bias[0]).sum(axis=1)
-    target_margin = margins[target] * unit + bias[target]
-    total = np.ones_like(target_margin)
-    with np.errstate(over="ignore"):
-        for number, other in enumerate(margins):
-            if number != target:
-                total += np.exp(other * unit + bias[number] - target_margin)
-    return (1 / total).sum(axis=1)
+class Outputs:
+    """For any link and calibration: the model's own formula on every mixed row's margins."""
+
+    def __init__(self, member: TreeMember, target: int) -> None:
+        self.model, self.calibration, self.target = member.model, member.calibration, target
+        self.steepness = np.inf
+        """The most that the output moves for a unit of margin. Infinite if it has no bound."""
+        if self.model.classes and not self.calibration:
+            self.steepness = 1.0 if self.model.link == "identity" else 0.25
+
+    def summing(self, unit: float, bias: np.ndarray) -> Sum:
+        """A margin's value is its integer times `unit`, plus its `bias`."""
+
+        def total(engine: Any, margins: list[np.ndarray]) -> np.ndarray:
+            views = [engine.by_coalition(one) for one in margins]
+            if self.model.link == "identity" and not self.calibration:
+                return views[0].sum(axis=1, dtype=float) * unit + bias[0] * views[0].shape[1]
+            return self._outputs(np.stack(views) * unit + bias[:, None, None]).sum(axis=1)
+
+        return total
+
+    def _outputs(self, margins: np.ndarray) -> np.ndarray:
+        """`margins` is (margins, coalitions, donors)."""
+        link = self.model.link
+        if not self.calibration:
+            if link == "exp":
+                return np.exp(margins[0])
+            with np.errstate(over="ignore"):
+                return 1 / np.exp(margins - margins[self.target]).sum(axis=0)
+        responses = np.moveaxis(margins, 0, -1)
+        if self.calibration.reads_margins:
+            responses = responses / self.model.margin_scale
+        elif link == "softmax":
+            responses = softmax(responses)[..., 1 if len(margins) == 2 else 0 :]
+        elif link == "logistic":
+            responses = logistic(responses)
+        return self.calibration(responses)[..., self.target]
 
 
-@register_jitable(inline="always")
-def _logistic(margin: int, slope: np.float32, offset: np.float32) -> np.float32:
-    """1 / (1 + 2 ** z) for z = slope * margin + offset, in steps that can be vectorised."""
-    z = min(max(np.float32(margin) * slope + offset, np.float32(-100)), np.float32(100))
-    whole = np.floor(z)
-    x = z - whole
-    power = np.int32((np.int32(whole) + 127) << 23).view(np.float32)
-    return np.float32(1) / (
-        np.float32(1) + power * (P0 + x * (P1 + x * (P2 + x * (P3 + x * (P4 + x * P5)))))
-    )
+class LogisticOutputs(Outputs):
+    """One margin under one or two sigmoids: the model's own link, and Platt scaling."""
+
+    def __init__(self, member: TreeMember, target: int, sigmoids: list[Sigmoid]) -> None:
+        super().__init__(member, target)
+        if self.model.task == "binary" and target == 0:
+            sigmoids[-1] = Sigmoid(-sigmoids[-1].slope, -sigmoids[-1].offset)
+        self._sigmoids = sigmoids
+        self.steepness = float(np.prod([abs(one.slope) / 4 for one in sigmoids]))
+
+    def summing(self, unit: float, bias: np.ndarray) -> Sum:
+        first, *rest = self._sigmoids
+        sigmoids = [Sigmoid(first.slope * unit, first.slope * bias[0] + first.offset), *rest]
+        # The kernels take powers of two, of the negated argument.
+        numbers = [number / -np.log(2) for one in sigmoids for number in (one.slope, one.offset)]
+        lines = tuple(map(np.float32, numbers))
+        return lambda engine, margins: engine.sum_logistic(margins[0], lines)
 
 
-@kernel
-def sum_logistic_across(
-    margins: np.ndarray,
-    slope: np.float32,
-    offset: np.float32,
-    present: np.ndarray,
-    sums: np.ndarray,
-) -> None:
-    """`margins` is (coalitions, DONORS), and `present` is 1 for the lanes that hold a donor."""
-    for coalition in range(len(sums)):
-        total = np.float32(0)
-        for donor in range(DONORS):
-            total += present[donor] * _logistic(margins[coalition, donor], slope, offset)
-        sums[coalition] += total
+class IsotonicOutputs(Outputs):
+    """One margin, or its logistic function, under an isotonic curve."""
+
+    def __init__(self, member: TreeMember, target: int, curve: Isotonic, is_linked: bool) -> None:
+        super().__init__(member, target)
+        self._curve, self._is_linked = curve, is_linked
+        self._slopes = np.append(np.diff(curve.heights) / np.diff(curve.knots), 0.0)
+        self.steepness = float(self._slopes.max())
+
+    def summing(self, unit: float, bias: np.ndarray) -> Sum:
+        """An even grid over the integer margins holds the height of each cell that lies flat."""
+        knots, heights = self._curve.knots, self._curve.heights
+        margins = knots
+        if self._is_linked:
+            margins = np.log(np.clip(knots, 1e-300, None) / np.clip(1 - knots, 1e-17, None))
+        ends = np.rint(((margins - bias[0]) / unit).clip(-(2.0**61), 2.0**61)).astype(np.int64)
+        shift = max(0, int(ends[-1] - ends[0]).bit_length() - GRID_BITS)
+        cells = (ends - ends[0]) >> shift
+        starts = (np.searchsorted(cells, np.arange(cells[-1] + 1)) - 1).clip(0)
+        flat = np.where(self._slopes[starts] == 0, heights[starts], NOT_FLAT)
+        flat[cells[1:-1]] = NOT_FLAT
+        grid = int(ends[0]), int(ends[-1]), shift, flat, starts
+        curve = np.append(knots, np.finfo(float).max), heights, self._slopes
+
+        def total(engine: Any, margins: list[np.ndarray]) -> np.ndarray:
+            view = engine.by_coalition(margins[0])
+            sums = np.zeros(len(view))
+            sum_isotonic(view.T, unit, bias[0], self._is_linked, *grid, *curve, sums)
+            return sums if self.target else view.shape[1] - sums
+
+        return total
 
 
-@kernel
-def sum_logistic_down(
-    margins: np.ndarray, slope: np.float32, offset: np.float32, sums: np.ndarray
-) -> None:
-    """`margins` is (donors, coalitions)."""
-    for donor in range(len(margins)):
-        for coalition in range(len(sums)):
-            sums[coalition] += _logistic(margins[donor, coalition], slope, offset)
+def outputs_for(member: TreeMember, target: int) -> Outputs:
+    model, calibration = member
+    own = [Sigmoid(1.0, 0.0)] if model.link == "logistic" else []
+    if not calibration:
+        return LogisticOutputs(member, target, own) if own else Outputs(member, target)
+    if len(calibration.curves) != 1 or model.link == "softmax":
+        return Outputs(member, target)
+    (curve,), scale = calibration.curves, 1.0
+    if calibration.reads_margins:
+        own, scale = [], model.margin_scale
+    if isinstance(curve, Sigmoid):
+        return LogisticOutputs(member, target, [*own, Sigmoid(curve.slope / scale, curve.offset)])
+    return IsotonicOutputs(member, target, Isotonic(curve.knots * scale, curve.heights), bool(own))

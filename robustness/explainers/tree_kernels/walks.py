@@ -8,8 +8,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from robustness.explainers.tree_kernels.curves import Lines, sum_logistic_down
 from robustness.explainers.tree_kernels.lanes import WORD, add_where, kernel, load_word, store
-from robustness.explainers.tree_kernels.links import FixedPoint, sum_logistic_down
+from robustness.explainers.tree_kernels.links import FixedPoint
 from robustness.explainers.tree_kernels.scratch import Scratch
 from robustness.models.trees import LEAF, Forest
 
@@ -72,11 +73,9 @@ class TreeWalks:
     def by_coalition(self, margins: np.ndarray) -> np.ndarray:
         return margins.T
 
-    def sum_logistic(
-        self, margins: np.ndarray, slope: np.float32, offset: np.float32
-    ) -> np.ndarray:
+    def sum_logistic(self, margins: np.ndarray, lines: Lines) -> np.ndarray:
         sums = np.zeros(margins.shape[1])
-        sum_logistic_down(margins, slope, offset, sums)
+        sum_logistic_down(margins, lines, sums)
         return sums
 
     def _add(

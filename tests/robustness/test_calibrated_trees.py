@@ -1,0 +1,99 @@
+"""KernelSHAP runs on the trees inside `CalibratedClassifierCV`, with shap's values."""
+
+import numpy as np
+import pytest
+from catboost import CatBoostClassifier
+from lightgbm import LGBMClassifier
+from sklearn import ensemble
+from sklearn.calibration import CalibratedClassifierCV
+from sklearn.compose import make_column_transformer
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
+from xgboost import XGBClassifier
+
+from robustness import explain
+from robustness.explainers import KernelSHAP
+from robustness.features import FeatureSpace
+from robustness.models import Predictor, load_model
+from tests.robustness.references import assert_close, classes_of, random_table, shap_values
+
+TREES = {
+    "forest": lambda: ensemble.RandomForestClassifier(6, random_state=0),
+    "exponential": lambda: ensemble.GradientBoostingClassifier(n_estimators=8, loss="exponential"),
+    "histogram": lambda: ensemble.HistGradientBoostingClassifier(max_iter=8),
+    "XGBoost": lambda: XGBClassifier(n_estimators=8, n_jobs=1),
+    "LightGBM": lambda: LGBMClassifier(n_estimators=8, sigmoid=0.7, n_jobs=1, verbose=-1),
+    "CatBoost": lambda: CatBoostClassifier(
+        8, depth=3, verbose=0, thread_count=1, allow_writing_files=False
+    ),
+}
+METHODS = ["sigmoid", "isotonic", "temperature"]
+
+
+def assert_as_shap(model, table, target=1, path="tree_walks"):
+    rows, background = table[:3], table[10:22]
+    ours = explain(model, rows, background, target_class=target)
+    theirs, base = shap_values(
+        lambda frame: model.predict_proba(frame)[:, target], rows, background
+    )
+    assert ours.path == path
+    assert_close(ours.values, theirs)
+    assert ours.base_values == pytest.approx(base, abs=1e-6)
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", TREES)
+def test_two_classes(kind, method):
+    table, score = random_table(0, 5)
+    model = CalibratedClassifierCV(TREES[kind](), method=method, cv=2).fit(table, classes_of(score))
+
+    for target in (0, 1):
+        assert_as_shap(
+            model, table, target, "oblivious_trees" if kind == "CatBoost" else "tree_walks"
+        )
+
+
+@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("kind", ["forest", "histogram", "XGBoost"])
+def test_three_classes(kind, method):
+    table, score = random_table(1, 4)
+    model = CalibratedClassifierCV(TREES[kind](), method=method, cv=2)
+
+    assert_as_shap(model.fit(table, classes_of(score, 3)), table, 2)
+
+
+@pytest.mark.parametrize("where", ["around the steps", "after the steps", "frozen", "no steps"])
+def test_with_categories_and_steps(where):
+    table, score = random_table(2, 3, 2, missing=0.1)
+    labels, trees = classes_of(score), TREES["histogram"]()
+    encoder = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
+    steps = make_column_transformer((encoder, ["c0", "c1"]), remainder=StandardScaler())
+    if where == "after the steps":
+        model = make_pipeline(steps, CalibratedClassifierCV(trees, cv=2))
+    elif where == "frozen":
+        from sklearn.frozen import FrozenEstimator
+
+        frozen = FrozenEstimator(make_pipeline(steps, trees).fit(table, labels))
+        model = CalibratedClassifierCV(frozen, method="isotonic")
+    else:
+        inner = trees if where == "no steps" else make_pipeline(steps, trees)
+        model = CalibratedClassifierCV(inner, cv=2)
+
+    assert_as_shap(model.fit(table, labels), table)
+
+
+@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
+def test_a_neighbour_has_the_bits_that_it_has_alone(method):
+    table, score = random_table(3, 6)
+    fitted = CalibratedClassifierCV(TREES["XGBoost"](), method=method, cv=3)
+    model = load_model(fitted.fit(table, classes_of(score)))
+    space = FeatureSpace.fit(list(table), table, table)
+    rows = space.encode(table)
+    explainer = KernelSHAP(Predictor(model, space), rows[:20], KernelSHAP.Params(), 0, None, True)
+    neighbours = rows[20:24, None] + np.random.default_rng(0).normal(size=(4, 5, 6)) / 20
+
+    near = explainer.explain_neighbours(explainer.explain(rows[20:24]), neighbours)
+
+    alone = explainer.explain(neighbours.reshape(-1, 6)).values
+    np.testing.assert_array_equal(near.reshape(-1, 6), alone)
+    assert len(np.unique(alone, axis=0)) > 4

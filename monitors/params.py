@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from difflib import get_close_matches
+from itertools import pairwise
 from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
@@ -49,6 +50,17 @@ class Params(Settings):
             return given
         return parse(MonitorRobustness, {} if given is True else given, "that block")
 
+    @field_validator("group_cuts")
+    @classmethod
+    def cuts_rise(cls, cuts: dict[str, list[float]]) -> dict[str, list[float]]:
+        for name, edges in cuts.items():
+            if any(low >= high for low, high in pairwise(edges)):
+                raise ValueError(
+                    f"the cuts of {name!r} must rise. List each once, from the lowest, with a "
+                    "decimal point and no thousands separator"
+                )
+        return cuts
+
     def named_columns(self) -> dict[str, list[str]]:
         """The columns that each parameter speaks of."""
         limited = [limit.features for limit in self.limits.values() if isinstance(limit, Limit)]
@@ -60,7 +72,7 @@ class Params(Settings):
 
 
 def read_params(given: object) -> Params:
-    """Keys that we do not know are the platform's. Only their names are logged."""
+    """Keys that we do not know are the platform's, unless near ours. No value is logged."""
     if given is None:
         return Params()
     if not isinstance(given, Mapping):
@@ -68,7 +80,10 @@ def read_params(given: object) -> Params:
     foreign = [str(key) for key in given if key not in Params.model_fields]
     for key in foreign:
         if near := get_close_matches(key[:80].lower(), Params.model_fields, n=1, cutoff=0.8):
-            log.warning("Ignoring the parameter %r. Did you mean %r?", key[:80], near[0])
+            raise InputError(
+                f"There is no parameter {key[:80]!r}. Did you mean {near[0]!r}? If it is meant "
+                "for another program, give it a name that is less like this one."
+            )
     if foreign:
         log.warning("These parameters are not riskmon's, and are ignored: %s", listing(foreign))
     own = {key: value for key, value in given.items() if key not in foreign and value is not None}

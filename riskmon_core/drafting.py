@@ -159,7 +159,7 @@ def _guess_roles(
         if not contents.is_readable and all(table.columns.count(name) < 2 for table in tables):
             guessed[name] = "non_predictor", "it holds lists, objects or bytes"
         elif _is_identifier(name, contents):
-            guessed[name] = "identifier", "of its name, or because no value repeats"
+            guessed[name] = "identifier", "of its name or as no value repeats, and is not tested"
         elif contents.type == "double" and _PROBABILITY_NAME.search(name):
             guessed[name] = "non_predictor", "it is named like a probability_column"
     return guessed

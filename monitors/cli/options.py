@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 import click
 
+from riskmon_core.errors import InputError
 from riskmon_core.files import write_atomically
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -33,6 +34,13 @@ def write_json(document: Any, out: Path | None) -> None:
 
     text = pydantic_core.to_json(document, indent=1) + b"\n"
     if out is None:
-        click.echo(text, nl=False)
+        try:
+            click.echo(text, nl=False)
+        except BrokenPipeError:
+            raise
+        except OSError as error:
+            raise InputError(
+                f"Cannot write to standard output: {error.strerror}. Make room, or give --out."
+            ) from None
     else:
         write_atomically(out, text)

@@ -13,10 +13,11 @@ from monitors.data.side import Side, levels_of
 from monitors.params import Params
 from monitors.stats.classification import implied_cut
 from monitors.stats.tally import Coded
+from riskmon_core.cells import is_among
 from riskmon_core.errors import InputError
 from riskmon_core.levels import Levels, label_of
 from riskmon_core.limits import MAX_CLASSES
-from riskmon_core.numbers import HUGE, is_among, parse_numbers
+from riskmon_core.numbers import HUGE, parse_numbers
 from riskmon_core.roles import Field, Roles
 
 _PROBE_ROWS = 10_000

@@ -72,7 +72,7 @@ class Side:
         self.unparsed[name] = numbers.n_unparsed
         # Arrow would keep the memory of the column as it was read, for each thread apart.
         pa.default_memory_pool().release_unused()
-        return replace(numbers, values=self.keep(numbers.values))
+        return numbers if self.kept is None else numbers[self.kept]
 
     def days(self, name: str) -> np.ndarray:
         return self.keep(read_days(self.table.column(name)))

@@ -17,6 +17,8 @@ class Rule:
     fail: float | None = None
     inherits: str | None = None
     """The measure whose limits hold for this one too, when the user sets only those."""
+    span: tuple[float, float] = (0, 1)
+    """The values that the measure can take, and so its limits. A ratio needs none."""
 
 
 @dataclass(frozen=True)

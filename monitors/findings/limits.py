@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from operator import neg
 
 from pydantic import Field
 
@@ -9,6 +10,8 @@ from monitors.findings.evidence import Rule
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.names import fold
 from riskmon_core.settings import Settings
+
+_LARGEST_RATIO = 10
 
 
 class Bounds(Settings):
@@ -53,11 +56,38 @@ class Limits:
                     f"The parameter limits has the unknown measure {measure!r}. "
                     + suggestion(measure, self.defaults)
                 )
-            for column in (None, *(limit.features if isinstance(limit, Limit) else ())):
-                rule = self.rule(measure, column)
-                bounds = [bound for bound in (rule.watch, rule.fail) if bound is not None]
-                if rule.bad_side == "either" and any(bound <= 0 for bound in bounds):
-                    raise InputError(f"The limit of {measure} is a ratio, so it must be above 0.")
+            features = limit.features if isinstance(limit, Limit) else {}
+            if len({fold(column) for column in features}) < len(features):
+                raise InputError(f"The limits of {measure} name a column twice. Keep one.")
+            _check(self.rule(measure), limit, measure)
+            for column, bounds in features.items():
+                _check(self.rule(measure, column), bounds, f"{measure} for {column!r}")
+
+
+def _check(rule: Rule, change: Bounds | float, name: str) -> None:
+    """`rule` has the user's `change` in it."""
+    given = [change.watch, change.fail] if isinstance(change, Bounds) else [change]
+    low, high = rule.span
+    for bound in (bound for bound in given if bound is not None):
+        if rule.bad_side == "either" and not 0 < bound <= _LARGEST_RATIO:
+            raise InputError(
+                f"The limit of {name} is a ratio, so it must be above 0 and at most "
+                f"{_LARGEST_RATIO}. Write 80% as 0.8."
+            )
+        if rule.bad_side != "either" and not low <= bound <= high:
+            raise InputError(
+                f"The limit of {name} is {bound:g}, but the measure runs from {low:g} to {high:g}. "
+                "Write 75% as 0.75, and null to switch a limit off."
+            )
+    # A fail limit inside the default watch limit is meant: there is then nothing to watch for.
+    sets_watch = isinstance(change, Bounds) and change.watch is not None
+    if sets_watch and rule.watch is not None and rule.fail is not None:
+        badness = {"above": float, "below": neg, "either": lambda r: max(r, 1 / r)}[rule.bad_side]
+        if badness(rule.watch) > badness(rule.fail):
+            raise InputError(
+                f"The watch limit of {name}, {rule.watch:g}, lies beyond its fail limit, "
+                f"{rule.fail:g}, so it could never warn. Swap them, or set fail further out."
+            )
 
 
 def _changed(rule: Rule, change: Bounds | float) -> Rule:

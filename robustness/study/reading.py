@@ -8,7 +8,8 @@ import pandas as pd
 
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.frames import read_frames
-from riskmon_core.tables import Table
+from riskmon_core.roles import as_number
+from riskmon_core.tables import Table, read_together
 from robustness.components.settings import FeatureLists
 from robustness.features import FeatureSpace
 from robustness.models import Model
@@ -40,6 +41,7 @@ def read_features(
         table.require(names, "the model")
     sources = {table.what: table for table in tables}
     categories = {*model.categorical_features, *lists.categorical_features, *categorical}
+    read_together(tables, [name for name in names if name not in categories])
     kept: list[dict[str, Any]] = [{} for _ in tables]
     # A column at a time, so that a few rows of a huge table need little memory.
     for name in names:
@@ -48,7 +50,7 @@ def read_features(
             columns[name] = frame[name].array[positions]
     frames = [pd.DataFrame(columns) for columns in kept]
     numbers = {
-        name: _special_numbers(name, values)
+        name: [number for number in map(as_number, values) if number is not None]
         for name, values in special_values.items()
         if name in names and not isinstance(frames[0][name].dtype, pd.CategoricalDtype)
     }
@@ -61,10 +63,3 @@ def read_column(table: Table, name: str, is_numerical: bool | None = None) -> pd
     """Float64 for numbers, else categories. By default, the values tell which."""
     categorical, numerical = [name] * (is_numerical is False), [name] * (is_numerical is True)
     return read_frames({table.what: table}, [name], categorical, numerical)[0][name]
-
-
-def _special_numbers(name: str, values: Sequence[Any]) -> list[float]:
-    try:
-        return [float(value) for value in values if value is not None]
-    except ValueError:
-        raise InputError(f"{name!r} is numerical, so its special values must be numbers.") from None

@@ -188,7 +188,7 @@ def test_very_many_levels_are_pooled_and_raise_no_alarm():
 def test_an_identifier_marked_as_a_category_neither_leaks_nor_passes(rows):
     result = run({"x": [f"person{i}" for i in range(rows)]})
     assert "person" not in str(result)
-    assert status(result) == "inconclusive"
+    assert finding(result, check="stability", subject="x")["status"] == "not_assessed"
 
 
 def test_chance_in_a_hundred_rows_is_not_a_finding():
@@ -203,7 +203,7 @@ def test_chance_in_a_hundred_rows_is_not_a_finding():
 
 def test_n_groups_and_group_cuts_choose_the_buckets():
     frame = {"a": np.arange(1.0, 9), "b": np.arange(1.0, 9), "c": list("xxxxyyzw")}
-    result = run(frame, params={"n_groups": {"a": 4, "c": 3}, "group_cuts": {"b": [6, 1]}})
+    result = run(frame, params={"n_groups": {"a": 4, "c": 3}, "group_cuts": {"b": [1, 6]}})
     assert column_of(result, "a", "train_count") == [2, 2, 2, 2]
     assert column_of(result, "b", "bucket") == ["(-inf, 1.0]", "(1.0, 6.0]", "(6.0, inf]"]
     assert column_of(result, "c", "bucket") == ["x", "y", "__OTHER__"]

@@ -1,6 +1,7 @@
 """Data quality. A column is named only where it has the oddity in question."""
 
 from collections.abc import Iterator, Mapping
+from dataclasses import replace
 
 import numpy as np
 from scipy import stats
@@ -79,6 +80,11 @@ def _of_column(column: ColumnQuality, overview: Overview, n_columns: int) -> Ite
         level, n_rows = odd.respelt
         what = f"spell a level of {name}, such as {level}, in another case or form, so it is new"
         yield _counted(name, "respelt_share", Share(n_rows, overview.sample.rows), what)
+    if odd.new_word_code:
+        code, n_rows = odd.new_word_code
+        what = f"have a word for {name}, such as {code}, that the baseline lacks"
+        share = Share(n_rows, overview.sample.rows)
+        yield replace(_counted(name, "stray_share", share, what), topic=f"{name} new code")
     n_both = overview.baseline.rows + overview.sample.rows
     if odd.n_infinite:
         what = f"of both tables have an infinite {name}, which counts in its end bucket"

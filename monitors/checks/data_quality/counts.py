@@ -9,8 +9,8 @@ from monitors.data.bins.binned import DataQualityCounts
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset
 from monitors.stats.intervals import Share
-from riskmon_core.cells import Cells
-from riskmon_core.numbers import NO_VALUE, is_among, parse_numbers
+from riskmon_core.cells import Cells, is_among
+from riskmon_core.numbers import NO_VALUE, parse_numbers
 from riskmon_core.roles import Field
 
 _HASHED_ROWS = 1 << 20

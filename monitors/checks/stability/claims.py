@@ -11,6 +11,7 @@ from monitors.data.overview import Overview
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.stats import divergence
 from monitors.stats.intervals import Estimate
+from monitors.stats.multiplicity import ALPHA
 
 
 def claims(counted: Counted) -> Iterator[Claim]:
@@ -37,6 +38,12 @@ def psi_claim(column: ColumnCounts, overview: Overview) -> Claim:
     terms, (psi, p_value) = divergence.psi_terms(*filled), psi_test(column, overview)
     if labels == [MISSING]:
         return not_assessed("stability", sizes[1], f"{name} has no value at all", name)
+    if column.is_mostly_unique and (psi.value < 0.05 or p_value >= ALPHA):
+        reason = (
+            f"{name} is mostly unique or rare text, which hides any change. If it holds numbers, "
+            "leave only those in it; else group its values, or make it a non_predictor"
+        )
+        return not_assessed("stability", sizes[1], reason, name)
     statement = f"{name} has a stability index of {psi.value:.3f}"
     if psi.value >= 0.05:
         moved = int(np.argmax(terms.round(9)))
@@ -47,6 +54,7 @@ def psi_claim(column: ColumnCounts, overview: Overview) -> Claim:
     if column.n_pooled:
         statement += f", with {column.n_pooled:,} rare levels pooled"
     mostly_pooled = bool(column.n_pooled) and q[labels.index(OTHER)] > 0.5
+    mostly_pooled |= column.is_mostly_unique
     return Evidence(
         "stability", name, "psi", *psi, sizes[1], statement, p_value, weak=mostly_pooled
     )

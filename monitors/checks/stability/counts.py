@@ -33,6 +33,7 @@ class ColumnCounts:
     mean_scores: np.ndarray
     fine: BucketCounts
     n_pooled: int
+    is_mostly_unique: bool
 
 
 def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
@@ -46,6 +47,7 @@ def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
         ),
         BucketCounts(fine.labels, fine.collect(column.weights)),
         column.bins.n_pooled,
+        column.bins.is_mostly_unique,
     )
 
 

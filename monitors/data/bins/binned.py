@@ -22,6 +22,8 @@ class DataQualityCounts:
     """The baseline's levels with one row. Their share is the expected share of new ones."""
     respelt: tuple[str, int] | None = None
     """A level of the baseline, and the sample's rows that spell it in a new way."""
+    new_word_code: tuple[str, int] | None = None
+    """A word code that the baseline lacks, and the sample's rows that have any such code."""
     n_unparsed: int = 0
     n_infinite: int = 0
     """These two are of both sides."""
@@ -47,6 +49,8 @@ class Binned:
     quality: DataQualityCounts
     n_pooled: int = 0
     """The levels that the fine table pools."""
+    is_mostly_unique: bool = False
+    """Most cells that hold anything hold a level too rare to name."""
     ordinal: Ordinal | None = None
 
 

@@ -10,12 +10,13 @@ from monitors.data import buckets
 from monitors.data.bins.binned import Binned, DataQualityCounts, Ordinal, special_labels
 from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset
+from monitors.data.privacy import may_name
 from monitors.data.side import levels_of
 from monitors.stats.tally import Coded, tally
+from riskmon_core.cells import is_among
 from riskmon_core.errors import InputError
 from riskmon_core.levels import bare_spelling, label_of, level_order
 from riskmon_core.limits import MAX_BUCKETS
-from riskmon_core.numbers import is_among
 from riskmon_core.roles import Field
 
 LEAST_ROWS_TO_NAME = 20
@@ -46,7 +47,7 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
         cell_of[:-1][is_among(labels, [label_of(value) for value in entry.values])] = number
     first = 1 + len(field.special_values)
     ordinary = np.flatnonzero((cell_of[:-1] == 0) & rows.any(axis=0))
-    named = _named_levels(ordinary, rows.sum(axis=0))
+    named = _named_levels(ordinary, rows)
     names = labels.take(named).to_pylist()
     # Those that the baseline has come first.
     order = sorted(level_order(names, field.kind), key=lambda i: rows[0, named[i]] == 0)
@@ -92,6 +93,7 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
             respelt=_respelt(labels, rows, named),
         ),
         n_pooled=len(ordinary) - int(judged.sum()) if buckets.OTHER in fine.labels else 0,
+        is_mostly_unique=any(2 * side[named].sum() < side[ordinary].sum() for side in rows),
     )
     if field.role != "score":
         return binned
@@ -102,11 +104,11 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
     return replace(binned, ordinal=Ordinal(baseline, sample, rank.take(coded[1].codes)))
 
 
-def _named_levels(ordinary: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+def _named_levels(ordinary: np.ndarray, rows: np.ndarray) -> np.ndarray:
     """All levels or, where they are too many or could be identifiers, the common ones."""
-    counts = n_rows[ordinary]
+    counts = rows[:, ordinary].sum(axis=0)
     if len(ordinary) <= MAX_BUCKETS and not buckets.is_mostly_unique(len(counts), counts.sum()):
-        return ordinary
+        return ordinary[may_name(rows[:, ordinary].max(axis=0))]
     return ordinary[_largest(counts, MAX_BUCKETS - 1) & (counts >= LEAST_ROWS_TO_NAME)]
 
 

@@ -4,6 +4,7 @@ import numpy as np
 
 from monitors.data import buckets
 from monitors.data.bins.binned import Binned, DataQualityCounts, Ordinal, special_labels
+from monitors.data.bins.word_codes import bucket_word_codes
 from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset
 from monitors.stats.ordered import Ordered
@@ -27,12 +28,16 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
     edges = np.union1d(coarse, fine)
     cuts = buckets.loosened(edges, ordinary)
     baseline_cells, n_unparsed = cut(numbers.values, cuts, specials), numbers.n_unparsed
+    baseline_words = numbers.word_codes
     finite = _finite(ordinary.values)
     known_range, n_in_range = finite[[0, -1]] if len(finite) else None, len(finite)
     del numbers, ordinary, finite  # At ten million rows, each is 80 MB.
 
     numbers = sides[1].numbers(field.name)
     sample_cells = cut(numbers.values, cuts, specials)
+    words = bucket_word_codes(
+        field, (baseline_cells, sample_cells), (baseline_words, numbers.word_codes)
+    )
     sample = Ordered.of(numbers.values)
     finite = _finite(sample.without(excluded).values)
     outside = 0
@@ -44,19 +49,21 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
         outside = len(finite) - int(inside)
 
     def bucketed(own: np.ndarray, labels: list[str]) -> Buckets:
-        first = 1 + len(specials)
+        first = 1 + len(specials) + len(words.labels)
         of_cell = first + np.searchsorted(own, np.append(edges, np.inf))
         return Buckets(
-            [buckets.MISSING, *special_labels(field), *labels], np.append(of_cell, range(first))
+            [buckets.MISSING, *special_labels(field), *words.labels, *labels],
+            np.append(of_cell, range(first)),
         )
 
     return Binned(
-        cells=(baseline_cells, sample_cells),
+        cells=words.cells,
         coarse=bucketed(coarse, buckets.modelop_labels(coarse)),
         fine=bucketed(fine, buckets.interval_labels(fine)),
         missing_cell=len(edges) + 1,
         quality=DataQualityCounts(
-            n_unparsed=n_unparsed + numbers.n_unparsed,
+            n_unparsed=n_unparsed + numbers.n_unparsed - words.n_bucketed,
+            new_word_code=words.new,
             n_infinite=sum(len(o.values) - len(_finite(o.values)) for o in (baseline, sample)),
             n_novel=outside,
             n_compared=(n_in_range, len(finite)),

@@ -1,0 +1,56 @@
+"""Words that stand for a number, such as `Exempt`, each get a bucket as special values do."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from monitors.data.privacy import LEAST_ROWS
+from monitors.stats.tally import Coded
+from riskmon_core.levels import label_of
+from riskmon_core.roles import Field
+
+
+@dataclass(frozen=True)
+class WordBuckets:
+    cells: tuple[Coded, Coded]
+    labels: list[str]
+    """Of the cells that were added, after those of the special values."""
+    n_bucketed: int = 0
+    """The rows of both sides that no longer count as missing."""
+    new: tuple[str, int] | None = None
+    """The commonest code that the baseline lacks, and the sample's rows with any such code."""
+
+
+def bucket_word_codes(
+    field: Field,
+    cells: tuple[Coded, Coded],
+    words: tuple[pd.Categorical | None, pd.Categorical | None],
+) -> WordBuckets:
+    """A word that the schema does not list and few rows have is a slip, and stays missing."""
+    before, now = (Counter({} if side is None else dict(side.value_counts())) for side in words)
+    size, first_special = cells[0].size, cells[0].size - len(field.special_values)
+    declared = {
+        label_of(value): first_special + number
+        for number, entry in reversed(list(enumerate(field.special_values)))
+        for value in entry.values
+    }
+    labels = sorted(w for w, n in (before | now).items() if n >= LEAST_ROWS and w not in declared)
+    cell_of = declared | {word: size + number for number, word in enumerate(labels)}
+
+    def recoded(side: Coded, side_words: pd.Categorical | None) -> Coded:
+        codes = side.codes
+        if side_words is not None:
+            moved = np.array([*(cell_of.get(w, -1) for w in side_words.categories), -1])
+            moved = moved[side_words.codes]
+            codes = np.where(moved < 0, codes, moved).astype(np.min_scalar_type(size + len(labels)))
+        return Coded(codes, size + len(labels))
+
+    new = {word: int(now[word]) for word in labels if not before[word]}
+    return WordBuckets(
+        (recoded(cells[0], words[0]), recoded(cells[1], words[1])),
+        labels,
+        int(sum(before[word] + now[word] for word in cell_of)),
+        (max(new, key=new.__getitem__), sum(new.values())) if new else None,
+    )

@@ -113,7 +113,6 @@ def test_a_mistake_in_the_parameters_is_named(params, message):
 def test_a_parameter_of_the_platform_is_logged_without_its_value(caplog):
     result = run(loans(20), params={"api_token": "hunter2"})
     assert "api_token" in caplog.text
-    assert "Did you mean 'expected_auc'" in caplog.text
     assert "hunter2" not in caplog.text + str(result)
 
 

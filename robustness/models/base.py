@@ -12,11 +12,11 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
-from robustness.models.calibration import Calibration
+from robustness.models.additive import Additive
+from robustness.models.calibration import Calibration, Link
 from robustness.models.trees import Forest, ObliviousTrees
 
 Task = Literal["binary", "multiclass", "regression"]
-Link = Literal["identity", "logistic", "softmax", "exp"]
 TreeShap = Callable[[pd.DataFrame], np.ndarray]
 
 
@@ -59,6 +59,11 @@ class Model:
     def tree_members(self) -> "list[TreeMember]":
         """The models of trees whose mean this one predicts, if it is such a mean."""
         return []
+
+    @cached_property
+    def additive(self) -> Sequence[Additive]:
+        """The linear models or networks whose mean it predicts, if it is made of such."""
+        return ()
 
     @property
     def task(self) -> Task:

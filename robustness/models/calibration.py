@@ -1,10 +1,11 @@
-"""The curves with which `CalibratedClassifierCV` turns a fold's responses into probabilities."""
+"""From margins to probabilities: links, and the curves of a `CalibratedClassifierCV`'s folds."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
+Link = Literal["identity", "logistic", "softmax", "exp"]
 # What scikit-learn adds to a probability before temperature scaling takes its logarithm.
 LOG_GUARD = 1e-12
 
@@ -22,10 +23,15 @@ def softmax(margins: np.ndarray) -> np.ndarray:
 def class_shares(scores: np.ndarray) -> np.ndarray:
     """Probabilities from the second class's alone, or from each class's score against the rest."""
     if scores.shape[-1] == 1:
-        return np.concatenate([1 - scores, scores], axis=-1)
+        return _by_class([1 - scores[..., 0], scores[..., 0]])
     total = scores.sum(axis=-1, keepdims=True)
     even = np.full_like(scores, 1 / scores.shape[-1])
     return np.divide(scores, total, out=even, where=total != 0)
+
+
+def _by_class(columns: list[np.ndarray]) -> np.ndarray:
+    """Classes are the last axis, but lie apart in memory: NumPy is slow along short runs."""
+    return np.moveaxis(np.stack(columns), 0, -1)
 
 
 @dataclass(frozen=True)
@@ -83,7 +89,7 @@ class Calibration:
         """Every class's probability."""
         if self.curves:
             scores = [curve(responses[..., at]) for at, curve in enumerate(self.curves)]
-            return class_shares(np.stack(scores, axis=-1))
+            return class_shares(_by_class(scores))
         if not self.reads_margins:
             responses = np.log(class_shares(responses) + LOG_GUARD)
         return softmax(self.inverse_temperature * responses)

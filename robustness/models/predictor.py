@@ -65,6 +65,14 @@ class Predictor:
         with blaming_the_model(self.space):
             return step(self.space.decode(matrix))
 
+    def terms(self, matrix: np.ndarray) -> list[np.ndarray]:
+        """For each of the model's additive members, (rows, features, units)."""
+        terms = [self.transform(member.terms, matrix) for member in self.model.additive]
+        if not all(np.isfinite(one).all() for one in terms):
+            self.output(matrix)  # the model has its own reason to refuse these rows
+            raise InputError("A value is too large for the model. Check the data for infinities.")
+        return terms
+
     def run(self, model: Model, frame: pd.DataFrame) -> np.ndarray:
         """All outputs of the model, or of its last step."""
         shape = (len(frame), len(model.classes) or 1)

@@ -1,5 +1,6 @@
 """scikit-learn estimators and pipelines, and any other object that predicts as they do."""
 
+from collections.abc import Sequence
 from copy import copy
 from functools import cached_property
 from pathlib import Path
@@ -11,6 +12,7 @@ import pandas as pd
 from riskmon_core.errors import InputError
 from riskmon_core.levels import label_of
 from robustness.components.registry import MODELS
+from robustness.models.additive import Additive
 from robustness.models.base import (
     LastStep,
     TreeMember,
@@ -91,6 +93,12 @@ class ScikitLearnModel(TreeModel):
             found.append(TreeMember(fold, calibration))
         return found
 
+    @cached_property
+    def additive(self) -> Sequence[Additive]:
+        from robustness.models.sklearn_additive import additive_members
+
+        return additive_members(self.fitted, self._as_trained)
+
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         return self._trees.margins(self._transform(frame))
 
@@ -164,7 +172,13 @@ def _check_predicts(fitted: Any) -> None:
     if isinstance(fitted, BaseEstimator) and type(fitted).__module__.startswith("sklearn."):
         check_is_fitted(fitted)
     classes = getattr(fitted, "classes_", None)
-    if getattr(fitted, "n_outputs_", 1) > 1 or (classes is not None and np.ndim(classes[0])):
+    # A network counts each of its classes as an output.
+    outputs = (
+        1
+        if getattr(fitted, "out_activation_", "") == "softmax"
+        else getattr(fitted, "n_outputs_", 1)
+    )
+    if outputs > 1 or (classes is not None and np.ndim(classes[0])):
         raise refuse_several_targets()
     if classes is not None and len(classes) < 2:
         raise InputError(f"The {kind} has seen one class only. Train it on two or more.")

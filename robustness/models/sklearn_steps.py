@@ -8,9 +8,9 @@ from sklearn.base import OneToOneFeatureMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import RFE, SelectorMixin
-from sklearn.impute import SimpleImputer
+from sklearn.impute import MissingIndicator, SimpleImputer
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
-from sklearn.pipeline import Pipeline
+from sklearn.pipeline import FeatureUnion, Pipeline
 
 from robustness.models.base import TreeModel
 from robustness.models.calibration import Calibration
@@ -26,6 +26,15 @@ class Member(NamedTuple):
     steps: list[Any]
     last: Any
     calibration: Calibration | None
+
+
+class Branch(NamedTuple):
+    """One transformer of a `ColumnTransformer`."""
+
+    transformer: Any
+    positions: np.ndarray | slice
+    """The columns that it reads."""
+    width: int
 
 
 def take_apart(fitted: Any) -> tuple[list[Any], Any, np.ndarray | None]:
@@ -87,14 +96,14 @@ def trees_of(estimator: Any) -> TreeModel | None:
 
 def _follow(steps: list[Any], sources: np.ndarray) -> np.ndarray | None:
     for step in steps:
-        after = _through(step, sources)
+        after = through(step, sources)
         if after is None:
             return None
         sources = after
     return sources
 
 
-def _through(step: Any, sources: np.ndarray) -> np.ndarray | None:
+def through(step: Any, sources: np.ndarray) -> np.ndarray | None:
     """The feature behind each of the step's outputs, or None if that is not known."""
     if step in SKIPPED:
         return sources
@@ -102,6 +111,13 @@ def _through(step: Any, sources: np.ndarray) -> np.ndarray | None:
         return _follow([one for _, one in step.steps], sources)
     if isinstance(step, ColumnTransformer):
         return _through_columns(step, sources)
+    if isinstance(step, FeatureUnion):
+        kept = [one for _, one in step.transformer_list if one != "drop"]
+        return _side_by_side([through(one, sources) for one in kept])
+    if isinstance(step, MissingIndicator):
+        return sources[step.features_]
+    if isinstance(step, preprocessing.SplineTransformer):
+        return np.repeat(sources, step.n_features_out_ // len(sources))
     if isinstance(step, preprocessing.FunctionTransformer):
         return sources if step.func is None or isinstance(step.func, np.ufunc) else None
     if isinstance(step, SelectorMixin):
@@ -119,9 +135,10 @@ def _through(step: Any, sources: np.ndarray) -> np.ndarray | None:
     return None
 
 
-def _through_columns(step: ColumnTransformer, sources: np.ndarray) -> np.ndarray | None:
+def branches(step: ColumnTransformer) -> list[Branch] | None:
+    """Those that give any output, in its order. None if their columns cannot be told."""
     position_of = {name: at for at, name in enumerate(getattr(step, "feature_names_in_", ()))}
-    parts = [np.arange(0)]
+    found = []
     for name, transformer, columns in step.transformers_:
         made = step.output_indices_[name]
         if made.start == made.stop:
@@ -130,11 +147,25 @@ def _through_columns(step: ColumnTransformer, sources: np.ndarray) -> np.ndarray
             columns = np.array([position_of.get(one, one) for one in np.atleast_1d(columns)])
         elif isinstance(columns.start, str) or isinstance(columns.stop, str):
             return None
-        part = _through(transformer, sources[columns])
-        if part is None or len(part) != made.stop - made.start:
-            return None
-        parts.append(part)
-    return np.concatenate(parts)
+        found.append(Branch(transformer, columns, made.stop - made.start))
+    return found
+
+
+def through_branch(branch: Branch, sources: np.ndarray) -> np.ndarray | None:
+    read = sources[branch.positions]
+    if len(set(read)) == 1:  # whatever it does, it does to one feature
+        return np.repeat(read[:1], branch.width)
+    made = through(branch.transformer, read)
+    return made if made is not None and len(made) == branch.width else None
+
+
+def _through_columns(step: ColumnTransformer, sources: np.ndarray) -> np.ndarray | None:
+    found = branches(step)
+    return None if found is None else _side_by_side([through_branch(b, sources) for b in found])
+
+
+def _side_by_side(parts: list[Any]) -> np.ndarray | None:
+    return None if any(part is None for part in parts) else np.concatenate([np.arange(0), *parts])
 
 
 def _one_hot_widths(step: Any) -> list[int]:

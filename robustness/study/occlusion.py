@@ -2,35 +2,35 @@
 
 import numpy as np
 
-from robustness.features import row_hashes
 from robustness.models import Predictor
+from robustness.study import additive_probes
 
 ROWS_PER_BATCH = 32
 _CELLS_PER_ROW = 1 << 17
 
 
 def assess(predictor: Predictor, variants: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Outputs and decisions of `(rows, variants, features)`. A regression's decisions are 0."""
-    # A matrix product's last bit depends on the batch, and the batch on the chunk size.
-    blocks = [variants.reshape(-1, variants.shape[-1])] if predictor.model.has_trees else variants
-    outputs, decisions = zip(*map(predictor.assess, blocks), strict=True)
+    """Outputs and decisions of `(rows, variants, features)`. A regression's decisions are 0.
+
+    A matrix product's last bit depends on the batch, and the batch on the chunk size. So a model
+    that may hold one sees each row's variants apart, less the repeats of the last that pad them.
+    """
     shape = variants.shape[:2]
-    if predictor.model.task == "regression":
-        return np.reshape(outputs, shape), np.zeros(shape, int)
-    return np.reshape(outputs, shape), np.reshape(decisions, shape)
-
-
-def distinct_outputs(predictor: Predictor, variants: np.ndarray) -> np.ndarray:
-    """The outputs of `assess`, with the same bits however often a row's variants are repeated."""
-    if not variants.size:
-        return np.empty(variants.shape[:2])
-    if predictor.model.has_trees:
-        return assess(predictor, variants)[0]
-    outputs = np.empty(variants.shape[:2])
-    for position, group in enumerate(variants):
-        _, first, kinds = np.unique(row_hashes(group), return_index=True, return_inverse=True)
-        outputs[position] = predictor.output(group[first])[kinds]
-    return outputs
+    outputs, decisions, is_done = np.empty(shape), np.zeros(shape, int), np.zeros(shape[0], bool)
+    if predictor.model.has_trees or not variants.size:
+        output, decided = predictor.assess(variants.reshape(-1, variants.shape[-1]))
+        return output.reshape(shape), decisions if decided is None else decided.reshape(shape)
+    if predictor.model.additive:
+        outputs, decisions, is_done = additive_probes.assess(predictor, variants)
+    for position in np.flatnonzero(~is_done):
+        group, end = variants[position], shape[1]
+        while end > 1 and np.array_equal(group[end - 2], group[-1], equal_nan=True):
+            end -= 1
+        output, decided = predictor.assess(group[:end])
+        padded = np.minimum(np.arange(shape[1]), end - 1)
+        outputs[position] = output[padded]
+        decisions[position] = 0 if decided is None else decided[padded]
+    return outputs, decisions
 
 
 def knocked_out(
@@ -40,14 +40,16 @@ def knocked_out(
 
     `masks` is `(rows, masks, features)`, or `(masks, features)` for every row alike.
     """
-    masks = np.broadcast_to(masks, (len(rows), *masks.shape[-2:]))
-    outputs = np.empty((*masks.shape[:2], len(donors)))
-    step = max(1, _CELLS_PER_ROW // donors.size)
-    for start in range(0, len(rows), ROWS_PER_BATCH):
-        batch = slice(start, start + ROWS_PER_BATCH)
-        for first in range(0, masks.shape[1], step):
+    by_row = np.broadcast_to(masks, (len(rows), *masks.shape[-2:]))
+    outputs, is_done = np.empty((*by_row.shape[:2], len(donors))), np.zeros(len(rows), bool)
+    if predictor.model.additive and len(rows):
+        outputs, is_done = additive_probes.knocked_out(predictor, rows, donors, masks)
+    step, left = max(1, _CELLS_PER_ROW // donors.size), np.flatnonzero(~is_done)
+    for start in range(0, len(left), ROWS_PER_BATCH):
+        batch = left[start : start + ROWS_PER_BATCH]
+        for first in range(0, by_row.shape[1], step):
             part = (batch, slice(first, first + step))
-            mixed = np.where(masks[part][:, :, None], donors, rows[batch, None, None])
+            mixed = np.where(by_row[part][:, :, None], donors, rows[batch, None, None])
             flat, _ = assess(predictor, mixed.reshape(len(mixed), -1, rows.shape[1]))
             outputs[part] = flat.reshape(mixed.shape[:3])
     return outputs

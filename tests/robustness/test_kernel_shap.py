@@ -9,6 +9,7 @@ from sklearn import ensemble
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.impute import SimpleImputer
 from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.tree import DecisionTreeClassifier
@@ -202,7 +203,7 @@ ESTIMATORS = {
     "lgb root": (LGBMRegressor(**LIGHT, reg_sqrt=True), 0, "general"),
     "lgb zero": (LGBMClassifier(**LIGHT, zero_as_missing=True), 2, "tree_walks"),
     "lgb linear": (LGBMRegressor(**LIGHT, linear_tree=True), 0, "general"),
-    "logistic": (LogisticRegression(), 3, "general"),
+    "logistic": (LogisticRegression(), 3, "additive"),
     "adaboost": (ensemble.AdaBoostClassifier(**QUICK), 2, "general"),
 }
 
@@ -235,7 +236,7 @@ def test_the_general_path_predicts_each_distinct_mixed_row_once(categorical):
             return np.column_stack([1 - np.exp(-1 - points), np.exp(-1 - points)])
 
     explain(Scorecard(), table[-1:], table[:30])
-    mixed = pd.concat(seen[:-1])
+    mixed = pd.concat(seen[1:])
     assert not mixed.duplicated().any() if categorical else len(mixed) == (2072 + 2) * 30
     check(
         Scorecard(), lambda f: Scorecard().predict_proba(f)[:, 1], table[-2:], table[:30], "general"
@@ -247,7 +248,10 @@ def test_a_pipelines_rows_are_mixed_after_its_steps(categorical):
     table, score = random_table(13, 5, categorical, missing=0.1 * bool(categorical))
     encoder = OneHotEncoder(handle_unknown="ignore", drop="if_binary"), make_column_selector("c")
     numbers = make_pipeline(SimpleImputer(add_indicator=True), StandardScaler())
-    model = make_pipeline(make_column_transformer(encoder, remainder=numbers), LogisticRegression())
+    model = make_pipeline(
+        make_column_transformer(encoder, remainder=numbers, sparse_threshold=0),
+        GaussianNB(var_smoothing=0.1),
+    )
     model.fit(table, classes_of(score))
 
     check(model, lambda f: model.predict_proba(f)[:, 1], table[-3:], table[:30], "last_step")

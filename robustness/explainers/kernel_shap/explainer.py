@@ -17,9 +17,11 @@ from robustness.explainers.background import (
     draw_background,
 )
 from robustness.explainers.base import Attributions, Explainer, SetUp
+from robustness.explainers.kernel_shap.additive_sums import AdditiveSums
 from robustness.explainers.kernel_shap.coalitions import Coalitions, sample, sample_size
 from robustness.explainers.kernel_shap.mixed_rows import MixedRows, checked_last_step
-from robustness.explainers.kernel_shap.self_check import Evaluator
+from robustness.explainers.kernel_shap.self_check import Evaluator, reproduces
+from robustness.features import row_hashes
 
 MAX_MIXED_ROWS = 25_000_000
 MAX_MASK_CELLS = 25_000_000
@@ -67,7 +69,10 @@ class KernelSHAP(Explainer):
         return rows
 
     def explain(self, rows: np.ndarray) -> Attributions:
-        evaluator = self._evaluator
+        base = self.set_up.get("base", lambda: self.predictor.output(self.background).mean())
+        evaluator, bases = self._evaluator, np.full(len(rows), base)
+        if isinstance(evaluator, AdditiveSums):
+            return Attributions(self._explain_together(evaluator, rows), bases)
         values = np.empty(rows.shape)
         kept: list[Any] = []
         pairs = zip(evaluator.read(rows), self._varying(rows), strict=True)
@@ -77,11 +82,12 @@ class KernelSHAP(Explainer):
             values[position] = coalitions.attribute(outputs)
             if position == len(kept) and (position + 1) * work.nbytes <= KEPT_WORK_BYTES:
                 kept.append(work)
-        base = self.set_up.get("base", lambda: self.predictor.output(self.background).mean())
-        return Attributions(values, np.full(len(rows), base), work=_Kept(rows, kept))
+        return Attributions(values, bases, work=_Kept(rows, kept))
 
-    def explain_neighbours(self, explained: Attributions, neighbours: np.ndarray) -> np.ndarray:
-        evaluator, kept = self._evaluator, explained.work
+    def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
+        evaluator, kept = self._evaluator, own.work
+        if isinstance(evaluator, AdditiveSums):  # a neighbour has no work in common with its row
+            return super().explain_neighbours(own, neighbours)
         values = np.empty(neighbours.shape)
         families = np.concatenate([kept.rows[:, None], neighbours], axis=1)
         read = evaluator.read(families.reshape(-1, families.shape[-1]))
@@ -109,6 +115,24 @@ class KernelSHAP(Explainer):
             "n_samples": self._asked or "auto",
         }
 
+    def _explain_together(self, evaluator: AdditiveSums, rows: np.ndarray) -> np.ndarray:
+        """Equal rows are explained once, and those that share their coalitions in batches."""
+        _, first, kinds = np.unique(row_hashes(rows), return_index=True, return_inverse=True)
+        rows, values = rows[first], np.empty((len(first), rows.shape[1]))
+        for start in range(0, len(rows), evaluator.read_rows):
+            part = rows[start : start + evaluator.read_rows]
+            read, varying = list(evaluator.read(part)), self._varying(part)
+            alike: dict[bytes, list[int]] = {}
+            for position, players in enumerate(varying):
+                alike.setdefault(players.tobytes(), []).append(position)
+            for positions in alike.values():
+                coalitions, plan = self._plan(varying[positions[0]])
+                for at in range(0, len(positions), evaluator.batch_rows):
+                    batch = positions[at : at + evaluator.batch_rows]
+                    outputs = evaluator.evaluate_together(plan, [read[one] for one in batch])
+                    values[np.add(batch, start)] = list(map(coalitions.attribute, outputs))
+        return values[kinds]
+
     @property
     def _asked(self) -> int | None:
         return None if self.params.n_samples == "auto" else self.params.n_samples
@@ -120,10 +144,15 @@ class KernelSHAP(Explainer):
     def _choose_evaluator(self) -> Evaluator:
         """The quickest that works. A part that we cannot read only rules out its short cut."""
         predictor, background = self.predictor, self.background
+        count = sample_size(background.shape[1], self._asked) + 2
+        with suppress(ValueError):
+            if predictor.model.additive:
+                sums = AdditiveSums(predictor, background, count)
+                if reproduces(sums, predictor, background):
+                    return sums
         if members := predictor.model.tree_members():
             from robustness.explainers.kernel_shap.tree_sums import checked_tree_sums
 
-            count = sample_size(background.shape[1], self._asked) + 2
             with suppress(LookupError, ValueError):
                 if on_trees := checked_tree_sums(predictor, members, background, count):
                     return on_trees

@@ -17,7 +17,7 @@ from robustness.explainers.tabular_lime.bins import (
     summarise_feature,
 )
 from robustness.explainers.tabular_lime.ridge import Neighbourhood
-from robustness.study.occlusion import distinct_outputs
+from robustness.study.occlusion import assess
 
 MAX_SAMPLE_CELLS = 25_000_000
 # Below this total weight the ridge penalty, not the model, decides the attributions.
@@ -93,7 +93,7 @@ class TabularLIME(Explainer):
 
     def _fit(self, groups: np.ndarray) -> Attributions:
         rows = groups.reshape(-1, groups.shape[-1])
-        outputs = distinct_outputs(self.predictor, groups).ravel()
+        outputs = assess(self.predictor, groups)[0].ravel()
         neighbourhood = self.set_up.get(self.seed, self._draw)
         return Attributions(*neighbourhood.fit(self._locate(rows), outputs))
 

@@ -1,0 +1,241 @@
+"""From `u + V` to each coalition's mean output over the donors, in the quickest way for a link.
+
+`outside` is a slab of `V`, (coalitions, donors, units), and `inside` is `u`, (rows, coalitions,
+units). Whatever could round differently in another batch is done row by row.
+"""
+
+from typing import Any
+
+import numpy as np
+
+from robustness.models.additive import Additive
+from robustness.models.calibration import Isotonic
+
+# Single precision holds exp(88). Where `u` is within 40 of zero, cutting `V` off at 70 moves a
+# logistic function of their sum by exp(-30) at most.
+MAX_INSIDE, MAX_OUTSIDE = 40.0, 70.0
+MAX_DOUBLE_OUTSIDE = 700.0
+DONORS_A_SUM = 34
+"""So few single-precision numbers add up to within 1e-7, and their table stays in the cache."""
+GRID_CELLS = 4096
+
+
+class Means:
+    """For any link: the model's own formula on every mixed row's units."""
+
+    slab_cells = 1 << 18
+    cell_bytes = 8
+    reach = np.inf
+    """A row with a larger `u` is left to this class."""
+
+    def __init__(self, member: Additive, target: int) -> None:
+        self.member, self.target = member, target
+
+    def table(self, outside: np.ndarray) -> Any:
+        """What `__call__` needs of the slab. None leaves the slab to this class."""
+        return outside
+
+    def __call__(self, table: Any, inside: np.ndarray) -> np.ndarray:
+        flat = (-1, table.shape[-1])
+        margins = (self.member.margins((table + row[:, None]).reshape(flat)) for row in inside)
+        return np.array([self.mean(one.reshape(*table.shape[:2], -1)) for one in margins])
+
+    def mean(self, margins: np.ndarray) -> np.ndarray:
+        outputs = self.member.outputs(margins)[..., self.target]
+        return np.ascontiguousarray(outputs, float).mean(axis=-1)
+
+
+class IdentityMeans(Means):
+    def table(self, outside: np.ndarray) -> np.ndarray:
+        return outside[..., 0].mean(axis=1)
+
+    def __call__(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        return inside[..., 0] + table
+
+
+class ExponentialMeans(Means):
+    """The mean of exp(u + V) is exp(u + log mean exp V)."""
+
+    def table(self, outside: np.ndarray) -> np.ndarray:
+        most = outside[..., 0].max(axis=1)
+        return most + np.log(np.exp(outside[..., 0] - most[:, None]).mean(axis=1))
+
+    def __call__(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        return np.exp(inside[..., 0] + table)
+
+
+class OddsMeans(Means):
+    """The logistic and softmax links: 1 / (1 + the odds of each other class against the target).
+
+    The odds are exp(u) exp(V), so a table of exp(V) leaves one division for each mixed row. It is
+    NumPy's, as compiling a kernel would take longer than a whole study does.
+    """
+
+    cell_bytes = 4
+
+    def __init__(self, member: Additive, target: int) -> None:
+        super().__init__(member, target)
+        self.reach = MAX_INSIDE / 2 if member.link == "softmax" else MAX_INSIDE
+
+    def table(self, outside: np.ndarray) -> np.ndarray | None:
+        logs = self._log_odds(outside).clip(-MAX_OUTSIDE, MAX_OUTSIDE)
+        return np.exp(logs.T).astype(np.float32, order="C")
+
+    def __call__(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        inverses = np.exp(-self._log_odds(inside)).swapaxes(1, 2).astype(np.float32, order="C")
+        sums = np.zeros(inside.shape[:2])
+        room = np.empty((2, DONORS_A_SUM, inside.shape[1]), np.float32)
+        with np.errstate(over="ignore"):
+            np.setbufsize(512)  # or NumPy copies short rows into longer ones; errstate restores it
+            for start in range(0, table.shape[1], DONORS_A_SUM):
+                odds = table[:, start : start + DONORS_A_SUM]
+                cells, spare = room[:, : odds.shape[1]]
+                for total, inverse in zip(sums, inverses, strict=True):
+                    total += self._sum(odds, inverse, cells, spare)
+        return sums / table.shape[1]
+
+    def _log_odds(self, margins: np.ndarray) -> np.ndarray:
+        if self.member.link == "logistic":
+            return -margins if self.target else margins
+        return np.delete(margins, self.target, axis=-1) - margins[..., self.target, None]
+
+    def _sum(
+        self, odds: np.ndarray, inverse: np.ndarray, cells: np.ndarray, spare: np.ndarray
+    ) -> np.ndarray:
+        """Times exp(-u) above and below, the first class's odds need no multiplication."""
+        np.add(odds[0], inverse[0], out=cells)
+        for other in range(1, len(odds)):
+            cells += np.multiply(odds[other], inverse[0] / inverse[other], out=spare)
+        return np.divide(1, cells, out=cells).sum(axis=0) * inverse[0]
+
+
+class OneAgainstRestMeans(OddsMeans):
+    """The target's share in the sum of every class's logistic function."""
+
+    def table(self, outside: np.ndarray) -> np.ndarray | None:
+        # A share of tiny numbers would notice the cut.
+        return super().table(outside) if outside.min() >= -MAX_INSIDE else None
+
+    def _log_odds(self, margins: np.ndarray) -> np.ndarray:
+        return -np.roll(margins, -1 - self.target, axis=-1)  # the target comes last
+
+    def _sum(
+        self, odds: np.ndarray, inverse: np.ndarray, cells: np.ndarray, spare: np.ndarray
+    ) -> np.ndarray:
+        spare[:] = 0
+        for class_odds, class_inverse in zip(odds, inverse, strict=True):
+            spare += np.divide(class_inverse, np.add(class_odds, class_inverse, out=cells), cells)
+        return np.divide(cells, spare, out=cells).sum(axis=0)
+
+
+class IsotonicMeans(Means):
+    """Margins under isotonic curves. An even grid says at which knot each search starts."""
+
+    def __init__(self, member: Additive, target: int, curves: list[Isotonic]) -> None:
+        super().__init__(member, target)
+        self._curves = list(map(self._gridded, curves))
+
+    def table(self, outside: np.ndarray) -> np.ndarray:
+        return np.ascontiguousarray(np.moveaxis(outside, -1, 0))
+
+    def __call__(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        from robustness.explainers.kernel_shap.additive_kernels import interpolate
+
+        means, heights = np.empty(inside.shape[:2]), np.empty(table.shape)
+        for position, row in enumerate(np.ascontiguousarray(inside.swapaxes(1, 2))):
+            for outside, own, curve, found in zip(table, row, self._curves, heights, strict=True):
+                interpolate(outside, own, *curve, found)
+            if len(heights) == 1:
+                means[position] = heights[0].mean(axis=1)
+                continue
+            total = heights.sum(axis=0)
+            even = np.full_like(total, 1 / len(heights))
+            shares = np.divide(heights[self.target], total, out=even, where=total != 0)
+            means[position] = shares.mean(axis=1)
+        return 1 - means if len(heights) == 1 and not self.target else means
+
+    @staticmethod
+    def _gridded(curve: Isotonic) -> tuple[Any, ...]:
+        knots, heights = curve.knots, curve.heights
+        scale = GRID_CELLS / (knots[-1] - knots[0] or 1.0)
+        cells = ((knots - knots[0]) * scale).astype(np.intp)
+        starts = (np.searchsorted(cells, np.arange(GRID_CELLS + 1)) - 1).clip(0).astype(np.uint32)
+        slopes = np.append(np.diff(heights) / np.diff(knots), 0.0)
+        return np.append(knots, np.finfo(float).max), heights, slopes, starts, scale
+
+
+class NetworkMeans(Means):
+    """A rectifier is max(u + V, 0), and a logistic unit exp(u) / (exp(u) + exp(-V)).
+
+    Single precision is twice as fast. It is exact enough for a probability, unless the units are
+    large, as they are without scaling, or an isotonic curve magnifies its error.
+    """
+
+    def __init__(self, member: Additive, target: int, donors: np.ndarray) -> None:
+        super().__init__(member, target)
+        self._is_rectifier = member.activation == "relu"
+        curves = member.calibration.curves if member.calibration else ()
+        is_smooth = member.is_classifier and not any(isinstance(c, Isotonic) for c in curves)
+        is_single = is_smooth and np.abs(donors).max(axis=0).mean() < MAX_INSIDE / 4
+        self._dtype = np.dtype(np.float32 if is_single else float)
+        self._cut = MAX_OUTSIDE if is_single else MAX_DOUBLE_OUTSIDE
+        if is_single or not self._is_rectifier:
+            self.reach = self._cut - (MAX_OUTSIDE - MAX_INSIDE)
+        self._layers = [(w.astype(self._dtype), b.astype(self._dtype)) for w, b in member.layers]
+        self.cell_bytes = self._dtype.itemsize
+        self.slab_cells = 1 << (18 if len(self._layers) == 1 else 16)
+
+    def table(self, outside: np.ndarray) -> np.ndarray:
+        if not self._is_rectifier:
+            outside = np.exp(-outside.clip(-self._cut, self._cut))
+        return outside.astype(self._dtype, copy=False)
+
+    def __call__(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        inside = (inside if self._is_rectifier else np.exp(inside)).astype(self._dtype, order="C")
+        if len(self._layers) == 1:
+            margins = self._last_layer(table, inside)
+        else:
+            room = np.empty_like(table)
+            parts = [self._last_layer(*self._hidden_layers(table, row, room)) for row in inside]
+            margins = np.concatenate(parts, axis=1).reshape(-1, len(inside), *table.shape[:2])
+        return self.mean(np.moveaxis(margins, 0, -1))
+
+    def _hidden_layers(
+        self, table: np.ndarray, row: np.ndarray, room: np.ndarray
+    ) -> tuple[np.ndarray, np.ndarray]:
+        """The last hidden layer, split in the same way: its bias takes the place of `u`."""
+        from robustness.explainers.kernel_shap.additive_kernels import activate
+
+        for weights, bias in self._layers[:-1]:
+            active = room if table.shape == room.shape else np.empty_like(table)
+            activate(table, row, self._is_rectifier, active)
+            table, row = (active.reshape(-1, len(weights)) @ weights)[None], bias[None]
+            if not self._is_rectifier:
+                table, row = self.table(np.add(table, bias, out=table)), np.ones_like(row)
+        return table, row[None]
+
+    def _last_layer(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        """(margins, rows, coalitions, donors)."""
+        from robustness.explainers.kernel_shap.additive_kernels import weigh_units
+
+        weights, biases = self._layers[-1]
+        margins = np.empty((len(biases), len(inside), *table.shape[:2]), self._dtype)
+        for column, bias, found in zip(weights.T, biases, margins, strict=True):
+            weigh_units(table, inside, self._is_rectifier, column.copy(), bias, found)
+        return margins
+
+
+def means_for(member: Additive, target: int, donors: np.ndarray) -> Means:
+    """`donors` are the background's centred terms."""
+    if member.layers:
+        return NetworkMeans(member, target, donors.sum(axis=1))
+    if calibration := member.calibration:
+        curves = [curve for curve in calibration.curves if isinstance(curve, Isotonic)]
+        if curves and calibration.reads_margins:
+            return IsotonicMeans(member, target, curves)
+        return Means(member, target)
+    kinds: dict[Any, type[Means]] = {"identity": IdentityMeans, "exp": ExponentialMeans}
+    if member.is_classifier:
+        is_binary = len(member.bias) == 1
+        kinds = {"softmax": OddsMeans, "logistic": OddsMeans if is_binary else OneAgainstRestMeans}
+    return kinds.get(member.link, Means)(member, target)

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from operator import neg
 
 from pydantic import Field
 
@@ -82,12 +81,17 @@ def _check(rule: Rule, change: Bounds | float, name: str) -> None:
     # A fail limit inside the default watch limit is meant: there is then nothing to watch for.
     sets_watch = isinstance(change, Bounds) and change.watch is not None
     if sets_watch and rule.watch is not None and rule.fail is not None:
-        badness = {"above": float, "below": neg, "either": lambda r: max(r, 1 / r)}[rule.bad_side]
-        if badness(rule.watch) > badness(rule.fail):
+        if _badness(rule.watch, rule) > _badness(rule.fail, rule):
             raise InputError(
                 f"The watch limit of {name}, {rule.watch:g}, lies beyond its fail limit, "
                 f"{rule.fail:g}, so it could never warn. Swap them, or set fail further out."
             )
+
+
+def _badness(limit: float, rule: Rule) -> float:
+    if rule.bad_side == "either":
+        return max(limit, 1 / limit)
+    return limit if rule.bad_side == "above" else -limit
 
 
 def _changed(rule: Rule, change: Bounds | float) -> Rule:

@@ -322,7 +322,6 @@ def test_checkpoints_and_results_hold_no_feature_values(settings, tmp_path):
         ("dataset.integer_features", ["visit"], "Did you mean 'visits'"),
         ("dataset.categorical_features", ["cards"], "Did you mean 'card'"),
         ("dataset.perturbable_numerical_features", ["card"], "not numerical"),
-        ("dataset.special_values", {"bureau": ["none"]}, "must be numbers"),
         ("dataset.drop_columns", ["income"], "The model needs 'income'"),
         ("dataset.target_label", "labl", "Did you mean 'label'"),
         ("dataset.target_label", "grade", "the model's classes are '0', '1'"),

@@ -80,12 +80,13 @@ def _check(rule: Rule, change: Bounds | float, name: str) -> None:
             )
     # A fail limit inside the default watch limit is meant: there is then nothing to watch for.
     sets_watch = isinstance(change, Bounds) and change.watch is not None
-    if sets_watch and rule.watch is not None and rule.fail is not None:
-        if _badness(rule.watch, rule) > _badness(rule.fail, rule):
-            raise InputError(
-                f"The watch limit of {name}, {rule.watch:g}, lies beyond its fail limit, "
-                f"{rule.fail:g}, so it could never warn. Swap them, or set fail further out."
-            )
+    if not sets_watch or rule.watch is None or rule.fail is None:
+        return
+    if _badness(rule.watch, rule) > _badness(rule.fail, rule):
+        raise InputError(
+            f"The watch limit of {name}, {rule.watch:g}, lies beyond its fail limit, "
+            f"{rule.fail:g}, so it could never warn. Swap them, or set fail further out."
+        )
 
 
 def _badness(limit: float, rule: Rule) -> float:

@@ -32,6 +32,13 @@ _EPOCH_UNITS = {"date": "D"} | {
 }
 
 
+def with_float32_twins(codes: list[float]) -> list[float]:
+    """The codes, and what a float32 column makes of those that it cannot hold."""
+    with np.errstate(over="ignore"):
+        twins = np.array(codes, np.float32).tolist()
+    return codes + [twin for twin in twins if twin not in codes and np.isfinite(twin)]
+
+
 class SpecialValues(BaseModel):
     model_config = ConfigDict(frozen=True, defer_build=True)
 
@@ -112,10 +119,7 @@ class Field(BaseModel):
             [number for value in entry.values if (number := as_number(value)) is not None]
             for entry in self.special_values
         ]
-        return [
-            entry + [float(np.float32(value)) for value in entry if value % 1 > 0]
-            for entry in entries
-        ]
+        return [with_float32_twins(entry) for entry in entries]
 
     @property
     def all_special_numbers(self) -> list[float]:

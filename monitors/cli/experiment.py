@@ -6,7 +6,7 @@ from pathlib import Path
 
 import click
 
-from monitors.cli.options import write_json
+from monitors.cli.options import trust_option, write_json
 from monitors.cli.report import report_option, write_report
 from riskmon_core.files import check_outputs
 
@@ -32,6 +32,7 @@ Examples:
     metavar="MODULE",
     help="A module or .py file that registers components. May be repeated.",
 )
+@trust_option
 @report_option
 def experiment(
     config: Path,

@@ -8,8 +8,16 @@ import click
 
 from riskmon_core.errors import InputError
 from riskmon_core.files import write_atomically
+from robustness.components.trust import trusting_model_files
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+trust_option = click.option(
+    "--trust-model",
+    is_flag=True,
+    expose_value=False,
+    callback=lambda context, _, trust: context.with_resource(trusting_model_files(trust)),
+    help="Open a pickle, joblib or any skops file. It can run code, so it must be your own.",
+)
 PATH = click.Path(path_type=Path, readable=False)
 
 

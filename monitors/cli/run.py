@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from monitors.cli.options import PATH, role_options, write_json
+from monitors.cli.options import PATH, role_options, trust_option, write_json
 from monitors.cli.report import report_option, write_report
 from monitors.cli.schema import draft
 from riskmon_core.errors import InputError
@@ -21,6 +21,7 @@ FAILING = {"fail": ("fail",), "warn": ("fail", "warn")}
 @click.option("--schema", "schema_file", type=PATH, help="An extended Avro schema.")
 @role_options
 @click.option("--model", type=PATH, help="The model, whose explanations are then tested.")
+@trust_option
 @click.option("--params", "params_file", type=PATH, help="Parameters, in YAML.")
 @click.option("--out", type=PATH, help="Where to write the result; by default, standard output.")
 @report_option

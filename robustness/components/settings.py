@@ -18,6 +18,7 @@ def _refuse_boolean(given: Any) -> Any:
 
 
 Whole = Annotated[int, BeforeValidator(_refuse_boolean)]
+Number = Annotated[float, BeforeValidator(_refuse_boolean), Field(allow_inf_nan=False)]
 Seed = Annotated[Whole, Field(ge=0, lt=2**32)]
 SampleSize = Annotated[Whole, Field(gt=0, le=MAX_SAMPLE_SIZE)]
 SampleGroup = Annotated[
@@ -98,7 +99,23 @@ def _default_metrics() -> list[MetricBlock]:
     return [MetricBlock(name=name) for name in names]
 
 
-class MonitorRobustness(FeatureLists):
+class Scoring(Settings):
+    """How production called the model, where its file does not say."""
+
+    missing_category: str = "nan"
+    """What stood for a missing category when a CatBoost model was trained."""
+    missing_value: Number | None = None
+    """The number that stood for a missing one in training, such as XGBoost's `missing`."""
+    offset_column: Name | None = None
+    """A column that was added to the model's margin, such as the logarithm of an exposure."""
+
+    @property
+    def scoring(self) -> dict[str, Any]:
+        """As `load_model` takes them."""
+        return self.model_dump(include=set(Scoring.model_fields))
+
+
+class MonitorRobustness(FeatureLists, Scoring):
     """The `robustness` block of the monitor's parameters."""
 
     explainers: ExplainerBlocks | None = None
@@ -113,8 +130,6 @@ class MonitorRobustness(FeatureLists):
     random_seed: Seed = 0
     target_class: Label | None = None
     """The class to explain when there are more than two: by default the favourable, or the last."""
-    missing_category: str = "nan"
-    """What stood for a missing category when a CatBoost model was trained."""
 
     @field_validator("explainers", "perturbations", "metrics", mode="before")
     @classmethod

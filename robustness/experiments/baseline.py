@@ -39,7 +39,8 @@ class BaselineExperiment(Experiment):
         )
         return self.run.hashes | {
             "dataset": {k: sorted(v) if isinstance(v, list) else v for k, v in dataset.items()},
-            "model": config.model.model_dump(include={"target_class", "missing_category"})
+            "model": config.model.model_dump(include={"target_class"})
+            | {key: value for key, value in config.model.scoring.items() if value is not None}
             | {"decision_threshold": config.model.decision_threshold},
             "explainer": plan.explainers[stage.explainer].settings,
             "perturbation": plan.perturbations[stage.perturbation].settings,

@@ -24,6 +24,7 @@ from robustness.components.settings import (
     PerturbationBlocks,
     SampleGroup,
     SampleSize,
+    Scoring,
     Seed,
     Whole,
 )
@@ -49,15 +50,13 @@ class DatasetBlock(FeatureLists):
     """Free notes."""
 
 
-class ModelBlock(Settings):
+class ModelBlock(Scoring):
     architecture: str | None = None
     """By default, told from the file."""
     file_path: Place | None = None
     """Required, unless a fitted model is passed to run_experiment."""
     target_class: Label | None = None
     """The class to explain: by default, a binary model's second."""
-    missing_category: str = "nan"
-    """What stood for a missing category when a CatBoost model was trained."""
     metadata: Params = Field(default_factory=dict)
     """Free notes, and `decision_threshold`: the probability from which the class is predicted."""
 

@@ -19,7 +19,7 @@ from robustness.experiments.config import DatasetBlock, ExperimentConfig
 from robustness.models import Model, Predictor, load_model
 from robustness.models.labels import binary_indices, class_indices
 from robustness.study import StudyData
-from robustness.study.reading import read_column, read_features
+from robustness.study.reading import read_column, read_features, with_true_task
 
 
 @dataclass(frozen=True)
@@ -36,7 +36,7 @@ def read_model(config: ExperimentConfig, fitted: Any) -> Model:
             "Give the model once: as model.file_path in the config, or as run_experiment's `model`."
         )
     source = block.file_path if fitted is None else fitted
-    return load_model(source, block.architecture, missing_category=block.missing_category)
+    return load_model(source, block.architecture, **block.scoring)
 
 
 def read_inputs(config: ExperimentConfig, model: Model, plan: StudyPlan) -> ExperimentInputs:
@@ -48,6 +48,7 @@ def read_inputs(config: ExperimentConfig, model: Model, plan: StudyPlan) -> Expe
     ]
     model = _named(model, dataset, tables[0])
     space, profile, training, test = read_features(model, tables, dataset, dataset.special_values)
+    model = with_true_task(model, space, training, _classes(dataset, tables[0]))
     target = block.target_class
     if target is None and dataset.positive_label is not None and model.classes:
         found = find_level(dataset.positive_label, model.classes)
@@ -79,6 +80,15 @@ def read_inputs(config: ExperimentConfig, model: Model, plan: StudyPlan) -> Expe
         hashes["model_sha256"] = file_sha256(block.file_path)
         paths.append(block.file_path)
     return ExperimentInputs(study, hashes, paths)
+
+
+def _classes(dataset: DatasetBlock, table: Table) -> list[Any] | None:
+    """The label's values, if they are words or there are only two."""
+    if dataset.target_label is None or dataset.target_label not in table:
+        return None
+    labels = read_column(table, dataset.target_label).dropna()
+    values = sorted(labels.unique().tolist())
+    return values if len(values) <= (MAX_CLASSES if labels.dtype == "category" else 2) else None
 
 
 def _named(model: Model, dataset: DatasetBlock, table: Table) -> Model:

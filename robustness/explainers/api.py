@@ -7,13 +7,15 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from riskmon_core.errors import InputError
-from riskmon_core.frames import read_frames
 from riskmon_core.settings import parse
 from riskmon_core.tables import Source, open_table
 from robustness.components.registry import EXPLAINERS
+from robustness.components.settings import Scoring
 from robustness.explainers.base import SEEDS
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
+from robustness.models.frames import read_model_frames
+from robustness.study.reading import with_true_task
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,6 +40,8 @@ def explain(
     *,
     target_class: Any = None,
     missing_category: str = "nan",
+    missing_value: float | None = None,
+    offset_column: str | None = None,
     **params: Any,
 ) -> Explanation:
     """Explain `rows` for a model file or fitted object, against the whole of `background`.
@@ -51,16 +55,26 @@ def explain(
         raise InputError(f"random_seed must be a whole number from 0 to {SEEDS - 1}.")
     if background is None and kind.is_random:
         raise InputError(f"{method} needs a background. Pass rows of the training data.")
-    tables = {"the background": rows if background is None else background, "the rows": rows}
-    columns = open_table(tables["the background"], "the background").columns
-    loaded = load_model(model, missing_category=missing_category).named_after(columns)
+    given = {
+        "missing_category": missing_category,
+        "missing_value": missing_value,
+        "offset_column": offset_column,
+    }
+    loaded = load_model(model, **parse(Scoring, given, "the arguments of explain").scoring)
+    sources = {"the background": rows if background is None else background, "the rows": rows}
+    expected = loaded.feature_names or ()
+    tables = [open_table(source, what, expected) for what, source in sources.items()]
+    loaded = loaded.named_after(tables[0].columns)
     names = list(loaded.feature_names or ())
-    training, table = read_frames(tables, names, loaded.categorical_features)
-    space = FeatureSpace.fit(names, training, table)
-    predictor = Predictor(loaded, space, target_class)
+    frames = read_model_frames(loaded, tables)
+    space = FeatureSpace.fit(names, *frames)
+    training, table = map(space.encode, frames)
+    predictor = Predictor(with_true_task(loaded, space, training, None), space, target_class)
+    if loaded.saved_by:  # TreeSHAP would never look at the probabilities
+        predictor.output(table)
     with threadpool_limits(1, "blas"):
-        explainer = kind(predictor, space.encode(training), settings, int(random_seed), None, True)
-        found, about = explainer.explain(space.encode(table)), explainer.describe()
+        explainer = kind(predictor, training, settings, int(random_seed), None, True)
+        found, about = explainer.explain(table), explainer.describe()
     return Explanation(
         found.values, found.base_values, names, about["units"], about["path"], found.local_fit
     )

@@ -11,6 +11,11 @@ import pandas as pd
 from riskmon_core.errors import InputError
 
 
+def level_order(level: Any) -> tuple[int, Any]:
+    """Numbers by value, then everything else by its text."""
+    return (0, level) if isinstance(level, int | float) else (1, str(level))
+
+
 @dataclass(frozen=True, eq=False)
 class FeatureSpace:
     """Turns frames into float64 matrices, with a code for each level of a category, and back.
@@ -41,8 +46,8 @@ class FeatureSpace:
             if isinstance(columns[0].dtype, pd.CategoricalDtype):
                 seen, *later = (set(column.dropna().unique().tolist()) for column in columns)
                 missing = [None] if has_missing[position] else []
-                unseen = sorted(set().union(*later) - seen)
-                levels[position] = (*sorted(seen), *missing, *unseen)
+                unseen = sorted(set().union(*later) - seen, key=level_order)
+                levels[position] = (*sorted(seen, key=level_order), *missing, *unseen)
                 with_unseen += [name] * bool(unseen)
             elif special_values and len(special_values.get(name, ())):
                 special[position] = np.unique(np.asarray(special_values[name], dtype=float))

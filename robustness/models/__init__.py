@@ -6,11 +6,12 @@ from robustness.models.lightgbm_model import LightGBMModel
 from robustness.models.loading import load_model
 from robustness.models.predictor import Predictor
 from robustness.models.sklearn_model import ScikitLearnModel
+from robustness.models.statsmodels_model import StatsmodelsModel
 from robustness.models.xgboost_model import XGBoostModel
 
 MODEL_SUFFIXES = tuple(
     suffix
-    for kind in (CatBoostModel, XGBoostModel, LightGBMModel, ScikitLearnModel)
+    for kind in (CatBoostModel, XGBoostModel, LightGBMModel, ScikitLearnModel, StatsmodelsModel)
     for suffix in kind.suffixes
 )
 

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Sequence
 from copy import copy
 from functools import cached_property
+from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any, ClassVar, Literal, NamedTuple
@@ -14,6 +15,7 @@ import pandas as pd
 from riskmon_core.errors import InputError
 from robustness.models.additive import Additive
 from robustness.models.calibration import Calibration, Link
+from robustness.models.levels import RawLevels, match_levels
 from robustness.models.trees import Forest, ObliviousTrees
 
 Task = Literal["binary", "multiclass", "regression"]
@@ -38,6 +40,10 @@ class Model:
     threshold: float | None = None
     """The cut for the second of two classes, where the model stores one."""
     has_trees: bool = False
+    missing_value: float | None = None
+    """The number that stood for a missing one in training."""
+    saved_by: str | None = None
+    """The library and version that wrote the file, where it is not the installed one."""
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
         self.fitted = fitted
@@ -51,6 +57,36 @@ class Model:
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """A column of probabilities for each class, or one of values. Features are in order."""
         raise NotImplementedError
+
+    def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
+        """`predict`, with a number added to each row's margin."""
+        raise InputError(
+            "offset_column needs a model with a known margin: boosted trees, a linear model or "
+            "statsmodels results. Give an object whose predict adds the offset itself."
+        )
+
+    def as_classifier(self, frame: pd.DataFrame, classes: Sequence[Any] | None) -> "Model":
+        """This model or, if it only looked like a regression, the classifier that it is.
+
+        `frame` holds some rows, and `classes` those of the data, where they are known.
+        """
+        return self
+
+    def known_levels(self, position: int) -> Sequence[Any]:
+        """The levels of a feature that the model met in training, as far as it stores them."""
+        return ()
+
+    def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
+        """For each level of a feature in each table, what `predict` is to be given."""
+        return match_levels(tables, self.known_levels(position))
+
+    def library_column(self, position: int, column: pd.Series) -> Any:
+        """A `category` column as the library's own `predict` takes it, for a wrapper around it."""
+        return column
+
+    def scorings_to_try(self) -> dict[str, "Model"]:
+        """Other ways in which production may have called this model, by what to tell the user."""
+        return {}
 
     def last_step(self) -> "LastStep | None":
         """The model in two parts, if it starts with steps that transform each feature apart."""
@@ -76,17 +112,19 @@ class Model:
         names = self.feature_names
         return tuple(names[position] for position in self.categorical_positions) if names else ()
 
-    def named_after(self, columns: Sequence[str]) -> "Model":
+    def named_after(self, columns: Sequence[str], others: Sequence[str] = ()) -> "Model":
         """This model, with its features called as in a table that has these candidate columns.
 
-        A model that stores no names takes all the columns, in their order.
+        A model that stores no names takes all the columns, in their order. One that stores names
+        may also read the table's `others`.
         """
         if self.feature_names is None:
             self.check_width(len(columns))
             names = tuple(columns)
         else:
             # LightGBM stores a space in a name as an underscore.
-            spelt = {name.replace(" ", "_"): name for name in columns} | {n: n for n in columns}
+            offered = [*others, *columns]
+            spelt = {name.replace(" ", "_"): name for name in offered} | {n: n for n in offered}
             names = tuple(spelt.get(name, name) for name in self.feature_names)
         named = copy(self)
         named.feature_names = names
@@ -127,6 +165,22 @@ class TreeModel(Model):
     def tree_members(self) -> "list[TreeMember]":
         return [TreeMember(self, None)] if self.has_trees and self.link else []
 
+    replaced_intercept = 0.0
+    """The part of the margin that the library leaves out when it is given an offset."""
+
+    def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
+        if self.link is None or (self.link == "identity" and self.classes):
+            return super().predict_with_offset(frame, offsets)
+        margins = self.margins(frame) + (offsets - self.replaced_intercept)[:, None]
+        return as_outputs(apply_link(self.link, margins), self)
+
+    def as_classifier(self, frame: pd.DataFrame, classes: Sequence[Any] | None) -> Model:
+        if self.classes or self.link != "logistic" or len(classes or ()) != 2:
+            return self
+        classifier = copy(self)
+        classifier.classes = (0, 1)
+        return classifier
+
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         """A column for each class, or one in all for a regression or a binary model."""
         raise NotImplementedError
@@ -152,6 +206,22 @@ class TreeModel(Model):
 class TreeMember(NamedTuple):
     model: TreeModel
     calibration: Calibration | None
+
+
+def apply_link(link: Link | None, margins: np.ndarray) -> np.ndarray:
+    from scipy.special import expit, softmax
+
+    links = {"logistic": expit, "softmax": lambda m: softmax(m, axis=1), "exp": np.exp}
+    return links.get(link or "", np.asarray)(margins)
+
+
+def version_advice(saved_by: str | None) -> str:
+    if saved_by is None:
+        return ""
+    return (
+        f"It was saved by {saved_by}, and {version('scikit-learn')} is installed, which can "
+        "misread it. Fit and save it again with the installed version."
+    )
 
 
 def require_extra(package: str) -> None:

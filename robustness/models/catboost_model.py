@@ -1,5 +1,7 @@
 """CatBoost models."""
 
+import json
+from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
@@ -8,10 +10,19 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
+from riskmon_core.levels import label_of
 from robustness.components.registry import MODELS
 from robustness.models.base import TreeModel, TreeShap, refuse_several_targets, stored_names
 from robustness.models.catboost_export import Export, export, reloaded, signed
 from robustness.models.columns import to_float32, to_matrix
+from robustness.models.levels import (
+    MISSING,
+    MISSING_WORDS,
+    NONE,
+    RawLevels,
+    match_levels,
+    typed_levels,
+)
 from robustness.models.trees import Forest, ObliviousTrees
 from robustness.models.trial import try_apart
 
@@ -35,12 +46,13 @@ class CatBoostModel(TreeModel):
         self.feature_names = stored_names(self._names, "")
         self.feature_count = len(self._names)
         self.categorical_positions = tuple(fitted.get_cat_feature_indices())
-        has_params = "params" in fitted.get_metadata()  # a sum of models has none
-        loss = fitted.get_all_params().get("loss_function", "").split(":")[0] if has_params else ""
+        loss = _loss(fitted)
         self.classes = tuple(np.asarray(fitted.classes_).tolist())
         if not self.classes and loss in ("Logloss", "CrossEntropy"):
             self.classes = (0, 1)
-        margins = np.size(fitted.get_scale_and_bias()[1])
+        # This loss predicts the value, then its variance.
+        self._n_margins = 1 if loss == "RMSEWithUncertainty" else None
+        margins = self._n_margins or np.size(fitted.get_scale_and_bias()[1])
         if loss in ("MultiLogloss", "MultiCrossEntropy") or (margins > 1 and not self.classes):
             raise refuse_several_targets()
         if not self.classes:
@@ -57,6 +69,30 @@ class CatBoostModel(TreeModel):
     @classmethod
     def read(cls, path: Path) -> Any:
         return try_apart("catboost", path)
+
+    def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
+        """CatBoost stores hashes, so it is asked about each likely text. See also `_spell`."""
+        if position not in self.categorical_positions:
+            return super().levels_as_trained(position, tables)
+        texts = dict.fromkeys((self.missing_category, *MISSING_WORDS))
+        for table, typed in zip(tables, typed_levels(tables), strict=True):
+            for level, value in zip(table.levels, typed, strict=True):
+                if isinstance(value, str):
+                    texts |= dict.fromkeys((level, *_spellings(label_of(value))))
+                elif isinstance(level, str) and level not in (NONE, *_spellings(value)):
+                    texts[level] = None
+        hashes = zip(texts, self._hash(list(texts)), strict=True)
+        known: list[Any] = [text for text, one in hashes if one in self._known_hashes[position]]
+        if self.missing_category in known or self.missing_category != "nan":
+            known = [
+                MISSING,
+                *(text for text in known if text != "nan" or text != self.missing_category),
+            ]
+        return match_levels(tables, known)
+
+    def library_column(self, position: int, column: pd.Series) -> Any:
+        texts = self._spell(position, column.cat.categories.tolist())
+        return np.array(texts, dtype=object)[column.cat.codes]
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         if self.classes:
@@ -86,16 +122,16 @@ class CatBoostModel(TreeModel):
             table = LeafShap(self._export, len(self._names))
             return lambda frame: table.values(
                 self.fitted.calc_leaf_indexes(self._pool(frame), thread_count=1)
-            )
+            )[:, : self._n_margins]
         # CatBoost's values for other trees add up to the prediction only after this round trip.
         fitted = self.fitted if self._export.is_oblivious else reloaded(self.fitted)
         return lambda frame: fitted.get_feature_importance(
             self._pool(frame), type="ShapValues", thread_count=1
-        ).reshape(len(frame), -1, len(self._names) + 1)
+        ).reshape(len(frame), -1, len(self._names) + 1)[:, : self._n_margins]
 
     def _predict(self, frame: pd.DataFrame, kind: str) -> np.ndarray:
         outputs = self.fitted.predict(self._pool(frame), prediction_type=kind, thread_count=1)
-        return outputs.reshape(len(frame), -1)
+        return outputs.reshape(len(frame), -1)[:, : self._n_margins]
 
     def _pool(self, frame: pd.DataFrame) -> Any:
         from catboost import Pool
@@ -138,10 +174,14 @@ class CatBoostModel(TreeModel):
         """The text that each level had in training, and the text for missing.
 
         CatBoost keeps only hashes of texts, and a file does not say whether its 1 was "1" or "1.0"
-        there. So each level takes the first of its likely spellings that the model knows.
+        there. So a number takes the first of its likely spellings that the model knows.
         """
         keys = [(position, type(level), level) for level in levels]
-        options = {key: _spellings(key[2]) for key in keys if key not in self._spellings}
+        options = {
+            key: [key[2]] if isinstance(key[2], str) else _spellings(key[2])
+            for key in keys
+            if key not in self._spellings
+        }
         self._hash([text for texts in options.values() for text in texts])
         for key, texts in options.items():
             known = self._known_hashes[position]
@@ -167,6 +207,12 @@ class CatBoostModel(TreeModel):
             for text in new:
                 self._hashes[text] = found[text] if text in found else self._hash([text])[0]
         return [self._hashes[text] for text in texts]
+
+
+def _loss(fitted: Any) -> str:
+    """Empty for a sum of models, which predicts its raw value or its classes' probabilities."""
+    params = json.loads(dict(fitted.get_metadata()).get("params") or "{}")
+    return params.get("loss_function", {}).get("type", "")
 
 
 def _spellings(level: Any) -> list[str]:

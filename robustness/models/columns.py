@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
-from riskmon_core.levels import label_of
+from robustness.models.levels import NONE
 
 Coder = Callable[[list[Any]], Sequence[float] | np.ndarray]
 """From a column's levels to a number for each, and a last one for missing."""
@@ -43,15 +43,20 @@ class StoredLevels:
     """Codes by position among the levels that a model stores. Unseen levels count as missing."""
 
     def __init__(self, stored: Sequence[Any]) -> None:
-        # A level as stored wins over another that only shares its spelling.
-        self._codes = {label_of(level): code for code, level in enumerate(stored)}
-        self._codes |= {str(level): code for code, level in enumerate(stored)}
+        self.levels = list(stored)
+        self._codes = {level: code for code, level in enumerate(stored)}
 
     def __call__(self, levels: list[Any]) -> list[float]:
-        return [*(self._codes.get(str(level), self._by_label(level)) for level in levels), np.nan]
+        return [*(self._codes.get(level, np.nan) for level in levels), np.nan]
 
-    def _by_label(self, level: Any) -> float:
-        return self._codes.get(label_of(level), np.nan)
+
+def plain_column(column: pd.Series) -> np.ndarray:
+    """A `category` column as the numbers or the text that its levels are."""
+    levels = column.cat.categories
+    if levels.dtype.kind in "fiub" or levels.empty:
+        return column.to_numpy(float if column.hasnans or levels.empty else levels.dtype)
+    cells = [None if level == NONE else level for level in levels]
+    return np.array([*cells, np.nan], dtype=object)[column.cat.codes]
 
 
 def to_float32(matrix: np.ndarray) -> np.ndarray:

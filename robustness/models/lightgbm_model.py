@@ -17,6 +17,7 @@ from robustness.models.base import (
     stored_names,
 )
 from robustness.models.columns import Coder, StoredLevels, to_matrix
+from robustness.models.levels import MISSING
 from robustness.models.trees import LEAF, Forest, Tree, check_nodes, set_bits
 from robustness.models.trial import try_apart
 
@@ -89,6 +90,16 @@ class LightGBMModel(TreeModel):
         for tree in map(_tree, trees):
             check_nodes(tree.children, tree.column, int(header["max_feature_idx"]) + 1)
         return try_apart("lightgbm", path)
+
+    def known_levels(self, position: int) -> list[Any]:
+        stored = self._stored
+        if len(stored) == len(self.categorical_positions):
+            pairs = zip(self.categorical_positions, stored, strict=True)
+            stored = [levels for at, levels in pairs if at == position]
+        return [*(level for one in stored for level in one.levels), MISSING]
+
+    def library_column(self, position: int, column: pd.Series) -> Any:
+        return column if self._stored else column.to_numpy(float)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         return as_outputs(self._predict(frame), self)

@@ -1,45 +1,83 @@
 """From a file or a fitted object to a `Model`."""
 
 import re
+import warnings
+from copy import copy
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from riskmon_core.errors import InputError
 from robustness.components.registry import MODELS
-from robustness.models.base import Model
+from robustness.components.trust import allow_imports_for, is_trusting
+from robustness.models.base import Model, version_advice
+from robustness.models.offset import OffsetModel
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
-PICKLE_SIGNATURE = rb"\x80[\x02-\x05]"
+# A pickle, or one that joblib has compressed with zlib, gzip, bz2 or xz.
+PICKLE_SIGNATURE = rb"\x80[\x02-\x05]|x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ"
 FORMATS = (
     "CatBoost's .cbm, XGBoost's .json or .ubj, LightGBM's text format, or scikit-learn in .skops"
 )
 
 
 def load_model(
-    source: Any, architecture: str | None = None, *, missing_category: str = "nan"
+    source: Any,
+    architecture: str | None = None,
+    *,
+    missing_category: str = "nan",
+    missing_value: float | None = None,
+    offset_column: str | None = None,
 ) -> Model:
-    """From a path or a fitted object. CatBoost reads a missing level as `missing_category`."""
-    if isinstance(source, Model):
-        return source
+    """From a path or a fitted object. The keywords are the settings of the same names."""
+    model = source if isinstance(source, Model) else _load(source, architecture, missing_category)
+    if missing_value is not None:
+        model = copy(model)
+        model.missing_value = missing_value
+    if offset_column is None or isinstance(model, OffsetModel):
+        return model
+    return OffsetModel(model, offset_column)
+
+
+def _load(source: Any, architecture: str | None, missing_category: str) -> Model:
     named = MODELS.get(architecture) if architecture else None
     is_file = isinstance(source, str | PathLike)
+    notices: list[warnings.WarningMessage] = []
     try:
-        if not is_file:
-            return (named or architecture_of(source))(source, missing_category)
-        kind = _architecture_of_file(Path(source), named)
-        return kind(kind.read(Path(source)), missing_category)
+        kind, fitted = named, source
+        if is_file:
+            with warnings.catch_warnings(record=True) as notices:
+                warnings.simplefilter("always")
+                kind, fitted = _read(Path(source), named)
+        model = (kind or architecture_of(fitted))(fitted, missing_category)
     except InputError:
         raise
     except OSError as error:
         raise InputError(f"Cannot read the model: {error}. Check its path and rights.") from None
     except Exception as error:  # what a library raises on a damaged model is not documented
+        cause = f"{type(error).__name__}: " + str(error).strip().partition("\n")[0][:200]
+        if is_file and is_trusting() and isinstance(error, ImportError | AttributeError):
+            raise InputError(
+                f"The model file {source} needs code that is not here ({cause}). Install the "
+                "packages that it was trained with. Put your own classes in a module beside it, "
+                "and save it from a script that imports them."
+            ) from error
         problem = f"file {source} is damaged" if is_file else "is not fitted, or not supported"
-        cause = str(error).strip().partition("\n")[0][:200]
         raise InputError(
-            f"The model {problem} ({type(error).__name__}: {cause}). Give a fitted model, "
-            f"or one saved as {FORMATS}."
+            f"The model {problem} ({cause}). "
+            + (
+                version_advice(_saved_by(notices))
+                or f"Give a fitted model, or one saved as {FORMATS}."
+            )
         ) from error
+    model.saved_by = _saved_by(notices)
+    return model
+
+
+def _saved_by(notices: list[warnings.WarningMessage]) -> str | None:
+    """scikit-learn warns as it restores an estimator that another version saved."""
+    versions = (getattr(notice.message, "original_sklearn_version", None) for notice in notices)
+    return next((f"scikit-learn {version}" for version in versions if version), None)
 
 
 def architecture_of(fitted: Any) -> type[Model]:
@@ -49,8 +87,8 @@ def architecture_of(fitted: Any) -> type[Model]:
     return next((kind for kind in kinds if kind.package == package), MODELS.get("ScikitLearn"))
 
 
-def _architecture_of_file(path: Path, named: type[Model] | None) -> type[Model]:
-    """By the file's first bytes or, for an architecture without a signature, its ending."""
+def _read(path: Path, named: type[Model] | None) -> tuple[type[Model] | None, Any]:
+    """The architecture, by the first bytes or else the ending, and the fitted object."""
     if not path.is_file():
         raise InputError(f"The model file {path} does not exist. Check its path.")
     with path.open("rb") as file:
@@ -58,9 +96,14 @@ def _architecture_of_file(path: Path, named: type[Model] | None) -> type[Model]:
     kinds = [MODELS.get(name) for name in MODELS.names()]
     signed = [kind for kind in kinds if kind.signature and re.match(kind.signature, start)]
     if not signed and (re.match(PICKLE_SIGNATURE, start) or path.suffix.lower() in PICKLE_SUFFIXES):
+        if is_trusting():
+            import joblib
+
+            allow_imports_for(path)
+            return named, joblib.load(path)
         raise InputError(
-            f"The model file {path} is a pickle, which can run any code and is never loaded. "
-            "Convert it where you trust it:\n"
+            f"The model file {path} is a pickle, which can run any code. If it is your own, add "
+            "--trust-model on the command line. Otherwise convert it where you trust it:\n"
             f"    model = joblib.load({path.name!r})\n"
             '    skops.io.dump(model, "model.skops")       # scikit-learn\n'
             '    model.save_model("model.cbm")             # CatBoost\n'
@@ -68,7 +111,7 @@ def _architecture_of_file(path: Path, named: type[Model] | None) -> type[Model]:
             '    model.booster_.save_model("model.txt")    # LightGBM'
         )
     if named and (named in signed or not named.signature):
-        return named
+        return named, named.read(path)
     if named and signed:
         raise InputError(
             f"The model file {path} holds a {signed[0].name} model, not {named.name}. "
@@ -76,7 +119,9 @@ def _architecture_of_file(path: Path, named: type[Model] | None) -> type[Model]:
         )
     by_ending = [kind for kind in kinds if not kind.signature and path.suffix in kind.suffixes]
     if found := by_ending + signed:
-        return found[0]
+        fitted = found[0].read(path)
+        # A trusted skops file may hold another library's estimator.
+        return None if found[0].package == "sklearn" else found[0], fitted
     raise InputError(
         f"The model file {path} is damaged, or in none of the formats that can be read: {FORMATS}."
     )

@@ -10,7 +10,7 @@ import pandas as pd
 from riskmon_core.errors import InputError, listing
 from riskmon_core.levels import find_level, label_of
 from robustness.features import FeatureSpace
-from robustness.models.base import Model
+from robustness.models.base import Model, version_advice
 
 
 class Predictor:
@@ -62,7 +62,7 @@ class Predictor:
         self, step: Callable[[pd.DataFrame], np.ndarray], matrix: np.ndarray
     ) -> np.ndarray:
         """What a part of the model makes of encoded rows."""
-        with blaming_the_model(self.space):
+        with blaming_the_model(self.space, self.model):
             return step(self.space.decode(matrix))
 
     def terms(self, matrix: np.ndarray) -> list[np.ndarray]:
@@ -78,7 +78,7 @@ class Predictor:
         shape = (len(frame), len(model.classes) or 1)
         if not len(frame):
             return np.empty(shape)
-        with blaming_the_model(self.space):
+        with blaming_the_model(self.space, self.model):
             outputs = np.asarray(model.predict(frame), dtype=float)
         if outputs.shape != shape:
             raise InputError(
@@ -90,18 +90,32 @@ class Predictor:
                 "The model predicted NaN or infinity. Check that it accepts the data's missing "
                 "and infinite values, and that its file is whole."
             )
+        if model.classes:
+            _check_probabilities(outputs, self.model.saved_by)
         return outputs
 
 
+def _check_probabilities(outputs: np.ndarray, saved_by: str | None) -> None:
+    least, most = outputs.min(), outputs.max()
+    # One-against-all models need not add up to 1, but those that scikit-learn saves do.
+    adds_up = saved_by is None or np.allclose(outputs.sum(axis=1), 1, atol=1e-3)
+    if least < -1e-6 or most > 1 + 1e-6 or not adds_up:
+        raise InputError(
+            f"The model's probabilities run from {least:.3g} to {most:.3g}, where they must lie "
+            "from 0 to 1 and add up to 1. "
+            + (version_advice(saved_by) or "Give a model whose predict_proba gives probabilities.")
+        )
+
+
 @contextmanager
-def blaming_the_model(space: FeatureSpace) -> Iterator[None]:
+def blaming_the_model(space: FeatureSpace, model: Model | None = None) -> Iterator[None]:
     """A library has many ways to refuse rows. Its words may quote one, so they are left out."""
     try:
         yield
     except (InputError, MemoryError, OSError):
         raise
     except Exception as error:
-        hints = []
+        hints = [version_advice(model.saved_by)] if model and model.saved_by else []
         if space.with_unseen_levels:
             hints.append(
                 f"Levels that the baseline lacks occur in {listing(space.with_unseen_levels)}: "

@@ -10,19 +10,23 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
-from riskmon_core.levels import label_of
+from riskmon_core.limits import MAX_CLASSES
 from robustness.components.registry import MODELS
 from robustness.models.additive import Additive
 from robustness.models.base import (
     LastStep,
+    Link,
+    Model,
     TreeMember,
     TreeModel,
     TreeShap,
+    apply_link,
     as_outputs,
     refuse_several_targets,
 )
 from robustness.models.columns import to_matrix
-from robustness.models.sklearn_parts import parts_of
+from robustness.models.labels import UNLABELLED, class_indices
+from robustness.models.levels import RawLevels
 from robustness.models.trees import Forest, ObliviousTrees
 
 
@@ -35,30 +39,25 @@ class ScikitLearnModel(TreeModel):
     package = "sklearn"
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
+        from robustness.models.sklearn_columns import TrainedColumns
         from robustness.models.sklearn_steps import take_apart
 
         super().__init__(fitted, missing_category)
         _check_predicts(fitted)
-        self._names = [str(name) for name in getattr(fitted, "feature_names_in_", ())]
+        names = [str(name) for name in getattr(fitted, "feature_names_in_", ())]
+        self._columns = TrainedColumns(fitted, names, missing_category)
+        self.categorical_positions = self._columns.categorical_positions
+        self._names = self._columns.names
         self.feature_names = tuple(self._names) or None
         self.feature_count = getattr(fitted, "n_features_in_", None)
-        if hasattr(fitted, "predict_proba"):
+        self._gives = "probabilities" if hasattr(fitted, "predict_proba") else "values"
+        if self._gives == "values" and hasattr(fitted, "classes_"):
+            self._gives = "labels"
+        if self._gives != "values":
             self.classes = tuple(np.asarray(getattr(fitted, "classes_", (0, 1))).tolist())
         self._end_in(*take_apart(fitted))
         if self.task == "binary":
             self.threshold = _stored_threshold(fitted)
-
-        # What the encoders have seen, by the column's name or, if they do not know it, under None.
-        self._levels: dict[str | None, list[Any]] = {}
-        for part in parts_of(fitted):
-            stored = getattr(part, "__dict__", {}).get("categories_", ())
-            names = getattr(part, "feature_names_in_", None) if len(stored) else None
-            for at, levels in enumerate(stored):
-                name = names[at] if names is not None and names[at] in self._names else None
-                self._levels.setdefault(name, []).extend(levels.tolist())
-        self.categorical_positions = tuple(
-            at for at, name in enumerate(self._names) if name in self._levels
-        )
 
     @classmethod
     def read(cls, path: Path) -> Any:
@@ -66,12 +65,73 @@ class ScikitLearnModel(TreeModel):
 
         return read_skops(path)
 
+    def named_after(self, columns: Sequence[str], others: Sequence[str] = ()) -> Model:
+        from robustness.models.sklearn_columns import TrainedColumns
+
+        named = super().named_after(columns, others)
+        if self.feature_names is None and self.feature_count is None:
+            # Such an object gets the table's names, by which its parts may know the columns.
+            assert isinstance(named, ScikitLearnModel)
+            named._columns = TrainedColumns(self.fitted, columns, self.missing_category)
+            named.categorical_positions = named._columns.categorical_positions
+        return named
+
+    def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
+        return self._columns.levels_as_trained(position, tables)
+
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        answers = self._answers(frame)
+        if self._gives != "labels":
+            return as_outputs(answers, self)
+        decided = class_indices(pd.Series(np.ravel(answers)), self.classes)
+        if decided is None or (decided == UNLABELLED).any():
+            raise InputError(
+                "The model's predict gave a value that is none of its classes. List them all in "
+                "its attribute classes_."
+            )
+        return np.eye(len(self.classes))[decided]
+
+    def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
+        link = None if self.has_trees else _linear_link(self._last)
+        if link is None:
+            return super().predict_with_offset(frame, offsets)
+        from scipy.special import logit
+
+        margins = {"logistic": logit, "exp": np.log}.get(link, np.asarray)(
+            self.predict(frame)[:, -1]
+        )
+        return as_outputs(apply_link(link, margins + offsets), self)
+
+    @property
+    def replaced_intercept(self) -> float:  # type: ignore[override]
+        return self._trees.replaced_intercept
+
+    def as_classifier(self, frame: pd.DataFrame, classes: Sequence[Any] | None) -> Model:
+        """An object with nothing but `predict` may give labels, or one class's probability."""
+        if self.classes or type(self.fitted).__module__.startswith("sklearn."):
+            return super().as_classifier(frame, classes)
+        answers = pd.Series(np.ravel(self._answers(frame))).infer_objects()
+        found, other = sorted(answers.dropna().unique().tolist()), copy(self)
+        if answers.dtype.kind in "fiu" and not classes:
+            return self
+        if classes and class_indices(answers, classes) is not None:
+            other._gives, other.classes = "labels", tuple(classes)
+        elif answers.dtype.kind in "fiub" and len(classes or (0, 1)) == 2:
+            if not answers.between(0, 1).all():
+                return self
+            other.classes = (0, 1)
+        elif len(found) <= MAX_CLASSES and answers.dtype.kind != "f":
+            other._gives, other.classes = "labels", tuple(found)
+        return other
+
+    def _answers(self, frame: pd.DataFrame) -> Any:
         from joblib import parallel_config
 
-        method = self.fitted.predict_proba if self.classes else self.fitted.predict
+        method = getattr(
+            self.fitted, "predict_proba" if self._gives == "probabilities" else "predict"
+        )
         with parallel_config("sequential"), self._openmp.limit(limits=1):
-            return as_outputs(method(self._as_trained(frame)), self)
+            return method(self._as_trained(frame))
 
     def last_step(self) -> LastStep | None:
         if not self._steps or self._sources is None:
@@ -139,17 +199,17 @@ class ScikitLearnModel(TreeModel):
     def _as_trained(self, frame: pd.DataFrame) -> Any:
         """The table with the names, and the types of level, that the estimator was fitted on."""
         frame = frame.set_axis(self._names or frame.columns, axis=1, copy=False)
-        for name, dtype in frame.dtypes.items() if self._levels else ():
-            stored = self._levels.get(name, self._levels.get(None))
-            if dtype == "category" and stored:
-                spelt = {label_of(one): one for one in stored} | {str(one): one for one in stored}
-                levels = [
-                    spelt.get(str(one), spelt.get(label_of(one), one)) for one in dtype.categories
-                ]
-                frame = frame.assign(**{name: frame[name].cat.rename_categories(levels)})
+        categorical = np.flatnonzero(frame.dtypes == "category").tolist()
+        if categorical:
+            frame = frame.copy(deep=False)
+            for position in categorical:
+                frame.isetitem(
+                    position, self._columns.as_trained(position, frame.iloc[:, position])
+                )
         if self._names or self.feature_count is None:
             return frame
-        return frame.to_numpy() if self._levels else to_matrix(frame, {})
+        is_numeric = all(dtype.kind in "fiub" for dtype in frame.dtypes)
+        return frame.to_numpy(float if is_numeric else object)
 
     def _transform(self, frame: pd.DataFrame) -> pd.DataFrame:
         """What reaches the last step."""
@@ -169,7 +229,10 @@ def _check_predicts(fitted: Any) -> None:
     from sklearn.utils.validation import check_is_fitted
 
     kind = type(fitted).__name__
-    if isinstance(fitted, BaseEstimator) and type(fitted).__module__.startswith("sklearn."):
+    is_built_in = isinstance(fitted, BaseEstimator) and type(fitted).__module__.startswith(
+        "sklearn."
+    )
+    if is_built_in:
         check_is_fitted(fitted)
     classes = getattr(fitted, "classes_", None)
     # A network counts each of its classes as an output.
@@ -183,12 +246,26 @@ def _check_predicts(fitted: Any) -> None:
     if classes is not None and len(classes) < 2:
         raise InputError(f"The {kind} has seen one class only. Train it on two or more.")
     if not hasattr(fitted, "predict_proba") and (
-        classes is not None or not hasattr(fitted, "predict")
+        not hasattr(fitted, "predict") or (classes is not None and is_built_in)
     ):
         raise InputError(
             f"The {kind} has no predict_proba. Give a classifier that gives probabilities (see "
             "CalibratedClassifierCV), a regressor with predict, or the path of a model file."
         )
+
+
+def _linear_link(estimator: Any) -> Link | None:
+    from sklearn import linear_model
+
+    if isinstance(estimator, linear_model.LogisticRegression):
+        return "logistic"
+    if isinstance(estimator, linear_model.PoissonRegressor | linear_model.GammaRegressor):
+        return "exp"
+    if isinstance(estimator, linear_model.TweedieRegressor):
+        is_log = estimator.link == "log" or (estimator.link == "auto" and estimator.power > 0)
+        return "exp" if is_log else "identity"
+    is_linear = type(estimator).__module__.startswith("sklearn.linear_model")
+    return "identity" if is_linear and not hasattr(estimator, "classes_") else None
 
 
 def _stored_threshold(fitted: Any) -> float | None:

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 
 
-def parts_of(whole: Any) -> Iterator[Any]:
-    """`whole` and every scikit-learn object that it holds, however deep, once each."""
+def parts_of(whole: Any, packages: tuple[str, ...] = ("sklearn",)) -> Iterator[Any]:
+    """`whole` and every object of these packages that it holds, however deep, once each."""
     waiting, seen = [whole], set()
     while waiting:
         item = waiting.pop()
@@ -20,6 +20,6 @@ def parts_of(whole: Any) -> Iterator[Any]:
             waiting += item
         elif isinstance(item, np.ndarray):
             waiting += item.ravel().tolist() if item.dtype == object else ()
-        elif item is whole or type(item).__module__.startswith("sklearn."):
+        elif item is whole or type(item).__module__.partition(".")[0] in packages:
             yield item
             waiting += getattr(item, "__dict__", {}).values()

@@ -1,5 +1,6 @@
 """Reading a skops file without trusting it."""
 
+import re
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from riskmon_core.errors import InputError, listing
+from robustness.components.trust import allow_imports_for, is_trusting
 from robustness.models.base import require_extra
 from robustness.models.sklearn_parts import parts_of
 from robustness.models.trees import LEAF, check_nodes
@@ -14,16 +16,25 @@ from robustness.models.trees import LEAF, check_nodes
 MAX_UNPACKED_BYTES = 4 << 30
 TREE = "sklearn.tree._tree.Tree"
 BINNED_TREE = "sklearn.ensemble._hist_gradient_boosting.predictor.TreePredictor"
-# Beyond what skops trusts by itself. None of these runs code that a file could choose.
+# Beyond what skops trusts by itself. None of these runs code that a file could choose: a partial's
+# function, like a scorer's, must itself be trusted.
 TRUSTED = (
-    TREE,
-    BINNED_TREE,
-    "numpy.dtype",
-    "sklearn.calibration._CalibratedClassifier",
-    "sklearn.calibration._SigmoidCalibration",
-    "sklearn.compose._column_transformer.make_column_selector",
-    "sklearn.neural_network._stochastic_optimizers.AdamOptimizer",
-    "sklearn.neural_network._stochastic_optimizers.SGDOptimizer",
+    re.escape(TREE),
+    re.escape(BINNED_TREE),
+    r"numpy\.dtype",
+    r"functools\.partial",
+    r"sklearn\._loss\.loss\.\w+",
+    r"sklearn\.calibration\.(_CalibratedClassifier|_SigmoidCalibration)",
+    r"sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)",
+    r"sklearn\.feature_selection\._univariate_selection\.(chi2|f_classif|[fr]_regression)",
+    r"sklearn\.feature_selection\._mutual_info\.mutual_info_(classif|regression)",
+    r"sklearn\.metrics\._(classification|ranking|regression)\.[a-z]\w*_(score|loss|error|deviance)",
+    r"sklearn\.metrics\._scorer\._(Curve|Multimetric|Passthrough)?Scorer",
+    r"sklearn\.model_selection\._split\.\w*(KFold|ShuffleSplit|TimeSeriesSplit)",
+    r"sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer",
+    r"sklearn\.utils\._bunch\.Bunch",
+    r"sklearn\.utils\._metadata_requests\.(Method)?MetadataRequest",
+    r"sklearn\.utils\.validation\.check_array",
 )
 
 
@@ -35,10 +46,13 @@ def read_skops(path: Path) -> Any:
         if sum(member.file_size for member in archive.infolist()) > MAX_UNPACKED_BYTES:
             raise InputError(f"The model file {path} unpacks to over 4 GB. Give a smaller model.")
     asked = skops.io.get_untrusted_types(file=path)
-    if untrusted := [name for name in asked if name not in TRUSTED]:
+    if is_trusting():
+        allow_imports_for(path)
+    elif untrusted := [name for name in asked if not re.fullmatch("|".join(TRUSTED), name)]:
         raise InputError(
             f"The model file {path} holds {listing(untrusted)}, which could run code and is not "
-            "loaded. If you trust it, load it yourself and pass the fitted object in Python."
+            "loaded. If you trust it, add --trust-model on the command line, or load it yourself "
+            "and pass the fitted object in Python."
         )
     fitted = skops.io.load(path, trusted=asked)
     _check_trees(fitted)

@@ -1,6 +1,8 @@
 """XGBoost models."""
 
 import json
+from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
 from itertools import pairwise
 from pathlib import Path
@@ -13,14 +15,18 @@ from riskmon_core.errors import InputError
 from robustness.components.registry import MODELS
 from robustness.models.base import (
     Link,
+    Model,
     TreeModel,
+    apply_link,
     as_outputs,
     refuse_several_targets,
     require_extra,
 )
 from robustness.models.columns import Coder, StoredLevels, to_float32, to_matrix
+from robustness.models.levels import MISSING, RawLevels, match_levels
 from robustness.models.trees import Forest, Tree, check_nodes
 from robustness.models.trial import try_apart
+from robustness.models.xgboost_codes import training_codes
 
 LINKS: dict[str, Link] = {
     **dict.fromkeys(("binary:logistic", "binary:logitraw", "reg:logistic"), "logistic"),
@@ -38,12 +44,18 @@ class XGBoostModel(TreeModel):
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
         booster = fitted.get_booster() if hasattr(fitted, "get_booster") else fitted
-        # As XGBoost's estimators do, stop at the round that early stopping chose.
+        # XGBoost's estimators stop at the round that early stopping chose, and mark their files.
+        # A bare Booster predicts with all its trees.
+        is_estimator = booster is not fitted or booster.attr("scikit_learn") is not None
         best = booster.attr("best_iteration")
-        is_cut = best is not None and int(best) + 1 < booster.num_boosted_rounds()
-        super().__init__(booster[: int(best) + 1] if is_cut else booster.copy(), missing_category)
+        ways = [booster.copy()]
+        if best is not None and int(best) + 1 < booster.num_boosted_rounds():
+            ways.insert(0 if is_estimator else 1, booster[: int(best) + 1])
+        super().__init__(ways[0], missing_category)
+        self._other_rounds = ways[1:]
         self.fitted.set_param({"nthread": 1, "device": "cpu"})
-        self._missing = getattr(fitted, "missing", np.nan)
+        missing = getattr(fitted, "missing", None)
+        self.missing_value = None if missing is None or np.isnan(missing) else float(missing)
         self.feature_names = tuple(booster.feature_names or ()) or None
         self.feature_count = booster.num_features()
         kinds = booster.feature_types or ()
@@ -73,13 +85,49 @@ class XGBoostModel(TreeModel):
         require_extra("xgboost")
         return try_apart("xgboost", path)
 
+    def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
+        coder = self._coders.get(position)
+        if coder is _as_codes:
+            name = self.feature_names[position] if self.feature_names else position
+            from_array = self.fitted.feature_names is None
+            return training_codes(name, tables, self._used_codes(position), from_array)
+        stored = coder.levels if isinstance(coder, StoredLevels) else []
+        return match_levels(tables, [*stored, MISSING])
+
+    def library_column(self, position: int, column: pd.Series) -> Any:
+        coder = self._coders[position]
+        if isinstance(coder, StoredLevels):  # XGBoost refuses a level that it has not stored
+            return column.cat.set_categories(coder.levels)
+        return column.cat.set_categories(range(max(column.cat.categories, default=0) + 1))
+
+    def scorings_to_try(self) -> dict[str, Model]:
+        others: dict[str, Model] = {}
+        for booster in self._other_rounds:
+            other = copy(self)
+            other.fitted, rounds = booster, booster.num_boosted_rounds()
+            advice = (
+                f"stopped at the best round: save booster[:{rounds}]"
+                if rounds < self.fitted.num_boosted_rounds()
+                else f"used all {rounds} rounds: save the estimator's get_booster()"
+            )
+            others[f"production {advice}"] = other
+        return others
+
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """The link is applied here, since some objectives give labels or margins instead."""
-        from scipy.special import expit, softmax
+        return as_outputs(apply_link(self.link, self.margins(frame)), self)
 
-        margins = self.margins(frame)
-        links = {"logistic": expit, "softmax": lambda m: softmax(m, axis=1), "exp": np.exp}
-        return as_outputs(links.get(self.link or "", np.asarray)(margins), self)
+    @cached_property
+    def replaced_intercept(self) -> float:  # type: ignore[override]
+        """XGBoost's `base_margin` takes the place of its `base_score`."""
+        from xgboost import DMatrix
+
+        row = np.full((1, self.fitted.num_features()), np.nan)
+        with_it, without = (
+            self.fitted.predict(rows, output_margin=True, validate_features=False).item()
+            for rows in (DMatrix(row), DMatrix(row, base_margin=[0.0]))
+        )
+        return with_it - without
 
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         if self.has_trees:
@@ -107,8 +155,8 @@ class XGBoostModel(TreeModel):
 
     def _inputs(self, frame: pd.DataFrame) -> np.ndarray:
         inputs = to_float32(to_matrix(frame, self._coders))
-        if not np.isnan(self._missing):
-            inputs[inputs == np.float32(self._missing)] = np.nan
+        if self.missing_value is not None:
+            inputs[inputs == np.float32(self.missing_value)] = np.nan
         # XGBoost refuses infinity, which every split treats as it does the largest number.
         largest = np.finfo(np.float32).max
         return inputs.clip(-largest, largest, out=inputs)
@@ -126,7 +174,7 @@ class XGBoostModel(TreeModel):
     def _coder(self, position: int) -> Coder:
         stored = self._ensemble.get("cats", {}).get("enc")
         if not stored or not stored[position]["values"]:
-            return _own_codes
+            return _as_codes
         values = stored[position]["values"]
         if "offsets" not in stored[position]:
             return StoredLevels(values)
@@ -144,21 +192,31 @@ class XGBoostModel(TreeModel):
             )
         return StoredLevels(names)
 
+    def _used_codes(self, position: int) -> set[int]:
+        return {
+            code
+            for tree in self._ensemble.get("trees", ())
+            for node, codes in _categories(tree).items()
+            if tree["split_indices"][node] == position
+            for code in codes
+        }
 
-def _own_codes(levels: list[Any]) -> list[float]:
-    """For a model that stores no levels. Only a column of codes from 0 leaves no doubt."""
-    if any(isinstance(level, str) for level in levels) or (levels and min(levels) != 0):
-        raise InputError(
-            "The XGBoost model does not store its categories' names, so its categorical columns "
-            "must hold the integer codes, from 0, that it was trained on. Encode them, or train it "
-            "on a DataFrame with XGBoost 3.1 or later."
-        )
+
+def _as_codes(levels: list[Any]) -> list[float]:
     return [*levels, np.nan]
+
+
+def _categories(tree: dict[str, Any]) -> dict[int, Any]:
+    """By node, the codes that go right."""
+    fields = ("categories_nodes", "categories_segments", "categories_sizes")
+    return {
+        node: tree["categories"][start : start + size]
+        for node, start, size in zip(*(tree[field] for field in fields), strict=True)
+    }
 
 
 def _tree(tree: dict[str, Any], weight: float) -> Tree:
     conditions = np.array(tree["split_conditions"], dtype=np.float32).astype(float)
-    fields = ("categories_nodes", "categories_segments", "categories_sizes")
     return Tree(
         children=np.column_stack([tree["left_children"], tree["right_children"]]),
         column=np.array(tree["split_indices"]),
@@ -166,8 +224,5 @@ def _tree(tree: dict[str, Any], weight: float) -> Tree:
         if_missing=~np.array(tree["default_left"], dtype=bool),
         value=conditions * weight,
         cover=np.array(tree["sum_hessian"]),
-        categories={
-            node: tree["categories"][start : start + size]
-            for node, start, size in zip(*(tree[field] for field in fields), strict=True)
-        },
+        categories=_categories(tree),
     )

@@ -8,6 +8,7 @@ from riskmon_core.errors import InputError, suggestion
 from riskmon_core.levels import find_level, label_of
 from robustness.components.settings import FeatureLists
 from robustness.features import FeatureSpace
+from robustness.models.levels import is_missing
 
 
 class FeatureProfile:
@@ -112,11 +113,16 @@ class FeatureProfile:
 
 def _special_levels(levels: Sequence[object], declared: Sequence[object]) -> np.ndarray:
     """The codes of the declared levels, and of missing."""
-    present = {label_of(level): code for code, level in enumerate(levels) if level is not None}
-    labels = list(present)
-    found = (find_level(value, labels) for value in declared if value is not None)
-    codes = [present[labels[position]] for position in found if position is not None]
-    return np.array(codes + [code for code, level in enumerate(levels) if level is None], float)
+    labels = [None if level is None else label_of(level) for level in levels]
+    present = list(dict.fromkeys(label for label in labels if label is not None))
+    found = (find_level(value, present) for value in declared if value is not None)
+    special = {present[position] for position in found if position is not None}
+    return np.flatnonzero(
+        [
+            level is None or is_missing(level) or label in special
+            for level, label in zip(levels, labels, strict=True)
+        ]
+    ).astype(float)
 
 
 def _statistics(plain: np.ndarray) -> tuple[float, ...]:

@@ -8,11 +8,14 @@ import pandas as pd
 
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.frames import read_frames
-from riskmon_core.roles import as_number
-from riskmon_core.tables import Table, read_together
+from riskmon_core.roles import as_number, with_float32_twins
+from riskmon_core.tables import Table
 from robustness.components.settings import FeatureLists
-from robustness.features import FeatureSpace
+from robustness.features import FeatureSpace, draw_rows
 from robustness.models import Model
+from robustness.models.frames import read_model_frames
+from robustness.models.offset import OffsetModel
+from robustness.models.predictor import blaming_the_model
 from robustness.study.profile import FeatureProfile
 
 
@@ -37,29 +40,36 @@ def read_features(
                 f"categorical_features names {name!r}, which is no feature of the model. "
                 + suggestion(name, names)
             )
-    for table in tables:
-        table.require(names, "the model")
-    sources = {table.what: table for table in tables}
-    categories = {*model.categorical_features, *lists.categorical_features, *categorical}
-    read_together(tables, [name for name in names if name not in categories])
-    kept: list[dict[str, Any]] = [{} for _ in tables]
-    # A column at a time, so that a few rows of a huge table need little memory.
-    for name in names:
-        whole = read_frames(sources, [name], categories, numerical)
-        for columns, frame, positions in zip(kept, whole, rows, strict=True):
-            columns[name] = frame[name].array[positions]
-    frames = [pd.DataFrame(columns) for columns in kept]
+    categories = {*lists.categorical_features, *categorical}
+    frames = read_model_frames(model, tables, categories, numerical, rows)
     numbers = {
-        name: [number for number in map(as_number, values) if number is not None]
-        for name, values in special_values.items()
-        if name in names and not isinstance(frames[0][name].dtype, pd.CategoricalDtype)
+        name: _special_numbers([*special_values.get(name, ()), model.missing_value])
+        for name in names
+        if not isinstance(frames[0][name].dtype, pd.CategoricalDtype)
     }
     space = FeatureSpace.fit(names, *frames, special_values=numbers)
     training, test = map(space.encode, frames)
-    return space, FeatureProfile(space, training, lists, special_values), training, test
+    profile = FeatureProfile(space, training, lists, special_values)
+    profile.is_movable[-1] &= not isinstance(model, OffsetModel)
+    return space, profile, training, test
+
+
+def with_true_task(
+    model: Model, space: FeatureSpace, rows: np.ndarray, classes: Sequence[Any] | None
+) -> Model:
+    """The model, as a classifier if its answers for `rows` and the data's `classes` say so."""
+    if model.classes:
+        return model
+    with blaming_the_model(space, model):
+        return model.as_classifier(space.decode(rows[draw_rows(rows, 5_000, 0, "task")]), classes)
 
 
 def read_column(table: Table, name: str, is_numerical: bool | None = None) -> pd.Series:
     """Float64 for numbers, else categories. By default, the values tell which."""
     categorical, numerical = [name] * (is_numerical is False), [name] * (is_numerical is True)
     return read_frames({table.what: table}, [name], categorical, numerical)[0][name]
+
+
+def _special_numbers(values: Sequence[Any]) -> list[float]:
+    """A word code, such as `Exempt`, reaches the model as missing, which never moves anyway."""
+    return with_float32_twins([number for number in map(as_number, values) if number is not None])

@@ -50,8 +50,9 @@ def run_study(workshop: Workshop) -> Studied | None:
     from robustness.models.provenance import describe_model, library_versions
 
     load_plugins()
-    loaded = load_model(model, missing_category=settings.missing_category)
-    loaded = loaded.named_after([field.name for field in overview.roles.with_role("predictor")])
+    loaded = load_model(model, **settings.scoring)
+    predictors = [field.name for field in overview.roles.with_role("predictor")]
+    loaded = loaded.named_after(predictors, overview.roles.names)
     columns = plan(loaded, settings, {}).columns_to_read
     [(_, reading)] = executor.run(read_study, inputs, [Request(loaded, settings, columns)])
 

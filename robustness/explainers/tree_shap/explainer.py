@@ -1,6 +1,7 @@
 """TreeSHAP as the model's library defines it: path-dependent, on the sum of the trees."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -12,7 +13,8 @@ from robustness.explainers.base import Attributions, Explainer
 from robustness.explainers.probes import CHECKED_ROWS, awkward_rows
 from robustness.features import draw_rows
 from robustness.models.base import TreeModel
-from robustness.models.predictor import blaming_the_model
+from robustness.models.offset import OffsetModel
+from robustness.models.predictor import Predictor, blaming_the_model
 from robustness.models.trees import Forest
 
 ROWS_AT_ONCE = 2048
@@ -39,8 +41,10 @@ class TreeSHAP(Explainer):
         return head[draw_rows(head, CHECKED_ROWS, 0, "check")]
 
     def explain(self, rows: np.ndarray) -> Attributions:
+        if isinstance(self.predictor.model, OffsetModel):
+            return self._with_offset(rows)
         values = np.empty((len(rows), rows.shape[1] + 1))
-        with blaming_the_model(self.predictor.space):
+        with blaming_the_model(self.predictor.space, self.predictor.model):
             shap = self.set_up.get("shap", self._checked)
             for start in range(0, len(rows), ROWS_AT_ONCE):
                 batch = slice(start, start + ROWS_AT_ONCE)
@@ -53,8 +57,30 @@ class TreeSHAP(Explainer):
 
     @property
     def _model(self) -> TreeModel:
-        assert isinstance(self.predictor.model, TreeModel)
-        return self.predictor.model
+        model = self.predictor.model
+        trees = model.inner if isinstance(model, OffsetModel) else model
+        assert isinstance(trees, TreeModel)
+        return trees
+
+    def _with_offset(self, rows: np.ndarray) -> Attributions:
+        """The offset is added to the trees' sum, so it is its own attribution."""
+        whole, model = self.predictor, self._model
+
+        def without_offset() -> TreeSHAP:
+            space = whole.space
+            space = replace(space, names=space.names[:-1], has_missing=space.has_missing[:-1])
+            target = model.classes[whole.target] if model.classes else None
+            return TreeSHAP(
+                Predictor(model, space, target), self.background[:, :-1], self.params, 0
+            )
+
+        whole.output(rows)  # refuses an offset that is no number, or a model without a margin
+        trees = self.set_up.get("without offset", without_offset).explain(rows[:, :-1])
+        sign = -1 if model.classes and not whole.target else 1
+        return Attributions(
+            np.column_stack([trees.values, sign * rows[:, -1]]),
+            trees.base_values - sign * model.replaced_intercept,
+        )
 
     def _checked(self) -> MarginShap:
         """The values must add up to the model's own margin, on rows made to be awkward."""

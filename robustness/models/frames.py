@@ -1,0 +1,83 @@
+"""A model's features, read from tables as the model saw them."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskmon_core.cells import Cells
+from riskmon_core.errors import InputError
+from riskmon_core.guessing import holds_numbers
+from riskmon_core.numbers import read_numbers
+from riskmon_core.tables import Table, read_together
+from robustness.features.space import level_order
+from robustness.models.base import Model
+from robustness.models.levels import MISSING, RawLevels
+
+
+def read_model_frames(
+    model: Model,
+    tables: Sequence[Table],
+    categorical: Collection[str] = (),
+    numerical: Collection[str] = (),
+    rows: Sequence[np.ndarray | slice] | None = None,
+) -> list[pd.DataFrame]:
+    """One frame for each table: numbers as float64, and the model's own levels as categories.
+
+    `categorical` and `numerical` are declared types, which the model's own override. `rows` are
+    the positions to keep in each table.
+    """
+    names, declared = model.feature_names or (), set(model.categorical_positions)
+    for table in tables:
+        table.require(names, "the model")
+    categories = {*model.categorical_features, *categorical}
+    read_together(tables, [name for name in names if name not in categories])
+    kept: list[dict[str, Any]] = [{} for _ in tables]
+    # A column at a time, so that a few rows of a huge table need little memory.
+    for position, name in enumerate(names):
+        parts = [table.column(name) for table in tables]
+        columns: Sequence[Any]
+        if position in declared:
+            columns = _categories(model, position, [_raw(cells) for cells in parts])
+        elif name in numerical and name not in categorical:
+            columns = [_numbers(model, cells) for cells in parts]
+        elif not all(map(holds_numbers, parts)):
+            columns = _categories(model, position, [_raw(cells) for cells in parts])
+        elif name in categorical:
+            codes = (Cells(pd.Series(_numbers(model, cells)), cells.where) for cells in parts)
+            columns = _categories(model, position, [_raw(cells) for cells in codes])
+        else:
+            columns = [_numbers(model, cells) for cells in parts]
+        for at, column in enumerate(columns):
+            kept[at][name] = column if rows is None else column[rows[at]]
+    return [pd.DataFrame(columns) for columns in kept]
+
+
+def _numbers(model: Model, cells: Cells) -> np.ndarray:
+    values = read_numbers(cells).values
+    if model.missing_value is None:
+        return values
+    return np.where(np.isnan(values), model.missing_value, values)
+
+
+def _raw(cells: Cells) -> RawLevels:
+    try:
+        return RawLevels.of(cells)
+    except (TypeError, NotImplementedError):
+        raise InputError(
+            f"Cannot use {cells.where}: it holds lists or objects. Give one plain value a cell."
+        ) from None
+
+
+def _categories(model: Model, position: int, tables: list[RawLevels]) -> list[pd.Categorical]:
+    matched = model.levels_as_trained(position, tables)
+    distinct = {level for levels in matched for level in levels} - {MISSING}
+    categories = sorted(distinct, key=level_order)
+    code_of = {level: code for code, level in enumerate(categories)} | {MISSING: -1}
+    return [
+        pd.Categorical.from_codes(
+            np.array([code_of[level] for level in levels], np.int32)[table.codes], categories
+        )
+        for table, levels in zip(tables, matched, strict=True)
+    ]

@@ -1,0 +1,137 @@
+"""The results of a statsmodels fit, from a formula or from a table."""
+
+import ast
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from riskmon_core.errors import InputError
+from robustness.components.registry import MODELS
+from robustness.models.base import Model, as_outputs
+from robustness.models.columns import plain_column, to_matrix
+from robustness.models.levels import as_known
+
+
+@MODELS.register_module("Statsmodels", "statsmodels")
+class StatsmodelsModel(Model):
+    package = "statsmodels"
+
+    def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
+        super().__init__(fitted, missing_category)
+        if not hasattr(fitted, "params"):
+            raise InputError("The statsmodels model is not fitted. Give what its fit() returns.")
+        model = fitted.model
+        self.classes = _classes(model)
+        self._levels: dict[str, list[Any]] = {}
+        self._constant = None
+        self._has_formula = hasattr(model, "formula")
+        if self._has_formula:
+            self._names = self._read_formula(model)
+            self.feature_names = tuple(self._names)
+        else:
+            self._names = list(model.data.xnames)
+            if model.k_constant and "const" in self._names:
+                self._constant = self._names.index("const")
+                self._names.remove("const")
+            numbered = [f"x{at + 1}" for at in range(len(self._names))]
+            self.feature_names = None if self._names == numbered else tuple(self._names)
+        self.feature_count = len(self._names)
+        self.categorical_positions = tuple(
+            at for at, name in enumerate(self._names) if name in self._levels
+        )
+
+    @classmethod
+    def read(cls, path: Path) -> Any:
+        raise InputError(
+            "statsmodels saves its results only as pickles. Open yours with --trust-model, or "
+            "pass the results in Python."
+        )
+
+    def known_levels(self, position: int) -> Sequence[Any]:
+        return self._levels.get(self._names[position], ())
+
+    def predict(self, frame: pd.DataFrame) -> np.ndarray:
+        return as_outputs(self.fitted.predict(self._exog(frame)), self)
+
+    def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
+        return as_outputs(self.fitted.predict(self._exog(frame), offset=offsets), self)
+
+    def _exog(self, frame: pd.DataFrame) -> Any:
+        if self._has_formula:
+            columns = (
+                plain_column(column) if column.dtype == "category" else column.to_numpy()
+                for _, column in frame.items()
+            )
+            return pd.DataFrame(dict(zip(self._names, columns, strict=True)))
+        matrix = to_matrix(frame, {})
+        return matrix if self._constant is None else np.insert(matrix, self._constant, 1.0, axis=1)
+
+    def _read_formula(self, model: Any) -> list[str]:
+        """The columns that the right-hand side reads, with the levels of those in `C(...)`."""
+        data = model.data
+        design = getattr(data, "model_spec", None) or data.design_info
+        if hasattr(design, "factor_infos"):  # patsy
+            factors = {one.name(): info.categories for one, info in design.factor_infos.items()}
+        else:
+            factors = {
+                str(one): getattr(design.factor_contrasts.get(one), "levels", None)
+                for one in design.factors
+            }
+        table = getattr(data, "frame", None)
+        names: list[str] = []
+        for code, levels in sorted(factors.items(), key=lambda item: model.formula.find(item[0])):
+            is_column = table is not None and code in table
+            tree = ast.Name(code) if is_column else ast.parse(code.strip(), mode="eval").body
+            read = [name for name in _variables(tree) if table is None or name in table]
+            names += read
+            if levels is not None and (name := _whole_column(tree)):
+                self._levels[name] = [as_known(level) for level in levels]
+        return list(dict.fromkeys(names))
+
+
+def _classes(model: Any) -> tuple[Any, ...]:
+    from statsmodels.discrete.discrete_model import BinaryModel, MNLogit
+    from statsmodels.genmod.families import Binomial
+
+    if isinstance(model, MNLogit):
+        return tuple(range(model.J))
+    is_binomial = isinstance(getattr(model, "family", None), Binomial)
+    if not is_binomial and not isinstance(model, BinaryModel):
+        return ()
+    # A fractional response, such as a loss given default, is a regression.
+    return (0, 1) if model.endog is None or np.isin(model.endog, (0, 1)).all() else ()
+
+
+def _variables(node: ast.AST) -> Iterator[str]:
+    """The names that an expression reads, without the functions that it calls."""
+    if name := _column(node):
+        yield name
+    elif isinstance(node, ast.Call):
+        is_coding = isinstance(node.func, ast.Name) and node.func.id == "C"
+        parts = node.args[:1] if is_coding else [*node.args, *(k.value for k in node.keywords)]
+        if isinstance(node.func, ast.Attribute) and _column(node.func.value) not in ("np", "pd"):
+            parts = [node.func.value, *parts]
+        for part in parts:
+            yield from _variables(part)
+    else:
+        for child in ast.iter_child_nodes(node):
+            yield from _variables(child)
+
+
+def _column(node: ast.AST) -> str | None:
+    """The column behind `name` or `Q("a name")`."""
+    match node:
+        case ast.Name(id=name) | ast.Call(ast.Name(id="Q"), [ast.Constant(str(name))]):
+            return name
+    return None
+
+
+def _whole_column(node: ast.AST) -> str | None:
+    """The column whose own values are a factor's levels, unlike those of `C(age > 30)`."""
+    match node:
+        case ast.Call(ast.Name(id="C"), [first, *_]):
+            return _column(first)
+    return _column(node)

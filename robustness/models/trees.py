@@ -121,6 +121,14 @@ class Forest:
             ),
         )
 
+    def levels(self) -> list[np.ndarray]:
+        """The inner nodes at each depth. The last level is empty."""
+        levels, nodes = [], self.roots
+        while len(nodes):
+            levels.append(nodes[self.children[nodes, 0] != LEAF])
+            nodes = self.children[levels[-1]].ravel()
+        return levels
+
     def reach(self) -> np.ndarray:
         """Each tree's largest leaf, by size."""
         return np.maximum.reduceat(np.abs(self.value), self.roots)

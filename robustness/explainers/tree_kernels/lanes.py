@@ -24,6 +24,8 @@ DONORS = 104
 """The background rows in one vector: the usual 100, rounded up to whole registers."""
 WORD = 64
 """The coalitions in one vector, and in one word of a bit set."""
+SPAN = 12
+"""The words of a bit set in one vector. Three spans hold the usual number of coalitions."""
 ROWS = 16
 """The rows that TreeSHAP takes through a tree together."""
 
@@ -106,7 +108,7 @@ def _loader(count: int) -> Any:
     return load
 
 
-load_donors, load_word, load_rows = _loader(DONORS), _loader(WORD), _loader(ROWS)
+load_donors, load_word, load_span, load_rows = map(_loader, (DONORS, WORD, SPAN, ROWS))
 
 
 @intrinsic
@@ -194,3 +196,4 @@ _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")
+_define(operator.xor, "xor")

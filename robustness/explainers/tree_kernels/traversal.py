@@ -41,7 +41,7 @@ class Traversal:
     """The inner nodes, depth first. A node's first child is a leaf only if the second is too."""
 
     def __init__(self, forest: Forest) -> None:
-        levels = _levels(forest)
+        levels = forest.levels()
         inner = np.concatenate(levels)
         children, splits = forest.children[inner], forest.splits
         is_inner = forest.children[:, 0] != LEAF
@@ -123,15 +123,6 @@ class _Subtrees(NamedTuple):
     mean: np.ndarray
     columns: np.ndarray
     """The most columns that one of its paths is the first to split on."""
-
-
-def _levels(forest: Forest) -> list[np.ndarray]:
-    """The inner nodes at each depth. The last level is empty."""
-    levels, nodes = [], forest.roots
-    while len(nodes):
-        levels.append(nodes[forest.children[nodes, 0] != LEAF])
-        nodes = forest.children[levels[-1]].ravel()
-    return levels
 
 
 def _earlier_on_column(forest: Forest, inner: np.ndarray) -> np.ndarray:

@@ -138,7 +138,7 @@ def chunks_of(values: pa.Array | pa.ChunkedArray) -> list[pa.Array]:
 def holds_character(text: pa.Array | pa.ChunkedArray, character: str) -> bool:
     """One quick scan of the raw bytes, which for a slice may include those of its neighbours."""
     buffers = (chunk.buffers()[2] for chunk in chunks_of(text))
-    return any((np.frombuffer(raw, np.uint8) == ord(character)).any() for raw in buffers if raw)
+    return any(character.encode() in raw.to_pybytes() for raw in buffers if raw)
 
 
 def tidy(text: pa.Array) -> pa.Array:

@@ -71,6 +71,8 @@ def main() -> None:
     gc.set_threshold(200_000)
     # Our workers are the parallelism; the linear algebra library's own threads would only spin.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    # While one thread imports, the others would wait 5 ms for Python's lock after each array call.
+    sys.setswitchinterval(0.0002)
     try:
         riskmon()
     finally:

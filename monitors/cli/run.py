@@ -1,5 +1,7 @@
 """`riskmon run`."""
 
+from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -7,7 +9,7 @@ import click
 
 from monitors.cli.options import PATH, role_options, trust_option, write_json
 from monitors.cli.report import report_option, write_report
-from monitors.cli.schema import draft
+from monitors.cli.schema import draft, named_by
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs
 
@@ -63,25 +65,35 @@ def run(
         outputs, filter(None, (baseline, sample, job_file, schema_file, model, params_file))
     )
 
+    from riskmon_core.background import in_background
+    from riskmon_core.documents import read_json, read_yaml
+    from riskmon_core.roles import read_roles
+    from riskmon_core.tables import open_tables
+
+    params = read_yaml(params_file, "the parameters") if params_file else None
+    paths = {"the baseline": baseline, "the sample": sample}
+    given = read_roles(schema_file) if schema_file else None
+    # The tables are parsed while the rest is imported, which takes about as long.
+    opening = None
+    if not job_file and not (given and scheduler):
+        opening = in_background(open_tables, paths, given.names if given else named_by(roles))
+
     from monitors.cli.terminal import progress_bars, show_findings
     from monitors.modelop.job import Job, read_job
     from monitors.params import read_params
     from monitors.pipeline import run_job
-    from riskmon_core.documents import read_json, read_yaml
-    from riskmon_core.roles import read_roles
 
-    params = read_yaml(params_file, "the parameters") if params_file else None
-    sources: list[Any] = [baseline, sample]
     if job_file:
         job = read_job(read_json(job_file, "the job"), params)
-    elif schema_file:
-        job = Job(read_roles(schema_file), read_params(params))
     else:
-        drafted, tables = draft([(baseline, "the baseline"), (sample, "the sample")], **roles)
-        job, sources = (
-            Job(read_roles(drafted), read_params(params)),
-            sources if scheduler else tables,
-        )
+        checked = read_params(params)
+        has_groups = given.protected if given else roles["protected"]
+        # Not beside a model, whose libraries share imports that two threads must not race for.
+        if has_groups and not (model or checked.model_file):
+            in_background(import_module, "aequitas.bias")
+        tables = opening.result() if opening else ()
+        job = Job(given or read_roles(draft(tables, **roles)), checked)
+    sources: Sequence[Any] = opening.result() if opening and not scheduler else [baseline, sample]
     folder = job_file.parent if job_file else Path()
     named = [job.params.model_file, *(asset.filename for asset in job.assets)]
     check_outputs(outputs, [folder / name for name in named if name and "\0" not in name])

@@ -1,6 +1,6 @@
 """`riskmon schema`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -26,19 +26,21 @@ def schema(data: Path, out: Path | None, **roles: Any) -> None:
         --protected sex --protected age --out schema.avsc
     """
     check_outputs(filter(None, [out]), [data])
-    write_json(draft([(data, "the data")], **roles)[0], out)
-
-
-def draft(
-    sources: Sequence[tuple[Path, str]], protected: Sequence[str], **roles: str | None
-) -> tuple[dict[str, Any], list["Table"]]:
-    """The schema, whose guesses go to standard error, and the tables that it was drawn from."""
-    from riskmon_core.drafting import draft_schema
     from riskmon_core.tables import open_table
 
-    named = [name for name in (roles["label"], roles["score"], *protected) if name]
-    tables = [open_table(path, what, named) for path, what in sources]
-    drafted = draft_schema(tables, protected=protected, **roles)
+    write_json(draft([open_table(data, "the data", named_by(roles))], **roles), out)
+
+
+def named_by(roles: Mapping[str, Any]) -> list[str]:
+    """The columns that the options name, which tell the header from a title."""
+    return [name for name in (roles["label"], roles["score"], *roles["protected"]) if name]
+
+
+def draft(tables: Sequence["Table"], **roles: Any) -> dict[str, Any]:
+    """The schema, whose guesses go to standard error."""
+    from riskmon_core.drafting import draft_schema
+
+    drafted = draft_schema(tables, **roles)
     for guess in drafted.guesses:
         click.echo(f"Schema: {guess}", err=True)
-    return drafted.schema, tables
+    return drafted.schema

@@ -16,7 +16,7 @@ from monitors.stats.tally import Coded
 from riskmon_core.drafting import settle
 from riskmon_core.errors import InputError, listing, suggestion
 from riskmon_core.roles import Roles
-from riskmon_core.tables import Source, Table, open_table
+from riskmon_core.tables import Source, Table, open_tables
 
 
 @dataclass(frozen=True)
@@ -80,10 +80,8 @@ class Sources:
         return self._opened
 
     def _read(self) -> Dataset:
-        tables = [
-            open_table(source, what, self.roles.names)
-            for source, what in zip(self.sources, ("the baseline", "the sample"), strict=True)
-        ]
+        named = dict(zip(("the baseline", "the sample"), self.sources, strict=True))
+        tables = open_tables(named, self.roles.names)
         _require_columns(self.roles, self.params, *tables)
         roles = settle(self.roles, tables)
         sides = [Side.of(table, roles.only("weight")) for table in tables]

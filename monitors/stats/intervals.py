@@ -5,7 +5,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from scipy import special
-from statsmodels.stats.proportion import proportion_confint
 
 Z = float(special.ndtri(0.975))
 _LEAST_COUNT_FOR_NORMAL = 200
@@ -36,7 +35,10 @@ class Share(NamedTuple):
 
 
 def wilson(hits: Any, n: Any) -> tuple[Any, Any]:
-    return proportion_confint(np.minimum(hits, n), n, method="wilson")
+    """As statsmodels' `proportion_confint`, whose import would slow the start of every run."""
+    share, room = np.minimum(hits, n) / n, Z**2 / n
+    middle, half = share + room / 2, np.sqrt(room * share * (1 - share) + room**2 / 4)
+    return ((middle - half) / (1 + room)).clip(0, 1), ((middle + half) / (1 + room)).clip(0, 1)
 
 
 def divide(top: Any, bottom: Any) -> Any:

@@ -1,6 +1,6 @@
 """A table from a frame, a file or a folder, read one column or one batch of rows at a time."""
 
 from riskmon_core.tables.base import Table, read_together
-from riskmon_core.tables.opening import Source, open_table
+from riskmon_core.tables.opening import Source, open_table, open_tables
 
-__all__ = ["Source", "Table", "open_table", "read_together"]
+__all__ = ["Source", "Table", "open_table", "open_tables", "read_together"]

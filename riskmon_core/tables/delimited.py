@@ -19,6 +19,7 @@ from riskmon_core.tables.sheets import EDGE_ROWS, count_notes, find_header, tabl
 from riskmon_core.text import read_utf8
 
 SEPARATORS = ",;\t|"
+BLOCK_BYTES = 1 << 22
 _EDGE_BYTES = 1 << 20
 # What R's write.table writes by default.
 _QUOTED_WITH_SPACES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
@@ -43,6 +44,19 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     if quotes_text and _has_row_names(lines[n_above:], separator, len(names)):
         names = ["", *names]
     end = len(content) - _size_of_notes(content, separator, len(names), n_above, what)
+    body = pa.py_buffer(content)[:end]
+    cells = _parse(body, separator, len(names), n_above, quotes_text, what)
+    if any(_swallows_rows(column, separator, len(names)) for column in cells.columns):
+        raise InputError(
+            f"Cannot read {what}: a cell holds whole rows, so a quote before it is never closed."
+        )
+    return table_body(cells, names, what)
+
+
+def _parse(
+    content: pa.Buffer, separator: str, width: int, n_above: int, bare_na_is_null: bool, what: str
+) -> pa.Table:
+    positions = [str(position) for position in range(width)]
     ragged: list[int] = []
 
     def on_ragged_row(row: Any) -> str:
@@ -51,21 +65,25 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
         ragged.append(row.actual_columns)
         return "error"
 
-    positions = [str(position) for position in range(len(names))]
+    # Sharing a file among threads costs half as much again, and both tables are read at once.
+    use_threads = pa.cpu_count() > 4
     try:
-        cells = pyarrow.csv.read_csv(
-            pa.BufferReader(pa.py_buffer(content)[:end]),
-            pyarrow.csv.ReadOptions(column_names=positions, skip_rows=n_above, block_size=1 << 22),
+        return pyarrow.csv.read_csv(
+            pa.BufferReader(content),
+            pyarrow.csv.ReadOptions(
+                use_threads=use_threads,
+                block_size=BLOCK_BYTES,
+                skip_rows=n_above,
+                column_names=positions,
+            ),
             pyarrow.csv.ParseOptions(
-                delimiter=separator,
-                newlines_in_values=b'"' in content,
-                invalid_row_handler=on_ragged_row,
+                delimiter=separator, newlines_in_values=True, invalid_row_handler=on_ragged_row
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(positions, pa.string()),
                 check_utf8=False,
                 null_values=["NA"],
-                strings_can_be_null=quotes_text,
+                strings_can_be_null=bare_na_is_null,
                 quoted_strings_can_be_null=False,
             ),
         )
@@ -74,15 +92,10 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
         cause = "it has no rows below the header, or a quote is never closed"
         if ragged:
             cause = (
-                f"a row has {ragged[0]} cells where the header has {len(names)}. Complete or "
-                f"remove that row, and put quotes directly around text that holds {separator!r}"
+                f"a row has {ragged[0]} cells where the header has {width}. Complete or remove "
+                f"that row, and put quotes directly around text that holds {separator!r}"
             )
         raise InputError(f"Cannot read {what}: {cause}.") from None
-    if any(_swallows_rows(column, separator, len(names)) for column in cells.columns):
-        raise InputError(
-            f"Cannot read {what}: a cell holds whole rows, so a quote before it is never closed."
-        )
-    return table_body(cells, names, what)
 
 
 def _rows(lines: Sequence[str], separator: str) -> Any:

@@ -2,13 +2,15 @@
 
 import csv
 import os
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
+from concurrent.futures import wait
 from pathlib import Path
 from typing import Any, Protocol, TypeAlias
 
 import pandas as pd
 import pyarrow as pa
 
+from riskmon_core.background import in_background
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.delimited import read_csv
@@ -56,6 +58,18 @@ def open_table(source: Source, what: str, expected: Collection[str] = ()) -> Tab
         f"Give {what} as a path, a pandas DataFrame or a frame with the Arrow interface, "
         f"not as {type(source).__name__}.{hint}"
     )
+
+
+def open_tables(sources: Mapping[str, Source], expected: Collection[str] = ()) -> list[Table]:
+    """Side by side, as parsing leaves Python's lock free. The keys name them in messages."""
+    files = {what: path for what, path in sources.items() if isinstance(path, str | os.PathLike)}
+    opening = {what: in_background(open_table, files[what], what, expected) for what in files}
+    wait(opening.values())
+    # A frame stays in its caller's thread, which a database's may insist on.
+    return [
+        opening[what].result() if what in opening else open_table(source, what)
+        for what, source in sources.items()
+    ]
 
 
 def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:

@@ -2,7 +2,7 @@
 
 import io
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -18,6 +18,7 @@ from riskmon_core.tables.base import check_width
 from riskmon_core.text import read_utf8
 
 _PROBE_LINES = 100
+_PIECE_BYTES = 1 << 23
 
 
 def read_records(files: Sequence[Path], what: str) -> pa.Table | pd.DataFrame:
@@ -35,9 +36,9 @@ def read_records(files: Sequence[Path], what: str) -> pa.Table | pd.DataFrame:
 def _of_one_type_a_column(content: bytes, what: str) -> pa.Table:
     def read(text_columns: set[str]) -> pa.Table:
         schema = pa.schema([(name, pa.string()) for name in text_columns])
-        return pyarrow.json.read_json(
-            pa.BufferReader(content), parse_options=pyarrow.json.ParseOptions(schema)
-        )
+        options = pyarrow.json.ReadOptions(use_threads=False), pyarrow.json.ParseOptions(schema)
+        pieces = [pyarrow.json.read_json(piece, *options) for piece in _pieces(content)]
+        return pa.concat_tables(pieces, promote_options="permissive")
 
     if _is_array(content):
         raise pa.ArrowInvalid("Arrow reads no array of objects")
@@ -53,6 +54,15 @@ def _of_one_type_a_column(content: bytes, what: str) -> pa.Table:
         if pa.types.is_floating(column.type) and (pc.max(column).as_py() or 0) >= 2**63:
             raise pa.ArrowInvalid("Arrow rounds whole numbers this long")
     return table.select(list(dict.fromkeys(names + table.column_names)))
+
+
+def _pieces(content: bytes) -> Iterator[pa.BufferReader]:
+    """Whole lines. Arrow holds all of its input a second time until it has settled the types."""
+    start = 0
+    while start == 0 or start < len(content):
+        end = content.find(b"\n", start + _PIECE_BYTES) + 1 or len(content) + 1
+        yield pa.BufferReader(pa.py_buffer(content)[start:end])
+        start = end
 
 
 def _is_array(content: bytes) -> bool:

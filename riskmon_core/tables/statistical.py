@@ -1,6 +1,5 @@
 """SAS and Stata files, read by pandas."""
 
-import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -64,9 +63,7 @@ def _text(cell: object) -> str:
 @contextmanager
 def _refusing(what: str, program: str) -> Iterator[None]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore", pd.errors.PerformanceWarning)
-            yield
+        yield
     except (OSError, MemoryError):
         raise
     except Exception as error:

@@ -201,3 +201,13 @@ def test_json_lines_keep_what_arrow_would_change(saved):
     assert read_numbers(late.column("a")).values[[0, -1]].tolist() == [1, 2.5]
     assert levels(lines({"a": 10**20 + 1}, {"a": 10**20}), "a") == [str(10**20 + 1), str(10**20)]
     assert levels(lines({"a": 1}, {"a": "x"}, {"a": None}), "a") == ["1", "x", None]
+
+
+@pytest.mark.parametrize("note", ["a\nb", "a\n\n\nb\n"])
+def test_a_quoted_line_break_on_the_edge_of_a_block(saved, monkeypatch, note):
+    rows = pd.DataFrame({"note": ["x"] * 30 + [note] + ["y"] * 30})
+    for columns in (rows.assign(n=1), rows.assign(n=1, m=2).iloc[:, ::-1]):
+        for size in range(20, 80):
+            monkeypatch.setattr("riskmon_core.tables.delimited.BLOCK_BYTES", size)
+            table = open_table(saved(columns.to_csv(index=False)), "the table")
+            assert table.column("note").values.to_pylist() == rows.note.tolist()

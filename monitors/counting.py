@@ -10,9 +10,9 @@ from monitors.data.bins.column import Column, bin_column, tested_columns
 from monitors.data.dataset import Dataset, Sources
 from monitors.data.overview import take_overview
 from monitors.findings.limits import Limits
-from monitors.progress import Progress
 from riskmon_core.errors import InputError
 from riskmon_core.executors import Executor
+from riskmon_core.progress import Progress
 
 Count = Callable[[Dataset], Any]
 ColumnCount = Callable[[Dataset, Column], Any]
@@ -63,6 +63,7 @@ def _run_in_order(
     """Of several input errors, the first job's is raised, whichever worker is quicker."""
     finished: dict[int, Any] = {}
     outcomes: list[Any] = []
+    progress("Standard tests", 0, len(jobs))
     for position, outcome in executor.run(_count, sources, jobs):
         finished[position] = outcome
         while len(outcomes) in finished:

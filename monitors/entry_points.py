@@ -1,5 +1,6 @@
 """`run` for Python, and `init` and `metrics` for ModelOp Center."""
 
+import logging
 import os
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -13,9 +14,12 @@ from monitors.params import read_params
 from monitors.pipeline import run_job
 from riskmon_core.documents import read_yaml
 from riskmon_core.errors import InputError
+from riskmon_core.progress import Progress, silent
+from riskmon_core.progress_log import progress_lines
 from riskmon_core.roles import read_roles
 from riskmon_core.tables import Source
 
+log = logging.getLogger("riskmon")
 _MATPLOTLIB_FOLDER = "MPLCONFIGDIR"
 _job: Job | None = None
 
@@ -29,11 +33,13 @@ def run(
     *,
     workers: int | None = None,
     scheduler: str | None = None,
+    progress: Progress | None = None,
 ) -> dict[str, Any]:
     """Test `sample` against `baseline`, and return the result.
 
     The tables are frames or paths, `schema` and `params` are dicts or paths, and `model` is a path
-    or a fitted object. `scheduler` is a Dask address. Bad input raises `InputError`.
+    or a fitted object. `scheduler` is a Dask address. `progress` is called with the stage, the
+    steps done and the steps in all. Bad input raises `InputError`.
     """
     if schema is None:
         raise InputError("No schema was given. `riskmon schema` drafts one from a data file.")
@@ -43,7 +49,15 @@ def run(
         else params
     )
     job = Job(read_roles(schema), read_params(given))
-    return run_job(job, baseline, sample, model, workers=workers, scheduler=scheduler)
+    return run_job(
+        job,
+        baseline,
+        sample,
+        model,
+        workers=workers,
+        scheduler=scheduler,
+        progress=progress or silent,
+    )
 
 
 def init(job_json: object) -> None:
@@ -58,8 +72,8 @@ def metrics(baseline: pd.DataFrame, sample: pd.DataFrame) -> Iterator[dict[str, 
     """Yield the one result."""
     if _job is None:
         raise InputError("There is no job yet. Call init with the job before metrics.")
-    with _scratch_for_matplotlib():
-        result = run_job(_job, baseline, sample)
+    with _scratch_for_matplotlib(), progress_lines(log.info) as progress:
+        result = run_job(_job, baseline, sample, progress=progress)
     yield result
 
 

@@ -15,9 +15,9 @@ from monitors.data.dataset import Sources
 from monitors.data.hashing import hash_baseline, hash_sample
 from monitors.modelop.job import Job
 from monitors.modelop.model_asset import find_model
-from monitors.progress import Progress, silent
 from monitors.result import assemble
 from riskmon_core.executors import open_executor
+from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import Source
 
 MOST_WORKERS = 8

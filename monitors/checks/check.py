@@ -10,9 +10,9 @@ from monitors.data.dataset import Dataset, Sources
 from monitors.data.overview import Overview
 from monitors.findings.evidence import Claim, Rule
 from monitors.findings.limits import Limits
-from monitors.progress import Progress
 from monitors.stored.part import Part
 from riskmon_core.executors import Executor
+from riskmon_core.progress import Progress
 
 T = TypeVar("T")
 

@@ -3,13 +3,13 @@
 import gc
 import logging
 import os
-import signal
 import sys
 from typing import Any
 
 import click
 
 from monitors.cli.experiment import experiment
+from monitors.cli.interrupts import end_soon_after_signals
 from monitors.cli.report import report
 from monitors.cli.run import run
 from monitors.cli.schema import schema
@@ -65,7 +65,7 @@ for command in (run, experiment, schema, report):
 
 def main() -> None:
     logging.basicConfig(format="%(message)s", level=logging.WARNING, stream=sys.stderr)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    end_soon_after_signals(INTERRUPTED)
     # Importing the libraries makes a million objects and no garbage, and the collector would
     # walk them again and again, and once more on the way out.
     gc.set_threshold(200_000)

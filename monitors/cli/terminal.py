@@ -8,11 +8,12 @@ from typing import Any
 from rich import box
 from rich.console import Console
 from rich.progress import Progress as Bars
-from rich.progress import TaskID
+from rich.progress import SpinnerColumn, TaskID
 from rich.table import Table
 from rich.text import Text
 
-from monitors.progress import Progress, silent
+from riskmon_core.progress import Progress
+from riskmon_core.progress_log import progress_lines
 
 MOST_SHOWN = 12
 STYLES = {"fail": "bold red", "warn": "yellow", "pass": "green"}
@@ -28,16 +29,23 @@ def console() -> Console:
 
 @contextmanager
 def progress_bars() -> Iterator[Progress]:
-    """One bar a stage, with the time left."""
+    """One bar a stage with the time left or, in a log, a line now and then."""
     if not console().is_terminal:
-        yield silent
+        with progress_lines(console().print) as progress:
+            yield progress
         return
     tasks: dict[str, TaskID] = {}
-    with Bars(console=console(), transient=True, speed_estimate_period=3600) as bars:
+    with Bars(
+        SpinnerColumn(),
+        *Bars.get_default_columns(),
+        console=console(),
+        transient=True,
+        speed_estimate_period=3600,
+    ) as bars:
 
         def advance(stage: str, done: int, total: int) -> None:
             if stage not in tasks:
-                tasks[stage] = bars.add_task(stage)
+                tasks[stage] = bars.add_task(stage, total=total, completed=done)
             bars.update(tasks[stage], completed=done, total=total)
 
         yield advance

@@ -8,6 +8,7 @@ from typing import Any
 import cloudpickle
 
 from riskmon_core.errors import InputError
+from riskmon_core.progress import Listener, listening
 from riskmon_core.version import VERSION
 
 
@@ -31,5 +32,6 @@ class PickledWork:
             )
         return pickle.loads(self._packed)
 
-    def run(self, item: Any) -> Any:
-        return self._work(item)
+    def run(self, item: Any, send: Listener) -> Any:
+        with listening(send):
+            return self._work(item)

@@ -10,6 +10,7 @@ from threadpoolctl import threadpool_limits
 
 from riskmon_core.errors import InputError
 from riskmon_core.executors import Executor
+from riskmon_core.progress import Listener, counting, listening
 from robustness.components.plan import StudyPlan
 from robustness.engine.strict_json import plain
 from robustness.engine.worker import LOG, OUTCOMES, ROWS, Chunk, ChunkWorker, joined, owned_by
@@ -101,38 +102,48 @@ class Engine:
         )
 
     def measure(
-        self, chunks: Sequence[Chunk], executor: Executor
+        self, chunks: Sequence[Chunk], executor: Executor, listener: Listener
     ) -> Generator[tuple[int, list[Columns]], None, None]:
         # More threads would fight the workers for cores, and could change a sum's last bit.
         with threadpool_limits(1):
-            yield from executor.run(ChunkWorker.measure, self.worker, chunks)
+            yield from executor.run(ChunkWorker.measure, self.worker, chunks, listener)
 
     def run(
         self, executor: Executor, progress: Callable[[int, int], None]
     ) -> dict[str, dict[str, Any]]:
-        """Every stage's result, without checkpoints. `progress` gets the chunks done, and all."""
+        """Every stage's result, without checkpoints. `progress` gets the steps done, and all."""
         jobs = [
             (stages, start)
             for stages in self._by_explainer(self.stages)
             for start in range(0, len(self.samples[stages[0].group].ids), ROWS_PER_BATCH)
         ]
         chunks = [self.chunk(stages, start, start + ROWS_PER_BATCH) for stages, start in jobs]
-        finished: dict[int, list[Columns]] = {}
-        progress(0, len(chunks))
-        with closing(self.measure(chunks, executor)) as measured:
-            for position, found in measured:
-                finished[position] = found
-                progress(len(finished), len(chunks))
+        listener = counting(progress, self.steps(chunks))
+        with closing(self.measure(chunks, executor, listener)) as measured:
+            finished = dict(measured)
         parts: dict[StageKey, list[Columns]] = {stage: [] for stage in self.stages}
         for position, (stages, _) in enumerate(jobs):
             for stage, columns in zip(stages, finished[position], strict=True):
                 parts[stage].append(columns)
-        return self.summarise({stage: joined(found) for stage, found in parts.items()})
+        return self.summarise({stage: joined(found) for stage, found in parts.items()}, listener)
 
-    def summarise(self, measured: Mapping[StageKey, Columns]) -> dict[str, dict[str, Any]]:
+    def steps(self, chunks: Sequence[Chunk] | None = None) -> int:
+        """The explanations that these chunks, or else all rows, and the summary need."""
+        shared = self._by_explainer(self.stages)
+        if chunks is None:
+            chunks = [self.chunk(one, 0, len(self.samples[one[0].group].ids)) for one in shared]
+        return sum(map(self.worker.steps, chunks)) + sum(
+            metric.rows_to_explain(self.worker.explainers[stages[0].explainer])
+            for stages in shared
+            for metric in self.worker.metrics
+        )
+
+    def summarise(
+        self, measured: Mapping[StageKey, Columns], listener: Listener
+    ) -> dict[str, dict[str, Any]]:
         """Results by stage name, from the columns of all rows of every stage."""
         results = {}
-        with threadpool_limits(1):
+        with threadpool_limits(1), listening(listener):
             for stages in self._by_explainer(self.stages):
                 once = {
                     metric.name: metric.summarise_rows(
@@ -142,6 +153,7 @@ class Engine:
                 }
                 for stage in stages:
                     results[stage.name] = plain(self._result(stage, measured, once))
+        listener(self.steps())  # whatever was not reported, as for a table of few rows, is done
         return results
 
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from riskmon_core.progress import worth
 from robustness.explainers.checked_calls import explain_neighbours, explain_rows
 from robustness.metrics import Metric, Neighbours, Rows, outcomes
 from robustness.metrics.base import Columns
@@ -41,8 +42,14 @@ class ChunkWorker:
     def measure(self, chunk: Chunk) -> list[Columns]:
         """One set of columns for each of the chunk's perturbations."""
         starts = range(0, len(chunk.ids), ROWS_PER_BATCH)
-        batches = [self._batch(chunk, slice(start, start + ROWS_PER_BATCH)) for start in starts]
+        with worth(self.steps(chunk)):
+            batches = [self._batch(chunk, slice(start, start + ROWS_PER_BATCH)) for start in starts]
         return [joined(parts) for parts in zip(*batches, strict=True)]
+
+    def steps(self, chunk: Chunk) -> int:
+        """The explanations in a chunk, by which its progress is counted."""
+        neighbours = sum(self.perturbations[label].n_neighbours for label in chunk.perturbations)
+        return len(chunk.ids) * (1 + self.explainers[chunk.explainer].is_random + neighbours)
 
     def _batch(self, chunk: Chunk, part: slice) -> list[Columns]:
         explainer, features = self.explainers[chunk.explainer], chunk.features[part]

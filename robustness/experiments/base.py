@@ -1,6 +1,5 @@
 """What every experiment does: run the engine's stages, and store their results."""
 
-from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -8,15 +7,13 @@ from typing import Any, ClassVar
 
 from riskmon_core.executors import Executor
 from riskmon_core.files import write_atomically
+from riskmon_core.progress import Progress
 from riskmon_core.settings import Settings
 from robustness.engine import Engine
 from robustness.engine.strict_json import plain, to_json
 from robustness.experiments.config import ExperimentConfig
 
 FORMAT_VERSION = 1
-
-Progress = Callable[[str, int, int], None]
-"""Told the run's id, then the work done and the work in all."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +25,7 @@ class Run:
     provenance: dict[str, Any]
     restart: bool
     progress: Progress
+    """Its stage is the run's id."""
 
     @property
     def checkpoint_folder(self) -> Path:

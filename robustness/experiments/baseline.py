@@ -2,9 +2,11 @@
 
 import time
 from contextlib import closing, suppress
+from functools import partial
 from typing import Any
 
 from riskmon_core.executors import Executor
+from riskmon_core.progress import Listener, counting
 from robustness.components.registry import EXPERIMENTS
 from robustness.engine import StageKey
 from robustness.experiments.base import Experiment, Run
@@ -75,9 +77,9 @@ class BaselineExperiment(Experiment):
                 checkpoints.set_status(run_status)
 
     def results(self, executor: Executor) -> dict[str, dict[str, Any]]:
-        self._work_through(self._jobs(), executor)
+        listener = self._work_through(self._jobs(), executor)
         measured = {stage: kept.columns() for stage, kept in self.checkpoints.items()}
-        return self.run.engine.summarise(measured)
+        return self.run.engine.summarise(measured, listener)
 
     def _jobs(self) -> list[Job]:
         jobs: dict[tuple[Any, ...], Job] = {}
@@ -87,24 +89,24 @@ class BaselineExperiment(Experiment):
                 jobs.setdefault(key, []).append((stage, chunk))
         return list(jobs.values())
 
-    def _work_through(self, jobs: list[Job], executor: Executor) -> None:
+    def _work_through(self, jobs: list[Job], executor: Executor) -> Listener:
+        """Returns the count of progress, to which the summary adds its steps."""
         run = self.run
         spans = [(job[0][1]["start_row"], job[0][1]["end_row"]) for job in jobs]
         work = [
             run.engine.chunk([stage for stage, _ in job], *span)
             for job, span in zip(jobs, spans, strict=True)
         ]
-        sizes = [len(job) * len(chunk.ids) for job, chunk in zip(jobs, work, strict=True)]
-        total = sum(len(kept.sample.ids) for kept in self.checkpoints.values())
-        done = total - sum(sizes)
-        run.progress(run.id, done, total)
+        total = run.engine.steps()
+        done = max(total - run.engine.steps(work), 0)
+        listener = counting(partial(run.progress, run.id), total, done)
 
         # Executors start jobs in order, so each finished job frees a worker for the next.
         waiting = iter(jobs)
         for _ in range(executor.workers):
             self._start(next(waiting, []))
         saved_at = self._save_manifests()
-        with closing(run.engine.measure(work, executor)) as finished:
+        with closing(run.engine.measure(work, executor, listener)) as finished:
             for position, outcomes in finished:
                 for (stage, chunk), columns in zip(jobs[position], outcomes, strict=True):
                     self._start([(stage, chunk)])
@@ -112,8 +114,7 @@ class BaselineExperiment(Experiment):
                 self._start(next(waiting, []))
                 if time.monotonic() - saved_at > SECONDS_BETWEEN_MANIFESTS:
                     saved_at = self._save_manifests()
-                done += sizes[position]
-                run.progress(run.id, done, total)
+        return listener
 
     def _start(self, job: Job) -> None:
         for stage, chunk in job:

@@ -17,6 +17,7 @@ from filelock import FileLock, Timeout
 from riskmon_core.errors import InputError, suggestion
 from riskmon_core.executors import open_executor
 from riskmon_core.files import check_outputs
+from riskmon_core.progress import Progress, silent
 from riskmon_core.settings import parse
 from riskmon_core.version import VERSION
 from robustness.components.plan import StudyPlan, plan_study
@@ -24,7 +25,7 @@ from robustness.components.plugins import load_plugins
 from robustness.components.registry import EXPERIMENTS
 from robustness.engine import Engine
 from robustness.engine.strict_json import plain
-from robustness.experiments.base import Progress, Run
+from robustness.experiments.base import Run
 from robustness.experiments.config import ExperimentBlock, ExperimentConfig, read_config
 from robustness.experiments.inputs import ExperimentInputs, read_inputs, read_model
 from robustness.models.provenance import describe_model, library_versions
@@ -66,7 +67,7 @@ def run_experiment(
         inputs.hashes,
         _provenance(parsed, inputs),
         restart or not block.resume,
-        progress or (lambda run_id, done, total: None),
+        progress or silent,
     )
     protected = inputs.paths + ([] if isinstance(config, Mapping) else [Path(config)])
     with (

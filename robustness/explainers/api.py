@@ -1,12 +1,14 @@
 """`robustness.explain`: attributions for the rows of a table."""
 
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
 from threadpoolctl import threadpool_limits
 
 from riskmon_core.errors import InputError
+from riskmon_core.progress import Progress, counting, listening, silent, worth
 from riskmon_core.settings import parse
 from riskmon_core.tables import Source, open_table
 from robustness.components.registry import EXPLAINERS
@@ -42,6 +44,7 @@ def explain(
     missing_category: str = "nan",
     missing_value: float | None = None,
     offset_column: str | None = None,
+    progress: Progress | None = None,
     **params: Any,
 ) -> Explanation:
     """Explain `rows` for a model file or fitted object, against the whole of `background`.
@@ -74,7 +77,9 @@ def explain(
         predictor.output(table)
     with threadpool_limits(1, "blas"):
         explainer = kind(predictor, training, settings, int(random_seed), None, True)
-        found, about = explainer.explain(table), explainer.describe()
+        count = counting(partial(progress or silent, "Explanations"), len(table))
+        with listening(count), worth(len(table)):
+            found, about = explainer.explain(table), explainer.describe()
     return Explanation(
         found.values, found.base_values, names, about["units"], about["path"], found.local_fit
     )

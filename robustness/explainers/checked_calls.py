@@ -4,11 +4,13 @@ from typing import Any
 
 import numpy as np
 
+from riskmon_core.progress import worth
 from robustness.features import row_hashes
 
 
 def explain_rows(explainer: Any, rows: np.ndarray) -> Any:
-    explained = explainer.explain(rows)
+    with worth(len(rows)):
+        explained = explainer.explain(rows)
     _checked(explainer, explained.values, rows)
     return explained
 
@@ -26,7 +28,8 @@ def explain_neighbours(explainer: Any, explained: Any, neighbours: np.ndarray) -
     counts = is_new.sum(axis=1, keepdims=True)
     new_first = np.argsort(~is_new, axis=1, kind="stable")
     distinct = neighbours[row, new_first[row, np.minimum(np.arange(counts.max()), counts - 1)]]
-    values = _checked(explainer, explainer.explain_neighbours(explained, distinct), distinct)
+    with worth(n * k):
+        values = _checked(explainer, explainer.explain_neighbours(explained, distinct), distinct)
     return values[row, is_new.cumsum(axis=1)[row, original] - 1]
 
 

@@ -41,9 +41,12 @@ class AttributionDrift(Metric):
         n_rows: Whole | None = Field(None, ge=2, le=20_000)
         """Rows to explain from each table: 1,000, or 200 for an explainer that samples."""
 
+    def rows_to_explain(self, explainer: Any) -> int:
+        return 2 * (self.params.n_rows or (200 if explainer.is_random else 1000))
+
     def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
         study = measurements.study
-        size = self.params.n_rows or (200 if measurements.explainer.is_random else 1000)
+        size = self.rows_to_explain(measurements.explainer) // 2
         before, after = (
             _explain(measurements.explainer, table[draw_rows(table, size, study.seed, "drift")])
             for table in (study.training, study.test)

@@ -92,6 +92,10 @@ class Metric:
         """Columns of the test data, beyond the features, to find in `study.columns`."""
         return []
 
+    def rows_to_explain(self, explainer: Any) -> int:
+        """The most that `summarise_rows` explains, which counts in the time left."""
+        return 0
+
     def measure_rows(self, rows: Rows) -> Columns:
         """What needs no neighbours; called once for all perturbations."""
         return {}

@@ -9,6 +9,7 @@ import pandas as pd
 
 from riskmon_core.errors import InputError, listing
 from riskmon_core.levels import find_level, label_of
+from riskmon_core.progress import advance
 from robustness.features import FeatureSpace
 from robustness.models.base import Model, version_advice
 
@@ -78,6 +79,7 @@ class Predictor:
         shape = (len(frame), len(model.classes) or 1)
         if not len(frame):
             return np.empty(shape)
+        advance(0)
         with blaming_the_model(self.space, self.model):
             outputs = np.asarray(model.predict(frame), dtype=float)
         if outputs.shape != shape:

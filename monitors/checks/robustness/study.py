@@ -42,6 +42,7 @@ def run_study(workshop: Workshop) -> Studied | None:
     overview, settings = workshop.counted.overview, inputs.params.robustness
     if model is None or settings is False:
         return None
+    workshop.progress("Reading the model", 0, 1)
     from monitors.checks.robustness.planning import plan, standard_audits
     from monitors.checks.robustness.reading import Request, read_study
     from robustness.components.plugins import load_plugins
@@ -58,6 +59,7 @@ def run_study(workshop: Workshop) -> Studied | None:
 
     study = reading.study
     engine = Engine(study, plan(loaded, settings, standard_audits(settings, overview, reading)))
+    workshop.progress("Reading the model", 1, 1)
     results = engine.run(executor, partial(workshop.progress, "Explanations"))
     about = describe_model(study.predictor) | {
         "sha256": file_sha256(Path(model)) if isinstance(model, str | os.PathLike) else None,

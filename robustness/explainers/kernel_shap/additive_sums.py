@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from riskmon_core.progress import advance
 from robustness.explainers.kernel_shap.additive_means import Means, means_for
 from robustness.models import Predictor
 from robustness.models.additive import exactly_summable
@@ -79,6 +80,7 @@ class AdditiveSums:
                 slab = slice(start, start + step)
                 inside = np.tensordot(plan.masks[slab], terms, 1).swapaxes(0, 1)
                 outputs[:, slab] += self._slab_means(plan, number, slab, inside, may_be_far)
+                advance(0)
         return outputs / len(self._means)
 
     def _centred(self, terms: list[np.ndarray]) -> list[np.ndarray]:

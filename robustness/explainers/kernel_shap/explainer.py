@@ -10,6 +10,7 @@ import numpy as np
 from pydantic import Field
 
 from riskmon_core.errors import InputError
+from riskmon_core.progress import advance
 from robustness.components.registry import EXPLAINERS
 from robustness.explainers.background import (
     MAX_BACKGROUND_ROWS,
@@ -82,6 +83,7 @@ class KernelSHAP(Explainer):
             values[position] = coalitions.attribute(outputs)
             if position == len(kept) and (position + 1) * work.nbytes <= KEPT_WORK_BYTES:
                 kept.append(work)
+            advance()
         return Attributions(values, bases, work=_Kept(rows, kept))
 
     def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
@@ -104,6 +106,7 @@ class KernelSHAP(Explainer):
                 outputs, reached = evaluator.evaluate_near(plan, *start, others[number])
                 values[position, number] = coalitions.attribute(outputs)
                 last = others[number], reached
+                advance()
             if not same_coalitions.all():
                 values[position, ~same_coalitions] = self.explain(near[~same_coalitions]).values
         return values
@@ -131,6 +134,7 @@ class KernelSHAP(Explainer):
                     batch = positions[at : at + evaluator.batch_rows]
                     outputs = evaluator.evaluate_together(plan, [read[one] for one in batch])
                     values[np.add(batch, start)] = list(map(coalitions.attribute, outputs))
+                    advance(len(batch))
         return values[kinds]
 
     @property

@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from riskmon_core.progress import advance
+
 PENALTY = 1.0
 BATCH_CELLS = 1 << 20
 
@@ -39,6 +41,7 @@ class Neighbourhood:
         kinds = [numbers.setdefault(place.tobytes(), len(numbers)) for place in places]
         distinct = np.frombuffer(b"".join(numbers)).reshape(-1, count)
         sums = self._weighted_products(distinct)[kinds]
+        advance(len(places) - len(distinct))
         # The row is its own first sample, with weight 1.
         row_terms = np.where(self._is_binned, 1.0, places)
         row_terms = np.column_stack([row_terms, outputs - self._centre, np.ones(len(row_terms))])
@@ -70,4 +73,5 @@ class Neighbourhood:
             plan[:binned], plan[binned:] = same, self._fixed
             plan *= root_weight
             np.matmul(plan, plan.T, out=sums[position])
+            advance()
         return sums[:, self._order[:, None], self._order]

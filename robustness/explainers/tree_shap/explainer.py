@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
+from riskmon_core.progress import paced_batches
 from robustness.components.registry import EXPLAINERS
 from robustness.explainers.base import Attributions, Explainer
 from robustness.explainers.probes import CHECKED_ROWS, awkward_rows
@@ -17,7 +18,7 @@ from robustness.models.offset import OffsetModel
 from robustness.models.predictor import Predictor, blaming_the_model
 from robustness.models.trees import Forest
 
-ROWS_AT_ONCE = 2048
+FIRST_ROWS_AT_ONCE, ROWS_AT_ONCE = 128, 2048
 # XGBoost adds its trees in single precision.
 TOLERANCE = 1e-4
 UNITS = {"logistic": "log-odds", "softmax": "class margin", "exp": "log-prediction", None: "margin"}
@@ -46,8 +47,8 @@ class TreeSHAP(Explainer):
         values = np.empty((len(rows), rows.shape[1] + 1))
         with blaming_the_model(self.predictor.space, self.predictor.model):
             shap = self.set_up.get("shap", self._checked)
-            for start in range(0, len(rows), ROWS_AT_ONCE):
-                batch = slice(start, start + ROWS_AT_ONCE)
+        for batch in paced_batches(len(rows), FIRST_ROWS_AT_ONCE, ROWS_AT_ONCE):
+            with blaming_the_model(self.predictor.space):
                 values[batch] = self._by_feature(shap(self.predictor.space.decode(rows[batch])))
         return Attributions(values[:, :-1], values[:, -1])
 

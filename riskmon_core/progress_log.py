@@ -1,0 +1,67 @@
+"""Progress as a line now and then, for where a bar cannot be redrawn."""
+
+import math
+import threading
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+
+from riskmon_core.progress import SECONDS_BETWEEN_REPORTS, Progress
+
+FIRST_LINE_SECONDS = 1.5
+"""A stage that is over by then leaves no line. The gaps then grow, up to the longest."""
+LONGEST_GAP_SECONDS = 60.0
+
+
+@dataclass
+class _Stage:
+    name: str
+    began: float
+    done_before: int
+    done: int
+    total: int
+    next_line: float = FIRST_LINE_SECONDS
+
+    def line(self, seconds: float) -> str:
+        if self.done == self.done_before:
+            return f"{self.name}: running for {duration(seconds)}"
+        left = seconds * (self.total - self.done) / (self.done - self.done_before)
+        share = math.floor(1000 * self.done / self.total) / 1000
+        return f"{self.name}: {share:.1%} done, about {duration(left)} left"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 90:
+        return f"{max(seconds, 1):.0f} s"
+    return f"{seconds / 60:.0f} min" if seconds < 90 * 60 else f"{seconds / 3600:.1f} h"
+
+
+@contextmanager
+def progress_lines(write: Callable[[str], None]) -> Iterator[Progress]:
+    """A thread of its own writes them, so they also come while the model is in one long call."""
+    current: _Stage | None = None
+    ended = threading.Event()
+
+    def note(name: str, done: int, total: int) -> None:
+        nonlocal current
+        if current is None or current.name != name:
+            current = _Stage(name, time.monotonic(), done, done, total)
+        current.done, current.total = done, total
+
+    def write_lines() -> None:
+        while not ended.wait(SECONDS_BETWEEN_REPORTS):
+            if (stage := current) is None or stage.done == stage.total:
+                continue
+            seconds = time.monotonic() - stage.began
+            if seconds >= stage.next_line:
+                write(stage.line(seconds))
+                stage.next_line = seconds + min(2 * seconds, LONGEST_GAP_SECONDS)
+
+    writer = threading.Thread(target=write_lines, daemon=True)
+    writer.start()
+    try:
+        yield note
+    finally:
+        ended.set()
+        writer.join()

@@ -30,6 +30,7 @@ lint: setup
 
 bench: setup .venv-evidently/.ready
 	$(BIN)/python -m benchmarks.standard_tests --evidently .venv-evidently/bin/python
+	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.explainers
 	$(BIN)/python -m benchmarks.experiment
 

@@ -98,10 +98,8 @@ def a_million_rows(rng, rows, folder, evidently):
     apart_floor = seconds(lambda: floor(apart))
     row("Each cell its own string object", api(apart, without=["day"]), apart_floor, "its floor")
     apart.clear()
-    for suffix in ("csv", "parquet"):
-        files = save(frames, folder, suffix)
-        taken = whole_command(command(files, folder))
-        row(f"`riskmon run` from {suffix}, with start-up", taken, least, "the floor")
+    files = save(frames, folder, "parquet")
+    taken = whole_command(command(files, folder))
     if evidently:
         peer = [evidently, ROOT / "benchmarks/evidently_peer.py", *files]
         done = subprocess.run(

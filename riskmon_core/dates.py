@@ -3,6 +3,8 @@
 A time stamp counts on the day that it shows, and a month or a quarter on its first day.
 """
 
+import re
+
 import numpy as np
 import pandas as pd
 import pyarrow as pa
@@ -26,6 +28,10 @@ _QUARTERS = (
     r"^[Qq](?P<quarter>[1-4])[-/ ]?(?P<year>\d{4})$",
 )
 _YEAR = r"(19[5-9]\d|20\d\d)"
+# Trying every format on a column of words would take most of the time of drafting a schema.
+_MAY_BE_A_DATE = re.compile(
+    r"[-\d./: qm]+|[-\d ]*(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*[-\d, ]+", re.I
+)
 _PROBE = 20
 
 
@@ -96,6 +102,8 @@ def _readings(text: pd.Series, epoch_unit: str | None) -> list[pd.Series]:
 
         return [read(text, known) for known in formats if read(text[:_PROBE], known).notna().all()]
 
+    if not all(map(_MAY_BE_A_DATE.fullmatch, text.to_numpy()[:_PROBE])):
+        return []
     text = text.str.removesuffix(".0")
     if epoch_unit and all_are(r"-?\d{1,19}"):
         return [pd.to_datetime(pd.to_numeric(text), unit=epoch_unit, errors="coerce")]

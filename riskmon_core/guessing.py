@@ -27,6 +27,7 @@ GUESS_ROWS = 100_000
 MOST_LEVELS = 20
 """Up to so many values, such as `36 months` and `60 months`, do well as categories."""
 _NUMERIC_KINDS = (pa.types.is_floating, pa.types.is_integer, pa.types.is_duration)
+_MAY_BE_A_NUMBER = r"^[^a-zA-Z]*[a-zA-Z]{0,3}[^a-zA-Z]*[\d\x{ff10}-\x{ff19}]"
 _ZERO_PADDED = r"^0\d+$"
 
 
@@ -82,6 +83,10 @@ def holds_numbers(cells: Cells, *, despite_storage: bool = False) -> bool:
         starts = pc.binary_slice(head.values.cast(pa.binary()), 0, 2).unique().drop_null()
         return not matches(starts, _ZERO_PADDED).any()
     codes, text = head.distinct()
+    text = text.fill_null("")
+    if not matches(text, _MAY_BE_A_NUMBER).any():
+        is_blank = is_among(pc.ascii_lower(text), NOT_A_NUMBER + INFINITIES)
+        return bool(is_blank.all()) and not is_stored_as_text
     notation = Notation.of(text)
     if matches(notation.figures, r"^(true|false)$").any() or (
         not notation.has_unit and matches(notation.figures, _ZERO_PADDED).any()

@@ -31,6 +31,10 @@ class Params(Settings):
     """A probability at or above this is a positive decision."""
     expected_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
     """The AUC that validation found on held-out data."""
+    cluster_column: str | None = None
+    """Rows with the same value in it, such as one account's, are not independent."""
+    segments: list[str] = Field(default_factory=list)
+    """Columns whose levels are each judged as the whole sample is."""
     n_groups: dict[str, Annotated[int, Field(ge=1, le=MAX_BUCKETS)]] = Field(default_factory=dict)
     """By column, the number of buckets in its stability table."""
     group_cuts: dict[str, Cuts] = Field(default_factory=dict)
@@ -66,6 +70,7 @@ class Params(Settings):
         limited = [limit.features for limit in self.limits.values() if isinstance(limit, Limit)]
         return {
             "n_groups": list(self.n_groups),
+            "segments": self.segments,
             "group_cuts": list(self.group_cuts),
             "limits": [name for features in limited for name in features],
         }

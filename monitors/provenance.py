@@ -29,7 +29,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
 
     def table(side: int, name: str, count: Callable[..., str]) -> TableIdentity:
         return TableIdentity(
-            effective_rows=round((overview.baseline, overview.sample)[side].effective),
+            effective_rows=round(overview.least_sizes[side]),
             rows=overview.table_rows[side],
             sha256=attempt(f"{name} hash", "provenance", counted.of, count),
             hash_of="file" if overview.is_file[side] else "frame",
@@ -45,6 +45,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
         decision_threshold_source=target.cut_source,
         baseline=table(0, "baseline", hash_baseline),
         sample=table(1, "sample", hash_sample),
+        cluster_column=overview.cluster_column,
         roles={field.name: field.role for field in overview.roles.fields},
         protected_classes=list(overview.groups),
         parameters=job.params.model_dump(mode="json", exclude_unset=True, by_alias=True),

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from datetime import date
 from typing import Any, TypeVar
 
@@ -58,7 +59,6 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
 
     verdicts = judge.judge(claims + breakages.claims, counted.limits)
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
-    status: Any = judge.overall_status(verdicts, needed)
     findings = [verdict.finding for verdict in verdicts]
     statuses: dict[str, Any] = {
         status_key(check.name): judge.check_status(verdicts, check.name) or "not_applicable"
@@ -67,7 +67,7 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
     }
     run = RunResult(
         format_version=FORMAT_VERSION,
-        status="warn" if breakages.errors and status == "pass" else status,
+        status=judge.run_status(verdicts, needed, is_complete=not breakages.errors),
         status_counts={
             word: sum(finding.status == word for finding in findings) for word in judge.WORST_FIRST
         },
@@ -85,7 +85,10 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
 
 
 def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:
-    return check.summarise(counted), list(check.claims(counted))
+    claims = list(check.claims(counted, counted.overview.whole))
+    for scope in counted.overview.segment_scopes():
+        claims += [replace(claim, segment=scope.segment) for claim in check.claims(counted, scope)]
+    return check.summarise(counted), claims
 
 
 def _days(overview: Overview) -> dict[str, Any]:

@@ -8,6 +8,7 @@ from monitors.broken import Broken
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset, Sources
 from monitors.data.overview import Overview
+from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Rule
 from monitors.findings.limits import Limits
 from monitors.stored.part import Part
@@ -30,6 +31,12 @@ class Counted:
         if isinstance(outcome, Broken):
             raise outcome
         return outcome
+
+    def derived(self, derive: Callable[["Counted"], T]) -> T:
+        """What follows from the counts and is the same in every scope, worked out once."""
+        if derive not in self.outcomes:
+            self.outcomes[derive] = derive(self)
+        return self.of(derive)
 
     def by_column(self, count: Callable[[Dataset, Column], T | None]) -> list[T]:
         """In ModelOp's order: categorical predictors, numerical ones, then the score."""
@@ -60,7 +67,8 @@ class Check:
     column_counts: tuple[Callable[[Dataset, Column], Any], ...] = ()
     """The same, for each tested column. None leaves the column out."""
     study: Callable[[Workshop], Any] | None = None
-    claims: Callable[[Counted], Iterable[Claim]] = lambda counted: ()
+    claims: Callable[[Counted, Scope], Iterable[Claim]] = lambda counted, scope: ()
+    """About the whole sample or any part of it, from the sums of the same counts."""
     result_type: type[Part] = Part
     """Its keys of the result."""
     summarise: Callable[[Counted], Part] = lambda counted: Part()

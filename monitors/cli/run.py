@@ -13,7 +13,7 @@ from monitors.cli.schema import draft, named_by
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs
 
-FAILING = {"fail": ("fail",), "warn": ("fail", "warn")}
+FAILING = ("fail", "warn", "inconclusive")
 
 
 @click.command(short_help="Test a production sample against its baseline.")
@@ -27,7 +27,7 @@ FAILING = {"fail": ("fail",), "warn": ("fail", "warn")}
 @click.option("--params", "params_file", type=PATH, help="Parameters, in YAML.")
 @click.option("--out", type=PATH, help="Where to write the result; by default, standard output.")
 @report_option
-@click.option("--fail-on", type=click.Choice(list(FAILING)), help="Exit with 1 from this status.")
+@click.option("--fail-on", type=click.Choice(FAILING), help="Exit with 1 from this status.")
 @click.option("--workers", type=click.IntRange(1, 256), metavar="N", help="Local threads.")
 @click.option("--scheduler", metavar="ADDRESS", help="Run on this Dask cluster.")
 def run(
@@ -115,5 +115,5 @@ def run(
         write_report(result, report_file)
     if result["executionErrors"]:
         raise click.exceptions.Exit(3)
-    if fail_on and result["status"] in FAILING[fail_on]:
+    if fail_on and result["status"] in FAILING[: FAILING.index(fail_on) + 1]:
         raise click.exceptions.Exit(1)

@@ -7,6 +7,7 @@ from itertools import pairwise
 import numpy as np
 
 from monitors.stats.ordered import Ordered
+from monitors.stats.tally import Coded
 
 MISSING, OTHER = "__MISSING__", "__OTHER__"
 LEAST_EXPECTED = 5
@@ -20,12 +21,17 @@ class Buckets:
 
     labels: list[str]
     of_cell: np.ndarray
-    """The bucket of each cell; -1 for a cell that has no rows."""
+    """The bucket of each cell; -1 for one that is in none."""
 
     def collect(self, by_cell: np.ndarray) -> np.ndarray:
-        totals = np.zeros((len(self.labels) + 1, *by_cell.shape[1:]))
-        np.add.at(totals, self.of_cell, by_cell)
-        return totals[:-1]
+        flat = by_cell.reshape(len(by_cell), -1)
+        totals = (self.of_cell == np.arange(len(self.labels))[:, None]) @ flat
+        return totals.reshape(len(self.labels), *by_cell.shape[1:])
+
+    def of_rows(self, cells: Coded) -> Coded:
+        """Rows that are in no bucket get the last code."""
+        size = len(self.labels) + 1
+        return Coded((self.of_cell % size).astype(np.min_scalar_type(size)).take(cells.codes), size)
 
     def only(self, kept: np.ndarray) -> "Buckets":
         positions = np.append(np.where(kept, np.cumsum(kept) - 1, -1), -1)
@@ -119,3 +125,7 @@ def interval_labels(edges: np.ndarray) -> list[str]:
         high if after_hug else f"({low}, {high}{')' if hug else ']'}"
         for (low, after_hug), (high, hug) in ends
     ]
+
+
+def number_in_words(value: float) -> str:
+    return f"{value:.15g}" if value.is_integer() else f"{value:.4g}"

@@ -7,8 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from monitors.data.design import SamplingDesign
+from monitors.data.draw import Draw, draw_rows
 from monitors.data.groups import Days, Groups, read_days, read_groups
+from monitors.data.identifiers import clusters_of, find_cluster_column, hash_column
 from monitors.data.outcomes import Outcomes, Target, has_column, read_outcomes
+from monitors.data.score_bins import Expectation, bin_probabilities, expectation
+from monitors.data.segments import Segments, read_segments
 from monitors.data.side import Side
 from monitors.data.strata import strata
 from monitors.params import Params
@@ -27,6 +32,9 @@ class Scored:
     outcomes: Outcomes
     strata: Coded
     strata_shape: list[int]
+    design: SamplingDesign
+    score_bins: Coded | None
+    draw: Draw
 
     @property
     def weights(self) -> np.ndarray | None:
@@ -49,6 +57,14 @@ class Dataset:
     unparsed: Counter[str]
     """Words in place of numbers in the weights, outcomes and groups, over both tables."""
     has_model: bool
+    cluster_column: str | None
+    segments: tuple[Segments, ...]
+    expectation: Expectation | None
+    """Of the sample's rows."""
+
+    @property
+    def sides(self) -> tuple[Scored, Scored]:
+        return self.baseline, self.sample
 
 
 class Sources:
@@ -86,9 +102,28 @@ class Sources:
         roles = settle(self.roles, tables)
         sides = [Side.of(table, roles.only("weight")) for table in tables]
         target, outcomes = read_outcomes(roles, self.params, sides)
+        cluster_column = find_cluster_column(roles, self.params, tables)
+        segments = tuple(
+            read_segments(field, sides)
+            for field in roles.fields
+            if field.name in self.params.segments
+        )
+        designs = [
+            _design(side, cluster_column, [each.rows[position] for each in segments])
+            for position, side in enumerate(sides)
+        ]
         baseline, sample = (
-            Scored(side, own, *strata(own, side.size.rows, side.weights))
-            for side, own in zip(sides, outcomes, strict=True)
+            Scored(
+                side,
+                found,
+                *strata(found, side.size.rows, side.weights),
+                design,
+                bins,
+                draw_rows(side, design, roles),
+            )
+            for side, found, design, bins in zip(
+                sides, outcomes, designs, bin_probabilities(outcomes), strict=True
+            )
         )
         groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
         date = roles.only("prediction_date")
@@ -111,7 +146,17 @@ class Sources:
             absent,
             unparsed,
             self.has_model,
+            cluster_column,
+            segments,
+            expectation(sample.outcomes, sample.score_bins, sample.design, target),
         )
+
+
+def _design(side: Side, cluster_column: str | None, partitions: list[Coded]) -> SamplingDesign:
+    clusters = None
+    if cluster_column and cluster_column in side.table:
+        clusters = clusters_of(side.keep(hash_column(side.table, cluster_column)))
+    return SamplingDesign(side.size.rows, side.weights, clusters, tuple(partitions))
 
 
 def _require_columns(roles: Roles, params: Params, baseline: Table, sample: Table) -> None:

@@ -38,6 +38,11 @@ class Target:
     cut: float | None = None
     cut_source: Literal["decision_threshold", "logged decisions", "assumed"] | None = None
 
+    @property
+    def is_cut_assumed(self) -> bool:
+        """Whether the decisions themselves come from a cut that nobody gave."""
+        return self.cut_source == "assumed" and self.score_is_number
+
 
 @dataclass(frozen=True)
 class Outcomes:

@@ -1,11 +1,15 @@
 """What the client needs to know of tables that it may never hold."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 
 from monitors.data.dataset import Dataset
+from monitors.data.design import PartSizes
+from monitors.data.draw import Draw
 from monitors.data.outcomes import Target
+from monitors.data.scope import Scope
 from monitors.data.side import Size
 from monitors.data.strata import UNKNOWN
 from monitors.params import Params
@@ -26,35 +30,34 @@ class Overview:
     rows_by_day: np.ndarray
     labelled_by_day: np.ndarray
     """The rows that have both a label and a score."""
-    left_out: list[tuple[str, str, int]]
-    """The column that is missing, the tests that leave its rows out, and how many of the sample."""
     unparsed: dict[str, int]
     has_model: bool
     """Whether explanations are to be tested."""
     table_rows: tuple[int, int]
     is_file: tuple[bool, bool]
+    sizes: tuple[PartSizes, PartSizes]
+    least_sizes: tuple[float, float]
+    draws: tuple[Draw, Draw]
+    cluster_column: str | None
+    segments: dict[str, tuple[str, ...]]
+
+    @property
+    def whole(self) -> Scope:
+        return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(), is_whole=True)
+
+    def segment_scopes(self) -> Iterator[Scope]:
+        """Each level that the sample has, against the same level of the baseline."""
+        first = 0
+        for name, labels in self.segments.items():
+            for part, label in enumerate(labels, first):
+                baseline, sample = (sizes.sampling([part]) for sizes in self.sizes)
+                if sample.rows:
+                    yield Scope(baseline, sample, f"{name}={label}")
+            first += len(labels) + 1
 
 
 def take_overview(data: Dataset) -> Overview:
-    outcomes, size = data.sample.outcomes, data.sample.side.size
-    left_out = []
-    if weight := data.roles.only("weight"):
-        left_out.append((weight.name, "every test", size.without_weight))
-    if score := data.roles.only("score"):
-        if outcomes.decision:
-            n_unscored = (outcomes.decision.codes == outcomes.decision.size - 1).sum()
-        else:
-            n_unscored = 0 if outcomes.predicted is None else np.isnan(outcomes.predicted).sum()
-        left_out.append((score.name, "performance and bias", int(n_unscored)))
-    if (column := data.params.probability_column) and outcomes.probability is not None:
-        n_without = int(np.isnan(outcomes.probability).sum())
-        left_out.append((column, "AUC, calibration and segments", n_without))
-    for groups in data.groups:
-        n_unknown = int((groups.rows.codes == len(groups.labels)).sum())
-        left_out.append((groups.name, "the bias tests of that class", n_unknown))
-    if date := data.roles.only("prediction_date"):
-        n_dated = int(data.days.bounds[-1]) if data.days else 0
-        left_out.append((date.name, "the graphs over time", size.rows - n_dated))
+    score = data.roles.only("score")
     by_verdict = np.empty((0, UNKNOWN + 1))
     if data.days:
         verdicts = Coded(data.sample.strata.codes % (UNKNOWN + 1), UNKNOWN + 1)
@@ -65,15 +68,19 @@ def take_overview(data: Dataset) -> Overview:
         data.params,
         data.target,
         data.baseline.side.size,
-        size,
+        data.sample.side.size,
         score is not None and score.name not in data.scores_not_in_baseline,
         {groups.name: groups.labels for groups in data.groups},
         data.days.labels if data.days else (),
         by_verdict.sum(axis=1),
         by_verdict[:, :UNKNOWN].sum(axis=1),
-        left_out,
         dict(data.unparsed),
         data.has_model,
         (tables[0].n_rows, tables[1].n_rows),
         (bool(tables[0].files), bool(tables[1].files)),
+        (data.baseline.design.sizes, data.sample.design.sizes),
+        (data.baseline.design.least_size, data.sample.design.least_size),
+        (data.baseline.draw, data.sample.draw),
+        data.cluster_column,
+        {each.name: each.labels for each in data.segments},
     )

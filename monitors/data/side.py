@@ -6,7 +6,6 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
-from monitors.stats.intervals import effective_size
 from riskmon_core.dates import read_days
 from riskmon_core.errors import InputError
 from riskmon_core.levels import Levels, read_levels
@@ -19,8 +18,6 @@ from riskmon_core.tables import Table
 class Size:
     rows: int
     """Those that count: with a weight above zero."""
-    effective: float
-    """Kish's effective sample size; `rows` when there are no weights."""
     without_weight: int = 0
 
 
@@ -37,7 +34,7 @@ class Side:
     @classmethod
     def of(cls, table: Table, weight: Field | None) -> "Side":
         if weight is None:
-            return cls(table, Size(table.n_rows, table.n_rows))
+            return cls(table, Size(table.n_rows))
         cells = table.column(weight.name)
         numbers = read_numbers(cells)
         weights = numbers.values
@@ -50,16 +47,10 @@ class Side:
         if not kept.any():
             raise InputError(f"No weight in {cells.where} is above zero, so no row would count.")
         counted = weights[kept]
-        relative = counted / counted.max()
-        effective = float(effective_size(relative.sum(), (relative**2).sum()))
-        size = Size(len(counted), effective, int(np.isnan(weights).sum()))
+        size = Size(len(counted), int(np.isnan(weights).sum()))
         return cls(
             table, size, counted, None if kept.all() else kept, {weight.name: numbers.n_unparsed}
         )
-
-    @property
-    def squared_weights(self) -> np.ndarray | None:
-        return None if self.weights is None else self.weights**2
 
     def keep(self, values: np.ndarray) -> np.ndarray:
         return values if self.kept is None else values[self.kept]

@@ -5,6 +5,14 @@ from typing import Literal
 
 from monitors.stored.run import Status
 
+Standing = Literal["main", "most", "detail", "screen"]
+"""What a claim means for its check.
+
+The check passes only if every `main` claim passes, and more than half of those of `most`.
+A `detail` can warn or fail, but neither holds back a pass nor carries one. A `screen` is a detail
+that is asked of every column or pair, and is left out of the result unless it warns or fails.
+"""
+
 
 @dataclass(frozen=True)
 class Rule:
@@ -17,6 +25,8 @@ class Rule:
     fail: float | None = None
     inherits: str | None = None
     """The measure whose limits hold for this one too, when the user sets only those."""
+    bare_number: Literal["watch", "fail"] | None = None
+    """What a bare number sets. With this, the user's limits replace both defaults."""
     span: tuple[float, float] = (0, 1)
     """The values that the measure can take, and so its limits. A ratio needs none."""
 
@@ -36,16 +46,20 @@ class Evidence:
     """A sentence without its full stop; the verdict is added to it."""
     p_value: float | None = None
     """Against no change. None makes the limit absolute: the whole interval must be past it."""
+    standing: Standing = "detail"
     column: str | None = None
     """Whose own limits apply, when that is not the subject."""
+    topic: str | None = None
+    """What its id names, where the subject varies between runs or is not unique."""
+    segment: str | None = None
     weak: bool = False
     """The test could see too little for a pass to mean anything."""
     is_premise: bool = False
     """When it fails, the other findings are moot, so it comes first."""
-    is_detail: bool = False
-    """It adds detail to other findings: it comes after them, and cannot carry a check to a pass."""
-    topic: str | None = None
-    """What its id names, where the subject varies between runs or is not unique."""
+    warns_because: str | None = None
+    """Why it warns at most, unless the user has set its limit."""
+    default_limit: float | None = None
+    """The limit to fail in place of the rule's, unless the user has set one."""
 
 
 @dataclass(frozen=True)
@@ -57,13 +71,23 @@ class Note:
     measure: str
     status: Status
     n: float
-    """The rows that it concerns, which is its weight in the overall status."""
+    """The rows that it concerns."""
     message: str
+    standing: Standing = "detail"
     topic: str | None = None
+    segment: str | None = None
 
 
 Claim = Evidence | Note
 
 
-def not_assessed(check: str, n: float, reason: str, subject: str = "all") -> Note:
-    return Note(check, subject, check, "not_assessed", n, f"Not assessed: {reason}.")
+def not_assessed(
+    check: str,
+    n: float,
+    reason: str,
+    subject: str = "all",
+    measure: str | None = None,
+    standing: Standing = "main",
+) -> Note:
+    message = f"Not assessed: {reason}."
+    return Note(check, subject, measure or check, "not_assessed", n, message, standing)

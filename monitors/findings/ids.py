@@ -4,8 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 
 
-def finding_id(check: str, measure: str, topic: str) -> str:
-    return f"{check}/{measure}/{topic}"
+def finding_id(check: str, measure: str, topic: str, segment: str | None = None) -> str:
+    return f"{check}/{measure}/{topic}" + (f" @ {segment}" if segment else "")
 
 
 def comparison_topic(group: str, groups: Collection[str]) -> str:

@@ -1,20 +1,24 @@
-"""From claims to findings, and from findings to the status of the run."""
+"""From claims to findings, and from findings to the status of each check and of the run."""
 
-import math
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import get_args
 
 import numpy as np
 
-from monitors.findings.evidence import Claim, Evidence, Note, Rule
+from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.ids import finding_id, made_unique
 from monitors.findings.limits import Limits
-from monitors.stats.multiplicity import ALPHA, holm
+from monitors.findings.verdict import Chance, Ruling, rule_on
+from monitors.stats.multiplicity import holm
 from monitors.stored.rounding import STABILITY_DIGITS, rounded
-from monitors.stored.run import Finding, Status
+from monitors.stored.run import Finding, RunStatus, Status
 
 WORST_FIRST: tuple[Status, ...] = get_args(Status)
+RAISED: tuple[Status, ...] = ("fail", "warn")
+FALSE_ALARM_RATES = {"main questions": 0.01, "details": 0.015, "parts of the sample": 0.015}
+"""The chance that a sound run warns or fails is shared out, so that hundreds of details cannot
+drown a main question. Each share is held by Holm's method."""
 
 
 @dataclass(frozen=True)
@@ -22,120 +26,114 @@ class Verdict:
     claim: Claim
     finding: Finding
 
-    @property
-    def is_detail(self) -> bool:
-        return isinstance(self.claim, Evidence) and self.claim.is_detail
 
-
-def judge(claims: Sequence[Claim], limits: Limits) -> list[Verdict]:
-    """Worst first."""
-    p_values = [c.p_value for c in claims if isinstance(c, Evidence) and c.p_value is not None]
-    adjusted = iter(holm(np.array(p_values)))
-    ids = made_unique(finding_id(c.check, c.measure, c.topic or c.subject) for c in claims)
+def judge(claims: Sequence[Claim], limits: Limits, tracked: Collection[str] = ()) -> list[Verdict]:
+    """Worst first. A screen that raised nothing is kept only if its id is among `tracked`."""
+    ids = made_unique(
+        finding_id(c.check, c.measure, c.topic or c.subject, c.segment) for c in claims
+    )
     ranked = []
-    for id_, claim in zip(ids, claims, strict=True):
-        if isinstance(claim, Note):
-            verdict = Verdict(claim, _finding(id_, claim, claim.status, claim.message))
-            comes_first, severity = False, 0.0
+    for id_, claim, chance in zip(ids, claims, chances(claims), strict=True):
+        if isinstance(claim, Evidence):
+            ruling = rule_on(claim, limits, chance)
+            message = f"{claim.statement}; {ruling.reason}."
         else:
-            rule = limits.rule(claim.measure, claim.column or claim.subject)
-            beyond_chance = None if claim.p_value is None else bool(next(adjusted) < ALPHA)
-            verdict = Verdict(claim, _judged(id_, claim, rule, beyond_chance))
-            comes_first = claim.is_premise and verdict.finding.status == "fail"
-            severity = _severity(claim.value, verdict.finding, rule)
-        finding = verdict.finding
+            ruling, message = Ruling(claim.status, None, ""), claim.message
+        if claim.standing == "screen" and ruling.status not in RAISED and id_ not in tracked:
+            continue
         order = (
-            not comes_first,
-            WORST_FIRST.index(finding.status),
-            verdict.is_detail,
-            -round(severity, 6),
+            not (isinstance(claim, Evidence) and claim.is_premise and ruling.status == "fail"),
+            WORST_FIRST.index(ruling.status),
+            claim.segment is not None,
+            claim.standing not in ("main", "most"),
+            -round(ruling.severity, 6),
+            id_,
         )
-        ranked.append(((*order, finding.check, finding.subject, finding.message), verdict))
+        ranked.append((order, Verdict(claim, _finding(id_, claim, ruling, message))))
     return [verdict for _, verdict in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _finding(
-    id_: str, claim: Claim, status: Status, message: str, limit: float | None = None
-) -> Finding:
+def chances(claims: Sequence[Claim]) -> list[Chance | None]:
+    """None for a claim that has no p-value."""
+    families: dict[str, dict[int, float]] = {family: {} for family in FALSE_ALARM_RATES}
+    for position, claim in enumerate(claims):
+        if isinstance(claim, Evidence) and claim.p_value is not None:
+            families[_family(claim)][position] = claim.p_value
+    found: dict[int, Chance] = {}
+    for family, p_values in families.items():
+        rate, n = FALSE_ALARM_RATES[family], len(p_values)
+        adjusted = holm(np.fmin(list(p_values.values()), 1.0))
+        for position, p_value in zip(p_values, adjusted.tolist(), strict=True):
+            found[position] = Chance(p_value < rate, rate / n, n)
+    return [found.get(position) for position in range(len(claims))]
+
+
+def _family(evidence: Evidence) -> str:
+    if evidence.segment:
+        return "parts of the sample"
+    return "main questions" if evidence.standing in ("main", "most") else "details"
+
+
+def _finding(id_: str, claim: Claim, ruling: Ruling, message: str) -> Finding:
     ends = (claim.value, claim.low, claim.high) if isinstance(claim, Evidence) else (None,) * 3
-    value, low, high, limit = (rounded(number, STABILITY_DIGITS) for number in (*ends, limit))
+    value, low, high, limit = (
+        rounded(number, STABILITY_DIGITS) for number in (*ends, ruling.limit)
+    )
     return Finding(
         id=id_,
         check=claim.check,
         subject=claim.subject,
         measure=claim.measure,
-        status=status,
+        status=ruling.status,
         value=value,
         low=low,
         high=high,
         limit=limit,
         n=round(claim.n),
-        message=message,
+        message=f"In {claim.segment}: {message}" if claim.segment else message,
+        segment=claim.segment,
     )
 
 
-def check_status(verdicts: Sequence[Verdict], check: str) -> Status | None:
-    """How one family of tests went; None when it does not apply."""
-    verdicts = [verdict for verdict in verdicts if verdict.finding.check == check]
+def check_status(
+    verdicts: Sequence[Verdict], check: str, segment: str | None = None
+) -> Status | None:
+    """How one check went, in the whole run or in one segment. None when it does not apply.
+
+    A segment that warns or fails counts for the run. One that has no verdict does not hold it back.
+    """
+    verdicts = [
+        v for v in verdicts if v.finding.check == check and segment in (None, v.claim.segment)
+    ]
+    for status in RAISED:
+        if any(verdict.finding.status == status for verdict in verdicts):
+            return status
+    verdicts = [verdict for verdict in verdicts if verdict.claim.segment == segment]
     if not verdicts:
         return None
-    if verdicts[0].finding.status in ("fail", "warn"):
-        return verdicts[0].finding.status
-    findings = [verdict.finding for verdict in verdicts if not verdict.is_detail]
-    if all(finding.status == "not_assessed" for finding in findings):
+    # An estimate is not assessed only where the user has switched its limits off.
+    asked = [
+        v
+        for v in verdicts
+        if not (isinstance(v.claim, Evidence) and v.finding.status == "not_assessed")
+    ]
+    main, most = (
+        [v.finding.status for v in asked if v.claim.standing == s] for s in ("main", "most")
+    )
+    if not main and not most:
+        most = [verdict.finding.status for verdict in asked]
+    if all(status == "not_assessed" for status in main + most):
         return "not_assessed"
-    passed = sum(finding.n for finding in findings if finding.status == "pass")
-    return "pass" if 2 * passed > sum(finding.n for finding in findings) else "inconclusive"
+    most_pass = not most or 2 * most.count("pass") > len(most)
+    return "pass" if most_pass and all(status == "pass" for status in main) else "inconclusive"
 
 
-def overall_status(verdicts: Sequence[Verdict], needed: Sequence[str]) -> Status:
-    """`needed` are the checks that must have reached a verdict for the run to pass."""
-    if verdicts and verdicts[0].finding.status in ("fail", "warn"):
-        return verdicts[0].finding.status
-    settled = all(check_status(verdicts, check) in ("pass", None) for check in needed)
-    return "pass" if settled else "warn"
-
-
-def _judged(id_: str, evidence: Evidence, rule: Rule, beyond_chance: bool | None) -> Finding:
-    ends = (evidence.low, evidence.high)
-
-    def is_past(number: float, limit: float) -> bool:
-        if rule.bad_side == "either":
-            return number < min(limit, 1 / limit) or number > max(limit, 1 / limit)
-        return number > limit if rule.bad_side == "above" else number < limit
-
-    def surely_past(limit: float) -> bool:
-        if beyond_chance is None:
-            return all(is_past(end, limit) for end in ends)
-        return beyond_chance and is_past(evidence.value, limit)
-
-    past, within = "past the limit", "within the limit"
-    if rule.bad_side == "below":
-        past, within = "below the minimum", "above the minimum"
-    status: Status
-    limit = rule.watch if rule.fail is None else rule.fail
-    if limit is None:
-        status, verdict = "not_assessed", "it is not judged, because its limits are switched off"
-    elif rule.fail is not None and surely_past(rule.fail):
-        status, verdict = "fail", f"that is {past} of {{}}"
-    elif rule.watch is not None and surely_past(rule.watch):
-        status, verdict, limit = "warn", "that is past the watch limit of {}", rule.watch
-    elif any(math.isnan(end) or is_past(end, limit) for end in ends):
-        status, verdict = "inconclusive", "there is too little data to hold that against {}"
-    elif evidence.weak:
-        status, verdict = "inconclusive", "the test sees too little to call that a pass"
-    else:
-        status, verdict = "pass", f"that is {within} of {{}}"
-    if limit is not None and rule.bad_side == "either":
-        limit = (max if evidence.value > 1 else min)(limit, 1 / limit)
-    message = f"{evidence.statement}; {verdict.format(f'{limit or 0:.4g}')}."
-    return _finding(id_, evidence, status, message, limit)
-
-
-def _severity(value: float, finding: Finding, rule: Rule) -> float:
-    """How many times its limit a finding is, to order those of one status."""
-    if finding.value is None or not finding.limit:
-        return math.inf if finding.status == "fail" else 0.0
-    times = value / finding.limit
-    is_ceiling = rule.bad_side == "above" or (rule.bad_side == "either" and finding.limit > 1)
-    return times if is_ceiling else 1 / max(times, 1e-9)
+def run_status(
+    verdicts: Sequence[Verdict], needed: Sequence[str], is_complete: bool = True
+) -> RunStatus:
+    """`needed` checks must have a verdict. A run in which a test broke is incomplete."""
+    statuses = {verdict.finding.status for verdict in verdicts}
+    if statuses.intersection(RAISED):
+        return "fail" if "fail" in statuses else "warn"
+    is_settled = all(check_status(verdicts, check) in ("pass", None) for check in needed)
+    return "pass" if is_settled and is_complete else "inconclusive"

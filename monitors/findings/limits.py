@@ -35,9 +35,19 @@ class Limits:
     defaults: Mapping[str, Rule]
     given: Mapping[str, Limit | float]
 
+    def is_set(self, measure: str, column: str | None = None) -> bool:
+        """Whether the user has chosen a limit for it."""
+        limit = self._given(measure)
+        if not isinstance(limit, Limit):
+            return limit is not None
+        has_own = column is not None and fold(column) in map(fold, limit.features)
+        return has_own or bool(limit.model_fields_set & {"watch", "fail"})
+
+    def _given(self, measure: str) -> Limit | float | None:
+        return self.given.get(measure, self.given.get(self.defaults[measure].inherits or measure))
+
     def rule(self, measure: str, column: str | None = None) -> Rule:
-        rule = self.defaults[measure]
-        limit = self.given.get(measure, self.given.get(rule.inherits or measure))
+        rule, limit = self.defaults[measure], self._given(measure)
         if limit is None:
             return rule
         rule = _changed(rule, limit)
@@ -96,6 +106,10 @@ def _badness(limit: float, rule: Rule) -> float:
 
 
 def _changed(rule: Rule, change: Bounds | float) -> Rule:
-    if isinstance(change, Bounds):
-        return change.applied_to(rule)
-    return replace(rule, watch=change) if rule.fail is None else replace(rule, fail=change)
+    if not isinstance(change, Bounds):
+        change = Bounds.model_validate(
+            {rule.bare_number or ("watch" if rule.fail is None else "fail"): change}
+        )
+    if rule.bare_number and change.model_fields_set & {"watch", "fail"}:
+        rule = replace(rule, watch=None, fail=None)
+    return change.applied_to(rule)

@@ -74,7 +74,8 @@ def _stability(part: StabilityResult, counted: Counted) -> dict[str, Any]:
         for name, found in columns.items()
         if name not in predictors
     }
-    return extremes("CSI_{}CSIValue", csi) | psi | csi
+    fine = {f"{name}_fine_CSI": found.fine_stability_index for name, found in columns.items()}
+    return extremes("CSI_{}CSIValue", csi) | psi | csi | fine
 
 
 @of.register

@@ -116,6 +116,20 @@ class Ranking:
         return np.column_stack(self.rates_from(np.unique(np.append(cuts, np.inf))[::-1]))
 
 
+def binned_ranking(positives: np.ndarray, negatives: np.ndarray) -> Ranking:
+    """From the two classes' weights in ascending bins of the score."""
+    bins = np.arange(float(len(positives)))
+    return Ranking(*(Ordered(bins, np.append(0, np.cumsum(w))) for w in (positives, negatives)))
+
+
+def auc_influence(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
+    """Of one row on the AUC, by bin and label: negative, then positive."""
+    below = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
+    above = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
+    auc = positives @ below / positives.sum()
+    return np.column_stack([(above - auc) / negatives.sum(), (below - auc) / positives.sum()])
+
+
 def _placements(own: Ordered, others: Ordered) -> tuple[float, float]:
     """The mean and variance, over `own`, of the share of `others` below it. Ties count half."""
     weights, sums = own.weights, np.zeros(2)

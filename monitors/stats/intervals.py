@@ -8,49 +8,60 @@ from scipy import special
 
 Z = float(special.ndtri(0.975))
 _LEAST_COUNT_FOR_NORMAL = 200
+_CLEARLY_CHANCE = 0.1
 
 
 class Estimate(NamedTuple):
-    value: float
-    low: float
-    high: float
+    """The fields may be arrays."""
+
+    value: Any
+    low: Any
+    high: Any
+
+    def at(self, index: Any) -> "Estimate":
+        """One entry of an estimate whose fields are arrays."""
+        return Estimate(*(np.asarray(end)[index] for end in self))
+
+
+UNKNOWN = Estimate(math.nan, -math.inf, math.inf)
 
 
 class Share(NamedTuple):
-    """`hits` of `n`. With weights, both are scaled to the effective sample size."""
+    """`hits` of `n`, both scaled to the effective sample size. They may be arrays."""
 
-    hits: float
-    n: float
+    hits: Any
+    n: Any
 
     @property
-    def value(self) -> float:
-        return self.hits / self.n if self.n else math.nan
+    def value(self) -> Any:
+        return divide(self.hits, self.n)
 
-    def estimate(self) -> Estimate:
+    def at(self, index: Any) -> "Share":
+        return Share(self.hits[index], self.n[index])
+
+    def estimate(self, z: float = Z) -> Estimate:
         """With Wilson's interval, which is sound at 0%, at 100% and for small n."""
-        if not self.n:
-            return Estimate(math.nan, 0.0, 1.0)
-        low, high = wilson(self.hits, self.n)
-        return Estimate(self.value, float(low) if self.hits else 0.0, float(high))
-
-
-def wilson(hits: Any, n: Any) -> tuple[Any, Any]:
-    """As statsmodels' `proportion_confint`, whose import would slow the start of every run."""
-    share, room = np.minimum(hits, n) / n, Z**2 / n
-    middle, half = share + room / 2, np.sqrt(room * share * (1 - share) + room**2 / 4)
-    return ((middle - half) / (1 + room)).clip(0, 1), ((middle + half) / (1 + room)).clip(0, 1)
+        hits, n = self
+        spread = z * np.sqrt(np.maximum(hits * (n - hits), 0) / (n + 1e-300) + z * z / 4)
+        centre, scale = hits + z * z / 2, n + z * z
+        return Estimate(
+            self.value, (centre - spread) / scale * (hits > 0), (centre + spread) / scale
+        )
 
 
 def divide(top: Any, bottom: Any) -> Any:
     """`top / bottom`, NaN where the bottom is 0."""
-    top, bottom = np.broadcast_arrays(np.asarray(top, float), np.asarray(bottom, float))
-    return np.divide(top, bottom, out=np.full(top.shape, np.nan), where=bottom != 0)[()]
+    if isinstance(top, float | int) and isinstance(bottom, float | int):
+        return np.float64(top / bottom if bottom else math.nan)
+    return (top / np.where(bottom != 0, bottom, np.nan))[()]
 
 
-def effective_share(hits: float, total: float, squared_total: float) -> Share:
-    """From sums of weights and of their squares, by Kish's effective sample size."""
-    n = float(effective_size(total, squared_total))
-    return Share(hits / total * n if n else 0.0, n)
+def exactly(value: float) -> Estimate:
+    return Estimate(value, value, value)
+
+
+def scaled(estimate: Estimate, factor: float) -> Estimate:
+    return Estimate(*(end * factor for end in estimate))
 
 
 def difference(a: Estimate, b: Estimate) -> Estimate:
@@ -69,17 +80,16 @@ def magnitude(gap: Estimate) -> Estimate:
 
 
 def ratio(a: Estimate, b: Estimate) -> Estimate:
-    """`a / b` for two independent shares, with Donner and Zou's interval (MOVER-R)."""
+    """`a / b` for independent positive estimates, with Donner and Zou's interval (MOVER-R)."""
 
-    def lowest(top: Estimate, bottom: Estimate) -> float:
+    def lowest(top: Estimate, bottom: Estimate) -> Any:
         # The smaller root of a quadratic, in the form that stays exact as its first term nears 0.
         product, near = top.value * bottom.value, top.low * (2 * top.value - top.low)
-        root = math.sqrt(max(product**2 - near * bottom.high * (2 * bottom.value - bottom.high), 0))
-        return near / (product + root) if near > 0 else 0.0
+        square = product**2 - near * bottom.high * (2 * bottom.value - bottom.high)
+        return np.fmax(near / (product + np.sqrt(np.maximum(square, 0))), 0)
 
-    value = a.value / b.value if b.value else (math.inf if a.value else math.nan)
-    inverse = lowest(b, a)
-    return Estimate(value, lowest(a, b), 1 / inverse if inverse else math.inf)
+    with np.errstate(divide="ignore", invalid="ignore", over="ignore"):
+        return Estimate(np.divide(a.value, b.value), lowest(a, b), 1 / lowest(b, a))
 
 
 def p_no_gap(gap: Estimate) -> float:
@@ -88,23 +98,43 @@ def p_no_gap(gap: Estimate) -> float:
     return float(2 * special.ndtr(-abs(gap.value) / error)) if error > 0 else float(not gap.value)
 
 
-def p_equal_shares(a: Share, b: Share) -> float:
-    """Two-sided: Fisher's exact test, or the normal test once every expected count is large."""
-    a_n, b_n = round(a.n), round(b.n)
-    a_hits, b_hits = min(round(a.hits), a_n), min(round(b.hits), b_n)
-    hits, n = a_hits + b_hits, a_n + b_n
-    if not a_n or not b_n or hits in (0, n):
+def p_no_change(factor: Estimate) -> float:
+    """The same for a ratio, whose logarithm is near normal."""
+    if not factor.value >= 0:
         return 1.0
-    if min(hits, n - hits) * min(a_n, b_n) / n >= _LEAST_COUNT_FOR_NORMAL:
-        error = math.sqrt(hits / n * (1 - hits / n) * (1 / a_n + 1 / b_n))
-        return float(2 * special.ndtr(-abs(a.value - b.value) / error))
-    # The hypergeometric law, written out: SciPy's fisher_exact takes many times as long.
+    return p_no_gap(Estimate(*np.log(np.clip(factor, 1e-300, 1e300))))
+
+
+def p_share_is(share: Share, rate: Any) -> Any:
+    """Twice the smaller binomial tail, which the beta function extends to effective counts."""
+    hits, misses = share.hits, np.maximum(share.n - share.hits, 0)
+    at_least = np.where(hits > 0, special.betainc(hits + 1e-300, misses + 1, rate), 1)
+    at_most = np.where(misses > 0, special.betainc(misses + 1e-300, hits + 1, 1 - rate), 1)
+    return np.fmin(2 * np.minimum(at_least, at_most), 1)[()]
+
+
+def p_equal_shares(a: Share, b: Share) -> Any:
+    """Two-sided: the normal test, or Fisher's where counts are small and the gap may be real."""
+    a_hits, a_n, b_hits, b_n = np.broadcast_arrays(*a, *b)
+    hits, n = a_hits + b_hits, a_n + b_n
+    with np.errstate(divide="ignore", invalid="ignore"):
+        error = np.sqrt(hits * (n - hits) / (n * a_n * b_n))
+        p_values = np.array(
+            np.fmin(2 * special.ndtr(-np.abs(a_hits / a_n - b_hits / b_n) / error), 1)
+        )
+        is_small = np.minimum(hits, n - hits) * np.minimum(a_n, b_n) / n < _LEAST_COUNT_FOR_NORMAL
+    for i in np.flatnonzero(is_small & (p_values < _CLEARLY_CHANCE)):
+        p_values.flat[i] = p_fisher(*(round(x.flat[i]) for x in (a_hits, a_n, b_hits, b_n)))
+    return p_values[()]
+
+
+def p_fisher(a_hits: int, a_n: int, b_hits: int, b_n: int) -> float:
+    """The hypergeometric law, written out: SciPy's fisher_exact takes many times as long."""
+    a_hits, b_hits = min(a_hits, a_n), min(b_hits, b_n)
+    hits = a_hits + b_hits
     k = np.arange(max(0, hits - b_n), min(hits, a_n) + 1)
-    cells = np.stack([k, a_n - k, hits - k, b_n - hits + k])
-    chances = special.softmax(-special.gammaln(cells + 1).sum(axis=0))
-    return min(float(chances[chances <= chances[a_hits - k[0]] * (1 + 1e-7)].sum()), 1.0)
-
-
-def effective_size(total: Any, squared_total: Any) -> Any:
-    """Kish's effective sample size, from the sums of the weights and of their squares."""
-    return np.nan_to_num(divide(total * total, squared_total))
+    logs = -special.gammaln(np.stack([k, a_n - k, hits - k, b_n - hits + k]) + 1).sum(axis=0)
+    chances = np.exp(logs - logs.max())
+    return min(
+        float(chances[chances <= chances[a_hits - k[0]] * (1 + 1e-7)].sum() / chances.sum()), 1.0
+    )

@@ -33,7 +33,7 @@ def breusch_pagan(products: np.ndarray) -> dict[str, np.ndarray]:
     n = products[..., 0, 0]
     fitted, rank = _fitted_squares(products)
     about_mean = divide(products[..., 0, -1] ** 2, n)
-    r2 = divide(fitted - about_mean, products[..., -1, -1] - about_mean).clip(0, 1)
+    r2 = np.clip(divide(fitted - about_mean, products[..., -1, -1] - about_mean), 0, 1)
     r2 = np.where((rank > 1) & (n > rank), r2, np.nan)
     f = divide(r2 * (n - rank), (1 - r2) * (rank - 1))
     return {

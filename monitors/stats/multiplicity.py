@@ -2,8 +2,6 @@
 
 import numpy as np
 
-ALPHA = 0.05
-
 
 def holm(p_values: np.ndarray) -> np.ndarray:
     """Holm's adjustment. That of statsmodels runs the garbage collector, which is slow."""

@@ -39,6 +39,10 @@ def tally(*axes: Coded, weights: np.ndarray | None = None) -> np.ndarray:
     return totals.reshape(shape)
 
 
+def select(axis: Coded, rows: np.ndarray) -> Coded:
+    return Coded(axis.codes[rows], axis.size)
+
+
 def cut(values: np.ndarray, edges: np.ndarray, specials: Sequence[Sequence[float]] = ()) -> Coded:
     """Code i is `(edges[i - 1], edges[i]]`. Then comes NaN, then each set of special values."""
     missing = len(edges) + 1

@@ -9,6 +9,7 @@ from monitors.stored.part import Part, Task
 
 FORMAT_VERSION: Final = 2
 Status = Literal["fail", "warn", "inconclusive", "not_assessed", "pass"]
+RunStatus = Literal["fail", "warn", "inconclusive", "pass"]
 CheckStatus = Literal[Status, "not_applicable"]
 
 
@@ -29,6 +30,8 @@ class Finding(Part):
     n: int
     """The effective number of rows behind it."""
     message: str
+    segment: str | None = None
+    """Such as `product=card`; null for the whole sample."""
 
 
 class Day(Part):
@@ -70,6 +73,8 @@ class Provenance(Part):
     baseline: TableIdentity
     sample: TableIdentity
     model: ModelIdentity | None = None
+    cluster_column: str | None = None
+    """Rows with the same value in it were not taken to be independent."""
     roles: dict[str, str]
     protected_classes: list[str]
     parameters: dict[str, Any]
@@ -80,7 +85,7 @@ class Provenance(Part):
 
 class RunResult(Part):
     format_version: Literal[2]
-    status: Literal["fail", "warn", "pass"]
+    status: RunStatus
     status_counts: dict[Status, int]
     findings: list[Finding]
     """Worst first."""

@@ -65,7 +65,7 @@ def test_a_limit_for_the_auc_holds_for_predicted_classes_too():
 def test_a_group_without_labels_never_passes(women):
     frame = outcomes(F=(200, 200, 200, women - 600), M=(2_000, 2_000, 2_000, 3_000))
     result = run(frame, frame.assign(label=frame.label.mask(frame.sex == "F")))
-    assert (result["bias_status"], result["status"]) == ("inconclusive", "warn")
+    assert (result["bias_status"], result["status"]) == ("inconclusive", "inconclusive")
 
 
 def test_labels_for_the_approved_alone_neither_fail_nor_pass_the_error_rates():

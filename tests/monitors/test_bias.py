@@ -154,7 +154,8 @@ def test_selection_rates_use_rows_that_never_got_a_label():
 def test_each_error_rate_has_its_own_denominator():
     result = run(outcomes(F=(4, 6, 300, 700), M=(8, 2, 150, 850)))
     fpr, fnr = (finding(result, measure=f"{rate}_ratio") for rate in ("fpr", "fnr"))
-    assert (fpr["status"], fpr["value"], fpr["n"]) == ("fail", 2, 1_000)
+    assert (fpr["status"], fpr["value"], fpr["n"]) == ("warn", 2, 1_000)
+    assert "base rates of 1.0% and 1.0%" in fpr["message"]
     assert (fnr["status"], fnr["value"], fnr["n"]) == ("inconclusive", 3, 10)
 
 
@@ -229,7 +230,7 @@ def test_compas_gives_the_published_figures():
         0.9061,
     ]
     assert table(result, "bias").fpr_disparity.Female == 0.9903
-    assert finding(result, subject="race=African-American", measure="fpr_ratio")["status"] == "fail"
+    assert finding(result, subject="race=African-American", measure="fpr_ratio")["status"] == "warn"
     assert finding(result, subject="sex=Male", measure="fpr_ratio")["status"] == "pass"
     assert not [own for own in findings(result, status="fail") if "Native" in own["message"]]
 

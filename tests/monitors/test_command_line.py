@@ -138,7 +138,7 @@ def test_a_break_and_an_interrupt_have_their_own_codes(monkeypatch, error, code)
     def broken(*arguments):
         raise error
 
-    monkeypatch.setattr("monitors.checks.performance.counts._measure", broken)
+    monkeypatch.setattr("monitors.checks.performance.measures._measure", broken)
     assert command(*WITH_SCHEMA).exit_code == code
 
 

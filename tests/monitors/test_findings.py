@@ -1,3 +1,4 @@
+import re
 from types import SimpleNamespace
 
 import pytest
@@ -11,9 +12,9 @@ from monitors import InputError
 from monitors.checks import RULES
 from monitors.findings.evidence import Evidence, Note
 from monitors.findings.judge import judge as judge_claims
-from monitors.findings.judge import overall_status
+from monitors.findings.judge import run_status
 from monitors.findings.limits import Limits
-from tests.monitors.cases import ROOT, finding, loans, prices, run, schema_for
+from tests.monitors.cases import ROOT, finding, loans, outcomes, prices, run, schema_for
 
 STOCK_KEYS = [
     *("auc", "r2_score", "modelMethodology", "CSI_maxCSIValue", "dw_statistic"),
@@ -37,7 +38,10 @@ def claim(measure, value, low, high, p_value=None, check="stability", n=100, **m
 @pytest.mark.parametrize(
     ("evidence", "status", "limit"),
     [
-        (claim("psi", 0.25, 0.15, 0.4, 0.001), "fail", 0.2),
+        (claim("psi", 0.25, 0.21, 0.4, 0.001), "fail", 0.2),
+        (claim("psi", 0.25, 0.15, 0.4, 0.001), "warn", 0.2),
+        (claim("psi", 0.3, 0.25, 0.4, 0.001, warns_because="it is so"), "warn", 0.2),
+        (claim("auc", 0.6, 0.56, 0.64, default_limit=0.55), "pass", 0.55),
         (claim("psi", 0.15, 0.1, 0.3, 0.001), "warn", 0.1),
         (claim("psi", 0.25, 0, 0.4, 0.2), "inconclusive", 0.2),
         (claim("psi", 0.05, 0.01, 0.21, 0.001), "inconclusive", 0.2),
@@ -46,9 +50,9 @@ def claim(measure, value, low, high, p_value=None, check="stability", n=100, **m
         (claim("auc", 0.6, 0.55, 0.69), "fail", 0.7),
         (claim("auc", 0.6, 0.5, 0.71), "inconclusive", 0.7),
         (claim("auc", 0.8, 0.71, 0.9), "pass", 0.7),
-        (claim("fpr_ratio", 1.3, 1.1, 1.5, 0.001), "fail", 1.25),
-        (claim("fpr_ratio", float("inf"), 3, float("inf"), 0.001), "fail", 1.25),
-        (claim("fpr_ratio", 0.7, 0.6, 0.9, 0.001), "fail", 0.8),
+        (claim("fpr_ratio", 1.3, 1.1, 1.5, 0.001), "warn", 1.25),
+        (claim("selection_rate_ratio", float("inf"), 3, float("inf"), 0.001), "fail", 1.25),
+        (claim("selection_rate_ratio", 0.7, 0.6, 0.79, 0.001), "fail", 0.8),
         (claim("fpr_ratio", 1.0, 0.81, 1.26, 1), "inconclusive", 0.8),
     ],
 )
@@ -58,9 +62,12 @@ def test_verdicts(evidence, status, limit):
 
 
 def test_the_number_of_comparisons_is_allowed_for():
-    suspect, quiet = claim("psi", 0.25, 0.05, 0.4, 0.01), claim("psi", 0, 0, 0.01, 0.9)
+    suspect, quiet = claim("psi", 0.3, 0.21, 0.4, 0.003), claim("psi", 0, 0, 0.01, 0.9)
     assert judge([suspect, *[quiet] * 3], {})[0].status == "fail"
-    assert judge([suspect, *[quiet] * 5], {})[0].status == "inconclusive"
+    among_many = judge([suspect, *[quiet] * 5], {})[0]
+    assert among_many.status == "inconclusive"
+    assert "among 6 comparisons" in among_many.message
+    assert "too little data" not in among_many.message
 
 
 def test_the_worst_comes_first_unless_another_makes_it_moot():
@@ -69,13 +76,35 @@ def test_the_worst_comes_first_unless_another_makes_it_moot():
     assert judge([*claims, claim("psi", 0.21, 0.21, 0.21, 0, is_premise=True)], {})[0].value == 0.21
 
 
-@pytest.mark.parametrize(("untested_rows", "status"), [(99, "pass"), (101, "warn")])
-def test_what_was_not_tested_is_weighed_by_its_rows(untested_rows, status):
-    untested = Note("bias", "x", "bias", "not_assessed", untested_rows, "No.")
-    found = judge_claims(
-        [claim("fpr_ratio", 1, 0.9, 1.1, 1, check="bias"), untested], Limits(RULES, {})
+@pytest.mark.parametrize(
+    ("standings", "status"),
+    [
+        (["detail"] * 9, "pass"),
+        (["main"], "inconclusive"),
+        (["most"], "pass"),
+        (["most"] * 2, "inconclusive"),
+    ],
+)
+def test_only_main_questions_hold_a_pass_back(standings, status):
+    passed = [claim("psi", 0, 0, 0.01, 1, standing=each) for each in ("main", "most", "most")]
+    untested = [Note("stability", "y", "psi", "not_assessed", 1, "No.", each) for each in standings]
+    assert run_status(judge_claims(passed + untested, Limits(RULES, {})), ["stability"]) == status
+
+
+def test_the_rows_that_would_settle_a_finding_do_settle_it():
+    def gap(rows):
+        frame = outcomes(F=(rows // 10, 0, 0, rows * 9 // 10), M=(rows // 10, 0, 0, rows * 9 // 10))
+        return finding(run(frame, params={"favourable_label": 1}), measure="selection_rate_ratio")
+
+    unsure = gap(500)
+    needed = int(
+        re.search(r"about ([\d,]+) rows in place of 500", unsure["message"])[1].replace(",", "")
     )
-    assert overall_status(found, ["bias"]) == status
+    assert (unsure["status"], gap(needed)["status"], gap(needed // 5)["status"]) == (
+        "inconclusive",
+        "pass",
+        "inconclusive",
+    )
 
 
 def test_limits_change_for_a_measure_and_for_one_feature():
@@ -126,8 +155,8 @@ def test_a_sound_model_passes_with_enough_rows_and_says_what_it_skipped():
 @pytest.mark.parametrize("rows", [1, 2, 30])
 @pytest.mark.parametrize("make", [loans, prices])
 def test_a_few_rows_never_pass(make, rows):
-    assert run(make(5_000), make(rows, 1))["status"] == "warn"
-    assert run(make(rows))["status"] == "warn"
+    assert run(make(5_000), make(rows, 1))["status"] == "inconclusive"
+    assert run(make(rows))["status"] == "inconclusive"
 
 
 def test_data_quality_counts_what_it_names():
@@ -150,7 +179,7 @@ def test_a_test_that_breaks_leaves_the_others_and_quotes_no_row(monkeypatch, cap
     def broken(*arguments):
         raise ValueError("Jo's salary")
 
-    monkeypatch.setattr("monitors.checks.performance.counts._measure", broken)
+    monkeypatch.setattr("monitors.checks.performance.measures._measure", broken)
     frame = loans(200)
     result = monitors.run(frame, frame, schema_for(frame))
     assert result["executionErrorsCount"] == 1
@@ -216,8 +245,8 @@ def test_our_threshold_table_agrees_with_the_status():
             "fail",
             sound | {"Overall": False, "Stability": False},
         ),
-        (run(large.drop(columns="sex")), "warn", sound | {"Overall": False, "Bias": False}),
-        (run(loans(3)), "warn", dict.fromkeys(sound, False)),
+        (run(large.drop(columns="sex")), "inconclusive", sound | {"Overall": False, "Bias": False}),
+        (run(loans(3)), "inconclusive", dict.fromkeys(sound, False)),
         (run(prices(2_000)), "pass", {"Overall": True, "Stability": True, "Performance": True}),
     ]
     for result, status, rows in cases:

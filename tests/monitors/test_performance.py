@@ -78,7 +78,9 @@ def test_calibration_equals_scikit_learns():
 
 def test_a_probability_that_runs_high_warns():
     frame = loans(3_000)
-    found = finding(run(frame.assign(p=frame.p**0.5), params=PROBABILITY), subject="calibration")
+    found = finding(
+        run(frame, frame.assign(p=frame.p**0.5), params=PROBABILITY), measure="calibration_gap"
+    )
     assert (found["status"], found["value"]) == ("warn", near((frame.p**0.5 - frame.label).mean()))
 
 
@@ -182,11 +184,8 @@ def test_labels_of_one_class_keep_their_errors_and_give_null_for_what_is_undefin
 def test_calibration_and_full_labels_do_not_make_up_for_an_unsure_auc():
     frame = loans(3_000)
     result = run(frame.assign(label=np.nan), frame, PROBABILITY | {"limits": {"auc": 0.82}})
-    assert [own["status"] for own in findings(result, check="performance")] == [
-        "inconclusive",
-        "pass",
-        "pass",
-    ]
+    unsure = findings(result, check="performance", status="inconclusive")
+    assert [each["measure"] for each in unsure] == ["auc"]
     assert result["performance_status"] == "inconclusive"
 
 
@@ -214,7 +213,7 @@ def test_a_sample_without_labels_gets_all_that_needs_none(absent):
     assert findings(result, measure="selection_rate_ratio")
     assert result["score_PSI"] == run(baseline, sample)["score_PSI"]
     assert (result["auc"], result["performance_status"]) == (-99, "not_assessed")
-    assert result["status"] == "warn"
+    assert result["status"] == "inconclusive"
 
 
 def test_the_share_of_labelled_rows_is_reported():
@@ -224,15 +223,17 @@ def test_the_share_of_labelled_rows_is_reported():
     assert finding(result, measure="labelled_share")["status"] == "warn"
 
 
-def test_a_drop_fails_against_the_expected_auc_and_only_warns_against_the_baseline():
-    baseline, sample = loans(4_000), loans(4_000, 1)
-    sample["label"] = np.where(sample.index < 1_100, baseline.label, sample.label)
+def test_a_drop_is_judged_from_the_expected_auc_or_else_from_the_baseline():
+    baseline, sample = loans(8_000), loans(8_000, 1)
+    sample["label"] = np.where(sample.index < 3_200, baseline.label, sample.label)
     result = run(baseline, sample, PROBABILITY | {"expected_auc": 0.83})
     auc = metrics.roc_auc_score(sample.label, sample.p)
     found = finding(result, measure="auc_drop_from_expected")
     assert (found["status"], found["value"]) == ("fail", near(0.83 - auc))
     assert finding(result, measure="auc_drop_from_baseline")["status"] == "warn"
-    assert finding(result, measure="auc")["status"] == "pass"
+    found = finding(run(baseline, sample, PROBABILITY), measure="auc_drop_from_baseline")
+    before = metrics.roc_auc_score(baseline.label, baseline.p)
+    assert (found["status"], found["value"]) == ("fail", near(before - auc))
 
 
 def test_the_interval_of_the_auc_is_delongs():

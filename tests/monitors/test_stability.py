@@ -198,7 +198,7 @@ def test_chance_in_a_hundred_rows_is_not_a_finding():
     )
     assert sum(own["value"] > 0.1 for own in findings(result, measure="psi")) > 5
     assert not findings(result, status="fail") + findings(result, status="warn")
-    assert result["status"] == "warn"
+    assert result["status"] == "inconclusive"
 
 
 def test_n_groups_and_group_cuts_choose_the_buckets():

@@ -77,7 +77,7 @@ def _demo():
 
 
 def _broken():
-    with mock.patch("monitors.checks.performance.counts._measure", side_effect=ZeroDivisionError):
+    with mock.patch("monitors.checks.performance.measures._measure", side_effect=ZeroDivisionError):
         return run(*pair())
 
 

@@ -1,4 +1,4 @@
-"""Each protected group, and each pair of groups, counted once by label and decision."""
+"""Each protected group, and each pair of groups, counted by label and decision."""
 
 from dataclasses import dataclass
 from itertools import combinations
@@ -6,8 +6,17 @@ from itertools import combinations
 import numpy as np
 
 from monitors.data.dataset import Dataset
+from monitors.data.design import SamplingDesign
 from monitors.data.groups import Groups
+from monitors.stats.ordered import Ordered
 from monitors.stats.tally import Coded, tally
+
+LEAST_ROWS = 30
+"""A group of this size must have a verdict, and may be the one that others are held against."""
+MOST_GROUPS_IN_A_PAIR = 100
+PLAUSIBLE_RATES = np.array([0.1, 0.25, 0.5])
+"""Without a known cut, the rarer decision is given to each of these shares of the rows in turn."""
+NO_LABEL = 2
 
 
 @dataclass(frozen=True)
@@ -15,38 +24,92 @@ class GroupCounts:
     classes: tuple[str, ...]
     """One protected class, or the two of a pair."""
     groups: list[tuple[str, ...]]
-    weights: np.ndarray
-    """By group, label and decision, of scored rows. The last label means that there is none yet."""
-    squared_weights: np.ndarray
+    counts: np.ndarray
+    """Of scored rows, by part, cut, group, label and decision. A pair has the one whole part.
+
+    The first cut gives the decisions as they are. Any others are the plausible ones.
+    """
+    icc: np.ndarray
+    """By group."""
+    outcome_sums: np.ndarray | None = None
+    """By part and group: observed and expected events, and their variance."""
+    outcome_icc: float = 0.0
+
+    def name(self, group: int) -> str:
+        """Such as "sex=female", or "sex=female & race=Black"."""
+        return " & ".join(map("=".join, zip(self.classes, self.groups[group], strict=True)))
 
 
 def count_groups(data: Dataset) -> list[GroupCounts]:
     """For a multiclass model, decisions are 1 for the favourable class and 0 for the others."""
     label, decision = data.sample.outcomes.label, data.sample.outcomes.decision
-    target = data.target
-    if not decision or (target.task != "binary" and target.favourable is None):
+    target, design, expectation = data.target, data.sample.design, data.expectation
+    usable = [groups for groups in data.groups if groups.labels]
+    if not usable or not decision or (target.task != "binary" and target.favourable is None):
         return []
     if target.task != "binary":
         is_favourable = np.append(np.arange(len(target.classes)) == target.favourable, 2)
         label, decision = None, Coded(is_favourable.astype(np.uint8).take(decision.codes), 3)
-    outcome = (label or Coded(np.full(len(decision.codes), 2, np.uint8), 3)).crossed(decision)
+    label = label or Coded(np.full(design.n_rows, NO_LABEL, np.uint8), 3)
+    decisions = [decision, *_at_plausible_cuts(data)]
+    outcomes = [label.crossed(each) for each in decisions]
+    icc = max(map(design.icc_of_shares, decisions))
 
-    def count(*classes: Groups) -> GroupCounts:
-        def by_group(weights: np.ndarray | None) -> np.ndarray:
-            table = tally(*(groups.rows for groups in classes), outcome, weights=weights)
-            return table[(slice(-1),) * len(classes)].reshape(-1, 3, 3)[..., :2]
+    def count(rows: Coded, design: SamplingDesign) -> tuple[np.ndarray, np.ndarray]:
+        table = np.stack([design.count(rows, outcome) for outcome in outcomes], axis=1)[:, :, :-1]
+        table = table.reshape(*table.shape[:3], 3, 3, 3)[..., :2, :]
+        return table, icc * design.relative_cluster_sizes(rows)[:-1]
 
-        weights = by_group(data.sample.weights)
-        squares = data.sample.side.squared_weights
-        return GroupCounts(
-            tuple(own.name for own in classes),
-            [
-                tuple(own.labels[i] for own, i in zip(classes, cell, strict=True))
-                for cell in np.ndindex(*(len(own.labels) for own in classes))
-            ],
-            weights,
-            weights if squares is None else by_group(squares),
+    counted = [
+        GroupCounts(
+            (groups.name,),
+            [(name,) for name in groups.labels],
+            *count(groups.rows, design),
+            expectation.by(groups.rows, design)[:, :-1] if expectation else None,
+            expectation.icc if expectation else 0.0,
         )
+        for groups in usable
+    ]
+    for first, second in combinations(usable, 2):
+        names, rows = _largest_pairs(first, second)
+        if len(names) > 1:
+            counted.append(
+                GroupCounts((first.name, second.name), names, *count(rows, design.undivided))
+            )
+    return counted
 
-    usable = [groups for groups in data.groups if groups.labels]
-    return [*map(count, usable), *(count(*pair) for pair in combinations(usable, 2))]
+
+def _at_plausible_cuts(data: Dataset) -> list[Coded]:
+    probability = data.sample.outcomes.probability
+    if not data.target.is_cut_assumed or probability is None or np.isnan(probability).all():
+        return []
+    ordered = Ordered.of(probability, data.sample.weights)
+    is_rare = np.nanmean(probability) < 0.5
+    cuts = np.unique(ordered.quantiles(1 - PLAUSIBLE_RATES if is_rare else PLAUSIBLE_RATES))
+    # A cut at the highest value would select nobody, so the value itself is selected.
+    cuts = np.unique(np.where(cuts < ordered.values[-1], cuts, np.nextafter(cuts, -1)))
+    return [
+        Coded(
+            np.where(np.isnan(probability), 2, (probability > cut) == data.target.positive).astype(
+                np.uint8
+            ),
+            3,
+        )
+        for cut in cuts
+    ]
+
+
+def _largest_pairs(first: Groups, second: Groups) -> tuple[list[tuple[str, ...]], Coded]:
+    """The names of the pairs that are large enough, and each row's pair or the last code."""
+    crossed = first.rows.crossed(second.rows)
+    sizes = tally(crossed).reshape(first.rows.size, -1)
+    sizes[-1] = sizes[:, -1] = 0
+    largest = np.argsort(-sizes, axis=None, kind="stable")[:MOST_GROUPS_IN_A_PAIR]
+    kept = np.sort(largest[sizes.flat[largest] >= LEAST_ROWS])
+    recode = np.full(crossed.size, len(kept), np.uint8)
+    recode[kept] = np.arange(len(kept))
+    names: list[tuple[str, ...]] = [
+        (first.labels[i], second.labels[j])
+        for i, j in zip(*np.unravel_index(kept, sizes.shape), strict=True)
+    ]
+    return names, Coded(recode.take(crossed.codes), len(kept) + 1)

@@ -4,6 +4,13 @@ from monitors.findings.evidence import Rule
 
 RULES = {
     "selection_rate_ratio": Rule("either", "Ratio of two groups' selection rates", fail=0.8),
-    "fpr_ratio": Rule("either", "Ratio of two groups' false positive rates", fail=0.8),
-    "fnr_ratio": Rule("either", "Ratio of two groups' false negative rates", fail=0.8),
+    "fpr_ratio": Rule(
+        "either", "Ratio of two groups' false positive rates", watch=0.8, bare_number="fail"
+    ),
+    "fnr_ratio": Rule(
+        "either", "Ratio of two groups' false negative rates", watch=0.8, bare_number="fail"
+    ),
+    "group_observed_over_expected": Rule(
+        "either", "A group's observed over expected events, against the rest", watch=1.25, fail=1.5
+    ),
 }

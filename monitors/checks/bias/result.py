@@ -1,11 +1,16 @@
 """Each group's rates, as a result holds them."""
 
+from collections.abc import Iterator
+from typing import Any
+
 from pydantic import Field
 
-from monitors.checks.bias.claims import assess
 from monitors.checks.bias.counts import count_groups
+from monitors.checks.bias.rates import ERROR_RATES, GroupTable
 from monitors.checks.check import Counted
+from monitors.stats.intervals import Share
 from monitors.stored.part import Part
+from monitors.stored.rounding import rounded
 
 
 class GroupRates(Part):
@@ -35,5 +40,36 @@ class BiasResult(Part):
 
 
 def summarise(counted: Counted) -> BiasResult:
-    rates, _ = assess(counted.overview, counted.of(count_groups))
-    return BiasResult(group_rates=[GroupRates(**row) for row in rates]) if rates else BiasResult()
+    overview = counted.overview
+    tables = [
+        GroupTable(counts, overview.whole.sample, overview)
+        for counts in counted.of(count_groups)
+        if len(counts.classes) == 1
+    ]
+    rates = [row for table in tables if table.names for row in _rows(table)]
+    return BiasResult(group_rates=rates) if rates else BiasResult()
+
+
+def _rows(table: GroupTable) -> Iterator[GroupRates]:
+    target = table.target
+    selected = (target.positive or 0) if table.favourable is None else table.favourable
+    shares = {"selection_rate": table.selection_rates(selected)}
+    for rate in ERROR_RATES if target.task == "binary" else ():
+        shares[rate] = table.error_rates(rate) or Share(*[0 * shares["selection_rate"].n] * 2)
+    estimates = {rate: share.estimate() for rate, share in shares.items()}
+    highest = table.candidates[shares["selection_rate"].value[table.candidates].round(12).argmax()]
+    for position, group in enumerate(table.present):
+        figures: dict[str, Any] = {}
+        for rate, share in shares.items():
+            ends = estimates[rate].at(position) if share.n[position] else (None,) * 3
+            figures |= zip((rate, f"{rate}_low", f"{rate}_high"), map(rounded, ends), strict=True)
+            figures[f"{rate}_n"] = round(share.n[position])
+        yield GroupRates(
+            protected_class=table.counted.classes[0],
+            group=table.counted.groups[group][0],
+            is_reference=bool(position == (highest if table.declared is None else table.declared)),
+            selected_class=target.classes[
+                selected if target.favourable is None else target.favourable
+            ],
+            **figures,
+        )

@@ -1,32 +1,39 @@
-"""Missing and unreadable values, and repeated identifiers."""
+"""Missing and unreadable values, repeated rows, and rows that tests leave out."""
 
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from monitors.data.bins.binned import DataQualityCounts
-from monitors.data.bins.column import Column
+from monitors.data.bins.binned import CellKinds
+from monitors.data.bins.column import CellCounts, Column
 from monitors.data.dataset import Dataset
-from monitors.stats.intervals import Share
-from riskmon_core.cells import Cells, is_among
-from riskmon_core.numbers import NO_VALUE, parse_numbers
-from riskmon_core.roles import Field
+from monitors.data.draw import content_hashes
+from monitors.data.identifiers import combined, hash_column
+from monitors.stats.tally import Coded
+from riskmon_core.numbers import parse_numbers
 
-_HASHED_ROWS = 1 << 20
+_ACCIDENTAL = 0.01
+"""Identifiers that repeat in fewer rows than this were meant to be unique."""
 
 
 @dataclass(frozen=True)
 class ColumnQuality:
-    field: Field
-    missing: np.ndarray
-    """The share of missing values on each side."""
-    quality: DataQualityCounts
+    cells: CellCounts
+    kinds: CellKinds
+    n_unparsed: int
+
+
+@dataclass(frozen=True)
+class LeftOutCounts:
+    column: str
+    tests: str
+    counts: np.ndarray
+    """Of the sample by part: the rows that have a value, then those without."""
 
 
 def count_column_quality(data: Dataset, column: Column) -> ColumnQuality:
-    missing = column.weights[column.bins.missing_cell] / column.weights.sum(axis=0)
-    return ColumnQuality(column.field, missing, column.bins.quality)
+    return ColumnQuality(column.counts, column.bins.kinds, column.bins.n_unparsed)
 
 
 def count_untested_unparsed(data: Dataset) -> dict[str, int]:
@@ -34,46 +41,61 @@ def count_untested_unparsed(data: Dataset) -> dict[str, int]:
     tables = data.baseline.side.table, data.sample.side.table
     return {
         field.name: sum(
-            parse_numbers(own.column(field.name)).n_unparsed for own in tables if field.name in own
+            parse_numbers(table.column(field.name)).n_unparsed
+            for table in tables
+            if field.name in table
         )
         for field in data.roles.with_role("predictor")
         if data.has_model and field.is_numerical and not field.drift_candidate
     }
 
 
-def count_repeats(data: Dataset) -> tuple[list[str], Share] | None:
-    """The sample's rows whose identifiers, taken together, repeat those of another row."""
+def count_left_out(data: Dataset) -> list[LeftOutCounts]:
+    outcomes, found = data.sample.outcomes, []
+    if score := data.roles.only("score"):
+        if outcomes.decision:
+            found.append((score.name, "performance and bias", _has_last_code(outcomes.decision)))
+        elif outcomes.predicted is not None:
+            found.append((score.name, "performance and bias", np.isnan(outcomes.predicted)))
+    if (column := data.params.probability_column) and outcomes.probability is not None:
+        found.append((column, "AUC, calibration and segments", np.isnan(outcomes.probability)))
+    found += [(g.name, "the bias tests of that class", _has_last_code(g.rows)) for g in data.groups]
+    if date := data.roles.only("prediction_date"):
+        undated = (
+            _has_last_code(data.days.rows)
+            if data.days
+            else np.ones(data.sample.design.n_rows, bool)
+        )
+        found.append((date.name, "the graphs over time", undated))
+    return [
+        LeftOutCounts(name, tests, data.sample.design.count(Coded(rows.view(np.uint8), 2)))
+        for name, tests, rows in found
+        if rows.any()
+    ]
+
+
+def count_repeats(data: Dataset) -> tuple[list[str], np.ndarray] | None:
+    """The identifiers, and the counts of the sample's first and repeated rows.
+
+    Where they repeat as a rule, as in a panel, a row is a repeat only if its predictors repeat too.
+    """
     side = data.sample.side
     names = [field.name for field in data.roles.with_role("identifier") if field.name in side.table]
     if not names:
         return None
-    keys, known = np.zeros(side.table.n_rows, np.uint64), np.ones(side.table.n_rows, bool)
+    keys, known = np.zeros(side.size.rows, np.uint64), np.ones(side.size.rows, bool)
     for name in names:
-        start = 0
-        for (cells,) in side.table.batches([name], _HASHED_ROWS):
-            rows, (hashes, filled) = slice(start, start + len(cells)), _hashes(cells)
-            keys[rows] = pd.util.hash_array(keys[rows]) ^ hashes
-            known[rows] &= filled
-            start = rows.stop
-    keys = side.keep(keys)[side.keep(known)]
-    keys.sort()
-    return names, Share(int((keys[1:] == keys[:-1]).sum()), len(keys))
+        hashes = side.keep(hash_column(side.table, name))
+        keys, known = combined(keys, hashes), known & (hashes > 0)
+    if data.days:
+        keys = combined(keys, data.days.rows.codes.astype(np.uint64))
+    repeats = known & pd.Series(keys).duplicated().to_numpy()
+    if repeats.mean() > _ACCIDENTAL or (repeats.any() and data.params.cluster_column):
+        keys = combined(keys, content_hashes(side, data.roles))
+        repeats = known & pd.Series(keys).duplicated().to_numpy()
+    codes = Coded(np.where(known, repeats, 2).astype(np.uint8), 3)
+    return names, data.sample.design.undivided.count(codes)[0, :2]
 
 
-def _hashes(cells: Cells) -> tuple[np.ndarray, np.ndarray]:
-    values = cells.values if isinstance(cells.values, pd.Series) else cells.values.to_pandas()
-    if values.dtype.kind in "iuf":
-        # A batch with a missing value comes as floats, so both must hash as the integer.
-        filled = values.notna().to_numpy()
-        numbers = values.fillna(0).to_numpy()
-        whole = values.dtype.kind != "f" or bool(
-            (np.abs(numbers) < 2**63).all() and (numbers % 1 == 0).all()
-        )
-        return pd.util.hash_array(numbers.astype(np.int64 if whole else np.float64)), filled
-    codes, text = cells.distinct()
-    text = text.fill_null("")
-    labels = text.to_numpy(zero_copy_only=False)
-    hashes = pd.util.hash_array(labels, categorize=False)
-    return np.append(hashes, np.uint64(0))[codes], np.append(~is_among(text, NO_VALUE), False)[
-        codes
-    ]
+def _has_last_code(rows: Coded) -> np.ndarray:
+    return rows.codes == rows.size - 1

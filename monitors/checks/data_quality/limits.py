@@ -9,6 +9,6 @@ RULES = {
     "out_of_range_share": Rule("above", "Share outside the baseline's range", watch=0.02),
     "infinite_share": Rule("above", "Share of infinite values", watch=0.0),
     "stray_share": Rule("above", "Share of words in a numerical column", watch=0.0),
-    "repeated_identifier_share": Rule("above", "Share of rows that repeat an id", watch=0.0),
+    "repeated_identifier_share": Rule("above", "Share of rows that are there twice", watch=0.0),
     "left_out_share": Rule("above", "Share of rows that a test had to leave out", watch=0.05),
 }

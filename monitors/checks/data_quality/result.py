@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from monitors.checks.check import Counted
+from monitors.checks.data_quality.counts import count_left_out
+from monitors.stats.sampling import ROWS
 from monitors.stored.part import Part
 
 
@@ -22,10 +24,11 @@ class DataQualityResult(Part):
 def summarise(counted: Counted) -> DataQualityResult:
     overview = counted.overview
     rows = [
-        LeftOut(table="sample", column=column, tests=tests, rows=n)
-        for column, tests, n in overview.left_out
-        if n
+        LeftOut(table=table, column=weight.name, tests="every test", rows=size.without_weight)
+        for table, size in (("sample", overview.sample), ("baseline", overview.baseline))
+        if size.without_weight and (weight := overview.roles.only("weight"))
     ]
-    if (n := overview.baseline.without_weight) and (weight := overview.roles.only("weight")):
-        rows.append(LeftOut(table="baseline", column=weight.name, tests="every test", rows=n))
+    for found in counted.of(count_left_out):
+        n = int(overview.whole.sample.total(found.counts)[1, ROWS])
+        rows.append(LeftOut(table="sample", column=found.column, tests=found.tests, rows=n))
     return DataQualityResult(rows_left_out=rows)

@@ -1,18 +1,20 @@
 """How well does the model predict?"""
 
 from monitors.checks.check import Check
+from monitors.checks.performance.calibration_slices import count_slice_outcomes
 from monitors.checks.performance.claims import claims
-from monitors.checks.performance.counts import measure_baseline, measure_sample
+from monitors.checks.performance.counts import count_baseline, count_sample
 from monitors.checks.performance.error_slices import count_errors
 from monitors.checks.performance.limits import RULES
+from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.result import PerformanceResult, summarise
 
 CHECK = Check(
     name="performance",
     title="Performance",
     rules=RULES,
-    counts=(measure_baseline, measure_sample),
-    column_counts=(count_errors,),
+    counts=(count_baseline, count_sample, measure_baseline, measure_sample),
+    column_counts=(count_errors, count_slice_outcomes),
     claims=claims,
     result_type=PerformanceResult,
     summarise=summarise,

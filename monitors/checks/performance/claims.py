@@ -1,86 +1,210 @@
-"""Performance on the sample, against a fixed bar, the baseline and what validation expected."""
+"""Every question of performance, in any scope."""
 
-import math
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 
 from monitors.checks.check import Counted
+from monitors.checks.performance.binary import Binary
+from monitors.checks.performance.calibration import binary_calibration, regression_calibration
+from monitors.checks.performance.calibration_slices import slice_calibration
 from monitors.checks.performance.counts import (
-    Calibration,
-    Classified,
-    Measured,
-    Regressed,
-    measure_baseline,
-    measure_sample,
+    BinaryCounts,
+    Counts,
+    MulticlassCounts,
+    RegressionCounts,
+    count_baseline,
+    count_sample,
 )
 from monitors.checks.performance.error_slices import slice_claims
-from monitors.data.outcomes import Target
+from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
+from monitors.checks.performance.ranking import Headline, ranking_claims
 from monitors.data.overview import Overview
+from monitors.data.scope import Scope
+from monitors.data.score_bins import UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.phrases import percent
-from monitors.stats import classification
-from monitors.stats.intervals import Estimate, Share, difference, magnitude, p_no_gap
+from monitors.stats.classification import is_censored, kappa
+from monitors.stats.intervals import Estimate, Share
+from monitors.stats.regression import around_on_log_scale
+from monitors.stats.sampling import ROWS, WEIGHT, Sampling
 from riskmon_core.errors import listing
 
 CHECK = "performance"
+_ONE_LABEL = "every label is the same"
+_CENSORED = "only rows of one predicted class have a label, and there are no probabilities"
 
 
-def claims(counted: Counted) -> Iterator[Claim]:
-    overview, baseline, sample = (
-        counted.overview,
-        counted.of(measure_baseline),
-        counted.of(measure_sample),
-    )
-    yield from slice_claims(counted)
-    if overview.target.cut_source == "assumed" and overview.target.score_is_number:
+def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
+    overview, sample = counted.overview, counted.of(count_sample)
+    baseline: Any = counted.of(count_baseline)
+    if scope.is_whole and overview.target.is_cut_assumed:
         message = (
             "Decisions are assumed to be positive from a probability of 0.5; "
             "set decision_threshold to the cut that is really used."
         )
         yield Note(CHECK, "decision_threshold", "assumption", "warn", 0, message)
-    if sample is None:
+    if sample is None or not _labelled(sample, scope.sample).hits:
         label = overview.roles.only("label")
         reason = (
             f"no row of the sample has both a score and a label in {label.name}"
             if label and overview.roles.only("score")
             else "the schema needs a label and a score"
         )
-        yield not_assessed(CHECK, overview.sample.rows, reason)
+        yield not_assessed(CHECK, scope.sample.rows, reason)
         return
-    if isinstance(sample, Classified) and sample.calibration:
-        yield _calibration_gap(sample.calibration)
-    yield _labelled_share(sample.labelled)
-    yield from _judged(overview, baseline, sample)
-    if isinstance(sample, Classified) and overview.target.task == "multiclass":
-        yield from _doubts_of_classes(sample, overview)
+    if baseline and not _labelled(baseline, scope.baseline).hits:
+        baseline = None
+    if isinstance(sample, BinaryCounts):
+        yield from _binary(counted, scope, baseline, sample)
+    elif isinstance(sample, MulticlassCounts):
+        yield from _multiclass(counted, scope, baseline, sample)
+    else:
+        yield from _regression(counted, scope, baseline, sample)
+    if scope.is_whole:
+        yield _labelled_share(sample, scope.sample)
+        yield from slice_calibration(counted)
+        yield from slice_claims(counted)
 
 
-def _calibration_gap(calibration: Calibration) -> Evidence:
-    n = calibration.n
-    predicted = float(np.average(calibration.predicted, weights=calibration.weights))
-    observed = np.average([own.value for own in calibration.observed], weights=calibration.weights)
-    gap = difference(Share(observed * n, n).estimate(), Estimate(*[predicted] * 3))
-    statement = (
-        f"The mean probability is {percent(predicted)}, and {percent(observed)} of the labels "
-        f"are positive, a gap of {abs(gap.value):.3f}"
+def _binary(
+    counted: Counted, scope: Scope, baseline: BinaryCounts | None, sample: BinaryCounts
+) -> Iterator[Claim]:
+    now, before = (
+        Binary.of(sample, scope.sample),
+        Binary.of(baseline, scope.baseline) if baseline else None,
     )
-    return Evidence(
-        CHECK,
-        "calibration",
-        "calibration_gap",
-        *magnitude(gap),
-        n,
-        statement,
-        p_no_gap(gap),
-        is_detail=True,
-    )
+    exact: list[Measured | None] = [None, None]
+    if scope.is_whole:
+        exact = [counted.of(measure_baseline), counted.of(measure_sample)]
+    if (labelling := now.labelling()) is not None:
+        reason = (
+            "labels come only for part of the scores, as for approved applicants, so nothing is "
+            "known of how the model does on the other rows"
+        )
+        yield not_assessed(
+            CHECK,
+            now.counts[:, UNLABELLED, ROWS].sum(),
+            reason,
+            "unlabelled rows",
+            standing="detail",
+        )
+        before, exact[0] = (
+            before.labelled_like(labelling) if before and before.has_probabilities else None,
+            None,
+        )
+        before = before if before and before.labelled.any() else None
+    if now.has_probabilities:
+        rarer = int(
+            counted.overview.whole.sample.total(sample.by_score)[:, :UNLABELLED, WEIGHT]
+            .sum(axis=0)
+            .argmin()
+        )
+        yield from binary_calibration(counted, before, now, rarer)
+    if (headline := _auc(now, exact[1])) is None:
+        yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
+    elif not now.has_probabilities and is_censored(now.counts[..., WEIGHT].T):
+        yield not_assessed(CHECK, scope.sample.rows, _CENSORED)
+    else:
+        earlier = _auc(before, exact[0]) if before else None
+        yield from ranking_claims(counted, scope, earlier, headline, labelling is not None)
 
 
-def _doubts_of_classes(sample: Classified, overview: Overview) -> list[Note]:
+def _auc(binary: Binary, exact: Measured | None) -> Headline | None:
+    """The bins give the interval. A whole table's AUC is known to its last digit."""
+    if (auc := binary.auc()) is None:
+        return None
+    if exact and exact.auc is not None:
+        auc = Estimate(*(min(max(end + exact.auc - auc.value, 0), 1) for end in auc))
+    if binary.has_probabilities:
+        return Headline("auc", "AUC", auc, binary.n, ("auc", auc))
+    return Headline("auc", "AUC from predicted classes", auc, binary.n, ("auc_from_labels", auc))
+
+
+def _multiclass(
+    counted: Counted, scope: Scope, baseline: MulticlassCounts | None, sample: MulticlassCounts
+) -> Iterator[Claim]:
+    def headline(counts: MulticlassCounts, side: Sampling) -> Headline:
+        table = side.total(counts.confusion)[:-1]
+        right = side.share(np.trace(table), table.sum(axis=(0, 1)), counts.icc)
+        accuracy = right.estimate()
+        return Headline(
+            "accuracy",
+            "Accuracy",
+            accuracy,
+            right.n,
+            ("kappa", kappa(table[..., WEIGHT], accuracy)),
+        )
+
+    confusion = scope.sample.total(sample.confusion)[..., WEIGHT]
+    if is_censored(confusion):
+        yield not_assessed(CHECK, scope.sample.rows, _CENSORED)
+    else:
+        before = headline(baseline, scope.baseline) if baseline else None
+        yield from ranking_claims(counted, scope, before, headline(sample, scope.sample))
+    if scope.is_whole:
+        yield from _doubts_of_classes(confusion[:-1], counted.overview)
+
+
+def _regression(
+    counted: Counted, scope: Scope, baseline: RegressionCounts | None, sample: RegressionCounts
+) -> Iterator[Claim]:
+    def headline(counts: RegressionCounts, side: Sampling) -> Headline | None:
+        moments, n = counts.within(side), side.size(side.total(counts.by_label)[1], counts.icc)
+        if not moments.label_variance:
+            return None
+        unexplained = moments.unexplained()
+        spread = moments.row_variance(moments.r2_influence()) if unexplained else 0.0
+        value, low, high = around_on_log_scale(unexplained, spread, n)
+        r2 = Estimate(1 - value, 1 - high, 1 - low)
+        return Headline("r2", "R²", r2, n, ("r2", r2))
+
+    yield from regression_calibration(counted, scope, baseline, sample)
+    if (now := headline(sample, scope.sample)) is None:
+        yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
+    else:
+        yield from ranking_claims(
+            counted, scope, headline(baseline, scope.baseline) if baseline else None, now
+        )
+
+
+def _labelled(counts: Counts, side: Sampling) -> Share:
+    """Of the scored rows."""
+    if isinstance(counts, RegressionCounts):
+        without, labelled = side.total(counts.by_label)
+    else:
+        table = (
+            side.total(counts.confusion).sum(axis=1)
+            if isinstance(counts, MulticlassCounts)
+            else side.total(counts.by_score).sum(axis=0)
+        )
+        without, labelled = table[-1], table[:-1].sum(axis=0)
+    return side.share(labelled, labelled + without, icc=1.0)
+
+
+def _labelled_share(counts: Counts, side: Sampling) -> Evidence:
+    labelled = _labelled(counts, side)
+    statement = f"{percent(labelled.value)} of the scored rows have a label"
+    if (
+        isinstance(counts, BinaryCounts)
+        and (labelling := Binary.of(counts, side).labelling()) is not None
+    ):
+        table = side.total(counts.by_score)[labelling > 0.5].sum(axis=0)
+        labelled = side.share(table[:UNLABELLED].sum(axis=0), table.sum(axis=0), icc=1.0)
+        statement += (
+            f", or {percent(labelled.value)} in the range of scores that get one, as approved "
+            "rows do"
+        )
+    elif labelled.value < 1:
+        statement += ", and performance assumes that those are typical of the rest"
+    return Evidence(CHECK, "labels", "labelled_share", *labelled.estimate(), labelled.n, statement)
+
+
+def _doubts_of_classes(confusion: np.ndarray, overview: Overview) -> list[Note]:
     """A stray code must not turn a binary model into one that is tested more lightly, unnoticed."""
     label, classes = overview.roles.only("label"), overview.target.classes
-    met = [int(sample.confusion.any(axis=axis).sum()) for axis in (0, 1)]
+    met = [int(confusion.any(axis=axis).sum()) for axis in (0, 1)]
     if 2 not in met and (label is None or label.positive_class_label is None):
         return []
     message = (
@@ -88,76 +212,3 @@ def _doubts_of_classes(sample: Classified, overview: Overview) -> list[Note]:
         "label or the score looks binary; list a code that is no class in specialValues."
     )
     return [Note(CHECK, "classes", "assumption", "warn", 0, message)]
-
-
-def _labelled_share(labelled: Share) -> Evidence:
-    statement = f"{percent(labelled.value)} of the scored rows have a label"
-    if labelled.value < 1:
-        statement += ", and performance assumes that those are typical of the rest"
-    return Evidence(
-        CHECK,
-        "labels",
-        "labelled_share",
-        *labelled.estimate(),
-        labelled.n,
-        statement,
-        is_detail=True,
-    )
-
-
-def _headline(measured: Measured, target: Target) -> tuple[str, str, Estimate] | None:
-    """The metric that is compared with the baseline: its key, its name and its estimate."""
-    if isinstance(measured, Regressed):
-        return None if math.isnan(measured.r2.value) else ("r2", "R²", measured.r2)
-    if target.positive is None:
-        accuracy = np.trace(measured.confusion) / measured.confusion.sum()
-        return "accuracy", "Accuracy", Share(accuracy * measured.n, measured.n).estimate()
-    name = "AUC" if measured.calibration else "AUC from predicted classes"
-    return ("auc", name, measured.discrimination.auc) if measured.discrimination else None
-
-
-def _judged(
-    overview: Overview, baseline: Measured | None, sample: Measured
-) -> list[Evidence | Note]:
-    headline = _headline(sample, overview.target)
-    if headline is None:
-        reason = "every label in the sample is the same"
-        return [not_assessed(CHECK, overview.sample.rows, reason)]
-    key, name, now = headline
-    n = sample.n
-    if isinstance(sample, Classified):
-        if sample.calibration:
-            n = sample.calibration.n
-        elif sample.is_censored:
-            reason = "only rows of one predicted class have a label, and there are no probabilities"
-            return [not_assessed(CHECK, overview.sample.rows, reason)]
-    stated = f"{name} is {now.value:.3f}"
-    claims: list[Evidence | Note] = []
-    if isinstance(sample, Classified) and key == "accuracy":
-        kappa = classification.kappa(sample.confusion, now)
-        statement = f"{stated}, and Cohen's kappa is {kappa.value:.3f}"
-        claims.append(Evidence(CHECK, "kappa", "kappa", *kappa, n, statement))
-    else:
-        measure = (
-            "auc_from_labels" if isinstance(sample, Classified) and not sample.calibration else key
-        )
-        claims.append(Evidence(CHECK, key, measure, *now, n, stated))
-
-    def drop(source: str, before: Estimate, against: str) -> Evidence:
-        gap = difference(before, now)
-        way = "below" if gap.value >= 0 else "above"
-        statement = f"{stated}, which is {abs(gap.value):.3f} {way} {against} {before.value:.3f}"
-        measure = f"{key}_drop_from_{source}"
-        return Evidence(CHECK, key, measure, *gap, n, statement, p_no_gap(gap))
-
-    if (expected := overview.params.expected_auc) is not None:
-        if key == "auc":
-            claims.append(drop("expected", Estimate(*[expected] * 3), "the expected"))
-        else:
-            claims.append(
-                not_assessed(CHECK, 0, "only a binary classifier has an AUC", "expected_auc")
-            )
-    earlier = _headline(baseline, overview.target) if baseline else None
-    if earlier and earlier[1] == name:
-        claims.append(drop("baseline", earlier[2], "the baseline's"))
-    return claims

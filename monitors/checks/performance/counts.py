@@ -1,154 +1,132 @@
-"""Predictions against labels, on each side."""
+"""Labels against scores on each side, in counts that add up over periods and segments."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy import special
 
 from monitors.data.dataset import Dataset, Scored
-from monitors.stats.classification import Ranking, is_censored
-from monitors.stats.intervals import Estimate, Share, effective_share, effective_size
-from monitors.stats.ordered import Ordered
-from monitors.stats.regression import error_metrics, r2_estimate
-from monitors.stats.tally import Coded, cut, tally
+from monitors.data.design import SamplingDesign
+from monitors.data.outcomes import Target
+from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.stats.classification import auc_influence
+from monitors.stats.regression import ErrorMoments
+from monitors.stats.sampling import WEIGHT, Sampling
+from monitors.stats.tally import Coded
 
 
 @dataclass(frozen=True)
-class Calibration:
-    """By decile of the probability, from the lowest."""
-
-    weights: np.ndarray
-    predicted: np.ndarray
-    observed: list[Share]
-    brier_score: float
-    n: float
-    """The effective number of rows with a label and a probability."""
+class BinaryCounts:
+    by_score: np.ndarray
+    """By part, bin of the score and label. Without probabilities, the decisions are the bins."""
+    probability_sums: np.ndarray | None
+    """By part and bin, of the labelled rows."""
+    ranking_icc: float
+    calibration_icc: float
 
 
 @dataclass(frozen=True)
-class Discrimination:
-    auc: Estimate
-    separation: float
-    roc: np.ndarray
-
-
-@dataclass(frozen=True)
-class Classified:
-    labelled: Share
-    """Of the rows that have a score."""
-    n: float
-    """The effective number of rows with a label and a score."""
+class MulticlassCounts:
     confusion: np.ndarray
-    """Weights by label and decision."""
-    is_censored: bool
-    discrimination: Discrimination | None = None
-    """None without both of two classes."""
-    calibration: Calibration | None = None
-    """None without probabilities."""
+    """By part, label and decision. The last label means that there is none."""
+    icc: float
 
 
 @dataclass(frozen=True)
-class Regressed:
-    labelled: Share
-    n: float
-    metrics: dict[str, float]
-    r2: Estimate
+class RegressionCounts:
+    by_label: np.ndarray
+    """By part, of the scored rows: those without a label, then those with one."""
+    moments: ErrorMoments
+    """With the part as the first axis."""
+    is_never_negative: bool
+    icc: float
+
+    def within(self, side: Sampling) -> ErrorMoments:
+        sums, products = map(side.total, (self.moments.sums, self.moments.products))
+        return ErrorMoments(sums, products, self.moments.centre)
 
 
-Measured = Classified | Regressed
+Counts = BinaryCounts | MulticlassCounts | RegressionCounts
 
 
-def measure_baseline(data: Dataset) -> Measured | None:
-    return _measure(data.baseline, data)
+def count_baseline(data: Dataset) -> Counts | None:
+    return _count(data.baseline, data.target)
 
 
-def measure_sample(data: Dataset) -> Measured | None:
-    return _measure(data.sample, data)
+def count_sample(data: Dataset) -> Counts | None:
+    return _count(data.sample, data.target)
 
 
-def _measure(scored: Scored, data: Dataset) -> Measured | None:
-    """None when no row has both a label and a score."""
-    if data.target.task == "regression":
-        return _regressed(scored)
-    label, decision = scored.outcomes.label, scored.outcomes.decision
+def _count(scored: Scored, target: Target) -> Counts | None:
+    """None without a label or a score."""
+    outcomes, design = scored.outcomes, scored.design
+    if outcomes.actual is not None and outcomes.predicted is not None:
+        return _regression(outcomes.actual, outcomes.predicted, design)
+    label, decision = outcomes.label, outcomes.decision
     if not label or not decision:
         return None
-    counts = tally(label, decision, weights=scored.weights)[:, :-1]
-    squares = counts
-    if scored.weights is not None:
-        squares = tally(label, decision, weights=scored.side.squared_weights)[:, :-1]
-    confusion = counts[:-1]
-    if not confusion.any():
-        return None
-    labelled = effective_share(confusion.sum(), counts.sum(), squares.sum())
-    n = effective_size(confusion.sum(), squares[:-1].sum())
-    positive, probability = data.target.positive, scored.outcomes.probability
-    if positive is None:
-        return Classified(labelled, n, confusion, is_censored(counts))
+    if target.positive is None:
+        icc = design.icc_of_shares(Coded((label.codes == decision.codes).view(np.uint8), 2))
+        return MulticlassCounts(design.count(label, decision)[:, :, :-1], icc)
 
-    known = None if probability is None else (label.codes < 2) & ~np.isnan(probability)
-    if probability is None or known is None or not known.any():
-        by_decision = confusion[[positive, 1 - positive]][:, [1 - positive, positive]]
-        ranking = Ranking(*(Ordered.of(np.arange(2.0), own) for own in by_decision))
-        sizes = effective_size(confusion.sum(axis=1), squares[:-1].sum(axis=1))
-        found = _discrimination(ranking, sizes[positive], sizes[1 - positive])
-        return Classified(labelled, n, confusion, is_censored(counts), found)
-
-    classes = [known & (label.codes == code) for code in (positive, 1 - positive)]
-
-    def rank(selections: list[np.ndarray]) -> Ranking:
-        return Ranking(*(Ordered.of(probability[s], scored.side.weights_of(s)) for s in selections))
-
-    found = _discrimination(rank(classes), *(_effective(scored, own) for own in classes))
-    calibration = _calibration(probability[known], classes[0][known], scored.side.weights_of(known))
-    return Classified(labelled, n, confusion, is_censored(counts), found, calibration)
-
-
-def _effective(scored: Scored, rows: np.ndarray) -> float:
-    weights = scored.side.weights_of(rows)
-    if weights is None:
-        return float(rows.sum())
-    return float(effective_size(weights.sum(), (weights**2).sum()))
-
-
-def _discrimination(
-    ranking: Ranking, n_positives: float, n_negatives: float
-) -> Discrimination | None:
-    if not ranking.has_both_classes:
-        return None
-    auc = ranking.auc_estimate(n_positives, n_negatives)
-    return Discrimination(auc, ranking.separation(), ranking.roc())
-
-
-def _calibration(
-    probability: np.ndarray, is_positive: np.ndarray, weights: np.ndarray | None
-) -> Calibration:
-    edges = np.unique(Ordered.of(probability, weights).quantiles(np.arange(1, 10) / 10))
-    decile = cut(probability, edges)
-    by_label = tally(decile, Coded(is_positive.view(np.uint8), 2), weights=weights)
-    totals = by_label.sum(axis=1)
-    squares = totals if weights is None else tally(decile, weights=weights**2)
-    sums = tally(decile, weights=probability if weights is None else probability * weights)
-    used = totals > 0
-    return Calibration(
-        totals[used],
-        sums[used] / totals[used],
-        list(map(effective_share, by_label[used, 1], totals[used], squares[used])),
-        float(np.average((probability - is_positive) ** 2, weights=weights)),
-        float(effective_size(totals.sum(), squares.sum())),
+    labels, bins, probability = (
+        binary_labels(outcomes, target, design.n_rows),
+        scored.score_bins,
+        outcomes.probability,
     )
+    is_labelled = labels.codes != UNLABELLED
+    if bins is None or probability is None or np.isnan(probability[is_labelled]).all():
+        bins = binary_labels(replace(outcomes, label=decision), target, design.n_rows)
+        by_score = design.count(bins, labels)[:, :-1]
+        return BinaryCounts(by_score, None, _ranking_icc(by_score, bins, labels, design), 0.0)
+    by_score = design.count(bins, labels)[:, :-1]
+    known = is_labelled & ~np.isnan(probability)
+    sums = design.sum(np.where(known, probability, 0), bins)[:, :-1]
+    iccs = (
+        _ranking_icc(by_score, bins, labels, design),
+        _calibration_icc(probability, labels, known, design),
+    )
+    return BinaryCounts(by_score, sums, *iccs)
 
 
-def _regressed(scored: Scored) -> Regressed | None:
-    actual, predicted = scored.outcomes.actual, scored.outcomes.predicted
-    if actual is None or predicted is None:
-        return None
-    has_score = np.isfinite(predicted)
-    known = has_score & np.isfinite(actual)
+def _ranking_icc(by_score: np.ndarray, bins: Coded, labels: Coded, design: SamplingDesign) -> float:
+    negatives, positives, _ = design.whole.total(by_score)[..., WEIGHT].T
+    if not design.clusters or not (positives.any() and negatives.any()):
+        return 0.0
+    return design.icc(np.pad(auc_influence(positives, negatives), (0, 1))[bins.codes, labels.codes])
+
+
+def _calibration_icc(
+    probability: np.ndarray, labels: Coded, known: np.ndarray, design: SamplingDesign
+) -> float:
+    """The larger of the mean's and the slope's."""
+    if not design.clusters:
+        return 0.0
+    residuals = (labels.codes == POSITIVE) - probability
+    margins = special.logit(probability.clip(1e-9, 1 - 1e-9))
+    influences = residuals, residuals * (margins - margins[known].mean())
+    return max(design.icc(np.where(known, each - each[known].mean(), 0)) for each in influences)
+
+
+def _regression(
+    actual: np.ndarray, predicted: np.ndarray, design: SamplingDesign
+) -> RegressionCounts | None:
+    known = np.isfinite(actual) & np.isfinite(predicted)
     if not known.any():
         return None
-    share = np.average(known[has_score], weights=scored.side.weights_of(has_score))
-    n_scored, n = _effective(scored, has_score), _effective(scored, known)
-    rows = actual[known], predicted[known], scored.side.weights_of(known)
-    overall = error_metrics(*rows, Coded(np.zeros(len(rows[0]), np.uint8), 1))
-    metrics = {name: float(values[0]) for name, values in overall.items()}
-    return Regressed(Share(share * n_scored, n_scored), n, metrics, r2_estimate(*rows, n))
+    centre = float(np.median(actual[known]))
+    variables = ErrorMoments.variables(
+        np.where(known, actual, centre), np.where(known, predicted, centre), centre
+    )
+    variables[0] = known
+    has_label = Coded(np.where(np.isfinite(predicted), known, 2).astype(np.uint8), 3)
+    sums = np.stack([design.sum(variable, has_label)[:, 1] for variable in variables], axis=-1)
+    moments = ErrorMoments(sums, design.products(variables), centre)
+    whole = ErrorMoments(design.whole.total(sums), design.whole.total(moments.products), centre)
+    icc = 0.0
+    if design.clusters and whole.unexplained() > 0:
+        icc = max(
+            design.icc(each @ variables) for each in (whole.r2_influence(), whole.error_influence())
+        )
+    is_never_negative = bool(min(actual[known].min(), predicted[known].min()) >= 0)
+    return RegressionCounts(design.count(has_label)[:, :2], moments, is_never_negative, icc)

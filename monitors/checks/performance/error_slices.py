@@ -13,13 +13,13 @@ from monitors.data.overview import Overview
 from monitors.data.strata import RIGHT, UNKNOWN, WRONG
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import percent
-from monitors.stats.intervals import Share, divide, wilson
-from monitors.stats.multiplicity import ALPHA
+from monitors.findings.screening import worst_of
+from monitors.stats.intervals import Share, divide
+from monitors.stats.sampling import WEIGHT
 
 LEAST_ROWS = 30
 MOST_LISTED = 20
-MOST_FINDINGS = 5
-_WORTH_A_FINDING = 0.02
+_LEVEL_TO_LIST = 0.05
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ class ColumnErrors:
     name: str
     labels: list[str]
     sides: tuple[Errors, Errors]
-    total_weights: np.ndarray
+    scales: list[float]
+    """For each side, the effective rows that a weight of 1 is worth."""
 
 
 @dataclass(frozen=True)
@@ -63,7 +64,9 @@ def count_errors(data: Dataset, column: Column) -> ColumnErrors | None:
         return None
     fine = column.bins.fine
     before, now = (_errors(fine.collect(side)) for side in column.by_stratum)
-    return ColumnErrors(column.field.name, fine.labels, (before, now), column.weights.sum(axis=0))
+    sides = (scored.design.whole for scored in data.sides)
+    scales = [side.size(icc=1.0) / side.counts[WEIGHT] for side in sides]
+    return ColumnErrors(column.field.name, fine.labels, (before, now), scales)
 
 
 def _errors(strata: np.ndarray) -> Errors:
@@ -94,16 +97,20 @@ def slice_claims(counted: Counted) -> list[Claim]:
         return []
     if not _has_scores(overview) and not counted.by_column(count_errors)[0].sides[0].wrong.any():
         reason = "to tell a hard slice from a broken one needs probabilities or a labelled baseline"
-        return [not_assessed("performance", 0, reason, "segments")]
-    # Chance alone puts some slice far out, so none is singled out unless it is surely worse.
-    sure: list[Claim] = [
-        _evidence(each, p_value, overview)
-        for each in slices
-        if each.excess > _WORTH_A_FINDING
-        and (p_value := each.p_no_more_than(each.expected) * len(slices)) < ALPHA
-        and _is_worse(each, len(slices))
-    ]
-    return sure[:MOST_FINDINGS]
+        return [not_assessed("performance", 0, reason, "segments", standing="detail")]
+    by_column: dict[str, list[Slice]] = {}
+    for each in slices:
+        by_column.setdefault(each.column, []).append(each)
+    claims: list[Claim] = []
+    for name, found in by_column.items():
+        p_values = [each.p_no_more_than(max(each.expected, each.overall)) for each in found]
+        excess, rule = (
+            np.array([each.excess for each in found]),
+            counted.limits.rule("segment_excess_error", name),
+        )
+        worst, p_value = worst_of(excess, np.array(p_values), rule)
+        claims.append(_evidence(found[worst], p_value, overview))
+    return claims
 
 
 def _has_scores(overview: Overview) -> bool:
@@ -111,7 +118,7 @@ def _has_scores(overview: Overview) -> bool:
 
 
 def _is_worse(found: Slice, n_slices: int) -> bool:
-    return found.p_no_more_than(found.overall) * n_slices < ALPHA
+    return found.p_no_more_than(found.overall) * n_slices < _LEVEL_TO_LIST
 
 
 def _all_slices(counted: Counted) -> list[Slice]:
@@ -127,8 +134,7 @@ def _slices(column: ColumnErrors, overview: Overview) -> list[Slice]:
     before, now = column.sides
     if not now.labelled.any():
         return []
-    sizes = overview.baseline.effective, overview.sample.effective
-    before_scale, scale = sizes / column.total_weights
+    before_scale, scale = column.scales
     overall = now.wrong.sum() / now.labelled.sum()
     judged = np.flatnonzero(now.labelled * scale >= LEAST_ROWS)
     expected = now.expected[judged] / now.labelled[judged]
@@ -150,7 +156,9 @@ def _baseline_rates(before: Errors, scale: float, overall: float) -> np.ndarray:
     """The most that each slice's rate may have been, raised as the overall rate has risen."""
     known = before.labelled > 0
     rates = np.zeros(len(known))
-    rates[known] = wilson(before.wrong[known] * scale, before.labelled[known] * scale)[1]
+    rates[known] = (
+        Share(before.wrong[known] * scale, before.labelled[known] * scale).estimate().high
+    )
     return rates * max(1.0, overall * before.labelled.sum() / before.wrong.sum())
 
 
@@ -172,5 +180,7 @@ def _evidence(found: Slice, p_value: float, overview: Overview) -> Evidence:
         n=found.errors.n,
         statement=statement,
         p_value=p_value,
+        standing="screen",
         column=found.column,
+        topic=found.column,
     )

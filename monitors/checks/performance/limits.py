@@ -4,20 +4,52 @@ from math import inf
 
 from monitors.findings.evidence import Rule
 
+
+def _drop(meaning: str, most: float = 1) -> Rule:
+    return Rule("above", meaning, watch=0.05, fail=0.1, bare_number="watch", span=(0, most))
+
+
 RULES = {
     "auc": Rule("below", "AUC from probabilities", fail=0.7),
     "auc_from_labels": Rule("below", "AUC from predicted classes", fail=0.55, inherits="auc"),
-    "auc_drop_from_expected": Rule("above", "expected_auc less the sample's AUC", fail=0.05),
-    "auc_drop_from_baseline": Rule("above", "The baseline's AUC less the sample's", watch=0.05),
-    "kappa": Rule("below", "Cohen's kappa, for more than two classes", fail=0.1, span=(-1, 1)),
-    "accuracy_drop_from_baseline": Rule(
-        "above", "The baseline's accuracy less the sample's", watch=0.05
+    "auc_drop_from_expected": Rule(
+        "above", "expected_auc less the sample's AUC", watch=0.05, fail=0.1, bare_number="fail"
     ),
+    "auc_drop_from_baseline": _drop("The baseline's AUC less the sample's"),
+    "kappa": Rule("below", "Cohen's kappa, for more than two classes", fail=0.1, span=(-1, 1)),
+    "accuracy_drop_from_baseline": _drop("The baseline's accuracy less the sample's"),
     "r2": Rule("below", "R² of a regression", fail=0.7, span=(-inf, 1)),
-    "r2_drop_from_baseline": Rule(
-        "above", "The baseline's R² less the sample's", watch=0.05, span=(0, inf)
+    "r2_drop_from_baseline": _drop("The baseline's R² less the sample's", inf),
+    "observed_over_expected": Rule("either", "Observed over expected events", watch=1.25, fail=1.5),
+    "observed_over_expected_change": Rule(
+        "either", "Observed over expected events, against the baseline's", watch=1.25, fail=1.5
+    ),
+    "calibration_slope": Rule("either", "Slope of the label on the log-odds", watch=1.25, fail=2.0),
+    "calibration_slope_change": Rule(
+        "either", "The calibration slope over the baseline's", watch=1.25, fail=2.0
     ),
     "calibration_gap": Rule("above", "Predicted against observed share of positives", watch=0.05),
-    "labelled_share": Rule("below", "Share of scored rows that have a label", watch=0.5),
+    "actual_over_predicted": Rule(
+        "either", "A regression's mean label over its mean prediction", watch=1.05, fail=1.2
+    ),
+    "actual_over_predicted_change": Rule(
+        "either", "Actual over predicted, against the baseline's", watch=1.05, fail=1.2
+    ),
+    "mean_error": Rule(
+        "above",
+        "Mean error in deviations of the label, where values can be negative",
+        watch=0.1,
+        fail=0.3,
+        span=(0, inf),
+    ),
+    "slice_observed_over_expected": Rule(
+        "either", "A slice's observed over expected events, against the rest", watch=1.25
+    ),
+    "slice_actual_over_predicted": Rule(
+        "either", "A slice's actual over predicted, against the rest", watch=1.1
+    ),
     "segment_excess_error": Rule("above", "A slice's error rate over the expected", watch=0.05),
+    "labelled_share": Rule("below", "Share of scored rows that have a label", watch=0.5),
 }
+NO_BETTER_THAN_CHANCE = {"auc": 0.55, "auc_from_labels": 0.51, "kappa": 0.02, "r2": 0.0}
+"""The floor of a model whose reference did not clear the usual one."""

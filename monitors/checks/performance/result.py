@@ -6,15 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from monitors.checks.check import Counted
-from monitors.checks.performance.counts import (
-    Calibration,
-    Classified,
-    Measured,
-    Regressed,
-    measure_baseline,
-    measure_sample,
-)
 from monitors.checks.performance.error_slices import Slice, worst_slices
+from monitors.checks.performance.measures import Deciles, Measured, measure_baseline, measure_sample
 from monitors.data.outcomes import Target
 from monitors.stats import classification
 from monitors.stored.part import Listed, Part, listing_keys
@@ -82,33 +75,31 @@ def summarise(counted: Counted) -> PerformanceResult:
     target, sample = counted.overview.target, counted.of(measure_sample)
     if sample is None:
         return PerformanceResult(labelled_share=0.0)
-    kind = "regression" if isinstance(sample, Regressed) else "classification"
+    kind = "regression" if sample.errors else "classification"
     keys = listing_keys(f"{kind.capitalize()} Metrics", "performance", f"{kind}_metrics")
     optional: dict[str, Any] = {}
     if baseline := counted.of(measure_baseline):
         optional["baseline_performance"] = _values(baseline, target)
-    if isinstance(sample, Classified) and sample.calibration:
-        optional |= _curves(sample, sample.calibration)
+    if sample.deciles:
+        optional |= _curves(sample, sample.deciles)
     if (slices := worst_slices(counted)) is not None:
         optional["performance_by_segment"] = list(map(_segment, slices))
     return PerformanceResult(
         performance=[PerformanceTest(**keys, values=_values(sample, target))],
-        labelled_share=rounded(sample.labelled.value),
+        labelled_share=rounded(sample.labelled_share),
         **optional,
     )
 
 
 def _values(measured: Measured, target: Target) -> Performance:
-    if isinstance(measured, Regressed):
-        return Performance.model_validate(rounded_all(measured.metrics))
+    if measured.confusion is None:
+        return Performance.model_validate(rounded_all(measured.errors or {}))
     values: dict[str, Any] = rounded_all(
         classification.decision_metrics(measured.confusion, target.positive)
     )
     if target.positive is not None:
-        values["auc"] = (
-            rounded(measured.discrimination.auc.value) if measured.discrimination else None
-        )
-        values["auc_source"] = "probabilities" if measured.calibration else "labels"
+        values["auc"] = rounded(measured.auc)
+        values["auc_source"] = "probabilities" if measured.deciles else "labels"
     shares = measured.confusion / measured.confusion.sum()
     met = np.flatnonzero(shares.any(axis=0) | shares.any(axis=1) | (target.positive is not None))
     values["confusion_matrix"] = [
@@ -117,25 +108,25 @@ def _values(measured: Measured, target: Target) -> Performance:
     return Performance(**values)
 
 
-def _curves(sample: Classified, calibration: Calibration) -> dict[str, Any]:
-    deciles = zip(calibration.weights, calibration.predicted, calibration.observed, strict=True)
+def _curves(sample: Measured, deciles: Deciles) -> dict[str, Any]:
+    observed = deciles.observed.estimate()
     curves: dict[str, Any] = {
-        "brier_score": rounded(calibration.brier_score),
+        "brier_score": rounded(deciles.brier_score),
         "calibration": [
             Decile(
-                decile=number,
+                decile=i + 1,
                 count=count(weight),
-                predicted=round(float(predicted), 4),
-                **rounded_ends(share.estimate(), "observed"),
+                predicted=round(float(deciles.predicted[i]), 4),
+                **rounded_ends(observed.at(i), "observed"),
             )
-            for number, (weight, predicted, share) in enumerate(deciles, start=1)
+            for i, weight in enumerate(deciles.weights)
         ],
     }
-    if found := sample.discrimination:
-        curves["gini"] = rounded(2 * found.auc.value - 1)
-        curves["ks_separation"] = rounded(found.separation)
+    if sample.auc is not None and sample.roc is not None:
+        curves["gini"] = rounded(2 * sample.auc - 1)
+        curves["ks_separation"] = rounded(sample.separation)
         curves["roc"] = [
-            RocPoint(fpr=round(fpr, 4), tpr=round(tpr, 4)) for fpr, tpr in found.roc.tolist()
+            RocPoint(fpr=round(fpr, 4), tpr=round(tpr, 4)) for fpr, tpr in sample.roc.tolist()
         ]
     return curves
 

@@ -2,7 +2,7 @@
 
 from monitors.checks.check import Check
 from monitors.checks.proxy.claims import claims
-from monitors.checks.proxy.counts import count_by_group
+from monitors.checks.proxy.counts import count_by_group, drawn_groups
 from monitors.checks.proxy.limits import RULES
 from monitors.checks.proxy.result import ProxyResult, summarise
 
@@ -10,6 +10,7 @@ CHECK = Check(
     name="proxy",
     title="Proxies",
     rules=RULES,
+    counts=(drawn_groups,),
     column_counts=(count_by_group,),
     claims=claims,
     result_type=ProxyResult,

@@ -6,12 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.checks.check import Counted
+from monitors.checks.proxy.combined import LEAST_ROWS, combined_proxy
 from monitors.checks.proxy.counts import count_by_group
+from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence
 from monitors.stats.divergence import noncentrality
 from monitors.stats.intervals import Estimate, divide
 
-LEAST_ROWS = 30
+_WORTH_ADDING = 0.1
+"""Beside a strong single proxy, several together must tell this much more."""
 
 
 @dataclass(frozen=True)
@@ -29,7 +32,9 @@ def associations(counted: Counted, name: str) -> list[Association]:
     overview, found = counted.overview, []
     for column in counted.by_column(count_by_group):
         if name in column.tables and (
-            strongest := _strongest(column.tables[name] * overview.sample.effective)
+            strongest := _strongest(
+                column.tables[name] * overview.whole.sample.size(icc=column.icc)
+            )
         ):
             group, strength, n = strongest
             rule = counted.limits.rule("proxy_strength", column.predictor)
@@ -42,9 +47,16 @@ def associations(counted: Counted, name: str) -> list[Association]:
     return sorted(found, key=lambda each: (-round(each.strength.value, 9), each.predictor))
 
 
-def claims(counted: Counted) -> Iterator[Claim]:
-    for name in counted.overview.groups:
-        for rank, found in enumerate(associations(counted, name)):
+def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
+    for name in counted.overview.groups if scope.is_whole else ():
+        singles = associations(counted, name)
+        explained = max((found.strength.value for found in singles if found.is_strong), default=0)
+        yield from (
+            claim
+            for claim in combined_proxy(counted, name)
+            if claim.value > explained + _WORTH_ADDING
+        )
+        for rank, found in enumerate(singles):
             if rank == 0 or found.is_strong:
                 statement = (
                     f"{found.predictor} is {'a' if found.is_strong else 'the strongest'} proxy for "

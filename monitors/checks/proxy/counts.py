@@ -14,6 +14,8 @@ class ByGroup:
     predictor: str
     tables: dict[str, np.ndarray]
     """For each protected class, the sample's share by fine bucket and known group."""
+    icc: float
+    drawn: np.ndarray
 
 
 def count_by_group(data: Dataset, column: Column) -> ByGroup | None:
@@ -28,4 +30,8 @@ def count_by_group(data: Dataset, column: Column) -> ByGroup | None:
         for groups in data.groups
         if groups.name != column.field.name
     }
-    return ByGroup(column.field.name, tables)
+    return ByGroup(column.field.name, tables, column.counts.icc, column.drawn[1])
+
+
+def drawn_groups(data: Dataset) -> dict[str, np.ndarray]:
+    return {groups.name: groups.rows.codes[data.sample.draw.rows] for groups in data.groups}

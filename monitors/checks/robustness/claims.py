@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from scipy.special import stdtrit
@@ -10,10 +10,9 @@ from scipy.special import stdtrit
 from monitors.checks.check import Counted
 from monitors.checks.robustness.study import Results, run_study
 from monitors.data.overview import Overview
+from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.ids import comparison_topic
-from monitors.findings.judge import check_status, judge
-from monitors.findings.limits import Limits
 from monitors.stats.intervals import Estimate, Share, difference, magnitude, p_no_gap
 from riskmon_core.levels import find_level
 
@@ -22,18 +21,21 @@ if TYPE_CHECKING:
 
 CHECK = "robustness"
 MOST_DRIFTED_FEATURES = 5
+MAIN_QUESTIONS = ("score_mismatch_share", "faithfulness", "reason_survival")
 
 
-def claims(counted: Counted) -> list[Claim]:
+def claims(counted: Counted, scope: Scope) -> list[Claim]:
     overview = counted.overview
+    if not scope.is_whole:
+        return []
     if study := counted.of(run_study):
-        return _audit(study.engine, study.results, overview, counted.limits)
+        return _audit(study.engine, study.results, overview)
     is_off = overview.params.robustness is False
     reason = "the parameter robustness is false" if is_off else "no model file was given"
     return [not_assessed(CHECK, overview.sample.rows, reason)]
 
 
-def _audit(engine: "Engine", results: Results, overview: Overview, limits: Limits) -> list[Claim]:
+def _audit(engine: "Engine", results: Results, overview: Overview) -> list[Claim]:
     claims: list[Claim] = []
     first: dict[str, Audited] = {}
     for label in engine.plan.explainers:
@@ -53,24 +55,13 @@ def _audit(engine: "Engine", results: Results, overview: Overview, limits: Limit
     claims += _agreement(first)
     leading = next(iter(first.values()))
     return [
-        *_reproduction(leading, engine, overview.sample.rows),
-        *claims,
-        *_too_little_tested(claims, leading.n_rows, limits),
+        *map(_with_standing, (*_reproduction(leading, engine, overview.sample.rows), *claims)),
         *_reasoning_drift(leading),
     ]
 
 
-def _too_little_tested(claims: list[Claim], n_rows: int, limits: Limits) -> Iterator[Note]:
-    """Reproduction and drift see far more rows, and their weight alone would carry a pass."""
-    if check_status(judge(claims, limits), CHECK) in (
-        "inconclusive",
-        "not_assessed",
-    ):
-        message = (
-            f"Most audits of the explanations reached no verdict on {n_rows:,} explained rows, "
-            "so they cannot be called sound."
-        )
-        yield Note(CHECK, "explanations", CHECK, "warn", n_rows, message)
+def _with_standing(claim: Claim) -> Claim:
+    return replace(claim, standing="main") if claim.measure in MAIN_QUESTIONS else claim
 
 
 def _title(engine: "Engine", label: str) -> str:

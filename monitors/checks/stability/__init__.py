@@ -3,6 +3,7 @@
 from monitors.checks.check import Check
 from monitors.checks.stability.claims import claims
 from monitors.checks.stability.counts import count_buckets
+from monitors.checks.stability.decisions import count_decisions
 from monitors.checks.stability.limits import RULES
 from monitors.checks.stability.result import StabilityResult, summarise
 
@@ -10,6 +11,7 @@ CHECK = Check(
     name="stability",
     title="Stability",
     rules=RULES,
+    counts=(count_decisions,),
     column_counts=(count_buckets,),
     claims=claims,
     result_type=StabilityResult,

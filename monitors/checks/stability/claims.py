@@ -1,60 +1,92 @@
-"""The stability index of each column."""
+"""Every question of stability, in any scope."""
 
 from collections.abc import Iterator
-
-import numpy as np
+from dataclasses import replace
 
 from monitors.checks.check import Counted
+from monitors.checks.performance.training import baseline_is_training_data
 from monitors.checks.stability.counts import ColumnCounts, count_buckets
-from monitors.data.buckets import MISSING, OTHER, in_words
-from monitors.data.overview import Overview
-from monitors.findings.evidence import Claim, Evidence, not_assessed
-from monitors.stats import divergence
-from monitors.stats.intervals import Estimate
-from monitors.stats.multiplicity import ALPHA
+from monitors.checks.stability.decisions import decision_claims
+from monitors.checks.stability.hidden import hidden_changes
+from monitors.checks.stability.index import Shares
+from monitors.checks.stability.pairs import correlation_changes
+from monitors.data.buckets import MISSING, OTHER
+from monitors.data.scope import Scope
+from monitors.findings.evidence import Claim, Evidence, Standing, not_assessed
+
+CHECK = "stability"
+_WORTH_EXPLAINING = 0.05
+_IN_SAMPLE = (
+    "the baseline looks like the model's training data, whose scores are more extreme than new "
+    "rows'; give a baseline of held-out rows"
+)
 
 
-def claims(counted: Counted) -> Iterator[Claim]:
+def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     overview, columns = counted.overview, counted.by_column(count_buckets)
-    yield from (psi_claim(column, overview) for column in columns)
-    score, n = overview.roles.only("score"), overview.sample.rows
+    if not scope.baseline.rows:
+        yield not_assessed(CHECK, scope.sample.rows, "the baseline has no such rows")
+        return
+    by_column = {column.name: list(_of_column(column, scope, counted)) for column in columns}
+    has_drift = any(
+        isinstance(psi := by_column[column.name][0], Evidence) and psi.low > _WORTH_EXPLAINING
+        for column in columns
+        if not column.is_score
+    )
+    excuse = _IN_SAMPLE if counted.derived(baseline_is_training_data) and not has_drift else None
+    for column in columns:
+        for claim in by_column[column.name]:
+            if excuse and column.is_score and isinstance(claim, Evidence):
+                claim = replace(claim, warns_because=excuse)
+            yield claim
+    yield from decision_claims(counted, scope, excuse)
+    if scope.is_whole:
+        yield from correlation_changes(counted)
+
+    score, has_score = overview.roles.only("score"), any(column.is_score for column in columns)
     if score and not overview.baseline_has_score:
-        yield not_assessed("stability", 0, "the baseline has no scores", score.name)
-    if not columns:
-        yield not_assessed("stability", n, "the schema has no predictor to test for drift")
+        reason = "the baseline has no scores; add them, or give the model"
+        yield not_assessed(CHECK, 0, reason, score.name, standing="detail" if has_score else "main")
+    elif not has_score:
+        reason = "the schema has no score, whose drift is the main question of stability"
+        yield not_assessed(CHECK, scope.sample.rows, reason)
 
 
-def psi_test(column: ColumnCounts, overview: Overview) -> tuple[Estimate, float]:
-    p, q, *filled = column.fine.shares(overview)
-    sizes = overview.baseline.effective, overview.sample.effective
-    p_value = divergence.p_same_distribution(np.column_stack([p, q]) * sizes)
-    return divergence.psi_estimate(filled[0], filled[1], *sizes), p_value
-
-
-def psi_claim(column: ColumnCounts, overview: Overview) -> Claim:
-    name, labels = column.field.name, column.fine.labels
-    p, q, *filled = column.fine.shares(overview)
-    sizes = overview.baseline.effective, overview.sample.effective
-    terms, (psi, p_value) = divergence.psi_terms(*filled), psi_test(column, overview)
-    if labels == [MISSING]:
-        return not_assessed("stability", sizes[1], f"{name} has no value at all", name)
-    if column.is_mostly_unique and (psi.value < 0.05 or p_value >= ALPHA):
+def _of_column(column: ColumnCounts, scope: Scope, counted: Counted) -> Iterator[Claim]:
+    """The stability index comes first."""
+    name, labels, by_cell = column.name, column.fine.labels, column.cells.within(scope)
+    standing: Standing = "main" if column.is_score else "most"
+    shares = Shares.of(column.fine, by_cell, scope, column.cells.icc)
+    if labels[0] == MISSING and shares.p[0] == shares.q[0] == 1:
+        yield not_assessed(
+            CHECK, shares.sizes[1], f"{name} has no value at all", name, standing=standing
+        )
+        return
+    psi, p_value = shares.test()
+    if column.is_mostly_unique and (psi.value < _WORTH_EXPLAINING or not psi.low):
         reason = (
             f"{name} is mostly unique or rare text, which hides any change. If it holds numbers, "
             "leave only those in it; else group its values, or make it a non_predictor"
         )
-        return not_assessed("stability", sizes[1], reason, name)
+        yield not_assessed(CHECK, shares.sizes[1], reason, name, standing=standing)
+        return
     statement = f"{name} has a stability index of {psi.value:.3f}"
-    if psi.value >= 0.05:
-        moved = int(np.argmax(terms.round(9)))
-        statement += (
-            f", chiefly as the share of {in_words(labels[moved])} went from "
-            f"{p[moved]:.1%} to {q[moved]:.1%}"
-        )
+    if psi.value >= _WORTH_EXPLAINING:
+        statement += f", chiefly as {shares.largest_move(labels)}"
     if column.n_pooled:
         statement += f", with {column.n_pooled:,} rare levels pooled"
-    mostly_pooled = bool(column.n_pooled) and q[labels.index(OTHER)] > 0.5
-    mostly_pooled |= column.is_mostly_unique
-    return Evidence(
-        "stability", name, "psi", *psi, sizes[1], statement, p_value, weak=mostly_pooled
+    mostly_pooled = bool(column.n_pooled) and shares.q[labels.index(OTHER)] > 0.5
+    yield Evidence(
+        CHECK,
+        name,
+        "psi",
+        *psi,
+        shares.sizes[1],
+        statement,
+        p_value,
+        standing,
+        weak=mostly_pooled or column.is_mostly_unique,
     )
+    # The decision rate says the same of a score of two classes.
+    if not column.is_score or column.cells.field.is_numerical or len(labels) > 2:
+        yield from hidden_changes(column, by_cell, scope, counted.limits)

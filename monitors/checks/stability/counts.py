@@ -4,50 +4,57 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitors.data.bins.column import Column
+from monitors.data.bins.column import CellCounts, Column
+from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.outcomes import Target
-from monitors.data.overview import Overview
-from monitors.stats import divergence
 from monitors.stats.intervals import divide
 from monitors.stats.tally import Coded, tally
-from riskmon_core.roles import Field
-
-
-@dataclass(frozen=True)
-class BucketCounts:
-    labels: list[str]
-    weights: np.ndarray
-    """One row a bucket; the baseline's column, then the sample's."""
-
-    def shares(self, overview: Overview) -> tuple[np.ndarray, ...]:
-        """Each side's shares, then the same with empty buckets filled."""
-        p, q = (self.weights / self.weights.sum(axis=0)).T
-        return p, q, *divergence.fill_empty(p, q, overview.baseline.rows, overview.sample.rows)
 
 
 @dataclass(frozen=True)
 class ColumnCounts:
-    field: Field
-    coarse: BucketCounts
+    cells: CellCounts
+    coarse: Buckets
+    fine: Buckets
+    single_values: Buckets
+    tails: Buckets | None
+    other_values: Buckets | None
+    is_ordinary: np.ndarray
+    """By cell."""
     mean_scores: np.ndarray
-    fine: BucketCounts
+    """By coarse bucket and side."""
     n_pooled: int
     is_mostly_unique: bool
+    n_values_searched: int
+    drawn: tuple[np.ndarray, ...]
+
+    @property
+    def name(self) -> str:
+        return self.cells.field.name
+
+    @property
+    def is_score(self) -> bool:
+        return self.cells.field.role == "score"
 
 
 def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
-    coarse, fine = column.bins.coarse, column.bins.fine
-    sides = zip(column.bins.cells, (data.baseline, data.sample), column.by_stratum, strict=True)
+    bins = column.bins
+    sides = zip(bins.cells, data.sides, column.by_stratum, strict=True)
+    means = [divide(*bins.coarse.collect(_score_sums(*side, data.target)).T) for side in sides]
     return ColumnCounts(
-        column.field,
-        BucketCounts(coarse.labels, coarse.collect(column.weights)),
-        np.column_stack(
-            [divide(*coarse.collect(_score_sums(*side, data.target)).T) for side in sides]
-        ),
-        BucketCounts(fine.labels, fine.collect(column.weights)),
-        column.bins.n_pooled,
-        column.bins.is_mostly_unique,
+        column.counts,
+        bins.coarse,
+        bins.fine,
+        bins.single_values,
+        bins.tails,
+        bins.other_values,
+        bins.kinds.ordinary,
+        np.column_stack(means),
+        bins.n_pooled,
+        bins.is_mostly_unique,
+        bins.n_values_searched,
+        column.drawn,
     )
 
 

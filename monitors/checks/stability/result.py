@@ -4,10 +4,12 @@ import numpy as np
 from pydantic import Field
 
 from monitors.checks.check import Counted
-from monitors.checks.stability.claims import psi_test
-from monitors.checks.stability.counts import BucketCounts, ColumnCounts, count_buckets
+from monitors.checks.stability.counts import ColumnCounts, count_buckets
+from monitors.checks.stability.index import Shares
+from monitors.data.buckets import Buckets
 from monitors.data.overview import Overview
 from monitors.stats import divergence
+from monitors.stats.sampling import WEIGHT
 from monitors.stored.part import Listed, Part, listing_keys
 from monitors.stored.rounding import STABILITY_DIGITS, count, rounded, rounded_array
 
@@ -50,17 +52,20 @@ def summarise(counted: Counted) -> StabilityResult:
     columns = counted.by_column(count_buckets)
     if not columns:
         return StabilityResult()
-    values = {column.field.name: _analysis(column, counted.overview) for column in columns}
+    values = {column.name: _analysis(column, counted.overview) for column in columns}
     keys = listing_keys("Stability Analysis", "stability", "stability_analysis")
     return StabilityResult(stability=[StabilityTest(**keys, values=values)])
 
 
-def _table(counts: BucketCounts, columns: dict[str, np.ndarray]) -> list[Bucket]:
+def _table(
+    buckets: Buckets, by_cell: list[np.ndarray], columns: dict[str, np.ndarray]
+) -> list[Bucket]:
+    by_bucket = buckets.collect(np.column_stack([counts[:, WEIGHT] for counts in by_cell]))
     keys = ("bucket", "train_count", "eval_count", *columns)
     cells = rounded_array(np.column_stack(list(columns.values())), STABILITY_DIGITS).tolist()
     return [
         Bucket.model_validate(dict(zip(keys, (label, *map(count, weights), *row), strict=True)))
-        for label, weights, row in zip(counts.labels, counts.weights.tolist(), cells, strict=True)
+        for label, weights, row in zip(buckets.labels, by_bucket.tolist(), cells, strict=True)
     ]
 
 
@@ -70,10 +75,16 @@ def _total(terms: np.ndarray) -> float:
 
 
 def _analysis(column: ColumnCounts, overview: Overview) -> ColumnStability:
-    p, q, *filled = column.coarse.shares(overview)
+    by_cell = column.cells.within(overview.whole)
+    coarse, fine = (
+        Shares.of(buckets, by_cell, overview.whole, column.cells.icc)
+        for buckets in (column.coarse, column.fine)
+    )
+    p, q, filled = coarse.p, coarse.q, coarse.filled
     before, now = column.mean_scores.T
     table = _table(
         column.coarse,
+        by_cell,
         {
             "train_percent": p,
             "eval_percent": q,
@@ -87,21 +98,19 @@ def _analysis(column: ColumnCounts, overview: Overview) -> ColumnStability:
             "psi_calc": divergence.psi_terms(*filled),
         },
     )
-    fine_p, fine_q, *fine_filled = column.fine.shares(overview)
-    fine = {
-        "train_percent": fine_p,
-        "eval_percent": fine_q,
-        "psi_calc": divergence.psi_terms(*fine_filled),
-    }
-    psi, p_value = psi_test(column, overview)
+    psi, p_value = fine.test()
     return ColumnStability(
         stability_analysis_table=table,
         stability_index=_total(divergence.psi_terms(*filled)),
         stability_chisq=_total(divergence.chi_square_terms(*filled)),
         stability_ks=float(np.abs(p.cumsum() - q.cumsum()).max().round(STABILITY_DIGITS)),
-        fine_stability_table=_table(column.fine, fine),
+        fine_stability_table=_table(
+            column.fine,
+            by_cell,
+            {"train_percent": fine.p, "eval_percent": fine.q, "psi_calc": fine.terms},
+        ),
         fine_stability_index=rounded(psi.value, STABILITY_DIGITS),
         stability_p_value=rounded(p_value, STABILITY_DIGITS),
         pooled_levels=column.n_pooled,
-        data_class=str(column.field.data_class),
+        data_class=str(column.cells.field.data_class),
     )

@@ -1,4 +1,4 @@
-"""A column of both sides, cut into the cells from which its two bucket tables are built."""
+"""A column of both sides, cut into cells. Every bucket that a test uses is a set of cells."""
 
 from dataclasses import dataclass
 
@@ -11,22 +11,22 @@ from riskmon_core.roles import Field
 
 
 @dataclass(frozen=True)
-class DataQualityCounts:
-    """Counts of rows, without weights."""
+class CellKinds:
+    """Each array says which of the cells are of that kind."""
 
-    n_novel: int
-    """In the sample: outside the baseline's range, or of a level that it lacks."""
-    n_compared: tuple[int, int]
-    """The ordinary values of each side."""
-    n_met_once: int = 0
-    """The baseline's levels with one row. Their share is the expected share of new ones."""
-    respelt: tuple[str, int] | None = None
-    """A level of the baseline, and the sample's rows that spell it in a new way."""
-    new_word_code: tuple[str, int] | None = None
-    """A word code that the baseline lacks, and the sample's rows that have any such code."""
-    n_unparsed: int = 0
-    n_infinite: int = 0
-    """These two are of both sides."""
+    missing: np.ndarray
+    ordinary: np.ndarray
+    """Neither missing nor special."""
+    novel: np.ndarray
+    """Outside the baseline's range, or of a level that it lacks."""
+    met_once: np.ndarray
+    """Levels of one row, or one cluster, of the baseline. New ones are expected as often."""
+    infinite: np.ndarray
+    respelt: np.ndarray
+    """New levels that are a known one in another case or form."""
+    respelt_example: str = ""
+    new_words: tuple[tuple[int, str], ...] = ()
+    """The cell and name of each word for a number that the baseline lacks, commonest first."""
 
 
 @dataclass(frozen=True)
@@ -45,12 +45,20 @@ class Binned:
     coarse: Buckets
     """ModelOp's buckets. In both tables, the first holds the missing values."""
     fine: Buckets
-    missing_cell: int
-    quality: DataQualityCounts
-    n_pooled: int = 0
-    """The levels that the fine table pools."""
+    kinds: CellKinds
+    single_values: Buckets
+    """Levels, special values, and numbers that are far commoner on one side than on the other."""
+    tails: Buckets | None = None
+    """Below the baseline's 1st percentile, and above its 99th."""
+    other_values: Buckets | None = None
+    """Of a column that is mostly one number, the quantiles of the rest."""
+    n_values_searched: int = 0
+    """Those among which the numbers of `single_values` were picked."""
+    n_unparsed: int = 0
     is_mostly_unique: bool = False
     """Most cells that hold anything hold a level too rare to name."""
+    n_pooled: int = 0
+    """The levels that the fine table pools."""
     ordinal: Ordinal | None = None
 
 

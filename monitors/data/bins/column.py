@@ -8,9 +8,24 @@ from monitors.data.bins.binned import Binned
 from monitors.data.bins.categorical import bin_levels
 from monitors.data.bins.numerical import bin_numbers
 from monitors.data.dataset import Dataset
+from monitors.data.scope import Scope
 from monitors.params import Params
-from monitors.stats.tally import tally
+from monitors.stats.tally import select, tally
 from riskmon_core.roles import Field, Roles
+
+
+@dataclass(frozen=True)
+class CellCounts:
+    """A column without its rows."""
+
+    field: Field
+    by_part: tuple[np.ndarray, ...]
+    """For each side, the counts by part and cell."""
+    icc: float
+
+    def within(self, scope: Scope) -> list[np.ndarray]:
+        """For each side, the counts by cell."""
+        return [side.total(counts) for side, counts in zip(scope.sides, self.by_part, strict=True)]
 
 
 @dataclass(frozen=True)
@@ -21,6 +36,9 @@ class Column:
     """For each side, the weight by cell, band of the score, predicted class and verdict."""
     weights: np.ndarray
     """By cell and side."""
+    counts: CellCounts
+    drawn: tuple[np.ndarray, ...]
+    """For each side, the fine bucket of each row of its draw."""
 
 
 def tested_columns(roles: Roles, params: Params) -> list[str]:
@@ -45,7 +63,25 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         coarse=bins.coarse.only(np.append(has_missing, np.ones(len(bins.coarse.labels) - 1, bool))),
         fine=bins.fine.only(bins.fine.collect(weights).sum(axis=1) > 0),
     )
-    return Column(field, bins, by_stratum, weights)
+    sides = list(zip(data.sides, bins.cells, strict=True))
+    by_part = tuple(
+        # The strata have already counted a table that is one part and has no weights.
+        np.repeat(weights[None, :, position, None], 3, axis=-1)
+        if scored.weights is None and not scored.design.partitions
+        else scored.design.count(cells)
+        for position, (scored, cells) in enumerate(sides)
+    )
+    iccs = [
+        scored.design.icc_of_shares(bins.fine.of_rows(cells))
+        for scored, cells in sides
+        if scored.design.clusters
+    ]
+    drawn = tuple(
+        bins.fine.of_rows(select(cells, scored.draw.rows)).codes for scored, cells in sides
+    )
+    return Column(
+        field, bins, by_stratum, weights, CellCounts(field, by_part, max(iccs, default=0.0)), drawn
+    )
 
 
 def _field(name: str, data: Dataset) -> Field:

@@ -3,73 +3,154 @@
 import numpy as np
 
 from monitors.data import buckets
-from monitors.data.bins.binned import Binned, DataQualityCounts, Ordinal, special_labels
+from monitors.data.bins import spikes
+from monitors.data.bins.binned import Binned, CellKinds, Ordinal, special_labels
 from monitors.data.bins.word_codes import bucket_word_codes
-from monitors.data.buckets import Buckets
+from monitors.data.buckets import Buckets, number_in_words
 from monitors.data.dataset import Dataset
 from monitors.stats.ordered import Ordered
 from monitors.stats.tally import cut
 from riskmon_core.roles import Field
 
+TAIL = 0.01
+MOSTLY = 0.5
+_LARGEST = np.finfo(float).max
+
 
 def bin_numbers(data: Dataset, field: Field) -> Binned:
-    sides, specials = (data.baseline.side, data.sample.side), field.special_numbers
-    excluded = field.all_special_numbers
-
-    numbers = sides[0].numbers(field.name)
-    baseline = Ordered.of(numbers.values, sides[0].weights)
-    ordinary = baseline.without(excluded)
-    if field.name in data.params.group_cuts:
-        coarse = np.unique(data.params.group_cuts[field.name])
-    else:
-        n_buckets = data.params.n_groups.get(field.name, 2)
-        coarse = buckets.quantile_edges(ordinary, n_buckets, whole=field.type in ("int", "long"))
-    fine = buckets.fine_edges(ordinary, min(side.size.effective for side in sides))
-    edges = np.union1d(coarse, fine)
-    cuts = buckets.loosened(edges, ordinary)
-    baseline_cells, n_unparsed = cut(numbers.values, cuts, specials), numbers.n_unparsed
-    baseline_words = numbers.word_codes
-    finite = _finite(ordinary.values)
-    known_range, n_in_range = finite[[0, -1]] if len(finite) else None, len(finite)
-    del numbers, ordinary, finite  # At ten million rows, each is 80 MB.
-
-    numbers = sides[1].numbers(field.name)
-    sample_cells = cut(numbers.values, cuts, specials)
-    words = bucket_word_codes(
-        field, (baseline_cells, sample_cells), (baseline_words, numbers.word_codes)
+    numbers = [scored.side.numbers(field.name) for scored in data.sides]
+    baseline, sample = (
+        Ordered.of(numbers[0].values, data.baseline.weights),
+        Ordered.of(numbers[1].values),
     )
-    sample = Ordered.of(numbers.values)
-    finite = _finite(sample.without(excluded).values)
-    outside = 0
-    if known_range is not None:
-        known_range = known_range + buckets.slack(known_range) * [-1, 1]
-        inside = np.searchsorted(finite, known_range[1], "right") - np.searchsorted(
-            finite, known_range[0]
-        )
-        outside = len(finite) - int(inside)
+    ordinary = baseline.without(field.all_special_numbers)
+    finite = _finite(ordinary.values)
+    least_size = min(scored.design.least_size for scored in data.sides)
 
-    def bucketed(own: np.ndarray, labels: list[str]) -> Buckets:
-        first = 1 + len(specials) + len(words.labels)
-        of_cell = first + np.searchsorted(own, np.append(edges, np.inf))
-        return Buckets(
-            [buckets.MISSING, *special_labels(field), *words.labels, *labels],
-            np.append(of_cell, range(first)),
-        )
+    coarse, fine = _coarse_edges(ordinary, field, data), buckets.fine_edges(ordinary, least_size)
+    tails = ordinary.quantiles(np.array([TAIL, 1 - TAIL])) if len(finite) else np.empty(0)
+    peaks, n_searched = spikes.find_spikes(
+        finite, _finite(sample.without(field.all_special_numbers).values)
+    )
+    usual, others = _mostly_constant(ordinary)
+    other_edges = (
+        buckets.fine_edges(others, least_size * others.total / ordinary.total)
+        if len(usual)
+        else usual
+    )
+    has_infinite = any(len(_finite(side.values)) < len(side.values) for side in (baseline, sample))
+    cuts = {
+        "coarse": buckets.loosened(coarse, ordinary),
+        "fine": buckets.loosened(fine, ordinary),
+        "others": buckets.loosened(other_edges, others),
+        "tails": _outside(tails),
+        "range": _outside(finite[[0, -1]] if len(finite) else finite),
+        "usual": _outside(np.repeat(usual, 2)),
+        "peaks": np.column_stack(spikes.around(peaks)).ravel(),
+        "finite": np.array([-_LARGEST, _LARGEST] if has_infinite else []),
+    }
+    # Cells: the spans between all those cuts, missing, each special value and each word.
+    edges, specials = np.unique(np.concatenate(list(cuts.values()))), _single_specials(field)
+    before, now = (cut(side.values, edges, [values for _, values in specials]) for side in numbers)
+    words = bucket_word_codes(field, (before, now), (numbers[0].word_codes, numbers[1].word_codes))
+    n_spans, n_specials = len(edges) + 1, len(specials) + len(words.labels)
+    span = {name: np.searchsorted(each, np.append(edges, np.inf)) for name, each in cuts.items()}
+    codes = [number_in_words(values[0]) for _, values in specials] + words.labels
 
+    def of_spans(labels: list[str], bucket: np.ndarray) -> Buckets:
+        return Buckets(labels, np.append(bucket, np.full(1 + n_specials, -1)))
+
+    def kind(spans: np.ndarray | bool) -> np.ndarray:
+        return np.append(np.broadcast_to(spans, n_spans), np.zeros(1 + n_specials, bool))
+
+    # ModelOp has one bucket for each entry of the special values.
+    entries, entry_of = special_labels(field), [entry for entry, _ in specials]
+    for word, entry in zip(words.labels, words.entries, strict=True):
+        entry_of.append(len(entries) if entry is None else entry)
+        entries += [word] * (entry is None)
+    is_other = span["usual"] != 1
+    # A value has an odd span. The other values of a mostly constant column count as one level.
+    single = np.where(
+        span["peaks"] % 2, span["peaks"] // 2, np.where(is_other & bool(len(usual)), len(peaks), -1)
+    )
+    rest = [f"values other than {number_in_words(value)}" for value in usual.tolist()]
+    names = [f"the value {number_in_words(value)}" for value in peaks.tolist()] + rest
     return Binned(
         cells=words.cells,
-        coarse=bucketed(coarse, buckets.modelop_labels(coarse)),
-        fine=bucketed(fine, buckets.interval_labels(fine)),
-        missing_cell=len(edges) + 1,
-        quality=DataQualityCounts(
-            n_unparsed=n_unparsed + numbers.n_unparsed - words.n_bucketed,
-            new_word_code=words.new,
-            n_infinite=sum(len(o.values) - len(_finite(o.values)) for o in (baseline, sample)),
-            n_novel=outside,
-            n_compared=(n_in_range, len(finite)),
+        coarse=Buckets(
+            [buckets.MISSING, *entries, *buckets.modelop_labels(coarse)],
+            np.array([*(1 + len(entries) + span["coarse"]), 0, *(1 + entry for entry in entry_of)]),
         ),
-        ordinal=Ordinal(baseline.values, sample.values, numbers.values),
+        fine=Buckets(
+            [buckets.MISSING, *codes, *buckets.interval_labels(fine)],
+            np.append(1 + n_specials + span["fine"], np.arange(1 + n_specials)),
+        ),
+        kinds=CellKinds(
+            missing=np.arange(n_spans + 1 + n_specials) == n_spans,
+            ordinary=kind(True),
+            novel=kind(bool(len(finite)) & (span["range"] != 1) & (span["finite"] == has_infinite)),
+            met_once=kind(False),
+            infinite=kind(span["finite"] != has_infinite),
+            respelt=kind(False),
+            new_words=words.new,
+        ),
+        single_values=Buckets(
+            [*names, *(f"the special value {code}" for code in codes)],
+            np.concatenate([single, [-1], len(names) + np.arange(n_specials)]),
+        ),
+        tails=of_spans(
+            [
+                f"{side} {number_in_words(end)}"
+                for side, end in zip(("below", "above"), tails.tolist(), strict=True)
+            ],
+            np.array([0, -1, 1])[span["tails"]],
+        )
+        if len(cuts["tails"])
+        else None,
+        other_values=of_spans(
+            buckets.interval_labels(other_edges), np.where(is_other, span["others"], -1)
+        )
+        if len(usual) and len(other_edges)
+        else None,
+        n_values_searched=n_searched,
+        n_unparsed=sum(side.n_unparsed for side in numbers) - words.n_bucketed,
+        ordinal=Ordinal(baseline.values, sample.values, numbers[1].values),
     )
+
+
+def _coarse_edges(ordinary: Ordered, field: Field, data: Dataset) -> np.ndarray:
+    if field.name in data.params.group_cuts:
+        return np.unique(data.params.group_cuts[field.name])
+    n_buckets = data.params.n_groups.get(field.name, 2)
+    return buckets.quantile_edges(ordinary, n_buckets, whole=field.type in ("int", "long"))
+
+
+def _mostly_constant(ordinary: Ordered) -> tuple[np.ndarray, Ordered]:
+    """The value that most rows have, if there is one, and the other values."""
+    if ordinary.total:
+        median = ordinary.quantiles(np.array([0.5]))
+        tied = ordinary.weight_before(median, "right") - ordinary.weight_before(median, "left")
+        if tied[0] > MOSTLY * ordinary.total and np.isfinite(median[0]):
+            return median, ordinary.without(median.tolist())
+    return np.empty(0), ordinary
+
+
+def _outside(ends: np.ndarray) -> np.ndarray:
+    """The two cuts that just enclose a range."""
+    if not len(ends) or not np.isfinite(ends).all():
+        return np.empty(0)
+    below, above = spikes.around(ends)
+    return np.array([below[0], above[1]])
+
+
+def _single_specials(field: Field) -> list[tuple[int, list[float]]]:
+    """Each special value with its float32 twin, and the entry that lists it first."""
+    twins: dict[float, tuple[int, list[float]]] = {}
+    for entry, values in enumerate(field.special_numbers):
+        for value in values:
+            key = float(np.float32(value)) if value % 1 > 0 else value
+            twins.setdefault(key, (entry, []))[1].append(value)
+    return list(twins.values())
 
 
 def _finite(ascending: np.ndarray) -> np.ndarray:

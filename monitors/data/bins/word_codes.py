@@ -17,10 +17,12 @@ class WordBuckets:
     cells: tuple[Coded, Coded]
     labels: list[str]
     """Of the cells that were added, after those of the special values."""
-    n_bucketed: int = 0
+    entries: list[int | None]
+    """For each of them, the entry of the schema's special values that lists it."""
+    n_bucketed: int
     """The rows of both sides that no longer count as missing."""
-    new: tuple[str, int] | None = None
-    """The commonest code that the baseline lacks, and the sample's rows with any such code."""
+    new: tuple[tuple[int, str], ...]
+    """The cell and name of each unlisted code that the baseline lacks, commonest first."""
 
 
 def bucket_word_codes(
@@ -30,14 +32,14 @@ def bucket_word_codes(
 ) -> WordBuckets:
     """A word that the schema does not list and few rows have is a slip, and stays missing."""
     before, now = (Counter({} if side is None else dict(side.value_counts())) for side in words)
-    size, first_special = cells[0].size, cells[0].size - len(field.special_values)
+    size = cells[0].size
     declared = {
-        label_of(value): first_special + number
+        label_of(value): number
         for number, entry in reversed(list(enumerate(field.special_values)))
         for value in entry.values
     }
-    labels = sorted(w for w, n in (before | now).items() if n >= LEAST_ROWS and w not in declared)
-    cell_of = declared | {word: size + number for number, word in enumerate(labels)}
+    labels = sorted(w for w, n in (before | now).items() if n >= LEAST_ROWS or w in declared)
+    cell_of = {word: size + number for number, word in enumerate(labels)}
 
     def recoded(side: Coded, side_words: pd.Categorical | None) -> Coded:
         codes = side.codes
@@ -47,10 +49,11 @@ def bucket_word_codes(
             codes = np.where(moved < 0, codes, moved).astype(np.min_scalar_type(size + len(labels)))
         return Coded(codes, size + len(labels))
 
-    new = {word: int(now[word]) for word in labels if not before[word]}
+    new = sorted((w for w in labels if not before[w] and w not in declared), key=lambda w: -now[w])
     return WordBuckets(
         (recoded(cells[0], words[0]), recoded(cells[1], words[1])),
         labels,
+        [declared.get(word) for word in labels],
         int(sum(before[word] + now[word] for word in cell_of)),
-        (max(new, key=new.__getitem__), sum(new.values())) if new else None,
+        tuple((cell_of[word], word) for word in new),
     )

@@ -1,0 +1,185 @@
+"""Each group's rates against its reference's, each rate on its own denominator."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitors.checks.bias.rates import ERROR_RATES, GroupTable
+from monitors.findings.evidence import Evidence, Standing
+from monitors.findings.ids import comparison_topic
+from monitors.findings.phrases import percent, ratio_phrase
+from monitors.stats.calibration import against_the_rest
+from monitors.stats.intervals import Estimate, Share
+from monitors.stats.parity import against_highest, against_reference
+
+CHECK = "bias"
+
+
+@dataclass(frozen=True)
+class Gap:
+    """Between two groups, at the cut where it is widest."""
+
+    worse: int
+    better: int
+    rates: tuple[float, float]
+    estimate: Estimate
+    """The worse-off group's rate over the other's. The interval spans those of all the cuts."""
+    p_value: float
+    n: float
+
+
+def selection_claims(table: GroupTable) -> Iterator[Evidence]:
+    """Against the declared reference, else the highest rate, as in the four-fifths rule."""
+    target, favourable = table.target, table.favourable
+    reference = 0 if table.declared is None and len(table.names) == 2 else table.declared
+    by_decision = {
+        decision: _gaps(
+            table, [table.selection_rates(decision, cut) for cut in table.judged_cuts], reference
+        )
+        for decision in ((0, 1) if favourable is None else (favourable,))
+    }
+    for group in next(iter(by_decision.values())):
+        decision = min(by_decision, key=lambda d: _badness(by_decision[d][group].estimate))
+        gap = by_decision[decision][group]
+        name, end = (
+            f"rate of the favourable prediction {target.classes[target.favourable or 0]}",
+            "",
+        )
+        if favourable is None:
+            name = f"rate of the prediction {target.classes[decision]}"
+            end = ", with both outcomes judged as no favourable_label is set"
+            if reference is None:
+                gap = replace(gap, p_value=min(2 * gap.p_value, 1))
+        is_main = table.is_large[group] and (reference is None or table.is_large[reference])
+        yield _evidence(
+            table, group, gap, "selection_rate_ratio", name, end, "main" if is_main else "detail"
+        )
+
+
+def error_claims(table: GroupTable) -> Iterator[Evidence]:
+    """Against the declared reference, else the largest group."""
+    reference = table.largest if table.declared is None else table.declared
+    for rate, name in ERROR_RATES.items():
+        by_cut = [shares for cut in table.judged_cuts if (shares := table.error_rates(rate, cut))]
+        if not by_cut:
+            return
+        base_rates = table.base_rates().tolist()
+        # An error that hands out the favourable outcome harms the group that gets less of it.
+        higher_is_worse = table.wrong_decision(rate) != table.favourable
+        for group, gap in _gaps(table, by_cut, reference, higher_is_worse).items():
+            if gap.n:
+                end = (
+                    f", at base rates of {percent(base_rates[gap.worse])} and "
+                    f"{percent(base_rates[gap.better])}"
+                )
+                yield _evidence(table, group, gap, f"{rate}_ratio", name, end, "detail")
+
+
+def calibration_claims(table: GroupTable) -> Iterator[Evidence]:
+    """Whether the same score means the same risk in every group."""
+    counted = table.counted
+    if counted.outcome_sums is None:
+        return
+    observed, expected, variance = table.side.total(counted.outcome_sums)[table.present].T
+    estimate, p_values = against_the_rest(
+        observed, expected, variance * table.side.design_effect(counted.outcome_icc)
+    )
+    sizes = table.side.size(table.counts[0, :, :-1].sum(axis=(1, 2)), counted.outcome_icc)
+    # Of two groups, the one with fewer events than its scores say is the one held to be too risky.
+    groups = (
+        [int(np.fmin(estimate.value, 1).argmin())]
+        if len(table.names) == 2
+        else range(len(table.names))
+    )
+    for group in groups:
+        if (
+            table.is_large[group]
+            and table.is_large.sum() > 1
+            and math.isfinite(estimate.low[group])
+        ):
+            name = table.names[group]
+            yield Evidence(
+                CHECK,
+                name,
+                "group_observed_over_expected",
+                *estimate.at(group),
+                sizes[group],
+                f"For {name}, observed over expected events is {estimate.value[group]:.2f} times "
+                "that of the other groups",
+                p_values[group],
+                column=counted.classes[0],
+                topic=comparison_topic(name, table.names),
+            )
+
+
+def _badness(estimate: Estimate) -> tuple[float, float]:
+    return 2.0 if math.isnan(estimate.value) else round(estimate.value, 9), estimate.low
+
+
+def _gaps(
+    table: GroupTable, by_cut: list[Share], reference: int | None, higher_is_worse: bool = False
+) -> dict[int, Gap]:
+    """By group. Without a reference, each is held against the highest rate of the others."""
+    ratios = [
+        against_highest(rates, table.candidates)
+        if reference is None
+        else against_reference(rates, reference)
+        for rates in by_cut
+    ]
+    value, low, high = np.array([each.estimate for each in ratios]).swapaxes(0, 1)
+    if reference is None:
+        value, low, high = (np.minimum(end, 1) for end in (value, low, high))
+    groups = np.arange(len(table.names))
+    with np.errstate(divide="ignore", over="ignore"):
+        cut = np.nan_to_num(np.abs(np.log(value)), nan=-1, posinf=1e9).round(9).argmax(axis=0)
+        value, low, high = value[cut, groups], low.min(axis=0), high.max(axis=0)
+        is_turned = (value != 1) & ~np.isnan(value) & ((value > 1) != higher_is_worse)
+        ends = np.where(is_turned, [1 / value, 1 / high, 1 / low], [value, low, high]).T.tolist()
+    rates, sizes = [rates.value.tolist() for rates in by_cut], by_cut[0].n.tolist()
+    gaps = {}
+    for group, at in enumerate(cut.tolist()):
+        other = int(ratios[at].other[group])
+        if other != group:
+            worse, better = (other, group) if is_turned[group] else (group, other)
+            is_highest = reference is None and value[group] == 1
+            p_value = (
+                1.0 if is_highest else min(float(ratios[at].p_value[group]) * len(by_cut), 1.0)
+            )
+            pair = rates[at][worse], rates[at][better]
+            gaps[group] = Gap(
+                worse,
+                better,
+                pair,
+                Estimate(*ends[group]),
+                p_value,
+                min(sizes[group], sizes[other]),
+            )
+    return gaps
+
+
+def _evidence(
+    table: GroupTable, group: int, gap: Gap, measure: str, name: str, end: str, standing: Standing
+) -> Evidence:
+    worse, better = table.names[gap.worse], table.names[gap.better]
+    is_highest = gap.estimate.value == 1 and gap.rates[0] > gap.rates[1]
+    how_far = ", and no large group has more" if is_highest else ratio_phrase(gap.estimate.value)
+    statement = (
+        f"The {name} is {percent(gap.rates[0])} for {worse} against {percent(gap.rates[1])} for "
+        f"{better}{how_far}{end}"
+    )
+    if len(table.judged_cuts) > 1:
+        statement += f", at the worst of {len(table.judged_cuts)} plausible cuts"
+    return Evidence(
+        CHECK,
+        worse,
+        measure,
+        *gap.estimate,
+        gap.n,
+        statement,
+        gap.p_value,
+        "screen" if table.is_pair else standing,
+        column=table.counted.classes[0],
+        topic=comparison_topic(table.names[group], table.names),
+    )

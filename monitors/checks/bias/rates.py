@@ -1,0 +1,90 @@
+"""The groups of one class within one scope: their rates, and the one that they are held against."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, GroupCounts
+from monitors.data.overview import Overview
+from monitors.stats.classification import is_censored
+from monitors.stats.intervals import Share, divide
+from monitors.stats.sampling import ROWS, WEIGHT, Sampling
+from riskmon_core.levels import find_level
+
+ERROR_RATES = {"fpr": "false positive rate", "fnr": "false negative rate"}
+
+
+class GroupTable:
+    """Only the groups that have scored rows in the scope."""
+
+    def __init__(self, counted: GroupCounts, side: Sampling, overview: Overview) -> None:
+        counts = counted.counts[0] if len(counted.classes) > 1 else side.total(counted.counts)
+        self.present = np.flatnonzero(counts[0, ..., ROWS].any(axis=(1, 2)))
+        self.counted, self.side, self.target = counted, side, overview.target
+        self.counts = counts[:, self.present]
+        self.names = [counted.name(group) for group in self.present]
+        self.totals = self.counts[0].sum(axis=(1, 2))
+        self.is_large = self.totals[:, ROWS] >= LEAST_ROWS
+        self.declared = self._declared(overview.params.reference_groups)
+
+    @property
+    def is_pair(self) -> bool:
+        return len(self.counted.classes) > 1
+
+    @property
+    def judged_cuts(self) -> list[int]:
+        return list(range(1, len(self.counts))) or [0]
+
+    @property
+    def favourable(self) -> int | None:
+        """As a decision of the counts, where a multiclass model's favourable class is 1."""
+        return 1 if self.target.task == "multiclass" else self.target.favourable
+
+    @property
+    def candidates(self) -> np.ndarray:
+        """The groups that may be taken for the one with the highest rate."""
+        return np.flatnonzero(self.is_large | (self.is_large.sum() == 0))
+
+    @property
+    def largest(self) -> int:
+        return int(self.totals[:, WEIGHT].round(6).argmax())
+
+    def selection_rates(self, decision: int, cut: int = 0) -> Share:
+        """Over every scored row, labelled or not."""
+        return self._share(self.counts[cut].sum(axis=1), decision)
+
+    def error_rates(self, rate: str, cut: int = 0) -> Share | None:
+        positive = self.target.positive
+        # With labels for one decision alone, they are 0% or 100% whatever the model does.
+        if positive is None or is_censored(self.counts[0, ..., WEIGHT].sum(axis=0)):
+            return None
+        wrong = self.wrong_decision(rate)
+        return self._share(self.counts[cut, :, 1 - wrong], wrong)
+
+    def wrong_decision(self, rate: str) -> int:
+        return int(self.target.positive == (rate == "fpr"))
+
+    def base_rates(self) -> np.ndarray:
+        by_label = self.counts[0, :, :NO_LABEL, :, WEIGHT].sum(axis=2)
+        return divide(by_label[:, self.target.positive], by_label.sum(axis=1))
+
+    def _share(self, by_decision: np.ndarray, decision: int) -> Share:
+        return self.side.share(
+            by_decision[:, decision], by_decision.sum(axis=1), self.counted.icc[self.present]
+        )
+
+    def _declared(self, references: Mapping[str, Any]) -> int | None:
+        """The user's reference. In a pair, the largest within the declared groups."""
+        groups = [self.counted.groups[group] for group in self.present]
+        candidates, is_declared = list(range(len(groups))), False
+        for axis, name in enumerate(self.counted.classes):
+            labels = sorted({groups[i][axis] for i in candidates})
+            if name in references and (found := find_level(references[name], labels)) is not None:
+                candidates, is_declared = (
+                    [i for i in candidates if groups[i][axis] == labels[found]],
+                    True,
+                )
+        return (
+            max(candidates, key=lambda i: round(self.totals[i, WEIGHT], 6)) if is_declared else None
+        )

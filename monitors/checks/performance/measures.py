@@ -1,0 +1,128 @@
+"""The measures and curves of a whole table, exactly. Findings rest on the counts instead."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitors.data.dataset import Dataset, Scored
+from monitors.data.design import SamplingDesign
+from monitors.data.outcomes import Target
+from monitors.data.score_bins import NEGATIVE, POSITIVE, UNLABELLED, binary_labels
+from monitors.stats.classification import Ranking, binary_metrics
+from monitors.stats.intervals import (
+    Share,
+)
+from monitors.stats.ordered import Ordered
+from monitors.stats.regression import error_metrics
+from monitors.stats.sampling import WEIGHT
+from monitors.stats.tally import Coded, cut, tally
+
+
+@dataclass(frozen=True)
+class Deciles:
+    """Of the probability, from the lowest."""
+
+    weights: np.ndarray
+    predicted: np.ndarray
+    observed: Share
+    brier_score: float
+
+
+@dataclass(frozen=True)
+class Measured:
+    labelled_share: float
+    """Of the rows that have a score."""
+    errors: dict[str, float] | None = None
+    """Of a regression. The rest is of a classifier."""
+    confusion: np.ndarray | None = None
+    """Weights by label and decision."""
+    auc: float | None = None
+    deciles: Deciles | None = None
+    """None without probabilities."""
+    separation: float | None = None
+    roc: np.ndarray | None = None
+
+
+def measure_baseline(data: Dataset) -> Measured | None:
+    return _measure(data.baseline, data.target, with_curves=False)
+
+
+def measure_sample(data: Dataset) -> Measured | None:
+    return _measure(data.sample, data.target, with_curves=True)
+
+
+def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured | None:
+    """None when no row has both a label and a score."""
+    if target.task == "regression":
+        return _regressed(scored)
+    label, decision, probability = (
+        scored.outcomes.label,
+        scored.outcomes.decision,
+        scored.outcomes.probability,
+    )
+    if not label or not decision:
+        return None
+    counts = tally(label, decision, weights=scored.weights)[:, :-1]
+    if not counts[:-1].any():
+        return None
+    measured = Measured(counts[:-1].sum() / counts.sum(), confusion=counts[:-1])
+    if target.positive is None:
+        return measured
+    labels = binary_labels(scored.outcomes, target, scored.design.n_rows)
+    if (
+        probability is None
+        or not (known := (labels.codes != UNLABELLED) & ~np.isnan(probability)).any()
+    ):
+        auc = float(binary_metrics(counts[:-1], target.positive)["auc"])
+        return replace(measured, auc=None if math.isnan(auc) else auc)
+
+    classes = (known & (labels.codes == code) for code in (POSITIVE, NEGATIVE))
+    ranking = Ranking(
+        *(Ordered.of(probability[rows], scored.side.weights_of(rows)) for rows in classes)
+    )
+    measured = replace(
+        measured,
+        deciles=_deciles(np.where(known, probability, np.nan), labels, scored.design.undivided),
+    )
+    if not ranking.has_both_classes:
+        return measured
+    if with_curves:
+        measured = replace(measured, separation=ranking.separation(), roc=ranking.roc())
+    return replace(measured, auc=ranking.auc())
+
+
+def _deciles(probability: np.ndarray, labels: Coded, design: SamplingDesign) -> Deciles:
+    """`probability` is NaN where there is no label."""
+    decile = cut(
+        probability,
+        np.unique(Ordered.of(probability, design.weights).quantiles(np.arange(1, 10) / 10)),
+    )
+    counts, residuals = (
+        design.count(decile, labels)[0, :-1],
+        np.nan_to_num((labels.codes == POSITIVE) - probability),
+    )
+    totals = counts.sum(axis=1)
+    used = totals[:, WEIGHT] > 0
+    return Deciles(
+        totals[used, WEIGHT],
+        design.sum(probability, decile)[0, :-1][used] / totals[used, WEIGHT],
+        design.whole.share(counts[used, POSITIVE], totals[used], design.icc(residuals)),
+        float(design.weighted(residuals) @ residuals / totals[:, WEIGHT].sum()),
+    )
+
+
+def _regressed(scored: Scored) -> Measured | None:
+    actual, predicted = scored.outcomes.actual, scored.outcomes.predicted
+    if actual is None or predicted is None:
+        return None
+    has_score = np.isfinite(predicted)
+    known = has_score & np.isfinite(actual)
+    if not known.any():
+        return None
+    share = np.average(known[has_score], weights=scored.side.weights_of(has_score))
+    rows = actual[known], predicted[known], scored.side.weights_of(known)
+    overall = error_metrics(*rows, Coded(np.zeros(len(rows[0]), np.uint8), 1))
+    return Measured(
+        float(share), errors={name: float(values[0]) for name, values in overall.items()}
+    )

@@ -1,0 +1,114 @@
+"""How well the model ranks or fits: judged by its change, and by a floor where that is fair."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from monitors.checks.check import Counted
+from monitors.checks.performance.limits import NO_BETTER_THAN_CHANCE
+from monitors.checks.performance.training import baseline_is_training_data
+from monitors.data.scope import Scope
+from monitors.findings.evidence import Claim, Evidence, not_assessed
+from monitors.stats.intervals import (
+    Estimate,
+    difference,
+    exactly,
+    p_no_gap,
+)
+
+CHECK = "performance"
+_IN_SAMPLE = (
+    "the baseline looks like the model's training data, where any model does better; give a "
+    "baseline of held-out rows, or expected_auc"
+)
+
+
+@dataclass(frozen=True)
+class Headline:
+    """One table's main measure."""
+
+    key: str
+    name: str
+    estimate: Estimate
+    n: float
+    floored: tuple[str, Estimate]
+    """The measure that has a floor, which for accuracy is kappa."""
+
+
+def ranking_claims(
+    counted: Counted,
+    scope: Scope,
+    before: Headline | None,
+    now: Headline,
+    is_truncated: bool = False,
+) -> Iterator[Claim]:
+    """`is_truncated` says that only some of the scores get labels, which lowers any AUC."""
+    stated = f"{now.name} is {now.estimate.value:.3f}"
+    before = before if before and before.name == now.name else None
+    in_sample = counted.derived(baseline_is_training_data)
+    expected = counted.overview.params.expected_auc if scope.segment is None else None
+    if expected is not None and (now.key != "auc" or is_truncated):
+        reason = "only a binary classifier has an AUC"
+        if is_truncated:
+            reason = "expected_auc is of all scores, and only some of them get labels"
+        yield not_assessed(CHECK, 0, reason, "expected_auc", standing="detail")
+        expected = None
+
+    def drop(source: str, reference: Estimate, whose: str, warns_because: str | None) -> Evidence:
+        gap = difference(reference, now.estimate)
+        way = "below" if gap.value >= 0 else "above"
+        statement = f"{stated}, which is {abs(gap.value):.3f} {way} {whose} {reference.value:.3f}"
+        if is_truncated:
+            statement += " in the same range of scores"
+        return Evidence(
+            CHECK,
+            now.key,
+            f"{now.key}_drop_from_{source}",
+            *gap,
+            now.n,
+            statement,
+            p_no_gap(gap),
+            "detail" if warns_because else "main",
+            warns_because=warns_because,
+        )
+
+    measure, floored = now.floored
+    drops, reference = [], None
+    if expected is not None:
+        excuse = "an AUC from predicted classes is lower than one from probabilities"
+        drops.append(
+            drop(
+                "expected", exactly(expected), "the expected", excuse if measure != "auc" else None
+            )
+        )
+        reference = expected if measure == "auc" else None
+    if before:
+        reason = "expected_auc is the reference" if reference else _IN_SAMPLE if in_sample else None
+        drops.append(drop("baseline", before.estimate, "the baseline's", reason))
+        if not reason:
+            reference = before.floored[1].low
+    yield from drops
+
+    usual = counted.limits.defaults[measure].fail or 0
+    floor = None if reference is None or reference > usual else NO_BETTER_THAN_CHANCE[measure]
+    if is_truncated or (reference is None and scope.segment):
+        # A narrow range of scores, as in one segment, ranks less well than the whole model.
+        floor = min(0.5, NO_BETTER_THAN_CHANCE[measure])
+        if reference is None:
+            reason = "for part of the scores, ranking needs a held-out baseline with labels"
+            yield not_assessed(CHECK, now.n, reason, now.key)
+    if measure == "kappa":
+        stated += f", and Cohen's kappa is {floored.value:.3f}"
+    is_set = counted.limits.is_set(measure)
+    # Among many parts of the sample, one would fall under a floor by chance.
+    limit = exactly((counted.limits.rule(measure).fail or 0) if is_set or floor is None else floor)
+    yield Evidence(
+        CHECK,
+        "kappa" if measure == "kappa" else now.key,
+        measure,
+        *floored,
+        now.n,
+        stated,
+        None if scope.is_whole else p_no_gap(difference(floored, limit)),
+        "main" if reference is None or is_set else "detail",
+        default_limit=floor,
+    )

@@ -1,0 +1,70 @@
+"""Several predictors that together give a group away, though none does alone."""
+
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from monitors.checks.check import Counted
+from monitors.checks.proxy.counts import count_by_group, drawn_groups
+from monitors.findings.evidence import Evidence
+from monitors.stats.association import cross_fitted_correlation
+from monitors.stats.intervals import (
+    Z,
+)
+
+LEAST_ROWS = 30
+MOST_GROUPS = 5
+MOST_NAMED = 3
+
+
+def combined_proxy(counted: Counted, name: str) -> Iterator[Evidence]:
+    """For the one of the largest groups that is easiest to tell from the rest."""
+    columns = sorted(
+        (c for c in counted.by_column(count_by_group) if name in c.tables),
+        key=lambda c: c.predictor,
+    )
+    labels, draw, groups = (
+        counted.overview.groups[name],
+        counted.overview.draws[1],
+        counted.of(drawn_groups)[name],
+    )
+    known = groups < len(labels)
+    sizes = np.bincount(groups[known], minlength=len(labels))
+    largest = np.argsort(-sizes, kind="stable")[: MOST_GROUPS if len(labels) > 2 else 2]
+    judged = [
+        group for group in largest if min(sizes[group], sizes.sum() - sizes[group]) >= LEAST_ROWS
+    ]
+    if len(columns) < 2 or not judged:
+        return
+    codes = np.stack([column.drawn[known] for column in columns]).astype(np.intp)
+    fits = {
+        group: cross_fitted_correlation(
+            codes, groups[known] == group, draw.weights[known], draw.halves[known]
+        )
+        for group in (judged if len(labels) > 2 else judged[-1:])
+    }
+    group = max(fits, key=lambda group: round(fits[group][0], 9))
+    strength, parts = max(fits[group][0], 0.0), fits[group][1]
+    n = draw.sampling.size(icc=1.0) * known.mean()
+    # Fisher's interval, at the size that a two-sample comparison of these groups is worth.
+    margin = Z / math.sqrt(4 * n * sizes[group] / sizes.sum() * (1 - sizes[group] / sizes.sum()))
+    low, high = np.tanh(np.arctanh(min(strength, 1 - 1e-12)) + np.array([-margin, margin]))
+    leading = ", ".join(
+        columns[i].predictor for i in np.argsort(-parts.round(6), kind="stable")[:MOST_NAMED]
+    )
+    statement = (
+        f"Together the predictors tell {name}={labels[group]} with a correlation of "
+        f"{strength:.2f}, chiefly through {leading}"
+    )
+    yield Evidence(
+        "proxy",
+        name,
+        "combined_proxy_strength",
+        strength,
+        max(low, 0),
+        high,
+        n,
+        statement,
+        standing="screen",
+    )

@@ -1,0 +1,68 @@
+"""A bounded draw of rows, for the tests that need many columns at once.
+
+Rows are drawn by a hash of their predictors, so their order in the table does not matter.
+"""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from monitors.data.design import SamplingDesign
+from monitors.data.identifiers import combined, n_distinct
+from monitors.data.side import Side, levels_of
+from monitors.stats.sampling import Sampling
+from riskmon_core.roles import Field, Roles
+
+MOST_ROWS, LEAST_ROWS = 20_000, 2_000
+MOST_CELLS = 4_000_000
+_ALL_BUT_DISTINCT = 0.999
+
+
+@dataclass(frozen=True)
+class Draw:
+    rows: np.ndarray
+    halves: np.ndarray
+    """Splits them at random, keeping each cluster and all copies of a row on one side."""
+    weights: np.ndarray
+    sampling: Sampling
+
+
+def content_hashes(side: Side, roles: Roles) -> np.ndarray:
+    """Of as many predictors as it takes to tell the rows apart."""
+    hashes = np.zeros(side.size.rows, np.uint64)
+    for field in sorted(
+        roles.predictors, key=lambda f: (not f.is_numerical, f.type != "double", f.name)
+    ):
+        hashes = combined(hashes, _as_bits(field, side))
+        if n_distinct(hashes) >= _ALL_BUT_DISTINCT * len(hashes):
+            break
+    return hashes
+
+
+def draw_rows(side: Side, design: SamplingDesign, roles: Roles) -> Draw:
+    size = int(np.clip(MOST_CELLS // max(len(roles.predictors), 1), LEAST_ROWS, MOST_ROWS))
+    hashes = content_hashes(side, roles)
+    rows = np.arange(len(hashes))
+    if len(rows) > size:
+        # Even steps through the hashes give copies of one row their due share.
+        rows = np.sort(np.argsort(hashes)[np.arange(size) * len(rows) // size])
+    keys = design.clusters.codes if design.clusters else hashes
+    weights = np.ones(len(rows)) if design.weights is None else design.weights[rows]
+    sampling = replace(
+        design.whole,
+        counts=np.array([len(rows), weights.sum(), weights @ weights]),
+        cluster_size=1 + (design.whole.cluster_size - 1) * len(rows) / design.n_rows,
+    )
+    return Draw(rows, keys[rows] % 2 == 0, weights, sampling)
+
+
+def _as_bits(field: Field, side: Side) -> np.ndarray:
+    if field.is_numerical:
+        values = side.numbers(field.name).values
+        # As float32, so that the last digits that a file keeps do not change the draw.
+        with np.errstate(over="ignore"):
+            single = np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float32)
+        return single.view(np.uint32).astype(np.uint64)
+    (levels,) = levels_of(field, [side])
+    ranks = np.argsort(np.argsort(levels.labels.to_numpy(zero_copy_only=False)))
+    return np.append(ranks, len(ranks)).astype(np.uint64)[levels.codes]

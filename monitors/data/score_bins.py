@@ -1,0 +1,91 @@
+"""Narrow bins of the score, the same in both tables, and what each row should have brought."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import special
+
+from monitors.data.design import SamplingDesign
+from monitors.data.outcomes import Outcomes, Target
+from monitors.stats.calibration import recalibrate
+from monitors.stats.intervals import divide
+from monitors.stats.tally import Coded, tally
+
+N_BINS = 512
+NEGATIVE, POSITIVE, UNLABELLED = range(3)
+
+
+@dataclass(frozen=True)
+class Expectation:
+    """By row, and 0 where there is no label. Errors that all rows share are taken out of it."""
+
+    observed: np.ndarray
+    """Whether the rarer class occurred, or a regression's label."""
+    expected: np.ndarray
+    variance: np.ndarray
+    icc: float
+
+    def by(self, axis: Coded, design: SamplingDesign) -> np.ndarray:
+        """The three sums by part and code, along the last axis."""
+        sums = [design.sum(values, axis) for values in (self.observed, self.expected)]
+        return np.stack([*sums, design.sum(self.variance, axis, power=2)], axis=-1)
+
+
+def bin_probabilities(sides: Sequence[Outcomes]) -> list[Coded | None]:
+    """Evenly in log-odds. 0 and 1 have the end bins to themselves, and the last code is none."""
+    margins = [
+        None if side.probability is None else special.logit(side.probability) for side in sides
+    ]
+    finite = np.concatenate([[], *(m[np.isfinite(m)] for m in margins if m is not None)])
+    low, high = np.quantile(finite, [0.001, 0.999]) if len(finite) else (0.0, 0.0)
+    width = 1.5 * (high - low or 1) / N_BINS
+
+    def binned(margin: np.ndarray) -> Coded:
+        inner = np.clip((margin - (low + high) / 2) / width + N_BINS / 2, 1, N_BINS - 2)
+        codes = np.nan_to_num(inner, nan=N_BINS).astype(np.uint16)
+        codes[margin == -np.inf], codes[margin == np.inf] = 0, N_BINS - 1
+        return Coded(codes, N_BINS + 1)
+
+    return [None if margin is None else binned(margin) for margin in margins]
+
+
+def binary_labels(outcomes: Outcomes, target: Target, n_rows: int) -> Coded:
+    """`NEGATIVE`, `POSITIVE` or `UNLABELLED` for each row."""
+    if outcomes.label is None:
+        return Coded(np.full(n_rows, UNLABELLED, np.uint8), 3)
+    recode = np.array([target.positive == 0, target.positive == 1, UNLABELLED], np.uint8)
+    return Coded(recode.take(outcomes.label.codes), 3)
+
+
+def expectation(
+    outcomes: Outcomes, bins: Coded | None, design: SamplingDesign, target: Target
+) -> Expectation | None:
+    """None without probabilities, and for a regression whose values can be negative."""
+    if outcomes.actual is not None and outcomes.predicted is not None:
+        known = np.isfinite(outcomes.actual) & np.isfinite(outcomes.predicted)
+        actual, predicted = (np.where(known, x, 0) for x in (outcomes.actual, outcomes.predicted))
+        if min(actual.min(), predicted.min()) < 0 or not actual.any() or not predicted.any():
+            return None
+        expected = predicted * design.weighted(actual).sum() / design.weighted(predicted).sum()
+        squares = (actual - expected) ** 2
+        # A slice that happens to lack large values would look too sure by its own errors alone.
+        typical = expected**2 * squares.sum() / (expected @ expected)
+        return Expectation(actual, expected, squares + typical, design.icc(actual - expected))
+    if bins is None or outcomes.probability is None or outcomes.label is None:
+        return None
+    labels = binary_labels(outcomes, target, design.n_rows)
+    known = (labels.codes != UNLABELLED) & (bins.codes < N_BINS)
+    probability = np.where(known, outcomes.probability, 0)
+    table = tally(bins, labels, weights=design.weights)[:-1, :UNLABELLED]
+    if not table.sum(axis=0).all():
+        return None
+    means = divide(tally(bins, weights=design.weighted(probability))[:-1], table.sum(axis=1))
+    table *= known.sum() / table.sum()
+    expected = recalibrate(means, table[:, POSITIVE], table.sum(axis=1)).apply(probability)
+    rarer = int(table.sum(axis=0).argmin())
+    expected = (expected if rarer == POSITIVE else 1 - expected) * known
+    observed = (known & (labels.codes == rarer)) * 1.0
+    return Expectation(
+        observed, expected, expected * (1 - expected), design.icc(observed - expected)
+    )

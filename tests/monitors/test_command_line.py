@@ -40,7 +40,7 @@ def test_the_three_doors_give_one_result(folder):
     ):
         done = command(*words)
         assert without(json.loads(done.stdout), "provenance") == without(expected, "provenance")
-        assert "Status: warn (0 fail" in done.stderr
+        assert "Status: inconclusive (0 fail" in done.stderr
         assert "\x1b" not in done.stderr
 
 
@@ -97,13 +97,23 @@ def test_a_drafted_schema_says_what_it_guessed(folder):
 
 
 @pytest.mark.parametrize(
-    ("shift", "fail_on", "code"), [(0, "fail", 0), (0, "warn", 1), (5, "fail", 1), (5, None, 0)]
+    ("shift", "fail_on", "code"),
+    [
+        (0, "fail", 0),
+        (0, "warn", 0),
+        (0, "inconclusive", 1),
+        (5, "warn", 1),
+        (5, "fail", 1),
+        (5, None, 0),
+    ],
 )
 def test_fail_on(folder, shift, fail_on, code):
     SAMPLE.assign(x=SAMPLE.x + shift).to_csv("sample.csv", index=False)
     done = command(*WITH_SCHEMA, "--out", "r.json", *(["--fail-on", fail_on] if fail_on else []))
     assert (done.exit_code, done.stdout) == (code, "")
-    assert json.loads((folder / "r.json").read_text())["status"] == ("fail" if shift else "warn")
+    assert json.loads((folder / "r.json").read_text())["status"] == (
+        "fail" if shift else "inconclusive"
+    )
 
 
 @pytest.mark.parametrize(
@@ -135,7 +145,7 @@ def test_bad_input_gets_one_message_and_leaves_the_old_result(folder, file, cont
 
 @pytest.mark.parametrize(("error", "code"), [(ZeroDivisionError, 3), (KeyboardInterrupt, 130)])
 def test_a_break_and_an_interrupt_have_their_own_codes(monkeypatch, error, code):
-    def broken(*arguments):
+    def broken(*arguments, **options):
         raise error
 
     monkeypatch.setattr("monitors.checks.performance.measures._measure", broken)

@@ -164,8 +164,7 @@ def test_a_protected_class_is_never_perturbed(sample):
 @pytest.mark.parametrize("size", [1, 3])
 def test_what_was_hardly_tested_is_no_pass(size, sample):
     result = run(sample, sample_size=size)
-    assert "no verdict" in finding(result, "robustness")["message"]
-    assert result["robustness_status"] == "warn"
+    assert result["robustness_status"] == "inconclusive"
 
 
 def test_a_large_perturbation_is_measured_but_not_judged(sample):

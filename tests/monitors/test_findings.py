@@ -176,7 +176,7 @@ def test_data_quality_counts_what_it_names():
 
 
 def test_a_test_that_breaks_leaves_the_others_and_quotes_no_row(monkeypatch, caplog):
-    def broken(*arguments):
+    def broken(*arguments, **options):
         raise ValueError("Jo's salary")
 
     monkeypatch.setattr("monitors.checks.performance.measures._measure", broken)

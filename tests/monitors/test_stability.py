@@ -138,7 +138,10 @@ def test_new_nulls_fail_and_the_other_columns_go_on(share):
 
 
 def test_a_column_that_never_has_a_value_is_not_a_pass():
-    assert finding(run({"x": [np.nan] * 500}), check="stability")["status"] == "not_assessed"
+    assert (
+        finding(run({"x": [np.nan] * 500}), check="stability", subject="x")["status"]
+        == "not_assessed"
+    )
 
 
 @pytest.mark.parametrize(

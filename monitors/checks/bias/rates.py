@@ -23,7 +23,7 @@ class GroupTable:
         self.present = np.flatnonzero(counts[0, ..., ROWS].any(axis=(1, 2)))
         self.counted, self.side, self.target = counted, side, overview.target
         self.counts = counts[:, self.present]
-        self.names = [counted.name(group) for group in self.present]
+        self.names = [counted.name(group) for group in self.present.tolist()]
         self.totals = self.counts[0].sum(axis=(1, 2))
         self.is_large = self.totals[:, ROWS] >= LEAST_ROWS
         self.declared = self._declared(overview.params.reference_groups)

@@ -121,7 +121,7 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
             what,
         )
         yield replace(claim, topic=f"{name} new code")
-    if (infinite := sum(counts[kinds.infinite].sum(axis=0) for counts in by_cell))[ROWS]:
+    if (infinite := (by_cell[0] + by_cell[1])[kinds.infinite].sum(axis=0))[ROWS]:
         what = f"of both tables have an infinite {name}, which counts in its end bucket"
         yield _counted(
             name,

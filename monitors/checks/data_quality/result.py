@@ -6,6 +6,7 @@ from pydantic import Field
 
 from monitors.checks.check import Counted
 from monitors.checks.data_quality.counts import count_left_out
+from monitors.data.side import Size
 from monitors.stats.sampling import ROWS
 from monitors.stored.part import Part
 
@@ -23,9 +24,13 @@ class DataQualityResult(Part):
 
 def summarise(counted: Counted) -> DataQualityResult:
     overview = counted.overview
+    sizes: dict[Literal["baseline", "sample"], Size] = {
+        "sample": overview.sample,
+        "baseline": overview.baseline,
+    }
     rows = [
         LeftOut(table=table, column=weight.name, tests="every test", rows=size.without_weight)
-        for table, size in (("sample", overview.sample), ("baseline", overview.baseline))
+        for table, size in sizes.items()
         if size.without_weight and (weight := overview.roles.only("weight"))
     ]
     for found in counted.of(count_left_out):

@@ -82,9 +82,11 @@ def ranking_claims(
         )
         reference = expected if measure == "auc" else None
     if before:
-        reason = "expected_auc is the reference" if reference else _IN_SAMPLE if in_sample else None
-        drops.append(drop("baseline", before.estimate, "the baseline's", reason))
-        if not reason:
+        only_warns = (
+            "expected_auc is the reference" if reference else _IN_SAMPLE if in_sample else None
+        )
+        drops.append(drop("baseline", before.estimate, "the baseline's", only_warns))
+        if not only_warns:
             reference = before.floored[1].low
     yield from drops
 

@@ -29,7 +29,9 @@ def view(result: StabilityResult, run: RunResult) -> list[Feature]:
     """Worst first."""
     if is_tiny(run):
         return []
-    judged = {each.subject: each for each in run.findings if each.measure == "psi"}
+    judged = {
+        each.subject: each for each in run.findings if each.measure == "psi" and not each.segment
+    }
     found = [
         Feature(
             name,

@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 from riskmon_core.errors import InputError
 from riskmon_core.executors import Executor
 from riskmon_core.progress import Listener, counting, listening
-from robustness.components.plan import StudyPlan
+from robustness.components.plan import Choice, StudyPlan
 from robustness.engine.strict_json import plain
 from robustness.engine.worker import LOG, OUTCOMES, ROWS, Chunk, ChunkWorker, joined, owned_by
 from robustness.features.ranking import ranking
@@ -44,20 +44,32 @@ class Engine:
             for choice in plan.metrics
             if self.has_classes or not choice.component.needs_classes
         ]
-        both_classes = any(metric.is_global for metric in metrics)
+        masks = {
+            metric.name: metric.declined(study.decisions)
+            for metric in metrics
+            if study.decisions is not None
+        }
+        declined = {name: mask for name, mask in masks.items() if mask is not None}
+        self._sees_extras = {
+            "declined": set(declined),
+            "other_class": {metric.name for metric in metrics if metric.is_global},
+        }
         self.samples = {
-            group: study.draw_sample(group, plan.sample_size, both_classes) for group in plan.groups
+            group: study.draw_sample(
+                group,
+                plan.sample_size,
+                bool(self._sees_extras["other_class"]),
+                next(iter(declined.values()), None),
+            )
+            for group in plan.groups
         }
         self._check_size()
-        explainers = {
-            label: choice.component(
-                study.predictor,
-                study.training,
-                choice.params,
-                choice.options["random_seed"],
-                study.training_labels,
-            )
+        explainers = {label: self._explainer(choice) for label, choice in plan.explainers.items()}
+        # Built anew, since the background is one of an explainer's draws.
+        reseeded = {
+            label: self._explainer(choice, seed_step=1)
             for label, choice in plan.explainers.items()
+            if explainers[label].is_random
         }
         perturbations = {
             label: choice.component(
@@ -68,7 +80,7 @@ class Engine:
             )
             for label, choice in plan.perturbations.items()
         }
-        self.worker = ChunkWorker(study.predictor, explainers, perturbations, metrics)
+        self.worker = ChunkWorker(study.predictor, explainers, reseeded, perturbations, metrics)
         self.stages = [
             StageKey(
                 self._stage_name(group, explainer, perturbation), group, explainer, perturbation
@@ -77,6 +89,12 @@ class Engine:
             for explainer in explainers
             for perturbation in perturbations
         ]
+
+    def _explainer(self, choice: Choice, seed_step: int = 0) -> Any:
+        study, seed = self.study, choice.options["random_seed"] + seed_step
+        return choice.component(
+            study.predictor, study.training, choice.params, seed, study.training_labels
+        )
 
     def _stage_name(self, group: str, explainer: str, perturbation: str) -> str:
         ending = f"_{group.lower()}" if len(self.plan.groups) > 1 else ""
@@ -167,7 +185,8 @@ class Engine:
         self, metric: Metric, stage: StageKey, measured: Mapping[StageKey, Columns]
     ) -> Measurements:
         sample = self.samples[stage.group]
-        n_rows = len(sample.ids) if metric.is_global else sample.n_chosen
+        sees_all = metric.name in self._sees_extras[sample.extras]
+        n_rows = len(sample.ids) if sees_all else sample.n_chosen
         attributions = {
             other.explainer: owned_by(ROWS, measured[other], n_rows)["attributions"]
             for other in self.stages
@@ -212,7 +231,7 @@ class Engine:
             | {"params": perturbation.describe()},
             "sample_group": stage.group,
             "n_rows": n_rows,
-            "n_rows_of_other_class": len(sample.ids) - n_rows,
+            "n_rows_of_other_class": (len(sample.ids) - n_rows) * (sample.extras == "other_class"),
             "feature_importance": {names[j]: float(importance[j]) for j in ranking(importance)},
             "metrics": metrics,
         }

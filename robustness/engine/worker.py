@@ -36,6 +36,8 @@ class ChunkWorker:
 
     predictor: Predictor
     explainers: Mapping[str, Any]
+    reseeded: Mapping[str, Any]
+    """Those that sample, under another seed."""
     perturbations: Mapping[str, Perturbation]
     metrics: Sequence[Metric]
 
@@ -55,7 +57,7 @@ class ChunkWorker:
         explainer, features = self.explainers[chunk.explainer], chunk.features[part]
         explained = again = explain_rows(explainer, features)
         if explainer.is_random:
-            again = explain_rows(explainer.reseeded(explainer.seed + 1), features)
+            again = explain_rows(self.reseeded[chunk.explainer], features)
         rows = Rows(
             chunk.ids[part],
             features,

@@ -1,5 +1,6 @@
 """What every experiment does: run the engine's stages, and store their results."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -22,6 +23,7 @@ class Run:
     config: ExperimentConfig
     engine: Engine
     hashes: dict[str, str | None]
+    is_read_plainly: Callable[[], bool]
     provenance: dict[str, Any]
     restart: bool
     progress: Progress

@@ -6,7 +6,7 @@ from functools import partial
 from typing import Any
 
 from riskmon_core.executors import Executor
-from riskmon_core.progress import Listener, counting
+from riskmon_core.progress import Listener, counting, deaf
 from robustness.components.registry import EXPERIMENTS
 from robustness.engine import StageKey
 from robustness.experiments.base import Experiment, Run
@@ -77,9 +77,31 @@ class BaselineExperiment(Experiment):
                 checkpoints.set_status(run_status)
 
     def results(self, executor: Executor) -> dict[str, dict[str, Any]]:
+        self._discard_what_a_fix_changes(executor)
         listener = self._work_through(self._jobs(), executor)
         measured = {stage: kept.columns() for stage, kept in self.checkpoints.items()}
         return self.run.engine.summarise(measured, listener)
+
+    def _discard_what_a_fix_changes(self, executor: Executor) -> None:
+        """A stage keeps chunks of an earlier revision only if the first comes out bit for bit."""
+        stages = [(stage, kept) for stage, kept in self.checkpoints.items() if kept.older]
+        if not stages:
+            return
+        alike = set()
+        # A fix to the reading may reach a few rows only, which one chunk would not show.
+        if self.run.is_read_plainly():
+            engine, firsts = self.run.engine, [kept.older[0] for _, kept in stages]
+            work = [
+                engine.chunk([stage], chunk["start_row"], chunk["end_row"])
+                for (stage, _), chunk in zip(stages, firsts, strict=True)
+            ]
+            with closing(engine.measure(work, executor, deaf)) as finished:
+                alike = {
+                    at for at, [columns] in finished if stages[at][1].holds(firsts[at], columns)
+                }
+        for at, (_, kept) in enumerate(stages):
+            if at not in alike:
+                kept.discard_older()
 
     def _jobs(self) -> list[Job]:
         jobs: dict[tuple[Any, ...], Job] = {}

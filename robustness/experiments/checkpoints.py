@@ -18,11 +18,13 @@ from riskmon_core.errors import InputError
 from riskmon_core.files import write_atomically
 from robustness.engine.strict_json import plain, to_json
 from robustness.engine.worker import joined
-from robustness.experiments.base import FORMAT_VERSION
-from robustness.experiments.chunk_files import read_chunk, write_chunk
+from robustness.experiments.chunk_files import holds_the_same, read_chunk, write_chunk
 from robustness.metrics.base import Columns
 from robustness.study import Sample
 
+FORMAT_VERSION = 1
+REVISION = {"revision": 2}
+"""Of the computation. Raise it with any change that can move a number in a chunk."""
 MAX_CHUNKS = 100_000
 _HASHED = {"train_sha256": "the training data", "test_sha256": "the test data"}
 _CHUNK_SCHEMA = pa.schema(
@@ -61,6 +63,8 @@ class Checkpoints:
             "created_at": earlier.get("created_at", timestamp()),
             "settings": settings,
         }
+        self.older: list[dict[str, Any]] = []
+        """The finished chunks of an earlier revision."""
         self.chunks = self._chunk_records()
 
     def begin(self) -> None:
@@ -70,7 +74,7 @@ class Checkpoints:
                 path.unlink()
         self.set_status("running")
         is_chosen = np.arange(len(self.sample.ids)) < self.sample.n_chosen
-        groups = np.where(is_chosen, self.sample.group, "other_class")
+        groups = np.where(is_chosen, self.sample.group, self.sample.extras)
         rows = pa.table({"instance_id": self.sample.ids, "group": groups})
         _write_table(self.folder / "sampled_instances.parquet", rows)
 
@@ -81,8 +85,18 @@ class Checkpoints:
         chunk.update(status="running", attempts=chunk["attempts"] + 1, started_at=timestamp())
 
     def finish(self, chunk: dict[str, Any], columns: Columns) -> None:
-        write_chunk(self._path(chunk), self._heading(chunk), columns)
+        write_chunk(self._path(chunk), self._heading(chunk) | REVISION, columns)
         chunk.update(status="done", completed_at=timestamp())
+
+    def holds(self, chunk: dict[str, Any], columns: Columns) -> bool:
+        stored = read_chunk(self._path(chunk), self._heading(chunk))
+        return stored is not None and holds_the_same(stored, columns)
+
+    def discard_older(self) -> None:
+        for chunk in self.older:
+            self._path(chunk).unlink(missing_ok=True)
+            chunk.update(status="pending", completed_at=None)
+        self.older = []
 
     def columns(self) -> Columns:
         parts = []
@@ -128,8 +142,12 @@ class Checkpoints:
         for chunk_id, start in enumerate(range(0, n_rows, size)):
             chunk: dict[str, Any] = {"attempts": 0, **history.get(chunk_id, {})}
             chunk.update(chunk_id=chunk_id, start_row=start, end_row=min(start + size, n_rows))
-            if not self.restart and read_chunk(self._path(chunk), self._heading(chunk)):
+            path, heading = self._path(chunk), self._heading(chunk)
+            if not self.restart and read_chunk(path, heading | REVISION):
                 chunk.update(status="done", error_message=None)
+            elif not self.restart and read_chunk(path, heading):
+                chunk.update(status="done", error_message=None)
+                self.older.append(chunk)
             else:
                 chunk.update(status="pending", completed_at=None, error_message=None)
             records.append(chunk)

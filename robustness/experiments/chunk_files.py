@@ -34,6 +34,10 @@ def read_chunk(path: Path, heading: dict[str, Any]) -> Columns | None:
     return columns if is_whole and heading.items() <= chunk.items() else None
 
 
+def holds_the_same(first: Columns, second: Columns) -> bool:
+    return _checksum(first) == _checksum(second)
+
+
 def _checksum(columns: Columns) -> str:
     digest = hashlib.sha256()
     for key, array in sorted(columns.items()):

@@ -1,6 +1,7 @@
 """Reading the model and the data that a config names."""
 
 import hashlib
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -10,9 +11,11 @@ import pandas as pd
 
 from riskmon_core.errors import InputError, listing, suggestion
 from riskmon_core.files import file_sha256
+from riskmon_core.frames import read_frames
 from riskmon_core.levels import find_level, label_of
 from riskmon_core.limits import MAX_CLASSES
 from riskmon_core.names import fold
+from riskmon_core.roles import as_number
 from riskmon_core.tables import Table, open_table
 from robustness.components.plan import StudyPlan
 from robustness.experiments.config import DatasetBlock, ExperimentConfig
@@ -27,6 +30,29 @@ class ExperimentInputs:
     study: StudyData
     hashes: dict[str, str | None]
     paths: list[Path]
+    tables: list[Table]
+    special_values: Mapping[str, Sequence[Any]]
+
+    def is_read_plainly(self) -> bool:
+        """Whether the model's view of the cells is the statistics', with no code but those listed.
+
+        The first revision of the checkpoints knew no other.
+        """
+        study, sources = self.study, {table.what: table for table in self.tables}
+        space = study.predictor.space
+        for position, levels in space.levels.items():
+            name = space.names[position]
+            plain = read_frames(sources, [name], [name])[0][name].cat.categories
+            if set(map(str, plain)) != {str(level) for level in levels if level is not None}:
+                return False
+        for position, codes in space.special_values.items():
+            listed = set(map(as_number, self.special_values.get(space.names[position], ())))
+            others = [code for code in codes.tolist() if code not in listed]
+            if any(
+                np.isin(rows[:, position], others).any() for rows in (study.training, study.test)
+            ):
+                return False
+        return True
 
 
 def read_model(config: ExperimentConfig, fitted: Any) -> Model:
@@ -79,7 +105,7 @@ def read_inputs(config: ExperimentConfig, model: Model, plan: StudyPlan) -> Expe
     else:
         hashes["model_sha256"] = file_sha256(block.file_path)
         paths.append(block.file_path)
-    return ExperimentInputs(study, hashes, paths)
+    return ExperimentInputs(study, hashes, paths, tables, dataset.special_values)
 
 
 def _classes(dataset: DatasetBlock, table: Table) -> list[Any] | None:

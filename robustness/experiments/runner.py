@@ -65,6 +65,7 @@ def run_experiment(
         parsed,
         Engine(inputs.study, plan),
         inputs.hashes,
+        inputs.is_read_plainly,
         _provenance(parsed, inputs),
         restart or not block.resume,
         progress or silent,

@@ -1,7 +1,6 @@
 """What the engine needs of an explainer."""
 
 from collections.abc import Callable, Hashable
-from copy import copy
 from dataclasses import dataclass, field
 from threading import RLock
 from typing import Any, ClassVar, TypeVar
@@ -13,7 +12,6 @@ from riskmon_core.settings import Settings
 from robustness.models import Predictor
 
 Built = TypeVar("Built")
-Self = TypeVar("Self", bound="Explainer")
 SEEDS = 2**32
 
 
@@ -81,12 +79,6 @@ class Explainer:
     def summarise(self, training: np.ndarray, labels: np.ndarray | None, whole: bool) -> Any:
         """Check the settings against the baseline, and return what to keep of it."""
         return training
-
-    def reseeded(self: Self, seed: int) -> Self:
-        """The same background and set-up with other random draws."""
-        other = copy(self)
-        other.seed = seed % SEEDS
-        return other
 
     def explain(self, rows: np.ndarray) -> Attributions:
         raise NotImplementedError

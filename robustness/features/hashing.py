@@ -28,10 +28,23 @@ def row_hashes(matrix: np.ndarray) -> np.ndarray:
     return hashes
 
 
-def draw_rows(matrix: np.ndarray, size: int, seed: int, purpose: str) -> np.ndarray:
-    """The positions of at most `size` random rows. Shuffling `matrix` draws the same content."""
+def draw_rows(
+    matrix: np.ndarray, size: int, seed: int, purpose: str, weights: np.ndarray | None = None
+) -> np.ndarray:
+    """The positions of at most `size` random rows. Shuffling `matrix` draws the same content.
+
+    With `weights`, each row comes as often as its weight deserves, so that plain means over the
+    drawn rows estimate weighted ones.
+    """
     hashes = row_hashes(matrix)
     # Copies of a row are numbered, or they would all be drawn together.
     copy = pd.Series(hashes).groupby(hashes, sort=False).cumcount().to_numpy(dtype=np.uint64)
     salt = int.from_bytes(hashlib.sha256(f"{seed}/{purpose}".encode()).digest()[:8], "little")
-    return np.argsort(scramble(scramble(hashes ^ np.uint64(salt)) + copy))[:size]
+    order = np.argsort(scramble(scramble(hashes ^ np.uint64(salt)) + copy))
+    return order[:size] if weights is None else order[even_steps(weights[order], size)]
+
+
+def even_steps(weights: np.ndarray, size: int) -> np.ndarray:
+    """Systematic sampling: positions at even steps through the running total of the weights."""
+    size, totals = min(size, len(weights)), np.cumsum(weights)
+    return np.searchsorted(totals, (np.arange(size) + 0.5) / max(size, 1) * totals[-1:])

@@ -48,8 +48,10 @@ class AttributionDrift(Metric):
         study = measurements.study
         size = self.rows_to_explain(measurements.explainer) // 2
         before, after = (
-            _explain(measurements.explainer, table[draw_rows(table, size, study.seed, "drift")])
-            for table in (study.training, study.test)
+            _explain(
+                measurements.explainer, table[draw_rows(table, size, study.seed, "drift", weights)]
+            )
+            for table, weights in ((study.training, None), (study.test, study.test_weights))
         )
         if min(len(before), len(after)) < 2 or not (before.any() and after.any()):
             return self.not_measured("Each table needs two rows, and attributions other than 0.")

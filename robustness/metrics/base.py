@@ -96,6 +96,10 @@ class Metric:
         """The most that `summarise_rows` explains, which counts in the time left."""
         return 0
 
+    def declined(self, decisions: np.ndarray) -> np.ndarray | None:
+        """For a metric of declined rows, which these are. It then sees more of them."""
+        return None
+
     def measure_rows(self, rows: Rows) -> Columns:
         """What needs no neighbours; called once for all perturbations."""
         return {}

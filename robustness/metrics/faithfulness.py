@@ -48,9 +48,8 @@ class Faithfulness(Metric):
         masks = np.stack([leading, ~leading], axis=1)
         outputs = knocked_out(self.predictor, rows.features, self.donors, masks)
         gaps = np.abs(outputs - rows.outputs[:, None, None]).mean(axis=-1)
-        log_odds = self.predictor.model.task != "regression" and rows.units != "probability"
         columns = {
-            "effects": occlusion_effects(self.predictor, rows.features, self.donors, log_odds),
+            "effects": occlusion_effects(self.predictor, rows.features, self.donors, rows.units),
             "pgi": gaps[:, 0],
             "pgu": gaps[:, 1],
         }

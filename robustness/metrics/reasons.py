@@ -51,9 +51,13 @@ class AdverseReasonStability(LocalMetric):
         # Attributions push towards the explained class; a reason pushes towards the decision.
         sign = np.where(on_target, 1.0, -1.0)[..., None]
         survival = reason_survival(sign * before, sign * after, self.params.n_reasons)
+        declined = self.declined(decisions)
+        return survival if declined is None else np.where(declined, survival, np.nan)
+
+    def declined(self, decisions: np.ndarray) -> np.ndarray | None:
         if self.favourable is None:
-            return survival
-        return np.where(on_target != (self.favourable == self.target), survival, np.nan)
+            return None
+        return (decisions == self.target) != (self.favourable == self.target)
 
     def compare(self, pairs: Pairs) -> np.ndarray:
         return self._survival(pairs.before, pairs.after, pairs.decisions)

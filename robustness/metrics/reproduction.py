@@ -10,6 +10,12 @@ from riskmon_core.settings import Settings
 from robustness.components.registry import METRICS
 from robustness.components.settings import Name
 from robustness.metrics.base import Measurements, Metric
+from robustness.metrics.mismatch_causes import (
+    Cause,
+    cause_in_decisions,
+    cause_in_scores,
+    rank_correlation,
+)
 from robustness.metrics.summary import prefixed
 from robustness.models.labels import UNLABELLED, class_indices
 from robustness.study import StudyData
@@ -27,7 +33,10 @@ class ScoreReproduction(Metric):
         holds: Literal["auto", "scores"] = "auto"
         """`auto` takes a column that holds only the model's classes for decisions."""
         tolerance: float = Field(0.001, ge=0)
-        """The gap allowed beyond rounding: in probability, or in deviations of a regression."""
+        """The gap allowed beyond rounding: in probability, or in deviations of a regression.
+
+        Unless it is set, it shrinks with probabilities that are all near 0 or 1.
+        """
 
     @staticmethod
     def columns_to_read(params: Any) -> list[str]:
@@ -42,29 +51,52 @@ class ScoreReproduction(Metric):
         may_be_decisions = classes and self.params.holds == "auto"
         decisions = class_indices(logged, classes) if may_be_decisions else None
         if decisions is not None:
-            mismatched = (decisions != study.decisions)[decisions != UNLABELLED]
-            return prefixed(self.name, _counts(mismatched) | {"compared": "decisions"})
+            return self._compare_decisions(decisions, study)
         if isinstance(logged.dtype, pd.CategoricalDtype):
             return self.not_measured(
                 f"The column {self.params.column!r} holds neither numbers nor the model's classes."
             )
         return prefixed(self.name, self._compare_scores(logged.to_numpy(float), study))
 
+    def _compare_decisions(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
+        ids = _by_output(study, logged, logged != UNLABELLED)
+        missed = (logged != study.decisions)[ids]
+        if not missed.any() and np.ptp(logged[ids]) == 0:
+            return self.not_measured("The logged decisions are all alike, so any model fits them.")
+        summary = _counts(missed) | {"compared": "decisions"}
+        if missed.any():
+            summary |= _stated(cause_in_decisions(study, ids, logged[ids]))
+        return prefixed(self.name, summary)
+
     def _compare_scores(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
-        present = ~np.isnan(logged)
-        order = np.lexsort((logged[present], study.outputs[present]))
-        logged, outputs = logged[present][order], study.outputs[present][order]
-        unit = outputs.std() if study.decisions is None else 1
-        tolerance = float(self.params.tolerance * unit + _rounding_step(logged) / 2)
+        ids = _by_output(study, logged, ~np.isnan(logged))
+        logged, outputs = logged[ids], study.outputs[ids]
+        unit = np.full(len(ids), outputs.std() if study.decisions is None else 1.0)
+        if study.decisions is not None and "tolerance" not in self.params.model_fields_set:
+            # Every model of a rare event is within 0.001 of every other.
+            unit = np.minimum(
+                unit, 10 * np.maximum(outputs.std(), np.minimum(outputs, 1 - outputs))
+            )
+        # A model that adds in single precision is no closer to itself than this.
+        tolerance = np.maximum(self.params.tolerance * unit, 1e-6 * np.abs(outputs))
+        tolerance += _rounding_step(logged) / 2
         gaps = np.abs(logged - outputs)
-        summary = _counts(gaps > tolerance) | {"compared": "scores", "tolerance": tolerance}
         finite = gaps[np.isfinite(gaps)]
-        summary["mean_gap"] = float(finite.mean()) if len(finite) else None
-        summary["rank_correlation"] = None
-        if summary["n_mismatched"] and logged.min() < logged.max() and outputs[0] < outputs[-1]:
-            places = [pd.Series(values).rank() for values in (logged, outputs)]
-            summary["rank_correlation"] = float(np.corrcoef(places)[0, 1])
+        summary = _counts(gaps > tolerance) | {
+            "compared": "scores",
+            "tolerance": float(tolerance.max()),
+            "mean_gap": float(finite.mean()) if len(finite) else None,
+            "rank_correlation": None,
+        }
+        if summary["n_mismatched"]:
+            summary["rank_correlation"] = rank_correlation(outputs, logged)
+            summary |= _stated(cause_in_scores(study, ids, logged, tolerance))
         return summary
+
+
+def _by_output(study: StudyData, logged: np.ndarray, present: np.ndarray) -> np.ndarray:
+    ids = np.flatnonzero(present)
+    return ids[np.lexsort((logged[ids], study.outputs[ids]))]
 
 
 def _counts(mismatched: np.ndarray) -> dict[str, Any]:
@@ -75,8 +107,15 @@ def _counts(mismatched: np.ndarray) -> dict[str, Any]:
     }
 
 
+def _stated(cause: Cause) -> dict[str, Any]:
+    return {"cause": cause.name, "reason": cause.phrase, "is_same_model": cause.is_same_model}
+
+
 def _rounding_step(logged: np.ndarray) -> float:
-    for decimals in range(7):
+    """A dead column, or one of decisions, is round too. So it takes three values to show any."""
+    if len(np.unique(logged)) < 3:
+        return 0.0
+    for decimals in range(10):
         if np.allclose(logged, logged.round(decimals), rtol=1e-7, atol=0):
             return 10.0**-decimals
     return 0.0

@@ -33,6 +33,8 @@ class Model:
     """The package whose fitted objects belong to this architecture."""
 
     feature_names: tuple[str, ...] | None = None
+    stores_names: bool = True
+    """False once it has been named after a table's columns, by their order."""
     feature_count: int | None = None
     categorical_positions: tuple[int, ...] = ()
     classes: tuple[Any, ...] = ()
@@ -56,6 +58,10 @@ class Model:
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         """A column of probabilities for each class, or one of values. Features are in order."""
+        raise NotImplementedError
+
+    def margins(self, frame: pd.DataFrame) -> np.ndarray:
+        """If it `has_trees`: a column for each class, or one for a regression or two classes."""
         raise NotImplementedError
 
     def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
@@ -128,6 +134,7 @@ class Model:
             names = tuple(spelt.get(name, name) for name in self.feature_names)
         named = copy(self)
         named.feature_names = names
+        named.stores_names = self.stores_names and self.feature_names is not None
         return named
 
     def check_width(self, count: int) -> None:
@@ -180,10 +187,6 @@ class TreeModel(Model):
         classifier = copy(self)
         classifier.classes = (0, 1)
         return classifier
-
-    def margins(self, frame: pd.DataFrame) -> np.ndarray:
-        """A column for each class, or one in all for a regression or a binary model."""
-        raise NotImplementedError
 
     def trees(self, margin: int) -> Forest | ObliviousTrees | None:
         """The trees of one margin, up to a constant. None if they cannot be represented."""

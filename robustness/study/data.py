@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 from functools import cached_property
+from math import ceil
 
 import numpy as np
 import pandas as pd
@@ -16,11 +17,16 @@ from robustness.study.profile import FeatureProfile
 
 @dataclass(frozen=True)
 class Sample:
-    """Rows to explain. Those after `n_chosen` are there for the global metrics alone."""
+    """Rows to explain. Those after `n_chosen` are there for the metrics that asked for them."""
 
     group: str
     ids: np.ndarray
     n_chosen: int
+
+    @property
+    def extras(self) -> str:
+        """What the rows after `n_chosen` are."""
+        return "declined" if self.group == "ALL" else "other_class"
 
 
 @dataclass(frozen=True)
@@ -36,6 +42,7 @@ class StudyData:
     """Indices into the model's classes, or UNLABELLED."""
     columns: dict[str, pd.Series] = field(default_factory=dict)
     """Other columns of the test data that metrics asked for."""
+    test_weights: np.ndarray | None = None
 
     @cached_property
     def _answers(self) -> tuple[np.ndarray, np.ndarray | None]:
@@ -63,10 +70,18 @@ class StudyData:
         rows = self.training_rows(64, "importance")
         return np.abs(occlusion_effects(self.predictor, rows, self.donors)).mean(axis=0)
 
-    def draw_sample(self, group: str, size: int, both_classes: bool) -> Sample:
+    def draw_sample(
+        self, group: str, size: int, both_classes: bool, declined: np.ndarray | None = None
+    ) -> Sample:
+        """`declined` marks test rows of which a sample of ALL gets half its size, however rare."""
         if group == "ALL":
-            ids = draw_rows(self.test, size, self.seed, "sample")
-            return Sample(group, ids, len(ids))
+            chosen = draw_rows(self.test, size, self.seed, "sample", self.test_weights)
+            if declined is None:
+                return Sample(group, chosen, len(chosen))
+            wanted, unused = ceil(size / 2) - int(declined[chosen].sum()), declined.copy()
+            unused[chosen] = False
+            others = self._draw_from(unused, max(wanted, 0), "declined")
+            return Sample(group, np.concatenate([chosen, others]), len(chosen))
         if self.decisions is None or self.test_labels is None:
             raise InputError(
                 f"sample_group {group} needs a classifier and labelled rows. Use ALL instead."
@@ -94,4 +109,5 @@ class StudyData:
 
     def _draw_from(self, eligible: np.ndarray, size: int, purpose: str) -> np.ndarray:
         positions = np.flatnonzero(eligible)
-        return positions[draw_rows(self.test[positions], size, self.seed, purpose)]
+        weights = None if self.test_weights is None else self.test_weights[positions]
+        return positions[draw_rows(self.test[positions], size, self.seed, purpose, weights)]

@@ -34,7 +34,11 @@ def assess(predictor: Predictor, variants: np.ndarray) -> tuple[np.ndarray, np.n
 
 
 def knocked_out(
-    predictor: Predictor, rows: np.ndarray, donors: np.ndarray, masks: np.ndarray
+    predictor: Predictor,
+    rows: np.ndarray,
+    donors: np.ndarray,
+    masks: np.ndarray,
+    units: str | None = None,
 ) -> np.ndarray:
     """Outputs `(rows, masks, donors)` when the masked features take each donor's values.
 
@@ -50,19 +54,34 @@ def knocked_out(
         for first in range(0, by_row.shape[1], step):
             part = (batch, slice(first, first + step))
             mixed = np.where(by_row[part][:, :, None], donors, rows[batch, None, None])
-            flat, _ = assess(predictor, mixed.reshape(len(mixed), -1, rows.shape[1]))
+            flat = _in_units(predictor, mixed.reshape(len(mixed), -1, rows.shape[1]), units)
             outputs[part] = flat.reshape(mixed.shape[:3])
     return outputs
 
 
 def occlusion_effects(
-    predictor: Predictor, rows: np.ndarray, donors: np.ndarray, log_odds: bool = False
+    predictor: Predictor, rows: np.ndarray, donors: np.ndarray, units: str | None = None
 ) -> np.ndarray:
-    """`(rows, features)`: how far the output falls when that one feature is knocked out."""
+    """`(rows, features)`: how far the output falls when that one feature is knocked out.
+
+    `units` are an explainer's; by default, those of the output itself.
+    """
     nothing_then_each = np.eye(rows.shape[1] + 1, rows.shape[1], k=-1, dtype=bool)
-    outputs = knocked_out(predictor, rows, donors, nothing_then_each)
-    if log_odds:
-        outputs = np.clip(outputs, 1e-9, 1 - 1e-9)
-        outputs = np.log(outputs / (1 - outputs))
-    means = outputs.mean(axis=-1)
+    means = knocked_out(predictor, rows, donors, nothing_then_each, units).mean(axis=-1)
     return means[:, :1] - means[:, 1:]
+
+
+def _in_units(predictor: Predictor, variants: np.ndarray, units: str | None) -> np.ndarray:
+    model = predictor.model
+    if units in ("class margin", "margin") and model.has_trees:
+        margins = predictor.transform(model.margins, variants.reshape(-1, variants.shape[-1]))
+        if margins.shape[1] > 1:
+            return margins[:, predictor.target]
+        return -margins if model.classes and not predictor.target else margins
+    outputs = assess(predictor, variants)[0]
+    if units == "log-prediction":
+        return np.log(np.maximum(outputs, np.finfo(float).tiny))
+    if not model.classes or units in (None, "probability"):
+        return outputs
+    outputs = np.clip(outputs, 1e-9, 1 - 1e-9)
+    return np.log(outputs / (1 - outputs))

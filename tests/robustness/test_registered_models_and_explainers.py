@@ -34,10 +34,10 @@ SPACE = FeatureSpace.fit(list(TABLE), TABLE)
 MATRIX = SPACE.encode(TABLE)
 
 
-def build(architecture, method, training=MATRIX):
+def build(architecture, method, training=MATRIX, seed=5):
     kind = EXPLAINERS.get(method)
     predictor = Predictor(load_model(fitted(architecture)), SPACE)
-    return kind(predictor, training, kind.Params(**SMALL.get(method, {})), 5)
+    return kind(predictor, training, kind.Params(**SMALL.get(method, {})), seed)
 
 
 def neighbours_of(rows):
@@ -94,7 +94,7 @@ def test_an_explanation_depends_on_its_row_and_the_seed_alone(architecture, meth
     afresh = explainer.explain(neighbours_of(rows).reshape(-1, 13)).values
     np.testing.assert_allclose(near.reshape(-1, 13), afresh, rtol=0, atol=1e-12)
     np.testing.assert_allclose(near[:, 0], own.values, rtol=0, atol=1e-12)
-    reseeded = explainer.reseeded(6).explain(rows).values
+    reseeded = build(architecture, method, seed=6).explain(rows).values
     assert (reseeded != own.values).any() == explainer.is_random
 
 

@@ -133,6 +133,8 @@ class Bench:
             }
             return self.model.predict_proba(pd.DataFrame(columns), **options)
         table = matrix if options else pd.DataFrame(matrix, columns=dtypes.index, copy=False)
+        if not hasattr(self.model, "predict_proba"):
+            return self.model.predict(table)[:, None]
         return self.model.predict_proba(table, **options)
 
 
@@ -153,7 +155,7 @@ def peer(bench: Bench, method: str) -> Callable[[np.ndarray], np.ndarray]:
     if method == "KernelSHAP":
         from shap import KernelExplainer
 
-        kernel = KernelExplainer(lambda rows: bench.predict(rows)[:, 1], training[:BACKGROUND])
+        kernel = KernelExplainer(lambda rows: bench.predict(rows)[:, -1], training[:BACKGROUND])
         return lambda row: kernel.shap_values(row, l1_reg=False)
 
     from lime.lime_tabular import LimeTabularExplainer

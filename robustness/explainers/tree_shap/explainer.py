@@ -48,7 +48,7 @@ class TreeSHAP(Explainer):
         with blaming_the_model(self.predictor.space, self.predictor.model):
             shap = self.set_up.get("shap", self._checked)
         for batch in paced_batches(len(rows), FIRST_ROWS_AT_ONCE, ROWS_AT_ONCE):
-            with blaming_the_model(self.predictor.space):
+            with blaming_the_model(self.predictor.space, self.predictor.model):
                 values[batch] = self._by_feature(shap(self.predictor.space.decode(rows[batch])))
         return Attributions(values[:, :-1], values[:, -1])
 

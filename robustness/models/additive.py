@@ -11,9 +11,9 @@ from robustness.models.calibration import (
     Calibration,
     Link,
     Sigmoid,
+    apply_link,
     class_shares,
     logistic,
-    softmax,
 )
 
 Layer = tuple[np.ndarray, np.ndarray]
@@ -30,7 +30,7 @@ class Additive:
     columns: Callable[[pd.DataFrame], Any]
     """Gives a dense or sparse matrix, in which each column is made from one feature."""
     sources: np.ndarray
-    """That feature."""
+    """That feature's position, where -1 is the last."""
     weights: np.ndarray
     bias: np.ndarray
     link: Link | Callable[[np.ndarray], np.ndarray]
@@ -55,13 +55,25 @@ class Additive:
         weights, bias = self.weights * slopes, self.bias * slopes + offsets
         return replace(self, weights=weights, bias=bias, link="logistic")
 
+    def with_offset(self) -> "Additive":
+        """A linear model of one margin, to which one more feature, the last, is added."""
+
+        def columns(frame: pd.DataFrame) -> Any:
+            from scipy import sparse
+
+            parts = self.columns(frame.iloc[:, :-1]), frame.iloc[:, -1:].to_numpy(float)
+            return sparse.hstack(list(map(sparse.coo_array, parts)))
+
+        weights = np.vstack([self.weights, [1.0]])
+        return replace(self, columns=columns, sources=np.append(self.sources, -1), weights=weights)
+
     def terms(self, frame: pd.DataFrame) -> np.ndarray:
         """(rows, features, units). Unlike BLAS, a sparse product adds each row's in one order."""
         from scipy import sparse
 
         rows, features = frame.shape
         cells = sparse.coo_array(self.columns(frame))
-        places = cells.row.astype(np.intp) * features + self.sources[cells.col]
+        places = cells.row.astype(np.intp) * features + self.sources[cells.col] % features
         by_feature = sparse.csr_array(
             (cells.data.astype(float), (places, cells.col)), (rows * features, len(self.sources))
         )
@@ -78,13 +90,7 @@ class Additive:
         """From (..., margins) to each class's probability, or the one value."""
         if self.calibration and self.calibration.reads_margins:
             return self.calibration(margins)
-        links: dict[str, Any] = {
-            "identity": np.asarray,
-            "logistic": logistic,
-            "softmax": softmax,
-            "exp": np.exp,
-        }
-        responses = (self.link if callable(self.link) else links[self.link])(margins)
+        responses = self.link(margins) if callable(self.link) else apply_link(self.link, margins)
         if not self.is_classifier:
             return responses
         if self.calibration:

@@ -14,7 +14,7 @@ import pandas as pd
 
 from riskmon_core.errors import InputError
 from robustness.models.additive import Additive
-from robustness.models.calibration import Calibration, Link
+from robustness.models.calibration import Calibration, Link, apply_link
 from robustness.models.levels import RawLevels, match_levels
 from robustness.models.trees import Forest, ObliviousTrees
 
@@ -209,13 +209,6 @@ class TreeModel(Model):
 class TreeMember(NamedTuple):
     model: TreeModel
     calibration: Calibration | None
-
-
-def apply_link(link: Link | None, margins: np.ndarray) -> np.ndarray:
-    from scipy.special import expit, softmax
-
-    links = {"logistic": expit, "softmax": lambda m: softmax(m, axis=1), "exp": np.exp}
-    return links.get(link or "", np.asarray)(margins)
 
 
 def version_advice(saved_by: str | None) -> str:

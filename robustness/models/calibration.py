@@ -20,6 +20,11 @@ def softmax(margins: np.ndarray) -> np.ndarray:
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
+def apply_link(link: Link | None, margins: np.ndarray) -> np.ndarray:
+    links: dict[Any, Any] = {"logistic": logistic, "softmax": softmax, "exp": np.exp}
+    return links.get(link, np.asarray)(margins)
+
+
 def class_shares(scores: np.ndarray) -> np.ndarray:
     """Probabilities from the second class's alone, or from each class's score against the rest."""
     if scores.shape[-1] == 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ import pandas as pd
 
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
+from robustness.models.additive import Additive
 from robustness.models.base import Model, TreeModel
 from robustness.models.levels import RawLevels
 
@@ -55,6 +57,12 @@ class OffsetModel(Model):
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         return self.inner.predict_with_offset(frame.iloc[:, :-1], self._offsets(frame))
+
+    @cached_property
+    def additive(self) -> Sequence[Additive]:
+        members = self.inner.additive
+        is_linear = len(members) == 1 and not members[0].layers and len(members[0].bias) == 1
+        return [members[0].with_offset()] if is_linear else ()
 
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         assert isinstance(self.inner, TreeModel)

@@ -74,7 +74,7 @@ def _additive(
         projection.sources,
         np.ascontiguousarray(projection.matrix @ weights),
         projection.origin @ weights + bias,
-        _link(last),
+        link_of(last),
         hasattr(last, "classes_"),
         "relu" if getattr(last, "activation", "relu") == "relu" else "logistic",
         tuple(layers[1:]),
@@ -107,7 +107,7 @@ def _tanh_as_logistic(layers: list[Layer]) -> list[Layer]:
     return [*((2 * weights, 2 * bias) for weights, bias in layers[:-1]), layers[-1]]
 
 
-def _link(last: Any) -> Link:
+def link_of(last: Any) -> Link:
     if hasattr(last, "out_activation_"):
         return last.out_activation_
     if hasattr(last, "classes_"):

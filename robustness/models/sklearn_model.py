@@ -15,15 +15,14 @@ from robustness.components.registry import MODELS
 from robustness.models.additive import Additive
 from robustness.models.base import (
     LastStep,
-    Link,
     Model,
     TreeMember,
     TreeModel,
     TreeShap,
-    apply_link,
     as_outputs,
     refuse_several_targets,
 )
+from robustness.models.calibration import Link, apply_link
 from robustness.models.columns import to_matrix
 from robustness.models.labels import UNLABELLED, class_indices
 from robustness.models.levels import RawLevels
@@ -255,17 +254,13 @@ def _check_predicts(fitted: Any) -> None:
 
 
 def _linear_link(estimator: Any) -> Link | None:
-    from sklearn import linear_model
+    from sklearn.linear_model import LogisticRegression
 
-    if isinstance(estimator, linear_model.LogisticRegression):
-        return "logistic"
-    if isinstance(estimator, linear_model.PoissonRegressor | linear_model.GammaRegressor):
-        return "exp"
-    if isinstance(estimator, linear_model.TweedieRegressor):
-        is_log = estimator.link == "log" or (estimator.link == "auto" and estimator.power > 0)
-        return "exp" if is_log else "identity"
+    from robustness.models.sklearn_additive import link_of
+
     is_linear = type(estimator).__module__.startswith("sklearn.linear_model")
-    return "identity" if is_linear and not hasattr(estimator, "classes_") else None
+    is_known = isinstance(estimator, LogisticRegression) or not hasattr(estimator, "classes_")
+    return link_of(estimator) if is_linear and is_known else None
 
 
 def _stored_threshold(fitted: Any) -> float | None:

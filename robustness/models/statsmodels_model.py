@@ -1,7 +1,8 @@
 """The results of a statsmodels fit, from a formula or from a table."""
 
 import ast
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -10,7 +11,9 @@ import pandas as pd
 
 from riskmon_core.errors import InputError
 from robustness.components.registry import MODELS
+from robustness.models.additive import Additive
 from robustness.models.base import Model, as_outputs
+from robustness.models.calibration import Link
 from robustness.models.columns import plain_column, to_matrix
 from robustness.models.levels import as_known
 
@@ -59,6 +62,45 @@ class StatsmodelsModel(Model):
     def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
         return as_outputs(self.fitted.predict(self._exog(frame), offset=offsets), self)
 
+    @cached_property
+    def additive(self) -> Sequence[Additive]:
+        """A regression or a GLM, unless a term of its formula reads two features."""
+        model, weights = self.fitted.model, np.asarray(self.fitted.params, dtype=float)
+        link, sources = _link(model), self._sources()
+        if link is None or sources is None:
+            return ()
+        # Parameters of dispersion come last, and the first of several classes has none.
+        weights = weights.reshape(len(weights), -1)[: len(sources)]
+        if link == "softmax":
+            weights = np.insert(weights, 0, 0.0, axis=1)
+        bias = np.zeros(weights.shape[1])
+        return [Additive(self._design, sources, weights, bias, link, bool(self.classes))]
+
+    def _sources(self) -> np.ndarray | None:
+        """The feature behind each column of the design. A constant goes with the first."""
+        if not self._has_formula:
+            sources = np.arange(len(self._names))
+            return sources if self._constant is None else np.insert(sources, self._constant, 0)
+        model, found = self.fitted.model, []
+        for term, columns in _design_of(model).term_slices.items():
+            codes = (one.name() if hasattr(one, "name") else str(one) for one in term.factors)
+            read = {name for code in codes for name in _factor(code, model)[1]}
+            if len(read) > 1:
+                return None
+            found += [self._names.index(read.pop()) if read else 0] * (columns.stop - columns.start)
+        return np.array(found)
+
+    def _design(self, frame: pd.DataFrame) -> np.ndarray:
+        exog = self._exog(frame)
+        if not self._has_formula:
+            return exog
+        design = _design_of(self.fitted.model)
+        if hasattr(design, "factor_infos"):
+            from patsy import build_design_matrices
+
+            return np.asarray(build_design_matrices([design], exog, NA_action="raise")[0])
+        return np.asarray(design.get_model_matrix(exog, na_action="raise"), dtype=float)
+
     def _exog(self, frame: pd.DataFrame) -> Any:
         if self._has_formula:
             columns = (
@@ -71,8 +113,7 @@ class StatsmodelsModel(Model):
 
     def _read_formula(self, model: Any) -> list[str]:
         """The columns that the right-hand side reads, with the levels of those in `C(...)`."""
-        data = model.data
-        design = getattr(data, "model_spec", None) or data.design_info
+        design = _design_of(model)
         if hasattr(design, "factor_infos"):  # patsy
             factors = {one.name(): info.categories for one, info in design.factor_infos.items()}
         else:
@@ -80,16 +121,40 @@ class StatsmodelsModel(Model):
                 str(one): getattr(design.factor_contrasts.get(one), "levels", None)
                 for one in design.factors
             }
-        table = getattr(data, "frame", None)
         names: list[str] = []
         for code, levels in sorted(factors.items(), key=lambda item: model.formula.find(item[0])):
-            is_column = table is not None and code in table
-            tree = ast.Name(code) if is_column else ast.parse(code.strip(), mode="eval").body
-            read = [name for name in _variables(tree) if table is None or name in table]
+            tree, read = _factor(code, model)
             names += read
             if levels is not None and (name := _whole_column(tree)):
                 self._levels[name] = [as_known(level) for level in levels]
         return list(dict.fromkeys(names))
+
+
+def _design_of(model: Any) -> Any:
+    """What patsy or formulaic keeps of the formula."""
+    return getattr(model.data, "model_spec", None) or model.data.design_info
+
+
+def _factor(code: str, model: Any) -> tuple[ast.AST, list[str]]:
+    """A factor's expression, and the columns that it reads."""
+    table = getattr(model.data, "frame", None)
+    is_column = table is not None and code in table
+    tree = ast.Name(code) if is_column else ast.parse(code.strip(), mode="eval").body
+    return tree, [name for name in _variables(tree) if table is None or name in table]
+
+
+def _link(model: Any) -> Link | Callable[[np.ndarray], np.ndarray] | None:
+    """By exact class, since statsmodels derives its probit link from its logit link."""
+    from scipy.special import ndtr
+
+    kinds: dict[str, Any] = {"Logit": "logistic", "Probit": ndtr, "MNLogit": "softmax"}
+    if type(model).__name__ in ("GLM", "GEE"):
+        link = model.family.link
+        kinds |= {"Log": "exp", "Identity": "identity"}
+        return kinds.get(type(link).__name__, link.inverse)
+    kinds |= dict.fromkeys(("OLS", "WLS", "GLS", "RLM", "QuantReg"), "identity")
+    kinds |= dict.fromkeys(("Poisson", "NegativeBinomial", "NegativeBinomialP"), "exp")
+    return kinds.get(type(model).__name__)
 
 
 def _classes(model: Any) -> tuple[Any, ...]:

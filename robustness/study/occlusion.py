@@ -1,7 +1,10 @@
 """Asking the model about altered rows."""
 
+from contextlib import suppress
+
 import numpy as np
 
+from riskmon_core.errors import InputError
 from robustness.models import Predictor
 from robustness.study import additive_probes
 
@@ -21,7 +24,8 @@ def assess(predictor: Predictor, variants: np.ndarray) -> tuple[np.ndarray, np.n
         output, decided = predictor.assess(variants.reshape(-1, variants.shape[-1]))
         return output.reshape(shape), decisions if decided is None else decided.reshape(shape)
     if predictor.model.additive:
-        outputs, decisions, is_done = additive_probes.assess(predictor, variants)
+        with suppress(InputError):  # if the model refuses these rows too, it says so below
+            outputs, decisions, is_done = additive_probes.assess(predictor, variants)
     for position in np.flatnonzero(~is_done):
         group, end = variants[position], shape[1]
         while end > 1 and np.array_equal(group[end - 2], group[-1], equal_nan=True):
@@ -47,7 +51,8 @@ def knocked_out(
     by_row = np.broadcast_to(masks, (len(rows), *masks.shape[-2:]))
     outputs, is_done = np.empty((*by_row.shape[:2], len(donors))), np.zeros(len(rows), bool)
     if predictor.model.additive and len(rows):
-        outputs, is_done = additive_probes.knocked_out(predictor, rows, donors, masks)
+        with suppress(InputError):
+            outputs, is_done = additive_probes.knocked_out(predictor, rows, donors, masks)
     step, left = max(1, _CELLS_PER_ROW // donors.size), np.flatnonzero(~is_done)
     for start in range(0, len(left), ROWS_PER_BATCH):
         batch = left[start : start + ROWS_PER_BATCH]

@@ -1,7 +1,11 @@
 """Linear models and networks get shap's values from the terms of their first layer."""
 
+from functools import partial
+
 import numpy as np
 import pytest
+import statsmodels.api as sm
+import statsmodels.formula.api as smf
 from sklearn import linear_model, preprocessing
 from sklearn.base import clone
 from sklearn.calibration import CalibratedClassifierCV
@@ -218,3 +222,65 @@ def test_altered_rows_get_the_models_outputs_with_the_same_bits_in_any_batch(nam
         knocked_out(predictor, rows[4:5], donors, masks[4:5]), occluded[4:5]
     )
     np.testing.assert_array_equal(assess(predictor, mixed[4:5, :1])[0], outputs[4:5, :1])
+
+
+FORMULA = "y ~ x0 + I(x0**2) + np.tanh(x1) + x2 + x3 + C(c0) + c1"
+LINKS = sm.families.links
+
+
+def binomial(link):
+    return partial(smf.glm, family=sm.families.Binomial(link))
+
+
+@pytest.mark.parametrize(
+    ("fit", "formula", "classes", "path"),
+    [
+        (smf.logit, FORMULA, 2, "additive"),
+        (smf.logit, FORMULA + " + x1:c0", 2, "general"),
+        (smf.probit, FORMULA, 2, "additive"),
+        (binomial(LINKS.CLogLog()), FORMULA, 2, "additive"),
+        (binomial(LINKS.Cauchy()), FORMULA, 2, "additive"),
+        (smf.mnlogit, FORMULA, 3, "additive"),
+        (smf.ols, FORMULA + " - 1", 0, "additive"),
+        (smf.negativebinomial, FORMULA, 0, "additive"),
+        (partial(smf.glm, family=sm.families.Poisson(LINKS.Sqrt())), FORMULA, 0, "additive"),
+    ],
+)
+@pytest.mark.filterwarnings("ignore")
+def test_statsmodels_formulas(fit, formula, classes, path):
+    table, score = random_table(9, 4, 2)
+    score = score + np.random.default_rng(0).normal(size=len(score)) * 3
+    y = classes_of(score, classes) if classes else np.rint(5 * np.exp(score / 6))
+    results = fit(formula, table.assign(y=y)).fit(disp=0)
+    rows, background = table[-3:], table[:12]
+
+    ours = explain(results, rows, background, target_class=classes - 1 if classes else None)
+
+    def predict(frame):
+        frame = frame.astype(table.dtypes)
+        return np.reshape(results.predict(frame), (len(frame), -1))[:, -1]
+
+    assert ours.path == path
+    names = ours.feature_names
+    assert_close(ours.values, shap_values(predict, rows[names], background[names])[0])
+
+
+@pytest.mark.parametrize("library", ["statsmodels", "scikit-learn"])
+def test_an_offset_is_one_more_term(library):
+    table, score = random_table(10, 4)
+    counts, exposure = np.rint(np.exp(score / 2)), np.log(np.linspace(0.2, 3, len(table)))
+    if library == "statsmodels":
+        model = sm.GLM(counts, sm.add_constant(table), sm.families.Poisson(), exposure).fit()
+        weights = model.params.to_numpy()
+    else:
+        model = linear_model.PoissonRegressor().fit(table, counts)
+        weights = np.append(model.intercept_, model.coef_)
+    table["exposure"] = exposure
+
+    ours = explain(model, table[-3:], table[:12], offset_column="exposure")
+
+    def predict(frame):
+        return np.exp(weights[0] + frame.to_numpy() @ np.append(weights[1:], 1))
+
+    assert ours.path == "additive"
+    assert_close(ours.values, shap_values(predict, table[-3:], table[:12])[0])

@@ -4,6 +4,7 @@
 units). Whatever could round differently in another batch is done row by row.
 """
 
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ MAX_DOUBLE_OUTSIDE = 700.0
 DONORS_A_SUM = 34
 """So few single-precision numbers add up to within 1e-7, and their table stays in the cache."""
 GRID_CELLS = 4096
+TRACED_MARGIN, TRACED_KNOTS, MAX_TRACE_ERROR = 20.0, 1 << 16, 5e-8
 
 
 class Means:
@@ -157,9 +159,10 @@ class IsotonicMeans(Means):
     @staticmethod
     def _gridded(curve: Isotonic) -> tuple[Any, ...]:
         knots, heights = curve.knots, curve.heights
-        scale = GRID_CELLS / (knots[-1] - knots[0] or 1.0)
+        size = max(GRID_CELLS, len(knots))
+        scale = size / (knots[-1] - knots[0] or 1.0)
         cells = ((knots - knots[0]) * scale).astype(np.intp)
-        starts = (np.searchsorted(cells, np.arange(GRID_CELLS + 1)) - 1).clip(0).astype(np.uint32)
+        starts = (np.searchsorted(cells, np.arange(size + 1)) - 1).clip(0).astype(np.uint32)
         slopes = np.append(np.diff(heights) / np.diff(knots), 0.0)
         return np.append(knots, np.finfo(float).max), heights, slopes, starts, scale
 
@@ -234,8 +237,20 @@ def means_for(member: Additive, target: int, donors: np.ndarray) -> Means:
         if curves and calibration.reads_margins:
             return IsotonicMeans(member, target, curves)
         return Means(member, target)
-    kinds: dict[Any, type[Means]] = {"identity": IdentityMeans, "exp": ExponentialMeans}
+    if callable(member.link):
+        curve = _traced(member.link) if member.is_classifier else None
+        return IsotonicMeans(member, target, [curve]) if curve else Means(member, target)
+    kinds: dict[str, type[Means]] = {"identity": IdentityMeans, "exp": ExponentialMeans}
     if member.is_classifier:
         is_binary = len(member.bias) == 1
         kinds = {"softmax": OddsMeans, "logistic": OddsMeans if is_binary else OneAgainstRestMeans}
     return kinds.get(member.link, Means)(member, target)
+
+
+def _traced(link: Callable[[np.ndarray], np.ndarray]) -> Isotonic | None:
+    """A link such as the probit as a curve through many knots, if that is as good as the link."""
+    knots = np.linspace(-TRACED_MARGIN, TRACED_MARGIN, TRACED_KNOTS)
+    between = np.concatenate([(knots[1:] + knots[:-1]) / 2, knots[[0, -1]] * 10])
+    with np.errstate(all="ignore"):
+        curve = Isotonic(knots, link(knots))
+        return curve if np.abs(curve(between) - link(between)).max() < MAX_TRACE_ERROR else None

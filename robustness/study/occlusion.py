@@ -53,6 +53,7 @@ def knocked_out(
     if predictor.model.additive and len(rows):
         with suppress(InputError):
             outputs, is_done = additive_probes.knocked_out(predictor, rows, donors, masks)
+            outputs = _rescaled(predictor, outputs, units)
     step, left = max(1, _CELLS_PER_ROW // donors.size), np.flatnonzero(~is_done)
     for start in range(0, len(left), ROWS_PER_BATCH):
         batch = left[start : start + ROWS_PER_BATCH]
@@ -83,10 +84,13 @@ def _in_units(predictor: Predictor, variants: np.ndarray, units: str | None) -> 
         if margins.shape[1] > 1:
             return margins[:, predictor.target]
         return -margins if model.classes and not predictor.target else margins
-    outputs = assess(predictor, variants)[0]
+    return _rescaled(predictor, assess(predictor, variants)[0], units)
+
+
+def _rescaled(predictor: Predictor, outputs: np.ndarray, units: str | None) -> np.ndarray:
     if units == "log-prediction":
         return np.log(np.maximum(outputs, np.finfo(float).tiny))
-    if not model.classes or units in (None, "probability"):
+    if not predictor.model.classes or units in (None, "probability"):
         return outputs
     outputs = np.clip(outputs, 1e-9, 1 - 1e-9)
     return np.log(outputs / (1 - outputs))

@@ -216,6 +216,8 @@ def test_altered_rows_get_the_models_outputs_with_the_same_bits_in_any_batch(nam
 
     assert additive_probes.knocked_out(predictor, rows, donors, masks)[1].all()
     np.testing.assert_allclose(occluded.ravel(), expected[:, 1], atol=1e-12)
+    log_odds = knocked_out(predictor, rows, donors, masks, "log-odds")
+    np.testing.assert_allclose(1 / (1 + np.exp(-log_odds)), occluded, atol=1e-8)
     np.testing.assert_allclose(outputs.ravel(), expected[:, 1], atol=1e-12)
     np.testing.assert_array_equal(decisions.ravel(), expected.argmax(axis=1))
     np.testing.assert_array_equal(

@@ -103,7 +103,7 @@ def _rows(lines: Sequence[str], separator: str) -> Any:
 
 
 def _check_is_text(lines: Sequence[str], what: str) -> None:
-    if not "".join(lines).strip():
+    if not "".join(lines).strip(SEPARATORS + '" \r\n'):
         raise InputError(f"Cannot read {what}: the file is empty.")
     if lines[0].startswith("```"):
         raise InputError(f"Cannot read {what}: it starts with a ``` code fence. Remove the fences.")

@@ -1,10 +1,12 @@
 """Partitions of the sample's rows: the groups of each protected class, and the days."""
 
 from dataclasses import dataclass
+from itertools import compress
 
 import numpy as np
 
 from monitors.data.buckets import interval_labels, is_mostly_unique
+from monitors.data.privacy import LEAST_ROWS, may_name
 from monitors.data.side import Side, levels_of
 from monitors.params import Params
 from monitors.stats.ordered import Ordered
@@ -22,7 +24,10 @@ class Groups:
     name: str
     labels: tuple[str, ...]
     rows: Coded
-    """The last code means that the group is unknown."""
+    """The last code means that the group is unknown, or too small to say anything about."""
+    withheld: tuple[str | None, ...] = ()
+    """The groups that are too small, with None for one that may not even be named."""
+    withheld_rows: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -51,7 +56,25 @@ def read_groups(field: Field, sample: Side, params: Params) -> Groups:
         names = [names[position] for position in level_order(names, field.kind)]
     code_of: dict[str | None, int] = {name: code for code, name in enumerate(names)}
     recode = np.array([code_of.get(label, len(names)) for label in labels], np.uint8)
-    return Groups(field.name, tuple(names), Coded(recode.take(rows.codes), len(names) + 1))
+    return _without_small_groups(field.name, names, Coded(recode.take(rows.codes), len(names) + 1))
+
+
+def _without_small_groups(name: str, labels: list[str], rows: Coded) -> Groups:
+    """No check ever sees them, so none can tell how their few people fared."""
+    sizes = tally(rows)[:-1]
+    is_small = sizes < LEAST_ROWS
+    if not is_small.any():
+        return Groups(name, tuple(labels), rows)
+    kept = tuple(compress(labels, ~is_small))
+    recode = np.append(np.where(is_small, len(kept), np.cumsum(~is_small) - 1), len(kept))
+    names = (label if may else None for label, may in zip(labels, may_name(sizes), strict=True))
+    return Groups(
+        name,
+        kept,
+        Coded(recode.astype(np.uint8).take(rows.codes), len(kept) + 1),
+        tuple(compress(names, is_small)),
+        tuple(np.flatnonzero(np.append(is_small, False).take(rows.codes)).tolist()),
+    )
 
 
 def _categorical_groups(field: Field, sample: Side) -> tuple[list[str | None], Coded]:

@@ -75,8 +75,9 @@ def read_outcomes(
         return Target(None), [Outcomes() for _ in sides]
 
     has_fractions = score is not None and _is_probability(score, scored)
-    labels, label_names = _read_classes(label, labelled, sides)
     decisions, decision_names = _read_classes(score, [] if has_fractions else scored, sides)
+    is_na_missing = "NA" not in decision_names
+    labels, label_names = _read_classes(label, labelled, sides, na_is_missing=is_na_missing)
     positive = label.positive_class_label if label else None
     if positive is None and score:
         positive = score.positive_class_label
@@ -199,7 +200,7 @@ def _holds_fractions(side: Side, score: Field) -> bool:
 
 
 def _read_classes(
-    field: Field | None, holders: list[Side], sides: Sequence[Side]
+    field: Field | None, holders: list[Side], sides: Sequence[Side], *, na_is_missing: bool = False
 ) -> tuple[list[Levels | None], list[str]]:
     """The column of each side that holds it, and the classes met on rows that count."""
     if not field or not holders:
@@ -210,6 +211,9 @@ def _read_classes(
         met[levels.codes] = True
     no_class = [label_of(value) for entry in field.special_values for value in entry.values]
     met[:-1] &= ~is_among(found[0].labels, no_class)
+    # Beside two classes, it is R's missing value from a writer that quotes nothing.
+    if na_is_missing and (met[:-1] & ~(is_na := is_among(found[0].labels, ["NA"]))).sum() == 2:
+        met[:-1] &= ~is_na
     names = found[0].labels.filter(met[:-1])[: MAX_CLASSES + 1].to_pylist()
     labels = pa.array(found[0].labels.to_pandas().where(met[:-1]), pa.string())
     by_side = {

@@ -9,6 +9,7 @@ from monitors.data.dataset import Dataset
 from monitors.data.design import PartSizes
 from monitors.data.draw import Draw
 from monitors.data.outcomes import Target
+from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.data.side import Size
 from monitors.data.strata import UNKNOWN
@@ -40,18 +41,19 @@ class Overview:
     draws: tuple[Draw, Draw]
     cluster_column: str | None
     segments: dict[str, tuple[str, ...]]
+    withheld_groups: dict[str, tuple[str | None, ...]]
 
     @property
     def whole(self) -> Scope:
         return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(), is_whole=True)
 
     def segment_scopes(self) -> Iterator[Scope]:
-        """Each level that the sample has, against the same level of the baseline."""
+        """Each level with more than a few people, against the same level of the baseline."""
         first = 0
         for name, labels in self.segments.items():
             for part, label in enumerate(labels, first):
                 baseline, sample = (sizes.sampling([part]) for sizes in self.sizes)
-                if sample.rows:
+                if sample.rows >= LEAST_ROWS:
                     yield Scope(baseline, sample, f"{name}={label}")
             first += len(labels) + 1
 
@@ -83,4 +85,5 @@ def take_overview(data: Dataset) -> Overview:
         (data.baseline.draw, data.sample.draw),
         data.cluster_column,
         {each.name: each.labels for each in data.segments},
+        {groups.name: groups.withheld for groups in data.groups},
     )

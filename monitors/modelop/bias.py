@@ -95,9 +95,14 @@ def aequitas_tests(counted: Counted) -> tuple[dict[str, Any], dict[str, Any]]:
 
         rates = group_rates(counts.weights[present], positive, has_labels)
         compared = disparities(rates, references)
-        tests += _tests(name, groups, groups[references[0]], compared[0], rates)
+        # A group that is too small keeps its rows and keys, without a figure.
+        listed = groups + list(filter(None, overview.withheld_groups[name]))
+        blank = (0, len(listed) - len(groups))
+        rates = np.pad(rates, (blank, (0, 0)), constant_values=np.nan)
+        compared = np.pad(compared, ((0, 0), blank, (0, 0)), constant_values=np.nan)
+        tests += _tests(name, listed, groups[references[0]], compared[0], rates)
         for reference, table in zip(references, compared, strict=True):
-            for group, (ppr, pprev, *_) in zip(groups, table, strict=True):
+            for group, (ppr, pprev, *_) in zip(listed, table, strict=True):
                 key = f"ref_{groups[reference]}_{name}_{group}"
                 parities[f"{key}_statistical_parity"] = rounded(ppr)
                 flat |= {

@@ -73,3 +73,11 @@ def test_counts_beside_decimal_predictions_are_a_regression(tmp_path):
     done = command("run", "--baseline", file, "--sample", file, "--label=label", "--score=score")
     expected = r2_score(rows.label, rows.score)
     assert json.loads(done.stdout)["r2_score"] == pytest.approx(expected, abs=1e-4)
+
+
+def test_na_beside_two_classes_is_no_label():
+    rows = loans(300)
+    words = rows[["score", "label"]].map({0: "good", 1: "bad"}.get)
+    words.loc[:99, "label"] = "NA"
+    result = run(rows.assign(**words), label={"positiveClassLabel": "bad"})
+    assert result["accuracy"] == pytest.approx((rows.score == rows.label)[100:].mean(), abs=1e-4)

@@ -129,7 +129,6 @@ def test_a_tiny_group_is_withheld():
     baseline, sample = pair()
     sample.loc[0, ["group", "date"]] = "alone", "2026-03-20"
     result = run(baseline, sample)
-    assert any("% for group=alone" in finding["message"] for finding in result["findings"])
     page = page_for(result)
     assert "group=alone" not in page.text()
     assert {tuple(row[1:3]) for row in page.rows("bias", "alone")} == {

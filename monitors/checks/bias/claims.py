@@ -8,6 +8,7 @@ from monitors.checks.bias.comparisons import calibration_claims, error_claims, s
 from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, count_groups
 from monitors.checks.bias.rates import ERROR_RATES, GroupTable
 from monitors.checks.check import Counted
+from monitors.data import privacy
 from monitors.data.outcomes import Target
 from monitors.data.overview import Overview
 from monitors.data.scope import Scope
@@ -38,6 +39,14 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
             compared.add(counts.classes[0])
             yield from calibration_claims(table)
             yield from _untested(table, overview, scope)
+    for name, withheld in overview.withheld_groups.items() if scope.is_whole else ():
+        if withheld:
+            which = listing(withheld) if all(withheld) else f"{len(withheld)} groups"
+            reason = (
+                f"{name} has under {privacy.LEAST_ROWS} rows for {which}, "
+                "so any figure would tell of single people"
+            )
+            yield not_assessed(CHECK, 0, reason, name, "small_groups", "detail")
     for field in overview.roles.protected:
         # A segment of one group, when the segments are the groups, has nobody to compare.
         if field.name not in compared and (scope.is_whole or field.name not in overview.segments):
@@ -51,7 +60,7 @@ def _why_not(name: str, target: Target) -> str:
         return "fairness is tested for classifiers only"
     if target.task == "multiclass" and target.favourable is None:
         return "with more than two classes, fairness needs favourable_label"
-    return f"{name} has fewer than two groups with a score"
+    return f"{name} has fewer than two groups of {privacy.LEAST_ROWS} rows with a score"
 
 
 def _untested(table: GroupTable, overview: Overview, scope: Scope) -> Iterator[Note]:
@@ -73,8 +82,8 @@ def _untested(table: GroupTable, overview: Overview, scope: Scope) -> Iterator[N
     declared = overview.params.reference_groups.get(name)
     if scope.is_whole and declared is not None and table.declared is None:
         message = (
-            f"The reference group {label_of(declared)!r} has no scored row, so the group with the "
-            f"highest rate of {listing(labels)} is assumed in its place."
+            f"The reference group {label_of(declared)!r} has too few scored rows, so the group "
+            f"with the highest rate of {listing(labels)} is assumed in its place."
         )
         yield Note(CHECK, name, "assumption", "warn", 0, message)
     # Labels that are merely late hold nothing back, but labels that one group never gets do.

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, GroupCounts
+from monitors.data import privacy
 from monitors.data.overview import Overview
 from monitors.stats.classification import is_censored
 from monitors.stats.intervals import Share, divide
@@ -16,11 +17,11 @@ ERROR_RATES = {"fpr": "false positive rate", "fnr": "false negative rate"}
 
 
 class GroupTable:
-    """Only the groups that have scored rows in the scope."""
+    """Only the groups whose scored rows in the scope are too many to tell of single people."""
 
     def __init__(self, counted: GroupCounts, side: Sampling, overview: Overview) -> None:
         counts = counted.counts[0] if len(counted.classes) > 1 else side.total(counted.counts)
-        self.present = np.flatnonzero(counts[0, ..., ROWS].any(axis=(1, 2)))
+        self.present = np.flatnonzero(counts[0, ..., ROWS].sum(axis=(1, 2)) >= privacy.LEAST_ROWS)
         self.counted, self.side, self.target = counted, side, overview.target
         self.counts = counts[:, self.present]
         self.names = [counted.name(group) for group in self.present.tolist()]

@@ -14,7 +14,7 @@ from monitors.stored.rounding import rounded
 
 
 class GroupRates(Part):
-    """Each rate has its 95% interval and its own denominator."""
+    """Each rate has its 95% interval and its own denominator. A group under 5 rows has none."""
 
     protected_class: str
     group: str
@@ -46,13 +46,19 @@ def summarise(counted: Counted) -> BiasResult:
         for counts in counted.of(count_groups)
         if len(counts.classes) == 1
     ]
-    rates = [row for table in tables if table.names for row in _rows(table)]
+    rates = [
+        row
+        for table in tables
+        if table.names
+        for row in _rows(table, overview.withheld_groups[table.counted.classes[0]])
+    ]
     return BiasResult(group_rates=rates) if rates else BiasResult()
 
 
-def _rows(table: GroupTable) -> Iterator[GroupRates]:
+def _rows(table: GroupTable, withheld: tuple[str | None, ...]) -> Iterator[GroupRates]:
     target = table.target
     selected = (target.positive or 0) if table.favourable is None else table.favourable
+    selected_class = target.classes[selected if target.favourable is None else target.favourable]
     shares = {"selection_rate": table.selection_rates(selected)}
     for rate in ERROR_RATES if target.task == "binary" else ():
         shares[rate] = table.error_rates(rate) or Share(*[0 * shares["selection_rate"].n] * 2)
@@ -68,8 +74,14 @@ def _rows(table: GroupTable) -> Iterator[GroupRates]:
             protected_class=table.counted.classes[0],
             group=table.counted.groups[group][0],
             is_reference=bool(position == (highest if table.declared is None else table.declared)),
-            selected_class=target.classes[
-                selected if target.favourable is None else target.favourable
-            ],
+            selected_class=selected_class,
             **figures,
+        )
+    for name in filter(None, withheld):
+        yield GroupRates(
+            protected_class=table.counted.classes[0],
+            group=name,
+            is_reference=False,
+            selected_class=selected_class,
+            **{key: 0 if key.endswith("_n") else None for key in figures},
         )

@@ -59,7 +59,10 @@ def count_left_out(data: Dataset) -> list[LeftOutCounts]:
             found.append((score.name, "performance and bias", np.isnan(outcomes.predicted)))
     if (column := data.params.probability_column) and outcomes.probability is not None:
         found.append((column, "AUC, calibration and segments", np.isnan(outcomes.probability)))
-    found += [(g.name, "the bias tests of that class", _has_last_code(g.rows)) for g in data.groups]
+    for groups in data.groups:
+        is_unknown = _has_last_code(groups.rows)
+        is_unknown[list(groups.withheld_rows)] = False
+        found.append((groups.name, "the bias tests of that class", is_unknown))
     if date := data.roles.only("prediction_date"):
         undated = (
             _has_last_code(data.days.rows)

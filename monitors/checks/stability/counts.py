@@ -8,6 +8,7 @@ from monitors.data.bins.column import CellCounts, Column
 from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.outcomes import Target
+from monitors.data.privacy import LEAST_ROWS
 from monitors.stats.intervals import divide
 from monitors.stats.tally import Coded, tally
 
@@ -23,7 +24,7 @@ class ColumnCounts:
     is_ordinary: np.ndarray
     """By cell."""
     mean_scores: np.ndarray
-    """By coarse bucket and side."""
+    """By coarse bucket and side. NaN for a protected group of a few people."""
     n_pooled: int
     is_mostly_unique: bool
     n_values_searched: int
@@ -42,6 +43,9 @@ def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
     bins = column.bins
     sides = zip(bins.cells, data.sides, column.by_stratum, strict=True)
     means = [divide(*bins.coarse.collect(_score_sums(*side, data.target)).T) for side in sides]
+    if column.field.protected_class:
+        for side, cells in zip(means, bins.cells, strict=True):
+            side[bins.coarse.collect(tally(cells)) < LEAST_ROWS] = np.nan
     return ColumnCounts(
         column.counts,
         bins.coarse,

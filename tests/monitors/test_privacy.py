@@ -1,0 +1,58 @@
+"""Nothing that is said of groups may tell how a few people fared."""
+
+import json
+
+import numpy as np
+import pytest
+
+from tests.monitors.cases import feature, findings, loans, run
+
+PARAMS = {"probability_column": "p", "decision_threshold": 0.5, "segments": ["region"]}
+ALSO_A_PREDICTOR = {"sex": {"role": "predictor"}}
+
+
+def with_few(n_rows, fared, **columns):
+    rows = loans(900, 1).assign(day=np.resize(["2024-01-01", "2024-01-02"], 900))
+    few = {"label": fared, "score": fared, "p": 0.1 + 0.8 * fared, **columns}
+    rows.loc[: n_rows - 1, list(few)] = list(few.values())
+    return rows
+
+
+def about_groups(result):
+    keys = [key for key in result if key.lower().startswith(("bias", "ref_", "group_rates"))]
+    said = [found["message"] for found in findings(result, check="bias")]
+    buckets = feature(result, "sex")["stability_analysis_table"]
+    return {key: result[key] for key in keys}, said, buckets
+
+
+@pytest.mark.parametrize("reference", [{}, {"reference_groups": {"sex": "X"}}])
+@pytest.mark.parametrize(("n_rows", "is_hidden"), [(1, True), (4, True), (5, False)])
+def test_a_small_groups_outcomes_change_no_figure_of_any_group(n_rows, is_hidden, reference):
+    baseline = with_few(0, 0)
+    well, badly = (
+        run(baseline, with_few(n_rows, fared, sex="X"), PARAMS | reference, **ALSO_A_PREDICTOR)
+        for fared in (0, 1)
+    )
+    assert (about_groups(well) == about_groups(badly)) == is_hidden
+    assert bool(findings(well, measure="small_groups", status="not_assessed")) == is_hidden
+    (row,) = (row for row in well["group_rates"] if row["group"] == "X")
+    assert (row["selection_rate"] is None) == is_hidden
+    assert not findings(well, measure="left_out_share")
+
+
+def test_a_group_that_is_small_in_one_segment_is_not_judged_there():
+    sample = with_few(200, 1, sex="X", region="north")
+    sample.loc[:2, "region"] = "west"
+    sample.loc[3:5, "region"] = "Ann's farm"
+    result = run(with_few(0, 0), sample, PARAMS)
+    named = {found["segment"] for found in result["findings"] if "sex=X" in found["message"]}
+    assert named == {None, "region=north"}
+    assert "region=Ann's farm" not in json.dumps(result)
+
+
+def test_many_small_groups_are_counted_but_not_named():
+    rows = loans(900)
+    rows.loc[:11, "sex"] = [f"Person {number}" for number in range(12)]
+    result = run(rows)
+    assert "Person" not in json.dumps(result)
+    assert "12 groups" in findings(result, measure="small_groups")[0]["message"]

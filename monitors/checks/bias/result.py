@@ -77,11 +77,12 @@ def _rows(table: GroupTable, withheld: tuple[str | None, ...]) -> Iterator[Group
             selected_class=selected_class,
             **figures,
         )
+    blank: dict[str, Any] = {key: 0 if key.endswith("_n") else None for key in figures}
     for name in filter(None, withheld):
         yield GroupRates(
             protected_class=table.counted.classes[0],
             group=name,
             is_reference=False,
             selected_class=selected_class,
-            **{key: 0 if key.endswith("_n") else None for key in figures},
+            **blank,
         )

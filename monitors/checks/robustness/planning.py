@@ -6,9 +6,16 @@ from typing import Any
 from monitors.checks.robustness.reading import LOGGED, Reading
 from monitors.data.overview import Overview
 from robustness.components.plan import StudyPlan, plan_study
-from robustness.components.registry import METRICS
+from robustness.components.registry import METRICS, PERTURBATIONS
 from robustness.components.settings import ExplainerBlock, MetricBlock, MonitorRobustness
+from robustness.engine import Engine
+from robustness.explainers.kernel_shap import KernelSHAP
+from robustness.explainers.kernel_shap.coalitions import sample_size
 from robustness.models import Model
+
+MAX_COST = 5e6
+"""Of one explanation. The default study has about 6,000, which this keeps near half a minute."""
+FEWEST_COALITIONS, COALITIONS_A_FEATURE = 512, 16
 
 Audits = Mapping[str, dict[str, Any]]
 """Parameters by metric."""
@@ -32,6 +39,27 @@ def plan(model: Model, settings: MonitorRobustness, audits: Audits) -> StudyPlan
         settings.sample_size,
         settings.random_seed,
     )
+
+
+def reduced(settings: MonitorRobustness, engine: Engine) -> MonitorRobustness | None:
+    """The default study cut down to what the findings need, if its explanations are costly.
+
+    The findings' intervals come from the rows, and the noise between seeds from the background,
+    so both stay. Only the small perturbation feeds a finding. What the user has set also stays.
+    """
+    default = next(iter(engine.worker.explainers.values()))
+    if settings.explainers or not isinstance(default, KernelSHAP) or default.cost <= MAX_COST:
+        return None
+    features = len(engine.study.profile.names)
+    count = max(FEWEST_COALITIONS, COALITIONS_A_FEATURE * features)
+    params = {"n_samples": count} if count < sample_size(features, None) else {}
+    changes: dict[str, Any] = {"explainers": [ExplainerBlock(method="KernelSHAP", params=params)]}
+    if "perturbations" not in settings.model_fields_set:
+        changes["perturbations"] = [
+            block.model_copy(update={"n_perturbations": 1 + PERTURBATIONS.get(block.name).is_small})
+            for block in settings.perturbations
+        ]
+    return settings.model_copy(update=changes)
 
 
 def standard_audits(settings: MonitorRobustness, overview: Overview, reading: Reading) -> Audits:

@@ -43,7 +43,7 @@ def run_study(workshop: Workshop) -> Studied | None:
     if model is None or settings is False:
         return None
     workshop.progress("Reading the model", 0, 1)
-    from monitors.checks.robustness.planning import plan, standard_audits
+    from monitors.checks.robustness.planning import plan, reduced, standard_audits
     from monitors.checks.robustness.reading import Request, read_study
     from robustness.components.plugins import load_plugins
     from robustness.engine import Engine
@@ -58,9 +58,14 @@ def run_study(workshop: Workshop) -> Studied | None:
     [(_, reading)] = executor.run(read_study, inputs, [Request(loaded, settings, columns)])
 
     study = reading.study
-    engine = Engine(study, plan(loaded, settings, standard_audits(settings, overview, reading)))
+    audits = standard_audits(settings, overview, reading)
+    engine = Engine(study, plan(loaded, settings, audits))
+    if lighter := reduced(settings, engine):
+        engine = Engine(study, plan(loaded, lighter, audits))
     workshop.progress("Reading the model", 1, 1)
     results = engine.run(executor, partial(workshop.progress, "Explanations"))
+    for result in results.values() if lighter else ():
+        result["explainer"]["work"] = "reduced"
     about = describe_model(study.predictor) | {
         "sha256": file_sha256(Path(model)) if isinstance(model, str | os.PathLike) else None,
         "random_seed": study.seed,

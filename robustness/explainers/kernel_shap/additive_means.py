@@ -27,11 +27,14 @@ class Means:
 
     slab_cells = 1 << 18
     cell_bytes = 8
+    cost_a_unit = 20.0
     reach = np.inf
     """A row with a larger `u` is left to this class."""
 
     def __init__(self, member: Additive, target: int) -> None:
         self.member, self.target = member, target
+        self.cost = self.cost_a_unit * len(member.bias)
+        """Of one mixed row, as `Evaluator.cost` counts."""
 
     def table(self, outside: np.ndarray) -> Any:
         """What `__call__` needs of the slab. None leaves the slab to this class."""
@@ -48,6 +51,8 @@ class Means:
 
 
 class IdentityMeans(Means):
+    cost_a_unit = 0.0
+
     def table(self, outside: np.ndarray) -> np.ndarray:
         return outside[..., 0].mean(axis=1)
 
@@ -57,6 +62,8 @@ class IdentityMeans(Means):
 
 class ExponentialMeans(Means):
     """The mean of exp(u + V) is exp(u + log mean exp V)."""
+
+    cost_a_unit = 0.0
 
     def table(self, outside: np.ndarray) -> np.ndarray:
         most = outside[..., 0].max(axis=1)
@@ -74,6 +81,7 @@ class OddsMeans(Means):
     """
 
     cell_bytes = 4
+    cost_a_unit = 1.0
 
     def __init__(self, member: Additive, target: int) -> None:
         super().__init__(member, target)
@@ -133,6 +141,8 @@ class OneAgainstRestMeans(OddsMeans):
 class IsotonicMeans(Means):
     """Margins under isotonic curves. An even grid says at which knot each search starts."""
 
+    cost_a_unit = 3.0
+
     def __init__(self, member: Additive, target: int, curves: list[Isotonic]) -> None:
         super().__init__(member, target)
         self._curves = list(map(self._gridded, curves))
@@ -186,6 +196,11 @@ class NetworkMeans(Means):
             self.reach = self._cut - (MAX_OUTSIDE - MAX_INSIDE)
         self._layers = [(w.astype(self._dtype), b.astype(self._dtype)) for w, b in member.layers]
         self.cell_bytes = self._dtype.itemsize
+        units = sum(len(weights) for weights, _ in self._layers)
+        products = sum(weights.size for weights, _ in self._layers[:-1])
+        self.cost = self.cell_bytes * (
+            units * (0.05 if self._is_rectifier else 0.13) + products / 100
+        )
         self.slab_cells = 1 << (18 if len(self._layers) == 1 else 16)
 
     def table(self, outside: np.ndarray) -> np.ndarray:

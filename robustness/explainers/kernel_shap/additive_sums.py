@@ -20,6 +20,7 @@ MAX_TABLE_BYTES = 160 << 20
 """A larger `V` is made afresh, slab by slab, for each batch of rows."""
 BATCH_CELLS = 1 << 21
 BATCH_ROWS = 64
+COST_A_TERM = 0.05
 
 Terms = tuple[np.ndarray, ...]
 """A row's (features, units) in each member of the model."""
@@ -50,6 +51,8 @@ class AdditiveSums:
         )
         self._is_tabled = size <= MAX_TABLE_BYTES
         self.plan_bytes = size * self._is_tabled + 8 * coalitions * background.shape[1]
+        self.cost = coalitions * len(background) * sum(means.cost for means in self._means)
+        self.cost += coalitions * COST_A_TERM * sum(centre.size for centre in self._centres)
         cells = sum(centre.size for centre in self._centres)
         self.read_rows = max(1, BATCH_CELLS // cells)
         self.batch_rows = max(1, min(BATCH_ROWS, BATCH_CELLS // coalitions))

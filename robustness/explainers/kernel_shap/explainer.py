@@ -138,6 +138,11 @@ class KernelSHAP(Explainer):
         return values[kinds]
 
     @property
+    def cost(self) -> float:
+        """Of one explanation on the path that runs, in nominal nanoseconds."""
+        return self._evaluator.cost
+
+    @property
     def _asked(self) -> int | None:
         return None if self.params.n_samples == "auto" else self.params.n_samples
 

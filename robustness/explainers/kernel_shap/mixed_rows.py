@@ -32,6 +32,7 @@ class MixedRows:
     """
 
     plan_bytes = 1
+    cost = np.inf  # nothing is known of the model
 
     def __init__(
         self,

@@ -20,6 +20,8 @@ class Evaluator(Protocol):
 
     path: str
     plan_bytes: int
+    cost: float
+    """Of one explanation, in nominal nanoseconds: a fixed estimate from sizes, never a timing."""
 
     def read(self, rows: np.ndarray) -> Iterator[Any]:
         """Each row in the form that `evaluate` takes."""

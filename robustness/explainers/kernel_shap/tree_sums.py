@@ -16,6 +16,7 @@ from robustness.models.trees import Forest, ObliviousTrees
 
 MAX_LEAF = 1e30
 MAX_MARGINS = 50_000_000
+COST_A_NODE = 200.0
 READ_CELLS = 1 << 20
 
 Ensembles = dict[int, Forest | ObliviousTrees]
@@ -48,6 +49,7 @@ class _Member:
         self._margins = list(ensembles)
         reaches = [trees.reach() for trees in ensembles.values()]
         self.trees = sum(map(len, reaches))
+        self.nodes = sum(trees.value.size for trees in ensembles.values())
         self._fixed = FixedPoint.covering(
             max(reach.sum() for reach in reaches), len(reaches[0]), self._outputs.steepness
         )
@@ -106,6 +108,7 @@ class TreeSums:
         self._members, self._donors = members, donors
         self.path = members[0].engines[0].path
         self.plan_bytes = 4 * coalitions * sum(member.trees for member in members)
+        self.cost = COST_A_NODE * sum(member.nodes for member in members)
 
     def read(self, rows: np.ndarray) -> Iterator[Any]:
         return zip(*(member.read(rows) for member in self._members), strict=True)

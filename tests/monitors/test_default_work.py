@@ -1,0 +1,54 @@
+"""A costly model's default study is cut down by a fixed rule, and the result says so."""
+
+import pytest
+from sklearn.linear_model import LogisticRegression
+from sklearn.naive_bayes import GaussianNB
+from sklearn.neural_network import MLPClassifier
+
+import monitors
+from monitors.report import render_report
+from tests.robustness.references import classes_of, random_table
+
+TABLE, SCORE = random_table(0, 12, rows=400)
+LABELS = classes_of(SCORE)
+ROLES = dict.fromkeys(TABLE, "predictor") | {"label": "label", "score": "score"}
+SCHEMA = {
+    "type": "record",
+    "name": "rows",
+    "fields": [{"name": name, "type": "double", "role": role} for name, role in ROLES.items()],
+}
+FULL = (None, "auto", [10, 10, 10])
+NOISE = [{"name": "LocalGaussianNoise", "n_perturbations": 3}]
+
+
+def run(model, **settings):
+    model.fit(TABLE, LABELS)
+    table = TABLE.assign(label=LABELS, score=model.predict_proba(TABLE)[:, 1])
+    drift = {"name": "AttributionDrift", "params": {"n_rows": 2}}
+    params = {"robustness": {"sample_size": 2, "metrics": [drift], **settings}}
+    return monitors.run(table[:20], table[200:], SCHEMA, model, params, workers=1)
+
+
+@pytest.mark.parametrize(
+    ("model", "settings", "expected"),
+    [
+        (LogisticRegression(), {}, FULL),
+        (MLPClassifier((200, 50), max_iter=2, random_state=0), {}, ("reduced", 512, [2, 1, 1])),
+        (GaussianNB(), {}, ("reduced", 512, [2, 1, 1])),
+        (GaussianNB(), {"perturbations": NOISE}, ("reduced", 512, [3])),
+        (GaussianNB(), {"explainers": ["KernelSHAP"]}, FULL),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_only_defaults_are_reduced_and_only_for_a_costly_model(model, settings, expected):
+    tests = run(model, **settings)["robustness"]
+
+    explainer = tests[0]["explainer"]
+    neighbours = [test["perturbation"]["n_perturbations"] for test in tests]
+    assert (explainer.get("work"), explainer["n_samples"], neighbours) == expected
+    assert explainer["background_size"] == 20 and tests[0]["n_rows"] == 2
+
+
+def test_the_report_says_that_the_work_was_reduced():
+    assert "Reduced work" in render_report(run(GaussianNB()))
+    assert "Reduced work" not in render_report(run(LogisticRegression()))

@@ -55,16 +55,17 @@ class ChunkWorker:
 
     def _batch(self, chunk: Chunk, part: slice) -> list[Columns]:
         explainer, features = self.explainers[chunk.explainer], chunk.features[part]
-        explained = again = explain_rows(explainer, features)
-        if explainer.is_random:
-            again = explain_rows(self.reseeded[chunk.explainer], features)
+        again = None
+        if explainer.is_random:  # first, so that its working memory is free before the next
+            again = explain_rows(self.reseeded[chunk.explainer], features).values
+        explained = explain_rows(explainer, features)
         rows = Rows(
             chunk.ids[part],
             features,
             chunk.outputs[part],
             chunk.decisions[part],
             np.ascontiguousarray(explained.values, float),
-            np.ascontiguousarray(again.values, float),
+            np.ascontiguousarray(explained.values if again is None else again, float),
             explained.local_fit,
             explainer.describe()["units"],
         )

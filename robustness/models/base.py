@@ -98,6 +98,7 @@ class Model:
         """The model in two parts, if it starts with steps that transform each feature apart."""
         return None
 
+    @property
     def tree_members(self) -> "list[TreeMember]":
         """The models of trees whose mean this one predicts, if it is such a mean."""
         return []
@@ -169,6 +170,7 @@ class TreeModel(Model):
     margin_scale = 1.0
     """A margin over the library's own raw score."""
 
+    @property
     def tree_members(self) -> "list[TreeMember]":
         return [TreeMember(self, None)] if self.has_trees and self.link else []
 

@@ -138,11 +138,12 @@ class ScikitLearnModel(TreeModel):
         last = ScikitLearnModel(self._last)
         return LastStep(lambda frame: to_matrix(self._transform(frame), {}), self._sources, last)
 
+    @cached_property
     def tree_members(self) -> list[TreeMember]:
         from robustness.models.sklearn_steps import input_sources, members
 
         if self.has_trees:
-            return super().tree_members()
+            return super().tree_members
         found = []
         for steps, last, calibration in members(self.fitted):
             fold = copy(self)

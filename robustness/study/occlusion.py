@@ -20,7 +20,7 @@ def assess(predictor: Predictor, variants: np.ndarray) -> tuple[np.ndarray, np.n
     """
     shape = variants.shape[:2]
     outputs, decisions, is_done = np.empty(shape), np.zeros(shape, int), np.zeros(shape[0], bool)
-    if predictor.model.has_trees or not variants.size:
+    if predictor.model.has_trees or predictor.model.tree_members or not variants.size:
         output, decided = predictor.assess(variants.reshape(-1, variants.shape[-1]))
         return output.reshape(shape), decisions if decided is None else decided.reshape(shape)
     if predictor.model.additive:

@@ -26,7 +26,7 @@ from robustness.features import row_hashes
 
 MAX_MIXED_ROWS = 25_000_000
 MAX_MASK_CELLS = 25_000_000
-KEPT_WORK_BYTES = 128 << 20
+KEPT_WORK_BYTES = 288 << 20
 KEPT_PLANS = 32
 KEPT_PLAN_BYTES = 256 << 20
 
@@ -159,7 +159,7 @@ class KernelSHAP(Explainer):
                 sums = AdditiveSums(predictor, background, count)
                 if reproduces(sums, predictor, background):
                     return sums
-        if members := predictor.model.tree_members():
+        if members := predictor.model.tree_members:
             from robustness.explainers.kernel_shap.tree_sums import checked_tree_sums
 
             with suppress(LookupError, ValueError):

@@ -1,4 +1,7 @@
 PYTHON ?= python3
+# shapiq 1.8 and XGBoost 3.4 need Python 3.12. Without one, `make bench` leaves out their two rows.
+PEER_PYTHON ?= $(shell command -v python3.13 || command -v python3.12)
+TREE_PEERS := $(if $(PEER_PYTHON),.venv-tree-peers)
 BIN := .venv/bin
 
 .PHONY: setup demo test lint bench simulate
@@ -28,10 +31,19 @@ lint: setup
 	.venv-evidently/bin/python -m pip install --quiet evidently==0.7.23 "pandas<3" pyarrow
 	touch $@
 
-bench: setup .venv-evidently/.ready
+# The forest reaches shapiq as a pickle, so its scikit-learn must be ours.
+.venv-tree-peers/.ready: .venv/.ready
+	$(PEER_PYTHON) -m venv .venv-tree-peers
+	.venv-tree-peers/bin/python -m pip install --quiet shapiq==1.8.0 \
+		$(if $(filter Darwin,$(shell uname)),xgboost,xgboost-cpu)==3.4.1 \
+		$$($(BIN)/python -m pip freeze | grep '^scikit-learn==')
+	touch $@
+
+bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.standard_tests --evidently .venv-evidently/bin/python
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.explainers
+	$(BIN)/python -m benchmarks.trees $(TREE_PEERS:%=--peers %/bin/python)
 	$(BIN)/python -m benchmarks.experiment
 
 simulate: setup

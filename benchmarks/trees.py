@@ -189,6 +189,8 @@ def main() -> None:
     def is_wanted(name: str) -> bool:
         return any(part in name for part in given.filters)
 
+    if not given.peers:
+        print("The rows for shapiq and XGBoost are left out, as no --peers is given.\n")
     with TemporaryDirectory() as root, threadpool_limits(1):
         print("| Work | Against | Rows | Peer, ms a row | Ours, s | Times faster | Must; aim |")
         print("|---|---|--:|--:|--:|--:|--:|")

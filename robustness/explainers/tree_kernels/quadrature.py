@@ -11,6 +11,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.polynomial.legendre import leggauss
 
+from riskmon_core.progress import advance
 from robustness.explainers.tree_kernels.lanes import (
     ROWS,
     kernel,
@@ -24,7 +25,8 @@ from robustness.explainers.tree_kernels.traversal import NUMERICAL, ROOT_SLOT, T
 from robustness.models.trees import Forest
 
 ROWS_AT_ONCE = 1024
-# Python sees Ctrl+C only between calls of a kernel. With the rows above, one takes under a second.
+CELLS_AT_ONCE = 1 << 20
+# A run can stop only between calls of a kernel. With the rows above, one takes under a second.
 NODES_AT_ONCE = 50_000
 
 
@@ -44,8 +46,9 @@ class QuadratureShap:
     def values(self, inputs: np.ndarray) -> np.ndarray:
         """(rows, columns + 1), with the base value last."""
         values = np.full((len(inputs), inputs.shape[1] + 1), self.base_value)
-        for start in range(0, len(inputs), ROWS_AT_ONCE):
-            batch = slice(start, start + ROWS_AT_ONCE)
+        step = min(ROWS_AT_ONCE, ROWS * (1 + CELLS_AT_ONCE // (ROWS * inputs.shape[1])))
+        for start in range(0, len(inputs), step):
+            batch = slice(start, start + step)
             values[batch, :-1] = self._batch(inputs[batch])
         return values
 
@@ -74,6 +77,7 @@ class QuadratureShap:
                 flows,
                 values,
             )
+            advance(0)
         return values.swapaxes(1, 2).reshape(-1, columns)[:rows]
 
 

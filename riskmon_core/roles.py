@@ -1,6 +1,7 @@
 """The role of each column, from ModelOp's extended Avro schema."""
 
 import os
+import re
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -131,6 +132,11 @@ def as_number(special_value: Scalar | None) -> float | None:
     try:
         return None if special_value is None else float(special_value)
     except (ValueError, OverflowError):
+        if re.fullmatch(r"[-+\u2212$ ]*\d[\d.,' ]*%?", str(special_value)):
+            raise InputError(
+                f"The special value {str(special_value)[:40]!r} is no plain number. "
+                "Write it with a decimal point, and without separators or units."
+            ) from None
         return None
 
 

@@ -72,6 +72,7 @@ KILOS = csv_with(x=["3 kg", "4 kg"])
         ({"table": CSV.encode("utf-16-le")}, "in UTF-8", {"table": CSV}),
         ({"table": csv_with(y=[1]).replace(",y", ",x")}, "Keep one", {"table": CSV}),
         ({**RECORDS, "tags": {}}, "role non_predictor", {"tags": {"role": "non_predictor"}}),
+        ({"x": {"specialValues": ["-9,999"]}}, "without sep", {"x": {"specialValues": ["-9999"]}}),
         ({"x": {"type": "doubel"}}, "Did you mean 'double'", {"x": {"type": "double"}}),
         *(
             ({"params": given}, advice, {"params": followed})

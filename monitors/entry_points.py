@@ -3,7 +3,7 @@
 import logging
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -13,11 +13,13 @@ from monitors.modelop.job import Job, read_job
 from monitors.params import read_params
 from monitors.pipeline import run_job
 from riskmon_core.documents import read_yaml
+from riskmon_core.drafting import draft_schema
 from riskmon_core.errors import InputError
+from riskmon_core.levels import label_of
 from riskmon_core.progress import Progress, silent
 from riskmon_core.progress_log import progress_lines
-from riskmon_core.roles import read_roles
-from riskmon_core.tables import Source
+from riskmon_core.roles import Scalar, read_roles
+from riskmon_core.tables import Source, open_tables
 
 log = logging.getLogger("riskmon")
 _MATPLOTLIB_FOLDER = "MPLCONFIGDIR"
@@ -31,6 +33,12 @@ def run(
     model: object = None,
     params: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     *,
+    label: str | None = None,
+    score: str | None = None,
+    protected: str | Sequence[str] = (),
+    date: str | None = None,
+    weight: str | None = None,
+    positive_label: Scalar | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -38,17 +46,35 @@ def run(
     """Test `sample` against `baseline`, and return the result.
 
     The tables are frames or paths, `schema` and `params` are dicts or paths, and `model` is a path
-    or a fitted object. `scheduler` is a Dask address. `progress` is called with the stage, the
-    steps done and the steps in all. Bad input raises `InputError`.
+    or a fitted object. In place of a schema, `label`, `score`, `protected`, `date` and `weight`
+    name columns. `scheduler` is a Dask address. `progress` is called with the stage, the steps
+    done and the steps in all. Bad input raises `InputError`.
     """
-    if schema is None:
-        raise InputError("No schema was given. `riskmon schema` drafts one from a data file.")
+    protected = [protected] if isinstance(protected, str) else list(protected or ())
+    named = [name for name in (label, score, *protected, date, weight) if name is not None]
+    if (schema is None) != bool(named) or (positive_label is not None and not named):
+        raise InputError("Give the roles in exactly one way: schema, or label and score.")
+    if wrong := [name for name in named if not isinstance(name, str)]:
+        raise InputError(
+            f"label, score, protected, date and weight take names of columns, and not a "
+            f"{type(wrong[0]).__name__}. Put the values in the tables, and give their name."
+        )
     given = (
         read_yaml(os.fspath(params), "the parameters")
         if isinstance(params, str | os.PathLike)
         else params
     )
-    job = Job(read_roles(schema), read_params(given))
+    checked = read_params(given)
+    if schema is None:
+        tables = open_tables({"the baseline": baseline, "the sample": sample}, named)
+        positive = None if positive_label is None else label_of(positive_label)
+        draft = draft_schema(tables, label, score, protected, positive, weight, date)
+        for guess in draft.guesses:
+            log.warning("Schema: %s", guess)
+        schema = draft.schema
+        if not scheduler:
+            baseline, sample = tables
+    job = Job(read_roles(schema), checked)
     return run_job(
         job,
         baseline,

@@ -21,6 +21,8 @@ Cuts = Annotated[list[float], Field(min_length=1, max_length=MAX_BUCKETS)]
 
 
 class Params(Settings):
+    model_name: Annotated[str, Field(max_length=200, coerce_numbers_to_str=True)] | None = None
+    """The report's title, and what `riskmon portfolio` groups results by."""
     reference_groups: dict[str, Scalar] = Field(default_factory=dict)
     """For each protected class, the group that the others are held against."""
     favourable_label: Scalar | None = None

@@ -190,6 +190,6 @@ def _positive_class(
             return {"positiveClassLabel": spelt}
     guesses.append(
         f"The positive class is not set: it could be {labels[0]!r} or {labels[1]!r}. "
-        "Name it with --positive-label."
+        "Name it with --positive-label, or positive_label in Python."
     )
     return {}

@@ -1,6 +1,6 @@
 """`riskmon run`."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -22,6 +22,7 @@ FAILING = ("fail", "warn", "inconclusive")
 @click.option("--job", "job_file", type=PATH, help="A ModelOp job, with its schema.")
 @click.option("--schema", "schema_file", type=PATH, help="An extended Avro schema.")
 @role_options
+@click.option("--name", metavar="TEXT", help="The model's name, which titles the report.")
 @click.option("--model", type=PATH, help="The model, whose explanations are then tested.")
 @trust_option
 @click.option("--params", "params_file", type=PATH, help="Parameters, in YAML.")
@@ -35,6 +36,7 @@ def run(
     sample: Path,
     job_file: Path | None,
     schema_file: Path | None,
+    name: str | None,
     model: Path | None,
     params_file: Path | None,
     out: Path | None,
@@ -71,6 +73,8 @@ def run(
     from riskmon_core.tables import open_tables
 
     params = read_yaml(params_file, "the parameters") if params_file else None
+    if name and isinstance(params or {}, Mapping):
+        params = {**(params or {}), "model_name": name}
     paths = {"the baseline": baseline, "the sample": sample}
     given = read_roles(schema_file) if schema_file else None
     # The tables are parsed while the rest is imported, which takes about as long.
@@ -96,7 +100,7 @@ def run(
     sources: Sequence[Any] = opening.result() if opening and not scheduler else [baseline, sample]
     folder = job_file.parent if job_file else Path()
     named = [job.params.model_file, *(asset.filename for asset in job.assets)]
-    check_outputs(outputs, [folder / name for name in named if name and "\0" not in name])
+    check_outputs(outputs, [folder / file for file in named if file and "\0" not in file])
 
     with progress_bars() as progress:
         result = run_job(

@@ -54,6 +54,24 @@ def test_column_names_stand_in_for_a_schema():
     assert result["auc"] == run(SAMPLE, params={"probability_column": "p"})["auc"]
 
 
+def test_python_names_the_columns_as_the_command_does():
+    frame = SAMPLE.assign(label=SAMPLE.label.map({0: "paid", 1: "lost"}), on="2026-03-01")
+    for name in ("baseline.csv", "sample.csv"):
+        frame.drop(columns="score").to_csv(name, index=False)
+    words = ("--label", "label", "--score", "p", "--protected", "sex", "--positive-label", "lost")
+    expected = json.loads(command("run", *FILES, *words, "--name", "Cards 2026").stdout)
+    roles = {"label": "label", "score": "p", "protected": "sex", "positive_label": "lost"}
+    params = {"model_name": "Cards 2026"}
+    assert monitors.run(*FILES[1::2], **roles, date="on", params=params) == expected
+    assert expected["provenance"]["model_name"] == "Cards 2026"
+    assert expected["provenance"]["roles"]["on"] == "prediction_date"
+    for wrong in ({}, {"schema": "schema.avsc", "label": "label"}):
+        with pytest.raises(monitors.InputError, match="exactly one way"):
+            monitors.run(SAMPLE, SAMPLE, **wrong)
+    with pytest.raises(monitors.InputError, match="names of columns, and not a Series"):
+        monitors.run(SAMPLE, SAMPLE, label=SAMPLE.label, score="p")
+
+
 def test_a_column_that_the_sample_leaves_empty_is_drafted_from_the_baseline():
     SAMPLE.assign(region=None, label=None).to_csv("sample.csv", index=False)
     result = json.loads(command("run", *FILES, "--label", "label", "--score", "score").stdout)

@@ -96,7 +96,7 @@ def run(
         if has_groups and not (model or checked.model_file):
             in_background(import_module, "aequitas.bias")
         tables = opening.result() if opening else ()
-        job = Job(given or read_roles(draft(tables, **roles)), checked)
+        job = Job(given or read_roles(draft(tables, **roles)), checked, is_drafted=not given)
     sources: Sequence[Any] = opening.result() if opening and not scheduler else [baseline, sample]
     folder = job_file.parent if job_file else Path()
     named = [job.params.model_file, *(asset.filename for asset in job.assets)]

@@ -3,7 +3,7 @@
 import threading
 from collections import Counter
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from riskmon_core.drafting import settle
 from riskmon_core.errors import InputError, listing, suggestion
 from riskmon_core.roles import Roles
 from riskmon_core.tables import Source, Table, open_tables
+
+if TYPE_CHECKING:
+    from robustness.models import Model
 
 
 @dataclass(frozen=True)
@@ -71,18 +74,18 @@ class Sources:
     """What a worker is sent. Given paths, it travels without any of the data."""
 
     def __init__(
-        self, baseline: Source, sample: Source, roles: Roles, params: Params, has_model: bool
+        self, baseline: Source, sample: Source, roles: Roles, params: Params, model: "Model | None"
     ) -> None:
         _check_names(roles, params)
         self.sources = (baseline, sample)
         self.roles = roles
         self.params = params
-        self.has_model = has_model
+        self.model = model
         self._lock = threading.Lock()
         self._opened: Dataset | InputError | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sources, (*self.sources, self.roles, self.params, self.has_model)
+        return Sources, (*self.sources, self.roles, self.params, self.model)
 
     def open(self) -> Dataset:
         with self._lock:
@@ -101,7 +104,7 @@ class Sources:
         _require_columns(self.roles, self.params, *tables)
         roles = settle(self.roles, tables)
         sides = [Side.of(table, roles.only("weight")) for table in tables]
-        target, outcomes = read_outcomes(roles, self.params, sides)
+        target, outcomes = read_outcomes(roles, self.params, sides, self.model)
         cluster_column = find_cluster_column(roles, self.params, tables)
         segments = tuple(
             read_segments(field, sides)
@@ -145,7 +148,7 @@ class Sources:
             days,
             absent,
             unparsed,
-            self.has_model,
+            self.model is not None,
             cluster_column,
             segments,
             expectation(sample.outcomes, sample.score_bins, sample.design, target),

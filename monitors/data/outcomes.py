@@ -2,13 +2,14 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from monitors.data.classes import Classes, settle_classes
+from monitors.data.model import stored_cut
 from monitors.data.side import Side, levels_of
 from monitors.params import Params
 from monitors.stats.classification import implied_cut
@@ -19,6 +20,9 @@ from riskmon_core.levels import Levels, label_of
 from riskmon_core.limits import MAX_CLASSES
 from riskmon_core.numbers import HUGE, parse_numbers
 from riskmon_core.roles import Field, Roles
+
+if TYPE_CHECKING:
+    from robustness.models import Model
 
 _PROBE_ROWS = 10_000
 _MOST_CODES = 10
@@ -36,7 +40,7 @@ class Target:
     score_is_number: bool = False
     """The score is a probability or a regression's output, whatever the schema says."""
     cut: float | None = None
-    cut_source: Literal["decision_threshold", "logged decisions", "assumed"] | None = None
+    cut_source: Literal["decision_threshold", "logged decisions", "model", "assumed"] | None = None
 
     @property
     def is_cut_assumed(self) -> bool:
@@ -58,7 +62,7 @@ class Outcomes:
 
 
 def read_outcomes(
-    roles: Roles, params: Params, sides: Sequence[Side]
+    roles: Roles, params: Params, sides: Sequence[Side], model: "Model | None"
 ) -> tuple[Target, list[Outcomes]]:
     label, score = roles.only("label"), roles.only("score")
     labelled = [side for side in sides if label and _has_values(side, label.name)]
@@ -108,7 +112,7 @@ def read_outcomes(
             for own, side in zip(outcomes, sides, strict=True)
         ]
     if column or (params.decision_threshold is not None and target.task == "binary"):
-        target = _with_cut(target, params, outcomes[-1])
+        target = _with_cut(target, params, outcomes[-1], model)
     return target, [_with_decisions(own, target) for own in outcomes]
 
 
@@ -245,7 +249,7 @@ def _with_probability(outcomes: Outcomes, side: Side, field: Field) -> Outcomes:
     return replace(outcomes, probability=probability)
 
 
-def _with_cut(target: Target, params: Params, sample: Outcomes) -> Target:
+def _with_cut(target: Target, params: Params, sample: Outcomes, model: "Model | None") -> Target:
     if params.decision_threshold is not None:
         return replace(target, cut=params.decision_threshold, cut_source="decision_threshold")
     if sample.decision is not None and sample.probability is not None:
@@ -253,6 +257,8 @@ def _with_cut(target: Target, params: Params, sample: Outcomes) -> Target:
         is_positive = sample.decision.codes[known] == target.positive
         if (cut := implied_cut(sample.probability[known], is_positive)) is not None:
             return replace(target, cut=cut, cut_source="logged decisions")
+    if (cut := stored_cut(model, target.classes[target.positive or 0])) is not None:
+        return replace(target, cut=cut, cut_source="model")
     return replace(target, cut=0.5, cut_source="assumed")
 
 

@@ -33,6 +33,8 @@ class Job:
     model_name: str = ""
     metadata: tuple[tuple[str, str], ...] = tuple((key, "") for key in METADATA_KEYS)
     assets: tuple[Asset, ...] = ()
+    is_drafted: bool = False
+    """Its roles were guessed from the data, so what the model declares wins over them."""
 
     def __post_init__(self) -> None:
         self.limits.validate()

@@ -62,7 +62,8 @@ class ScoreReproduction(Metric):
         ids = _by_output(study, logged, logged != UNLABELLED)
         missed = (logged != study.decisions)[ids]
         if not missed.any() and np.ptp(logged[ids]) == 0:
-            return self.not_measured("The logged decisions are all alike, so any model fits them.")
+            reason = "The logged decisions are all alike, so any model could reproduce them."
+            return self.not_measured(reason) | {f"{self.name}_compared": "decisions"}
         summary = _counts(missed) | {"compared": "decisions"}
         if missed.any():
             summary |= _stated(cause_in_decisions(study, ids, logged[ids]))

@@ -247,3 +247,92 @@ def test_a_model_of_categories_alone_has_no_small_change_to_audit():
 def test_a_model_whose_features_the_data_lacks(sample):
     with pytest.raises(InputError, match=r"no column 'D4'.*the model needs it"):
         run(sample.drop(columns="D4"), roles=schema(features=[n for n in FEATURES if n != "D4"]))
+
+
+FEW = {"sample_size": 10, "perturbations": ["LocalGaussianNoise"]}
+
+
+def test_instability_is_judged_as_measured_however_noisy_the_explainer(sample):
+    result = run(sample, explainers=[planted.RandomExplainer.name], **FEW | {"sample_size": 40})
+    values, judged = result["robustness"][0]["values"], finding(result, "excess_instability")
+    assert abs(values["AttributionChange_excess_mean"]) < 0.1
+    assert judged["value"] == pytest.approx(values["AttributionChange_mean"], abs=1e-5)
+    assert judged["status"] == "fail"
+
+
+def test_a_recalibration_warns_and_an_audit_takes_its_parameters(sample):
+    roles = schema()
+    roles["fields"][-1]["name"] = "pd"
+    logged = TEST.assign(pd=catboost_model().predict_proba(TEST[FEATURES])[:, 1] ** 1.1)
+    judged = finding(run(logged, roles=roles, **FEW), "score_mismatch_share")
+    assert judged["status"] == "warn" and "recalibration" in judged["message"]
+    lenient = [{"name": "ScoreReproduction", "params": {"tolerance": 0.1}}]
+    result = run(logged, roles=roles, metrics=lenient, **FEW)
+    assert finding(result, "score_mismatch_share")["status"] == "pass"
+
+
+def test_weights_decide_which_rows_are_explained(sample):
+    roles = {"fields": [*schema()["fields"], {"name": "w", "role": "weight"}]}
+    baseline, weighted = (t.assign(w=np.where(t.ratio > 0, 9, 1)) for t in (TRAINING, sample))
+    result = run(weighted, roles=roles, baseline=baseline, **FEW | {"sample_size": 100})
+    rows = [
+        row["instance_id"]
+        for row in result["robustness"][0]["values"]["RankBiasedOverlap_with_ids"]
+    ]
+    assert (sample.ratio.iloc[rows] > 0).mean() == pytest.approx(0.9, abs=0.07)
+    assert finding(result, "score_effect")["value"] < 0.15, "the baseline is weighted alike"
+
+
+def test_rare_declines_are_audited_even_beyond_the_rows_that_a_study_holds(sample, monkeypatch):
+    monkeypatch.setattr(pool, "MOST_ROWS", 1000)
+    table = studies.table(8000, 2)
+    table["score"] = catboost_model().predict_proba(table[FEATURES])[:, 1]
+    params = {"favourable_label": 0, "decision_threshold": table.score.nlargest(10).min() - 1e-9}
+    result = run(table, params=params, **FEW | {"sample_size": 20})
+    assert result["robustness"][0]["values"]["AdverseReasonStability_reseeded_n_instances"] == 10
+
+
+def test_the_models_categories_cut_and_rewritten_names_inform_the_roles():
+    from catboost import CatBoostClassifier
+    from lightgbm import LGBMClassifier
+
+    table = studies.table(4000, 3).assign(branch=np.arange(4000) % 40)
+    table["age band"] = table.visits % 2
+    options = {"verbose": 0, "allow_writing_files": False, "thread_count": 1}
+    model = CatBoostClassifier(5, cat_features=["branch"], **options)
+    model.fit(table[features := ["ratio", "branch"]], table.label).set_probability_threshold(0.2)
+    table["score"] = model.predict_proba(table[features])[:, 1]
+    moved = table[(table.branch % 2 == 0) | (table.index < 800)]
+    result = run(moved, model, schema(features=features), baseline=table, **FEW)
+    about = result["provenance"]
+    assert (about["decision_threshold"], about["decision_threshold_source"]) == (0.2, "model")
+    drift = {f["subject"]: f["value"] for f in result["findings"] if f["measure"] == "psi"}
+    assert drift["branch"] > 0.25, "as numbers, its deciles have not moved"
+
+    model = LGBMClassifier(n_estimators=3, verbose=-1, n_jobs=1)
+    model.fit(table[features := ["ratio", "age band"]], table.label)
+    table["score"] = model.predict_proba(table[features])[:, 1]
+    roles = schema(features=features, protected=["age band"])
+    roles["fields"][1]["role"] = "non_predictor"
+    result = run(table, model, roles, baseline=table, **FEW)
+    assert finding(result, "score_mismatch_share")["value"] == 0
+
+
+@pytest.mark.parametrize("answer", ["label", "word", "probability"])
+def test_an_object_with_only_predict_is_a_classifier_when_the_label_has_classes(answer):
+    class Scorecard:
+        feature_names_in_ = ("ratio", "D4")
+
+        def predict(self, frame):
+            probability = 1 / (1 + np.exp(2 - frame.ratio - frame.D4))
+            words = np.where(probability > 0.5, "bad", "good")
+            return {"label": (probability > 0.5) * 1, "word": words}.get(answer, probability)
+
+    table = TEST.assign(score=Scorecard().predict(TEST))
+    if answer == "word":
+        table["label"] = table.label.map({0: "good", 1: "bad"})
+    positive = "bad" if answer == "word" else 1
+    roles = schema(features=["ratio", "D4"], positiveClassLabel=positive)
+    result = run(table, Scorecard(), roles, {}, table, **FEW)
+    assert result["provenance"]["model"]["task"] == "binary"
+    assert finding(result, "score_mismatch_share")["status"] == "pass"

@@ -40,18 +40,18 @@ def _audit(engine: "Engine", results: Results, overview: Overview) -> list[Claim
     first: dict[str, Audited] = {}
     for label in engine.plan.explainers:
         stages = {s.perturbation: results[s.name] for s in engine.stages if s.explainer == label}
-        first[label] = own = Audited(_title(engine, label), next(iter(stages.values())))
+        first[label] = audited = Audited(_title(engine, label), next(iter(stages.values())))
         small = [
-            Audited(own.subject, result)
+            Audited(audited.subject, result)
             for name, result in stages.items()
             if engine.worker.perturbations[name].is_small
         ]
         # There is no small change to a category, so without numbers these do not apply.
         if not engine.study.profile.is_categorical.all():
-            claims += _stability(own, small, engine.has_classes, overview)
+            claims += _stability(audited, small, engine.has_classes, overview)
         if engine.worker.explainers[label].is_random:
-            claims += _seed_noise(own, engine.has_classes)
-        claims += _faithfulness(own)
+            claims += _seed_noise(audited, engine.has_classes)
+        claims += _faithfulness(audited)
     claims += _agreement(first)
     leading = next(iter(first.values()))
     return [
@@ -117,7 +117,10 @@ def bounded_mean(summary: Mapping[str, Any], least: float = 0) -> Estimate:
 def _reproduction(stage: Audited, engine: "Engine", n_rows: int) -> Iterator[Claim]:
     found, measure = stage.of("ScoreReproduction"), "score_mismatch_share"
     if found.get("mismatch_share") is None:
-        message = "Not assessed: the sample has no logged scores to hold the model file against."
+        reason = "the sample has no logged scores to hold the model file against"
+        if "compared" in found:
+            reason = "the logged decisions are all alike, so any model could reproduce them"
+        message = f"Not assessed: {reason}."
         yield Note(CHECK, "model", measure, "not_assessed", n_rows, message)
         message = "The robustness findings assume that the model file is the one in production."
         yield Note(CHECK, "model", CHECK, "warn", n_rows, message)
@@ -129,39 +132,44 @@ def _reproduction(stage: Audited, engine: "Engine", n_rows: int) -> Iterator[Cla
     threshold = engine.study.predictor.threshold
     if found["compared"] == "decisions" and threshold is not None:
         statement += f" at a threshold of {threshold:.4g}"
-    if (found.get("rank_correlation") or 0) > 0.999:
-        statement += ", though it ranks the rows almost alike, as after a recalibration"
-    elif n_wrong > n / 10:
-        statement += ", so the other robustness findings may describe another model"
-    share = Share(n_wrong, n).estimate()
-    yield Evidence(CHECK, "model", measure, *share, n, statement, is_premise=True)
+    if n_wrong:
+        statement += f": {found['reason']}"
+    yield Evidence(
+        CHECK,
+        "model",
+        measure,
+        *Share(n_wrong, n).estimate(),
+        n,
+        statement,
+        is_premise=True,
+        warns_because="it is still the model behind them" if found.get("is_same_model") else None,
+    )
 
 
 def _stability(
-    own: Audited, small: list[Audited], has_classes: bool, overview: Overview
+    audited: Audited, small: list[Audited], has_classes: bool, overview: Overview
 ) -> Iterator[Claim]:
     """Only a small change of input can be expected to leave an explanation as it was."""
     if not small:
         reason = "none of the perturbations is a small change, as LocalGaussianNoise is"
-        yield own.unassessed("excess_instability", reason)
+        yield audited.unassessed("excess_instability", reason)
     for stage in small:
         change = "a small change of input"
         if len(small) > 1:
             change += f" ({stage.result['stage']})"
-        moved, floor = (stage.of("AttributionChange")[key] or 0 for key in ("mean", "noise_floor"))
+        # Less its noise floor, this would fall as an explainer gets noisier.
         yield stage.claim(
-            "AttributionChange_excess",
+            "AttributionChange",
             "excess_instability",
-            f"Under {change}, {own.subject}'s explanations move by {moved:.3f} on a scale from 0 "
-            f"to 1, against a noise floor of {floor:.3f}: an excess of {{:.3f}}",
+            f"Under {change}, {audited.subject}'s explanations move by {{:.3f}} on a scale "
+            "from 0 to 1",
             "no row had a numerical feature that the perturbation could change",
-            least=-1,
         )
         if has_classes:
             yield stage.claim(
                 "AdverseReasonStability",
                 "reason_survival",
-                f"Of the leading reasons that {own.subject} gives for {_whose(stage)}, "
+                f"Of the leading reasons that {audited.subject} gives for {_whose(stage)}, "
                 f"{{:.1%}} survive {change}",
                 "no explained row had both reasons to give and a changed neighbour",
             )
@@ -218,8 +226,8 @@ def _seed_noise(stage: Audited, has_classes: bool) -> Iterator[Claim]:
     yield stage.claim(
         "AttributionChange_reseeded",
         "seed_noise",
-        f"A change of seed alone moves {stage.subject}'s explanations by {{:.3f}} on a scale "
-        "from 0 to 1",
+        f"A change of seed alone, and so of every random draw, moves {stage.subject}'s "
+        "explanations by {:.3f} on a scale from 0 to 1",
         "no row was explained",
     )
     if has_classes:

@@ -18,7 +18,7 @@ RULES = {
         "below", "Share of the top four reasons that survive another seed", watch=0.75, fail=0.6
     ),
     "excess_instability": Rule(
-        "above", "Change of explanation, less its noise floor", watch=0.2, fail=0.4, span=(0, inf)
+        "above", "Change of explanation under a small change of input", watch=0.2, fail=0.4
     ),
     "seed_noise": Rule(
         "above", "Change of explanation under another seed", watch=0.2, fail=0.4, span=(0, inf)

@@ -24,12 +24,12 @@ Audits = Mapping[str, dict[str, Any]]
 def plan(model: Model, settings: MonitorRobustness, audits: Audits) -> StudyPlan:
     """The parameters of an audit that the user lists win over those from the schema."""
     remaining = dict(audits)
-    metrics = [
-        MetricBlock(
-            name=block.name, params=remaining.pop(METRICS.get(block.name).name, {}) | block.params
-        )
-        for block in settings.metrics
-    ]
+    metrics = []
+    for block in settings.metrics:
+        defaults = remaining.pop(METRICS.get(block.name).name, {})
+        # What our column holds says nothing of the user's own.
+        params = block.params if "column" in block.params else defaults | block.params
+        metrics.append(MetricBlock(name=block.name, params=params))
     return plan_study(
         settings.explainers
         or [ExplainerBlock(method="TreeSHAP" if model.has_trees else "KernelSHAP")],
@@ -69,9 +69,8 @@ def standard_audits(settings: MonitorRobustness, overview: Overview, reading: Re
         "Faithfulness": {},
         "AttributionDrift": {},
     }
-    if (logged := reading.study.columns.get(LOGGED)) is not None:
-        holds = "scores" if logged.dtype == float else "auto"
-        audits["ScoreReproduction"] = {"column": LOGGED, "holds": holds}
+    holds = "scores" if reading.study.columns[LOGGED].dtype == float else "auto"
+    audits["ScoreReproduction"] = {"column": LOGGED, "holds": holds}
     if overview.groups:
         audits["GroupInstability"] = {"columns": list(overview.groups)}
     if len(settings.explainers or ()) > 1:

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -13,23 +14,22 @@ from monitors.checks.robustness.matching import (
     implied_threshold,
     match_classes,
 )
-from monitors.checks.robustness.pool import draw_pool, pool_size
+from monitors.checks.robustness.pool import Pool, draw_pool, pool_size
 from monitors.data.dataset import Dataset, Scored, Sources
 from riskmon_core.names import ColumnIndex
 from riskmon_core.roles import Field
 from robustness.components.settings import MonitorRobustness
-from robustness.features import FeatureSpace
+from robustness.features import FeatureSpace, draw_rows
 from robustness.models import Model, Predictor
 from robustness.study import StudyData
 from robustness.study.profile import FeatureProfile
-from robustness.study.reading import read_column, read_features
+from robustness.study.reading import read_column, read_features, with_true_task
 
 LOGGED = "logged score"
 
 
 @dataclass(frozen=True)
 class Request:
-    model: Model
     settings: MonitorRobustness
     columns: Sequence[str]
     """What the user's metrics read, beyond the features."""
@@ -41,21 +41,29 @@ class Reading:
     positions: np.ndarray
     """Where each of the study's test rows stands in the sample."""
     favourable_class: Any
+    sample_size: int
 
 
 def read_study(inputs: Sources, request: Request) -> Reading:
-    data, model, settings = inputs.open(), request.model, request.settings
+    data, model, settings = inputs.open(), inputs.model, request.settings
+    assert model is not None
     names, index = model.feature_names or (), ColumnIndex(data.roles.names)
     fields = {n: data.roles.fields[found[0]] for n in names if (found := index.positions(n))}
     groups = [groups.rows.codes for groups in data.groups]
-    baseline_rows = _pool(data.baseline, [], request, fields)
-    rows = _pool(data.sample, groups, request, fields)
+    size = pool_size(len(names), settings.sample_size)
+    baseline_rows, baseline_weights = _pool(data.baseline, [], names, fields, size)
+    rows, weights = _pool(data.sample, groups, names, fields, size, _declined(data))
     positions = [_in_table(data.baseline, baseline_rows), _in_table(data.sample, rows)]
-    space, profile, training, test = _features(data, request, fields, positions)
+    space, profile, training, test = _features(data, model, settings, fields, positions)
     # Told from the values, since a count with one null is typed as a double. XGBoost and LightGBM
     # split right at a whole number, so a fraction of noise would pass for instability.
     profile.is_integer |= ~(np.floor(training) < training).any(axis=0)
+    if baseline_weights is not None:
+        # Repeated by their weights, the rows give weighted backgrounds, bins and scales.
+        drawn = draw_rows(training, len(training), 0, "weights", baseline_weights)
+        training, baseline_rows = training[drawn], baseline_rows[drawn]
 
+    model = with_true_task(model, space, training, data.target.classes)
     classes = match_classes(model, space, test, rows, data)
     explained = explained_class(model, data.target, classes, settings.target_class)
     outcomes, baseline_labels = data.sample.outcomes, data.baseline.outcomes.label
@@ -72,6 +80,7 @@ def read_study(inputs: Sources, request: Request) -> Reading:
         None if baseline_labels is None else baseline_labels.codes[baseline_rows],
         as_model_classes(outcomes.label, rows, classes),
         columns,
+        weights,
     )
     has_no_cut = model.task == "binary" and data.target.cut is None
     if has_no_cut and decisions is not None and np.any(1 - decisions == study.decisions):
@@ -80,22 +89,35 @@ def read_study(inputs: Sources, request: Request) -> Reading:
     favourable = None
     if classes and data.target.favourable is not None:
         favourable = model.classes[classes[data.target.favourable]]
-    return Reading(study, positions[1], favourable)
+    # More draws would only repeat the heavy rows, and narrow the intervals for nothing.
+    most = settings.sample_size if weights is None else ceil(data.sample.design.whole.size())
+    return Reading(study, positions[1], favourable, min(settings.sample_size, most))
+
+
+def _declined(data: Dataset) -> np.ndarray | None:
+    decision, favourable = data.sample.outcomes.decision, data.target.favourable
+    if decision is None or favourable is None:
+        return None
+    return (decision.codes != favourable) & (decision.codes < len(data.target.classes))
 
 
 def _pool(
-    scored: Scored, groups: list[np.ndarray], request: Request, fields: dict[str, Field]
-) -> np.ndarray:
-    names, table, outcomes = request.model.feature_names or (), scored.side.table, scored.outcomes
+    scored: Scored,
+    groups: list[np.ndarray],
+    names: Sequence[str],
+    fields: dict[str, Field],
+    size: int,
+    declined: np.ndarray | None = None,
+) -> Pool:
+    table, outcomes = scored.side.table, scored.outcomes
     table.require(names, "the model")
-    coded = [own.codes for own in (outcomes.label, outcomes.decision) if own is not None]
-    scores = [own for own in (outcomes.probability, outcomes.predicted) if own is not None]
+    coded = [column.codes for column in (outcomes.label, outcomes.decision) if column is not None]
+    scores = [column for column in (outcomes.probability, outcomes.predicted) if column is not None]
     features = (
         read_column(table, name, fields[name].is_numerical if name in fields else None)
         for name in names
     )
-    size = pool_size(len(names), request.settings.sample_size)
-    return draw_pool(scored.side, size, [*coded, *scores, *groups], features)
+    return draw_pool(scored.side, size, [*coded, *scores, *groups], features, declined)
 
 
 def _in_table(scored: Scored, rows: np.ndarray) -> np.ndarray:
@@ -104,13 +126,16 @@ def _in_table(scored: Scored, rows: np.ndarray) -> np.ndarray:
 
 
 def _features(
-    data: Dataset, request: Request, fields: dict[str, Field], positions: list[np.ndarray]
+    data: Dataset,
+    model: Model,
+    settings: MonitorRobustness,
+    fields: dict[str, Field],
+    positions: list[np.ndarray],
 ) -> tuple[FeatureSpace, FeatureProfile, np.ndarray, np.ndarray]:
-    settings = request.settings
     protected = [name for name, field in fields.items() if field.protected_class]
     lists = {"immutable_features": settings.immutable_features + protected}
     return read_features(
-        request.model,
+        model,
         [data.baseline.side.table, data.sample.side.table],
         settings.model_copy(update=lists),
         {
@@ -127,13 +152,17 @@ def _columns(
     data: Dataset, rows: np.ndarray, model: Model, decisions: np.ndarray | None
 ) -> dict[str, pd.Series]:
     """The protected groups, and the most exact record that there is of the model's answers."""
-    columns = {own.name: _categories(own.rows.codes[rows], own.labels) for own in data.groups}
+    columns = {
+        column.name: _categories(column.rows.codes[rows], column.labels) for column in data.groups
+    }
     outcomes = data.sample.outcomes
     scores = outcomes.predicted if outcomes.probability is None else outcomes.probability
     if scores is not None:
         columns[LOGGED] = pd.Series(scores[rows], dtype=float)
     elif decisions is not None:
         columns[LOGGED] = _categories(decisions, model.classes)
+    else:
+        columns[LOGGED] = pd.Series(np.full(len(rows), np.nan))
     return columns
 
 

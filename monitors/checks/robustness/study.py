@@ -40,24 +40,19 @@ def run_study(workshop: Workshop) -> Studied | None:
     """None without a model, in which case nothing that explains one is imported."""
     inputs, model, executor = workshop.sources, workshop.model, workshop.executor
     overview, settings = workshop.counted.overview, inputs.params.robustness
-    if model is None or settings is False:
+    if (loaded := inputs.model) is None or settings is False:
         return None
     workshop.progress("Reading the model", 0, 1)
     from monitors.checks.robustness.planning import plan, reduced, standard_audits
-    from monitors.checks.robustness.reading import Request, read_study
-    from robustness.components.plugins import load_plugins
+    from monitors.checks.robustness.reading import LOGGED, Request, read_study
     from robustness.engine import Engine
-    from robustness.models import load_model
     from robustness.models.provenance import describe_model, library_versions
 
-    load_plugins()
-    loaded = load_model(model, **settings.scoring)
-    predictors = [field.name for field in overview.roles.with_role("predictor")]
-    loaded = loaded.named_after(predictors, overview.roles.names)
-    columns = plan(loaded, settings, {}).columns_to_read
-    [(_, reading)] = executor.run(read_study, inputs, [Request(loaded, settings, columns)])
+    columns = plan(loaded, settings, {"ScoreReproduction": {"column": LOGGED}}).columns_to_read
+    [(_, reading)] = executor.run(read_study, inputs, [Request(settings, columns)])
 
     study = reading.study
+    settings = settings.model_copy(update={"sample_size": reading.sample_size})
     audits = standard_audits(settings, overview, reading)
     engine = Engine(study, plan(loaded, settings, audits))
     if lighter := reduced(settings, engine):

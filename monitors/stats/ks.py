@@ -3,7 +3,8 @@
 import warnings
 
 import numpy as np
-from scipy import special, stats
+import scipy
+from scipy import special
 
 MOST_ROWS_FOR_EXACT = 10_000  # SciPy's own switch
 MOST_SAMPLES_FOR_EXACT = 100
@@ -21,10 +22,11 @@ def ks_p_values(
     p_values, lengths = np.full(len(starts), np.nan), ends - starts
     if not len(baseline):
         return p_values
+    # SciPy imports `stats` at its first use, which large tables never reach. That takes 0.7 s.
     few = len(starts) <= MOST_SAMPLES_FOR_EXACT
     exact = few & (np.maximum(lengths, len(baseline)) <= MOST_ROWS_FOR_EXACT)
     for i in np.flatnonzero(exact & (lengths > 0)):
-        p_values[i] = stats.ks_2samp(baseline, values[starts[i] : ends[i]]).pvalue
+        p_values[i] = scipy.stats.ks_2samp(baseline, values[starts[i] : ends[i]]).pvalue
     rest = ~exact & (lengths > 0)
     if rest.any():
         gaps = ks_statistics(baseline, values, starts[rest], ends[rest])
@@ -33,7 +35,7 @@ def ks_p_values(
         z = gaps * np.sqrt(sizes)
         found = special.kolmogorov(z + 1 / (6 * np.sqrt(sizes)) + (z - 1) / (4 * sizes))
         if (small := few & (sizes < _LEAST_SIZE_FOR_SERIES)).any():
-            found[small] = stats.kstwo.sf(gaps[small], sizes[small])
+            found[small] = scipy.stats.kstwo.sf(gaps[small], sizes[small])
         p_values[rest] = found
     return p_values
 

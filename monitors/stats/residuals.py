@@ -1,7 +1,7 @@
 """Tests of a regression's residuals. They take the rows in order, unweighted."""
 
 import numpy as np
-from scipy import stats
+import scipy
 
 LEAST_RESIDUALS = 8
 MOST_LAGS = 10
@@ -27,7 +27,7 @@ def residual_tests(residuals: np.ndarray) -> dict[str, Statistics]:
 
 
 def cramer_von_mises(residuals: np.ndarray) -> Statistics:
-    found = stats.cramervonmises(stats.zscore(residuals, ddof=1), "norm")
+    found = scipy.stats.cramervonmises(scipy.stats.zscore(residuals, ddof=1), "norm")
     return {"cvm_statistic": found.statistic, "cvm_p_value": found.pvalue}
 
 

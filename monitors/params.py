@@ -1,7 +1,9 @@
 """The monitor's parameters: ModelOp's `jobParameters`, or the file given to `--params`."""
 
 import logging
+import re
 from collections.abc import Mapping
+from datetime import date
 from difflib import get_close_matches
 from itertools import pairwise
 from typing import Annotated, Any, Literal
@@ -9,6 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from monitors.findings.limits import Limit
+from monitors.stored.run import PeriodUnit
 from riskmon_core.errors import InputError, listing
 from riskmon_core.limits import MAX_BUCKETS
 from riskmon_core.roles import Scalar
@@ -37,6 +40,12 @@ class Params(Settings):
     """Rows with the same value in it, such as one account's, are not independent."""
     segments: list[str] = Field(default_factory=list)
     """Columns whose levels are each judged as the whole sample is."""
+    period: PeriodUnit | None = None
+    """The step of the trends. By default, one that suits the dates and the rows."""
+    outcome_window: str | None = None
+    """How long an outcome takes to show, such as `12m` or `90d`. Younger rows are unlabelled."""
+    as_of: date | None = None
+    """The day on which the labels were read. By default, the sample's last date."""
     n_groups: dict[str, Annotated[int, Field(ge=1, le=MAX_BUCKETS)]] = Field(default_factory=dict)
     """By column, the number of buckets in its stability table."""
     group_cuts: dict[str, Cuts] = Field(default_factory=dict)
@@ -55,6 +64,25 @@ class Params(Settings):
         if given is False:
             return given
         return parse(MonitorRobustness, {} if given is True else given, "that block")
+
+    @field_validator("outcome_window", mode="before")
+    @classmethod
+    def window_with_unit(cls, given: Any) -> str | None:
+        if given is None:
+            return None
+        pattern = r"(\d{1,4}) *(d|w|m|q|y|(?:day|week|month|quarter|year)s?)"
+        if not (found := re.fullmatch(pattern, str(given).strip().lower())):
+            raise ValueError("give a whole number and its unit, such as 90d, 6w, 12m or 2y")
+        return f"{int(found[1])}{found[2][0]}"
+
+    @field_validator("as_of", mode="before")
+    @classmethod
+    def calendar_day(cls, given: Any) -> date | None:
+        """Through its text, since 20240131 would otherwise be seconds since 1970."""
+        try:
+            return None if given is None else date.fromisoformat(str(given).strip()[:10])
+        except ValueError:
+            raise ValueError("write the day as 2024-01-31") from None
 
     @field_validator("group_cuts")
     @classmethod

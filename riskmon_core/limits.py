@@ -5,6 +5,7 @@ MAX_GROUPS = 100
 MAX_PROTECTED_CLASSES = 20
 MAX_CLASSES = 200
 MAX_DAYS = 4_000
+MAX_PERIODS = 400
 MAX_BUCKETS = 1_000
 MAX_WORD_CODES = 30
 # A job can hold a model file inline; YAML is typed by people, and far slower to parse.

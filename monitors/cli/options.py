@@ -24,6 +24,7 @@ PATH = click.Path(path_type=Path, readable=False)
 def role_options(command: Command) -> Command:
     """The options from which a schema is drafted."""
     for option in (
+        click.option("--date", metavar="COLUMN", help="When each row was scored."),
         click.option("--weight", metavar="COLUMN", help="The column of row weights."),
         click.option("--positive-label", metavar="VALUE", help="The class that is the event."),
         click.option(

@@ -13,6 +13,7 @@ from monitors.cli.schema import draft, named_by
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs
 
+PERIODS = ("day", "week", "month", "quarter", "year")
 FAILING = ("fail", "warn", "inconclusive")
 
 
@@ -23,6 +24,7 @@ FAILING = ("fail", "warn", "inconclusive")
 @click.option("--schema", "schema_file", type=PATH, help="An extended Avro schema.")
 @role_options
 @click.option("--name", metavar="TEXT", help="The model's name, which titles the report.")
+@click.option("--period", type=click.Choice(PERIODS), help="The step of the trends.")
 @click.option("--model", type=PATH, help="The model, whose explanations are then tested.")
 @trust_option
 @click.option("--params", "params_file", type=PATH, help="Parameters, in YAML.")
@@ -37,6 +39,7 @@ def run(
     job_file: Path | None,
     schema_file: Path | None,
     name: str | None,
+    period: str | None,
     model: Path | None,
     params_file: Path | None,
     out: Path | None,
@@ -73,8 +76,9 @@ def run(
     from riskmon_core.tables import open_tables
 
     params = read_yaml(params_file, "the parameters") if params_file else None
-    if name and isinstance(params or {}, Mapping):
-        params = {**(params or {}), "model_name": name}
+    options = {"model_name": name, "period": period}
+    if any(options.values()) and isinstance(params or {}, Mapping):
+        params = {**(params or {}), **{key: value for key, value in options.items() if value}}
     paths = {"the baseline": baseline, "the sample": sample}
     given = read_roles(schema_file) if schema_file else None
     # The tables are parsed while the rest is imported, which takes about as long.

@@ -7,11 +7,14 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from monitors.data.days import Days, read_days
 from monitors.data.design import SamplingDesign
 from monitors.data.draw import Draw, draw_rows
-from monitors.data.groups import Days, Groups, read_days, read_groups
+from monitors.data.groups import Groups, read_groups
 from monitors.data.identifiers import clusters_of, find_cluster_column, hash_column
+from monitors.data.maturity import Maturity, read_maturity, with_mature_labels
 from monitors.data.outcomes import Outcomes, Target, has_column, read_outcomes
+from monitors.data.periods import Periods, read_periods
 from monitors.data.score_bins import Expectation, bin_probabilities, expectation
 from monitors.data.segments import Segments, read_segments
 from monitors.data.side import Side
@@ -55,6 +58,9 @@ class Dataset:
     groups: tuple[Groups, ...]
     """Of the sample's rows, as are the days."""
     days: Days | None
+    periods: Periods | None
+    maturity: Maturity | None
+    """With it, the outcomes of both sides hold mature labels only."""
     scores_not_in_baseline: frozenset[str]
     """Of the score and the probability column."""
     unparsed: Counter[str]
@@ -105,14 +111,20 @@ class Sources:
         roles = settle(self.roles, tables)
         sides = [Side.of(table, roles.only("weight")) for table in tables]
         target, outcomes = read_outcomes(roles, self.params, sides, self.model)
+        date = roles.only("prediction_date")
+        days = read_days(date, sides[1]) if date else None
+        periods = read_periods(days, self.params.period) if days else None
+        if (maturity := read_maturity(self.params, days)) and date and days:
+            outcomes = with_mature_labels(outcomes, maturity, sides[0], date, days)
         cluster_column = find_cluster_column(roles, self.params, tables)
         segments = tuple(
             read_segments(field, sides)
             for field in roles.fields
             if field.name in self.params.segments
         )
+        in_time: list[list[Coded]] = [[], [periods.steps] if periods else []]
         designs = [
-            _design(side, cluster_column, [each.rows[position] for each in segments])
+            _design(side, cluster_column, in_time[position] + [s.rows[position] for s in segments])
             for position, side in enumerate(sides)
         ]
         baseline, sample = (
@@ -129,8 +141,6 @@ class Sources:
             )
         )
         groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
-        date = roles.only("prediction_date")
-        days = read_days(date, sample.side) if date else None
         scores = [field.name for field in roles.with_role("score")] + [
             self.params.probability_column
         ]
@@ -146,6 +156,8 @@ class Sources:
             sample,
             groups,
             days,
+            periods,
+            maturity,
             absent,
             unparsed,
             self.model is not None,

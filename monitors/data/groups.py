@@ -1,4 +1,4 @@
-"""Partitions of the sample's rows: the groups of each protected class, and the days."""
+"""The groups of each protected class, as a partition of the sample's rows."""
 
 from dataclasses import dataclass
 from itertools import compress
@@ -13,7 +13,7 @@ from monitors.stats.ordered import Ordered
 from monitors.stats.tally import Coded, cut, tally
 from riskmon_core.errors import InputError
 from riskmon_core.levels import bare_spelling, label_of, level_order
-from riskmon_core.limits import MAX_DAYS, MAX_GROUPS
+from riskmon_core.limits import MAX_GROUPS
 from riskmon_core.roles import Field
 
 MOST_UNCUT_VALUES = 10
@@ -28,21 +28,6 @@ class Groups:
     withheld: tuple[str | None, ...] = ()
     """The groups that are too small, with None for one that may not even be named."""
     withheld_rows: tuple[int, ...] = ()
-
-
-@dataclass(frozen=True)
-class Days:
-    labels: tuple[str, ...]
-    rows: Coded
-    """The last code means that the row has no date."""
-    order: np.ndarray
-    """Row positions, day after day."""
-    bounds: np.ndarray
-    """Day i is `order[bounds[i]:bounds[i + 1]]`."""
-
-    def each(self) -> list[np.ndarray]:
-        """The row positions of each day."""
-        return np.split(self.order, self.bounds[1:])[:-1]
 
 
 def read_groups(field: Field, sample: Side, params: Params) -> Groups:
@@ -88,32 +73,6 @@ def _categorical_groups(field: Field, sample: Side) -> tuple[list[str | None], C
     met = sorted(np.flatnonzero(counts), key=lambda code: (counts[code], spellings[code]))
     commonest = {words[code]: spellings[code] for code in met}
     return [*map(commonest.get, words), None], rows
-
-
-def read_days(field: Field, sample: Side) -> Days | None:
-    """None when no row has a date."""
-    days = sample.days(field.name)
-    dated, numbers = ~np.isnat(days), days.view(np.int64)
-    if not dated.any():
-        return None
-    first, last = numbers[dated].min(), numbers.max()
-    offsets = Coded(np.where(dated, numbers - first, last - first + 1), int(last - first) + 2)
-    counts = tally(offsets)
-    present = np.flatnonzero(counts[:-1])
-    if len(present) > MAX_DAYS:
-        raise InputError(
-            f"The date column {field.name!r} has {len(present):,} different days; the limit is "
-            f"{MAX_DAYS:,}. Test a shorter period, or make the column a non_predictor."
-        )
-    recode = np.full(offsets.size, len(present), np.uint16)
-    recode[present] = np.arange(len(present))
-    codes = recode.take(offsets.codes)
-    return Days(
-        tuple(map(str, (first + present).astype("datetime64[D]"))),
-        Coded(codes, len(present) + 1),
-        np.argsort(codes, kind="stable"),
-        np.append(0, np.cumsum(counts[present])).astype(np.intp),
-    )
 
 
 def _numerical_groups(field: Field, sample: Side, params: Params) -> tuple[list[str | None], Coded]:

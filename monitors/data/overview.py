@@ -8,7 +8,9 @@ import numpy as np
 from monitors.data.dataset import Dataset
 from monitors.data.design import PartSizes
 from monitors.data.draw import Draw
+from monitors.data.maturity import Maturity
 from monitors.data.outcomes import Target
+from monitors.data.periods import Calendar
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.data.side import Size
@@ -31,6 +33,8 @@ class Overview:
     rows_by_day: np.ndarray
     labelled_by_day: np.ndarray
     """The rows that have both a label and a score."""
+    calendar: Calendar | None
+    maturity: Maturity | None
     unparsed: dict[str, int]
     has_model: bool
     """Whether explanations are to be tested."""
@@ -47,12 +51,17 @@ class Overview:
     def whole(self) -> Scope:
         return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(), is_whole=True)
 
+    def scope_of_steps(self, steps: np.ndarray) -> Scope:
+        """Some of the calendar's steps, against the whole baseline."""
+        return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(steps))
+
     def segment_scopes(self) -> Iterator[Scope]:
         """Each level with more than a few people, against the same level of the baseline."""
-        first = 0
+        first, n_steps = 0, len(self.calendar.step_starts) + 1 if self.calendar else 0
         for name, labels in self.segments.items():
             for part, label in enumerate(labels, first):
-                baseline, sample = (sizes.sampling([part]) for sizes in self.sizes)
+                baseline = self.sizes[0].sampling([part])
+                sample = self.sizes[1].sampling([n_steps + part])
                 if sample.rows >= LEAST_ROWS:
                     yield Scope(baseline, sample, f"{name}={label}")
             first += len(labels) + 1
@@ -76,6 +85,8 @@ def take_overview(data: Dataset) -> Overview:
         data.days.labels if data.days else (),
         by_verdict.sum(axis=1),
         by_verdict[:, :UNKNOWN].sum(axis=1),
+        data.periods.calendar if data.periods else None,
+        data.maturity,
         dict(data.unparsed),
         data.has_model,
         (tables[0].n_rows, tables[1].n_rows),

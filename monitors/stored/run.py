@@ -10,6 +10,7 @@ from monitors.stored.part import Part, Task
 FORMAT_VERSION: Final = 2
 Status = Literal["fail", "warn", "inconclusive", "not_assessed", "pass"]
 RunStatus = Literal["fail", "warn", "inconclusive", "pass"]
+PeriodUnit = Literal["day", "week", "month", "quarter", "year"]
 CheckStatus = Literal[Status, "not_applicable"]
 
 

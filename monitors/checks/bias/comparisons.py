@@ -43,13 +43,12 @@ def selection_claims(table: GroupTable) -> Iterator[Evidence]:
     for group in next(iter(by_decision.values())):
         decision = min(by_decision, key=lambda d: _badness(by_decision[d][group].estimate))
         gap = by_decision[decision][group]
-        name, end = (
-            f"rate of the favourable prediction {target.classes[target.favourable or 0]}",
-            "",
-        )
+        name, end = "selection rate", ""
         if favourable is None:
-            name = f"rate of the prediction {target.classes[decision]}"
-            end = ", with both outcomes judged as no favourable_label is set"
+            end = (
+                f", if {target.classes[decision]} is the outcome that people want; both outcomes "
+                "are judged as no favourable_label is set"
+            )
             if reference is None:
                 gap = replace(gap, p_value=min(2 * gap.p_value, 1))
         is_main = table.is_large[group] and (reference is None or table.is_large[reference])

@@ -57,6 +57,11 @@ class Isotonic:
     knots: np.ndarray
     heights: np.ndarray
 
+    @property
+    def slopes(self) -> np.ndarray:
+        """After each knot."""
+        return np.append(np.diff(self.heights) / np.diff(self.knots), 0.0)
+
     def __call__(self, responses: np.ndarray) -> np.ndarray:
         return np.interp(responses, self.knots, self.heights)
 

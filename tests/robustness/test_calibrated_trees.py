@@ -1,9 +1,13 @@
 """KernelSHAP runs on the trees inside `CalibratedClassifierCV`, with shap's values."""
 
+from importlib.metadata import version
+
 import numpy as np
+import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
+from packaging.version import Version
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -27,7 +31,12 @@ TREES = {
         8, depth=3, verbose=0, thread_count=1, allow_writing_files=False
     ),
 }
-METHODS = ["sigmoid", "isotonic", "temperature"]
+IS_OLD = Version(version("scikit-learn")) < Version("1.8")
+METHODS = ["sigmoid", "isotonic", *([] if IS_OLD else ["temperature"])]
+
+
+def frozen(model):
+    return pytest.importorskip("sklearn.frozen").FrozenEstimator(model)
 
 
 def assert_as_shap(model, table, target=1, path="tree_walks"):
@@ -71,10 +80,8 @@ def test_with_categories_and_steps(where):
     if where == "after the steps":
         model = make_pipeline(steps, CalibratedClassifierCV(trees, cv=2))
     elif where == "frozen":
-        from sklearn.frozen import FrozenEstimator
-
-        frozen = FrozenEstimator(make_pipeline(steps, trees).fit(table, labels))
-        model = CalibratedClassifierCV(frozen, method="isotonic")
+        inner = frozen(make_pipeline(steps, trees).fit(table, labels))
+        model = CalibratedClassifierCV(inner, method="isotonic")
     else:
         inner = trees if where == "no steps" else make_pipeline(steps, trees)
         model = CalibratedClassifierCV(inner, cv=2)
@@ -97,3 +104,13 @@ def test_a_neighbour_has_the_bits_that_it_has_alone(method):
     alone = explainer.explain(neighbours.reshape(-1, 6)).values
     np.testing.assert_array_equal(near.reshape(-1, 6), alone)
     assert len(np.unique(alone, axis=0)) > 4
+
+
+def test_a_steep_isotonic_step_does_not_fail_xgboost_for_its_own_rounding():
+    level, place = np.divmod(np.arange(400), 40)
+    table, labels = pd.DataFrame({"x": level * 1.0}), place < 4 * level  # every level is a knot
+    trees = XGBClassifier(n_estimators=1, learning_rate=1e-3, n_jobs=1).fit(table, labels)
+    model = CalibratedClassifierCV(frozen(trees), method="isotonic").fit(table, labels)
+    assert np.ptp(trees.predict_proba(table)[:, 1]) < 1e-2
+
+    assert explain(model, table[:1], table[::40]).path == "tree_walks"

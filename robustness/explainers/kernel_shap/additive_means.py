@@ -173,8 +173,7 @@ class IsotonicMeans(Means):
         scale = size / (knots[-1] - knots[0] or 1.0)
         cells = ((knots - knots[0]) * scale).astype(np.intp)
         starts = (np.searchsorted(cells, np.arange(size + 1)) - 1).clip(0).astype(np.uint32)
-        slopes = np.append(np.diff(heights) / np.diff(knots), 0.0)
-        return np.append(knots, np.finfo(float).max), heights, slopes, starts, scale
+        return np.append(knots, np.finfo(float).max), heights, curve.slopes, starts, scale
 
 
 class NetworkMeans(Means):

@@ -39,7 +39,11 @@ class Evaluator(Protocol):
 
 
 def reproduces(
-    evaluator: Evaluator, predictor: Predictor, background: np.ndarray, splits: Splits | None = None
+    evaluator: Evaluator,
+    predictor: Predictor,
+    background: np.ndarray,
+    splits: Splits | None = None,
+    tolerance: float = TOLERANCE,
 ) -> bool:
     """Whether the model agrees on awkward rows: each of them whole, and the first few mixed."""
     random = np.random.default_rng(0)
@@ -58,4 +62,4 @@ def reproduces(
     )
     errors = np.append(ours[:, -1] - whole, ours[: len(means)] - means)
     scale = 1.0 if predictor.model.classes else np.abs(theirs).max()
-    return bool(np.abs(errors).max() <= TOLERANCE * scale)
+    return bool(np.abs(errors).max() <= tolerance * scale)

@@ -6,18 +6,21 @@ from typing import Any
 
 import numpy as np
 
-from robustness.explainers.kernel_shap.self_check import reproduces
+from robustness.explainers.kernel_shap.self_check import TOLERANCE, reproduces
 from robustness.explainers.tree_kernels.leaf_tables import LeafTables
 from robustness.explainers.tree_kernels.links import FixedPoint, outputs_for
 from robustness.explainers.tree_kernels.walks import TreeWalks
 from robustness.models import Predictor
 from robustness.models.base import TreeMember
+from robustness.models.calibration import Isotonic
 from robustness.models.trees import Forest, ObliviousTrees
 
 MAX_LEAF = 1e30
 MAX_MARGINS = 50_000_000
-COST_A_NODE = 200.0
 READ_CELLS = 1 << 20
+COST_A_BYTE = 0.002
+"""Of a margin, in a tree of one node. A mixed row meets about the square root of a tree's nodes."""
+SINGLE_PRECISION, MAX_TOLERANCE = 2e-7, 1e-3
 
 Ensembles = dict[int, Forest | ObliviousTrees]
 """By margin."""
@@ -49,10 +52,13 @@ class _Member:
         self._margins = list(ensembles)
         reaches = [trees.reach() for trees in ensembles.values()]
         self.trees = sum(map(len, reaches))
-        self.nodes = sum(trees.value.size for trees in ensembles.values())
         self._fixed = FixedPoint.covering(
             max(reach.sum() for reach in reaches), len(reaches[0]), self._outputs.steepness
         )
+        met = np.sqrt(self.trees * sum(trees.value.size for trees in ensembles.values()))
+        self.cost = COST_A_BYTE * np.dtype(self._fixed.dtype).itemsize * met
+        self.cost += self._outputs.cost * len(ensembles)
+        """Of one mixed row, as `Evaluator.cost` counts, on average over rows and neighbours."""
         sources = self._model.input_sources(background.shape[1])
         donors = predictor.transform(self._model.tree_inputs, background)
         self.engines: list[Any] = [
@@ -108,7 +114,7 @@ class TreeSums:
         self._members, self._donors = members, donors
         self.path = members[0].engines[0].path
         self.plan_bytes = 4 * coalitions * sum(member.trees for member in members)
-        self.cost = COST_A_NODE * sum(member.nodes for member in members)
+        self.cost = coalitions * donors * sum(member.cost for member in members)
 
     def read(self, rows: np.ndarray) -> Iterator[Any]:
         return zip(*(member.read(rows) for member in self._members), strict=True)
@@ -150,7 +156,15 @@ def checked_tree_sums(
         built[-1].measure_constants(background)
     sums = TreeSums(built, len(background), coalitions)
     splits = ensembles[margins[0]].splits
-    return sums if reproduces(sums, predictor, background, splits) else None
+    return sums if reproduces(sums, predictor, background, splits, _tolerance(members)) else None
+
+
+def _tolerance(members: list[TreeMember]) -> float:
+    """A steep isotonic curve magnifies the rounding in XGBoost's own probabilities."""
+    curves = [curve for _, fold in members if fold for curve in fold.curves]
+    slopes = [curve.slopes.max() for curve in curves if isinstance(curve, Isotonic)]
+    magnified = SINGLE_PRECISION * max(slopes, default=0) / len(members)
+    return min(max(TOLERANCE, magnified), MAX_TOLERANCE)
 
 
 def _needed_margins(member: TreeMember, target: int) -> list[int]:

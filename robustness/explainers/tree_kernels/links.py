@@ -41,6 +41,9 @@ class FixedPoint:
 class Outputs:
     """For any link and calibration: the model's own formula on every mixed row's margins."""
 
+    cost = 15.0
+    """Of one margin of one mixed row, in nominal nanoseconds."""
+
     def __init__(self, member: TreeMember, target: int) -> None:
         self.model, self.calibration, self.target = member.model, member.calibration, target
         self.steepness = np.inf
@@ -80,6 +83,8 @@ class Outputs:
 class LogisticOutputs(Outputs):
     """One margin under one or two sigmoids: the model's own link, and Platt scaling."""
 
+    cost = 0.4
+
     def __init__(self, member: TreeMember, target: int, sigmoids: list[Sigmoid]) -> None:
         super().__init__(member, target)
         if self.model.task == "binary" and target == 0:
@@ -99,10 +104,12 @@ class LogisticOutputs(Outputs):
 class IsotonicOutputs(Outputs):
     """One margin, or its logistic function, under an isotonic curve."""
 
+    cost = 2.0
+
     def __init__(self, member: TreeMember, target: int, curve: Isotonic, is_linked: bool) -> None:
         super().__init__(member, target)
         self._curve, self._is_linked = curve, is_linked
-        self._slopes = np.append(np.diff(curve.heights) / np.diff(curve.knots), 0.0)
+        self._slopes = curve.slopes
         self.steepness = float(self._slopes.max())
 
     def summing(self, unit: float, bias: np.ndarray) -> Sum:

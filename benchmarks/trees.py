@@ -66,7 +66,7 @@ TREE_SHAP = (
     (XGBOOST, "xgboost", "3; 8"),
 )
 OUTSIDE = ("shapiq", "xgboost")
-KERNEL_SHAP = {kind: 100 if "forest" in kind else 500 for kind in list(MODELS)[3:]}
+KERNEL_SHAP = {kind: 300 if "forest" in kind else 1000 for kind in list(MODELS)[3:]}
 """By model, the rows that we explain."""
 
 

@@ -56,7 +56,7 @@ class _Member:
             max(reach.sum() for reach in reaches), len(reaches[0]), self._outputs.steepness
         )
         met = np.sqrt(self.trees * sum(trees.value.size for trees in ensembles.values()))
-        self.cost = COST_A_BYTE * np.dtype(self._fixed.dtype).itemsize * met
+        self.cost: float = COST_A_BYTE * np.dtype(self._fixed.dtype).itemsize * met
         self.cost += self._outputs.cost * len(ensembles)
         """Of one mixed row, as `Evaluator.cost` counts, on average over rows and neighbours."""
         sources = self._model.input_sources(background.shape[1])

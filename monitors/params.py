@@ -84,6 +84,11 @@ class Params(Settings):
         except ValueError:
             raise ValueError("write the day as 2024-01-31") from None
 
+    @field_validator("segments", mode="before")
+    @classmethod
+    def one_or_several(cls, given: Any) -> Any:
+        return [given] if isinstance(given, str) else given
+
     @field_validator("group_cuts")
     @classmethod
     def cuts_rise(cls, cuts: dict[str, list[float]]) -> dict[str, list[float]]:
@@ -100,7 +105,6 @@ class Params(Settings):
         limited = [limit.features for limit in self.limits.values() if isinstance(limit, Limit)]
         return {
             "n_groups": list(self.n_groups),
-            "segments": self.segments,
             "group_cuts": list(self.group_cuts),
             "limits": [name for features in limited for name in features],
         }

@@ -2,7 +2,6 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from datetime import date
 from typing import Any, TypeVar
 
@@ -15,6 +14,7 @@ from monitors.findings import judge
 from monitors.findings.evidence import Claim, not_assessed
 from monitors.modelop.job import Job
 from monitors.provenance import provenance
+from monitors.segment_results import listed, segment_claims, small_segment_notes, summarise_segments
 from monitors.stored.part import Part
 from monitors.stored.run import FORMAT_VERSION, Day, RunResult, status_key
 
@@ -49,7 +49,7 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
     breakages = Breakages(overview.sample.rows)
     for name, broken in broken_columns.items():
         breakages.add(name, "stability", broken)
-    parts, claims = list[Part](), list[Claim]()
+    parts, claims = list[Part](), list[Claim](small_segment_notes(overview))
     for check in CHECKS:
         if assessed := breakages.run(check.name, check.name, _assess, check, counted):
             parts.append(assessed[0])
@@ -59,7 +59,8 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
 
     verdicts = judge.judge(claims + breakages.claims, counted.limits)
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
-    findings = [verdict.finding for verdict in verdicts]
+    parts.append(summarise_segments(overview, verdicts, needed))
+    findings = [verdict.finding for verdict in listed(verdicts, overview)]
     statuses: dict[str, Any] = {
         status_key(check.name): judge.check_status(verdicts, check.name) or "not_applicable"
         for check in CHECKS
@@ -86,8 +87,7 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
 
 def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:
     claims = list(check.claims(counted, counted.overview.whole))
-    for scope in counted.overview.segment_scopes():
-        claims += [replace(claim, segment=scope.segment) for claim in check.claims(counted, scope)]
+    claims += segment_claims(check, counted)
     return check.summarise(counted), claims
 
 

@@ -24,6 +24,7 @@ FAILING = ("fail", "warn", "inconclusive")
 @click.option("--schema", "schema_file", type=PATH, help="An extended Avro schema.")
 @role_options
 @click.option("--name", metavar="TEXT", help="The model's name, which titles the report.")
+@click.option("--segment", metavar="COLUMN", multiple=True, help="Judge each level; repeatable.")
 @click.option("--period", type=click.Choice(PERIODS), help="The step of the trends.")
 @click.option("--model", type=PATH, help="The model, whose explanations are then tested.")
 @trust_option
@@ -39,6 +40,7 @@ def run(
     job_file: Path | None,
     schema_file: Path | None,
     name: str | None,
+    segment: tuple[str, ...],
     period: str | None,
     model: Path | None,
     params_file: Path | None,
@@ -76,7 +78,7 @@ def run(
     from riskmon_core.tables import open_tables
 
     params = read_yaml(params_file, "the parameters") if params_file else None
-    options = {"model_name": name, "period": period}
+    options = {"model_name": name, "segments": list(segment), "period": period}
     if any(options.values()) and isinstance(params or {}, Mapping):
         params = {**(params or {}), **{key: value for key, value in options.items() if value}}
     paths = {"the baseline": baseline, "the sample": sample}

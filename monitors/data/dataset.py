@@ -13,6 +13,7 @@ from monitors.data.draw import Draw, draw_rows
 from monitors.data.groups import Groups, read_groups
 from monitors.data.identifiers import clusters_of, find_cluster_column, hash_column
 from monitors.data.maturity import Maturity, read_maturity, with_mature_labels
+from monitors.data.named_columns import require_named_columns, with_named_columns
 from monitors.data.outcomes import Outcomes, Target, has_column, read_outcomes
 from monitors.data.periods import Periods, read_periods
 from monitors.data.score_bins import Expectation, bin_probabilities, expectation
@@ -82,6 +83,7 @@ class Sources:
     def __init__(
         self, baseline: Source, sample: Source, roles: Roles, params: Params, model: "Model | None"
     ) -> None:
+        roles = with_named_columns(roles, params)
         _check_names(roles, params)
         self.sources = (baseline, sample)
         self.roles = roles
@@ -107,6 +109,7 @@ class Sources:
     def _read(self) -> Dataset:
         named = dict(zip(("the baseline", "the sample"), self.sources, strict=True))
         tables = open_tables(named, self.roles.names)
+        require_named_columns(self.params, *tables)
         _require_columns(self.roles, self.params, *tables)
         roles = settle(self.roles, tables)
         sides = [Side.of(table, roles.only("weight")) for table in tables]
@@ -117,11 +120,7 @@ class Sources:
         if (maturity := read_maturity(self.params, days)) and date and days:
             outcomes = with_mature_labels(outcomes, maturity, sides[0], date, days)
         cluster_column = find_cluster_column(roles, self.params, tables)
-        segments = tuple(
-            read_segments(field, sides)
-            for field in roles.fields
-            if field.name in self.params.segments
-        )
+        segments = read_segments(roles, self.params, sides)
         in_time: list[list[Coded]] = [[], [periods.steps] if periods else []]
         designs = [
             _design(side, cluster_column, in_time[position] + [s.rows[position] for s in segments])

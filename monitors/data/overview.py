@@ -11,8 +11,8 @@ from monitors.data.draw import Draw
 from monitors.data.maturity import Maturity
 from monitors.data.outcomes import Target
 from monitors.data.periods import Calendar
-from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
+from monitors.data.segments import SegmentColumn
 from monitors.data.side import Size
 from monitors.data.strata import UNKNOWN
 from monitors.params import Params
@@ -44,7 +44,7 @@ class Overview:
     least_sizes: tuple[float, float]
     draws: tuple[Draw, Draw]
     cluster_column: str | None
-    segments: dict[str, tuple[str, ...]]
+    segments: tuple[SegmentColumn, ...]
     withheld_groups: dict[str, tuple[str | None, ...]]
 
     @property
@@ -56,15 +56,14 @@ class Overview:
         return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(steps))
 
     def segment_scopes(self) -> Iterator[Scope]:
-        """Each level with more than a few people, against the same level of the baseline."""
+        """Each level that is large enough, against the same level of the baseline."""
         first, n_steps = 0, len(self.calendar.step_starts) + 1 if self.calendar else 0
-        for name, labels in self.segments.items():
-            for part, label in enumerate(labels, first):
+        for column in self.segments:
+            for part, label in enumerate(column.labels, first):
                 baseline = self.sizes[0].sampling([part])
                 sample = self.sizes[1].sampling([n_steps + part])
-                if sample.rows >= LEAST_ROWS:
-                    yield Scope(baseline, sample, f"{name}={label}")
-            first += len(labels) + 1
+                yield Scope(baseline, sample, column.segment(label))
+            first += len(column.labels) + 1
 
 
 def take_overview(data: Dataset) -> Overview:
@@ -95,6 +94,6 @@ def take_overview(data: Dataset) -> Overview:
         (data.baseline.design.least_size, data.sample.design.least_size),
         (data.baseline.draw, data.sample.draw),
         data.cluster_column,
-        {each.name: each.labels for each in data.segments},
+        tuple(each.column for each in data.segments),
         {groups.name: groups.withheld for groups in data.groups},
     )

@@ -8,10 +8,11 @@ from monitors.checks import CHECKS
 from monitors.modelop.result import ModelOpResult
 from monitors.stored.part import Part
 from monitors.stored.run import CheckStatus, RunResult, status_key
+from monitors.stored.segments import SegmentsResult
 
 if TYPE_CHECKING:
 
-    class MonitorResult(RunResult, ModelOpResult): ...
+    class MonitorResult(RunResult, SegmentsResult, ModelOpResult): ...
 
 else:
     # A result that was stored before a check existed has no status for it.
@@ -25,6 +26,7 @@ else:
         __base__=(
             ModelOpResult,
             *(check.result_type for check in reversed(CHECKS) if check.result_type is not Part),
+            SegmentsResult,
             RunResult,
         ),
         __doc__="The result of a monitor run. Beside these keys stand ModelOp's flat ones.",

@@ -15,12 +15,22 @@ class Ratios(NamedTuple):
     p_value: np.ndarray
     other: np.ndarray
     """The group that it is held against."""
+    rates: tuple[np.ndarray, np.ndarray]
+    """Its own, and the other group's."""
+    n: np.ndarray
+
+
+def _of_shares(rates: Share, estimate: Estimate, p_value: np.ndarray, other: np.ndarray) -> Ratios:
+    both = rates.value, rates.value[other]
+    return Ratios(estimate, p_value, other, both, np.minimum(rates.n, rates.n[other]))
 
 
 def against_reference(rates: Share, reference: int) -> Ratios:
     other = rates.at(reference)
     estimate = ratio(rates.estimate(), other.estimate())
-    return Ratios(estimate, p_equal_shares(rates, other), np.full(len(rates.n), reference))
+    return _of_shares(
+        rates, estimate, p_equal_shares(rates, other), np.full(len(rates.n), reference)
+    )
 
 
 def against_highest(rates: Share, candidates: np.ndarray) -> Ratios:
@@ -40,4 +50,4 @@ def against_highest(rates: Share, candidates: np.ndarray) -> Ratios:
     low = np.where(is_other, plain.low, np.inf).min(axis=1)
     estimate = Estimate(plain.value[groups, highest], low, wide.high[groups, surest])
     p_value = p_equal_shares(rates, others.at(surest)) * (n_others + 1) / 2
-    return Ratios(estimate, np.minimum(p_value, 1), candidates[highest])
+    return _of_shares(rates, estimate, np.minimum(p_value, 1), candidates[highest])

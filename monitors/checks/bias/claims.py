@@ -49,7 +49,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
             yield not_assessed(CHECK, 0, reason, name, "small_groups", "detail")
     for field in overview.roles.protected:
         # A segment of one group, when the segments are the groups, has nobody to compare.
-        if field.name not in compared and (scope.is_whole or field.name not in overview.segments):
+        if field.name not in compared and not (scope.segment or "").startswith(f"{field.name}="):
             yield not_assessed(
                 CHECK, scope.sample.rows, _why_not(field.name, overview.target), field.name
             )

@@ -21,6 +21,7 @@ from monitors.checks.performance.error_slices import slice_claims
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
 from monitors.checks.performance.ranking import Headline, ranking_claims
 from monitors.data.overview import Overview
+from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.data.score_bins import UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
@@ -32,6 +33,7 @@ from monitors.stats.sampling import ROWS, WEIGHT, Sampling
 from riskmon_core.errors import listing
 
 CHECK = "performance"
+_WIDE = 0.65
 _ONE_LABEL = "every label is the same"
 _CENSORED = "only rows of one predicted class have a label, and there are no probabilities"
 
@@ -54,7 +56,8 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         )
         yield not_assessed(CHECK, scope.sample.rows, reason)
         return
-    if baseline and not _labelled(baseline, scope.baseline).hits:
+    too_few = LEAST_ROWS - 1 if scope.segment else 0
+    if baseline and _labelled(baseline, scope.baseline).hits <= too_few:
         baseline = None
     if isinstance(sample, BinaryCounts):
         yield from _binary(counted, scope, baseline, sample)
@@ -118,7 +121,7 @@ def _auc(binary: Binary, exact: Measured | None) -> Headline | None:
     if exact and exact.auc is not None:
         auc = Estimate(*(min(max(end + exact.auc - auc.value, 0), 1) for end in auc))
     if binary.has_probabilities:
-        return Headline("auc", "AUC", auc, binary.n, ("auc", auc))
+        return Headline("auc", "AUC", auc, binary.n, ("auc", auc), binary.implied_auc() > _WIDE)
     return Headline("auc", "AUC from predicted classes", auc, binary.n, ("auc_from_labels", auc))
 
 

@@ -32,6 +32,8 @@ class Headline:
     n: float
     floored: tuple[str, Estimate]
     """The measure that has a floor, which for accuracy is kappa."""
+    has_wide_scores: bool = False
+    """The probabilities differ enough to promise a ranking well above chance."""
 
 
 def ranking_claims(
@@ -92,7 +94,8 @@ def ranking_claims(
 
     usual = counted.limits.defaults[measure].fail or 0
     floor = None if reference is None or reference > usual else NO_BETTER_THAN_CHANCE[measure]
-    if is_truncated or (reference is None and scope.segment):
+    is_narrow = reference is None or (floor is not None and not now.has_wide_scores)
+    if is_truncated or (scope.segment and is_narrow):
         # A narrow range of scores, as in one segment, ranks less well than the whole model.
         floor = min(0.5, NO_BETTER_THAN_CHANCE[measure])
         if reference is None:

@@ -54,9 +54,10 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
 
 def _of_column(column: ColumnCounts, scope: Scope, counted: Counted) -> Iterator[Claim]:
     """The stability index comes first."""
-    name, labels, by_cell = column.name, column.fine.labels, column.cells.within(scope)
+    fine = column.fine_by_segment.get(scope.segment or "", column.fine)
+    name, labels, by_cell = column.name, fine.labels, column.cells.within(scope)
     standing: Standing = "main" if column.is_score else "most"
-    shares = Shares.of(column.fine, by_cell, scope, column.cells.icc)
+    shares = Shares.of(fine, by_cell, scope, column.cells.icc)
     if labels[0] == MISSING and shares.p[0] == shares.q[0] == 1:
         yield not_assessed(
             CHECK, shares.sizes[1], f"{name} has no value at all", name, standing=standing

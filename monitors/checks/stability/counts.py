@@ -18,6 +18,7 @@ class ColumnCounts:
     cells: CellCounts
     coarse: Buckets
     fine: Buckets
+    fine_by_segment: dict[str, Buckets]
     single_values: Buckets
     tails: Buckets | None
     other_values: Buckets | None
@@ -50,6 +51,7 @@ def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
         column.counts,
         bins.coarse,
         bins.fine,
+        bins.fine_by_segment,
         bins.single_values,
         bins.tails,
         bins.other_values,

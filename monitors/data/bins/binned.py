@@ -1,5 +1,6 @@
 """A column of both sides, cut into cells. Every bucket that a test uses is a set of cells."""
 
+import dataclasses
 from dataclasses import dataclass
 
 import numpy as np
@@ -60,6 +61,8 @@ class Binned:
     n_pooled: int = 0
     """The levels that the fine table pools."""
     ordinal: Ordinal | None = None
+    fine_by_segment: dict[str, Buckets] = dataclasses.field(default_factory=dict)
+    """For the segments that `fine` would show too little of."""
 
 
 def special_labels(field: Field) -> list[str]:

@@ -5,6 +5,7 @@ import numpy as np
 from monitors.data import buckets
 from monitors.data.bins import spikes
 from monitors.data.bins.binned import Binned, CellKinds, Ordinal, special_labels
+from monitors.data.bins.segment_edges import segment_edges
 from monitors.data.bins.word_codes import bucket_word_codes
 from monitors.data.buckets import Buckets, number_in_words
 from monitors.data.dataset import Dataset
@@ -39,7 +40,9 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
         else usual
     )
     has_infinite = any(len(_finite(side.values)) < len(side.values) for side in (baseline, sample))
+    crowded = segment_edges(data, numbers[0].values, field.all_special_numbers, fine)
     cuts = {
+        **{segment: buckets.loosened(*found) for segment, found in crowded.items()},
         "coarse": buckets.loosened(coarse, ordinary),
         "fine": buckets.loosened(fine, ordinary),
         "others": buckets.loosened(other_edges, others),
@@ -59,6 +62,12 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
 
     def of_spans(labels: list[str], bucket: np.ndarray) -> Buckets:
         return Buckets(labels, np.append(bucket, np.full(1 + n_specials, -1)))
+
+    def fine_buckets(name: str, edges: np.ndarray) -> Buckets:
+        return Buckets(
+            [buckets.MISSING, *codes, *buckets.interval_labels(edges)],
+            np.append(1 + n_specials + span[name], np.arange(1 + n_specials)),
+        )
 
     def kind(spans: np.ndarray | bool) -> np.ndarray:
         return np.append(np.broadcast_to(spans, n_spans), np.zeros(1 + n_specials, bool))
@@ -81,10 +90,8 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
             [buckets.MISSING, *entries, *buckets.modelop_labels(coarse)],
             np.array([*(1 + len(entries) + span["coarse"]), 0, *(1 + entry for entry in entry_of)]),
         ),
-        fine=Buckets(
-            [buckets.MISSING, *codes, *buckets.interval_labels(fine)],
-            np.append(1 + n_specials + span["fine"], np.arange(1 + n_specials)),
-        ),
+        fine=fine_buckets("fine", fine),
+        fine_by_segment={name: fine_buckets(name, found[0]) for name, found in crowded.items()},
         kinds=CellKinds(
             missing=np.arange(n_spans + 1 + n_specials) == n_spans,
             ordinary=kind(True),

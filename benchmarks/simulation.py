@@ -6,17 +6,19 @@ from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
 from multiprocessing import get_context
+from pathlib import Path
 
 import numpy as np
 from catboost import CatBoostClassifier
-from scipy import stats
+from scipy import optimize, stats
 from scipy.special import expit
 from sklearn.metrics import r2_score, roc_auc_score
 
 import monitors
-from benchmarks import planted, portfolio
+from benchmarks import planted, populations, portfolio
 
 BASELINE_ROWS, SAMPLE_ROWS, POPULATION_ROWS = 20_000, 2_000, 4_000_000
+SIZES = (500, 5_000, 50_000)
 WEAK_SIGNAL = 0.615
 """Takes the AUC 0.12 below the sound model's."""
 
@@ -57,46 +59,57 @@ def population_auc(signal):
     return roc_auc_score(rows.label, rows.probability)
 
 
-def sound_status(rows, with_model, auc, run):
-    rng = generator(f"sound {rows}", run)
-    frames = portfolio.draw(rng, max(rows, BASELINE_ROWS)), portfolio.draw(rng, rows)
-    if with_model:
-        return monitor(*map(scored_by_model, frames), fitted(0), expected_auc=auc)["status"]
-    return monitor(*frames, expected_auc=auc)["status"]
+def finding(result, subject, measure):
+    found = (f for f in result["findings"] if (f["subject"], f["measure"]) == (subject, measure))
+    return next(found, {"status": None})
 
 
-def nothing_wrong(each, runs, auc):
-    print("| Sample rows | Runs | Status `fail` | `warn` | `pass` |\n|---|---|---|---|---|")
-    for rows, with_model in ((30, 0), (100, 0), (1_000, 0), (50_000, 0), (50_000, 1)):
-        n = runs // 4 if with_model else runs
-        statuses = Counter(each(partial(sound_status, rows, with_model, auc), range(n)))
-        shares = " | ".join(f"{statuses[word] / n:.1%}" for word in ("fail", "warn", "pass"))
-        print(f"| {rows:,}{', with the model' * with_model} | {n} | {shares} |", flush=True)
+def sound_status(name, draw, rows, run):
+    return draw(generator(f"{name} {rows}", run), rows).run()["status"]
 
 
-def with_selection_gap(rng, rows):
-    female = rng.random(len(rows)) < 0.5
-    selected = rng.random(len(rows)) < np.where(female, 0.18, 0.30)
-    return rows.assign(sex=np.where(female, "Female", "Male"), score=selected.astype(int))
+def nothing_wrong(each, runs, public):
+    draws = dict(populations.SOUND)
+    for name in populations.PUBLIC if public else ():
+        draws[f"{name}, held out"] = partial(populations.public, public, name)
+    print(f"| Sound population | {' | '.join(f'{rows:,} rows' for rows in SIZES)} |\n{'|---' * 4}|")
+    for name, draw in draws.items():
+        cells = []
+        for rows in SIZES:
+            statuses = Counter(each(partial(sound_status, name, draw, rows), range(runs)))
+            cells.append(
+                " / ".join(f"{100 * statuses[word] / runs:g}" for word in ("fail", "warn", "pass"))
+            )
+        print(f"| {name} | {' | '.join(cells)} |", flush=True)
 
 
-# Each fault: how it changes the sample, and the subject and measure of the finding that names it.
-FAULTS = {
-    "A shift of 0.7 deviations": (lambda _, rows: rows.assign(x4=rows.x4 + 0.7), "x4", "psi"),
-    "A doubled spread": (lambda _, rows: rows.assign(x4=2 * rows.x4), "x4", "psi"),
-    "Replaced categories": (lambda _, rows: rows.assign(c3="new " + rows.c3), "c3", "psi"),
-    "30% new nulls": (
-        lambda rng, rows: rows.assign(x5=rows.x5.mask(rng.random(len(rows)) < 0.3)),
-        "x5",
-        "missing_change",
-    ),
-    "Selection rates of 18% and 30%": (with_selection_gap, "sex=Female", "selection_rate_ratio"),
-    "An AUC 0.12 under the expected": (
-        lambda rng, rows: portfolio.scored(rng, rows, WEAK_SIGNAL),
-        "auc",
-        "auc_drop_from_expected",
-    ),
-}
+def just_inside(name, run):
+    """The true value is within 3% of the fail limit, on its right side."""
+    rng = generator(name, run)
+    baseline, sample = (populations.loans(rng, 5_000) for _ in "bs")
+    if name == "psi":
+        shift = optimize.brentq(lambda shift: decile_psi(shift) - 0.195, 0, 1)
+        sample = sample.assign(income=sample.income * np.exp(shift))
+    elif name == "missing_change":
+        sample = sample.assign(income=sample.income.mask(rng.random(len(sample)) < 0.098))
+    elif name == "observed_over_expected":
+        sample = sample.assign(score=sample.score / 1.48)
+    else:
+        approved = rng.random(len(sample)) < np.where(sample.race == "Black", 0.81 * 0.7, 0.7)
+        baseline, sample = baseline.assign(score=baseline.label), sample.assign(score=~approved * 1)
+    findings = populations.Portfolio(baseline, sample).run()["findings"]
+    return any(each["status"] == "fail" for each in findings if each["measure"] == name)
+
+
+def near_the_limit(each, runs):
+    print("\n| True value just inside the fail limit | Runs that fail it |\n|---|---|")
+    for name in ("psi", "missing_change", "observed_over_expected", "selection_rate_ratio"):
+        print(
+            f"| `{name}` | {np.mean(list(each(partial(just_inside, name), range(runs)))):.1%} |",
+            flush=True,
+        )
+
+
 # The model's seed and the explainer, then the same two names.
 RANDOM = planted.RandomExplainer.name
 MODEL_FAULTS = {
@@ -105,18 +118,9 @@ MODEL_FAULTS = {
 }
 
 
-def finding(result, subject, measure):
-    found = (f for f in result["findings"] if (f["subject"], f["measure"]) == (subject, measure))
-    return next(found, {"status": None})
-
-
-def catches_fault(name, auc, run):
-    rng, (plant, *naming) = generator(name, run), FAULTS[name]
-    baseline = portfolio.draw(rng, BASELINE_ROWS)
-    sample = plant(rng, portfolio.draw(rng, SAMPLE_ROWS))
-    favourable = int(plant is with_selection_gap)
-    result = monitor(baseline, sample, expected_auc=auc, favourable_label=favourable)
-    return finding(result, *naming)["status"] == "fail"
+def catches_fault(name, run):
+    plant, rows, measure, subject = populations.FAULTS[name]
+    return finding(plant(generator(name, run), rows).run(), subject, measure)["status"]
 
 
 def catches_model_fault(name, run):
@@ -125,15 +129,22 @@ def catches_model_fault(name, run):
     result = monitor(
         *frames, fitted(seed), robustness={"explainers": [explainer], "random_seed": run}
     )
-    return finding(result, *naming)["status"] == "fail"
+    return finding(result, *naming)["status"]
 
 
-def planted_faults(each, runs, auc):
-    print("\n| Planted fault | Runs | Fails, and is named |\n|---|---|---|")
-    trials = [(name, partial(catches_fault, name, auc), runs) for name in FAULTS]
-    trials += [(name, partial(catches_model_fault, name), runs // 4) for name in MODEL_FAULTS]
-    for name, trial, n in trials:
-        print(f"| {name} | {n} | {sum(each(trial, range(n))) / n:.1%} |", flush=True)
+def planted_faults(each, runs):
+    print("\n| Planted fault | Rows | Named | As a failure |\n|---|---|---|---|")
+    trials = [
+        (name, partial(catches_fault, name), fault[1], runs)
+        for name, fault in populations.FAULTS.items()
+    ]
+    trials += [
+        (name, partial(catches_model_fault, name), SAMPLE_ROWS, runs // 4) for name in MODEL_FAULTS
+    ]
+    for name, trial, rows, n in trials:
+        statuses = Counter(each(trial, range(n)))
+        named = statuses["fail"] + statuses["warn"]
+        print(f"| {name} | {rows:,} | {named / n:.0%} | {statuses['fail'] / n:.0%} |", flush=True)
 
 
 def decile_psi(shift, spread=1.0):
@@ -169,6 +180,11 @@ def true_values(auc):
         "Change in missing values": ("x5", "missing_change", 0.1),
         "AUC": ("auc", "auc", weak_auc),
         "AUC against the baseline": ("auc", "auc_drop_from_baseline", auc - weak_auc),
+        "Observed over expected": (
+            "calibration",
+            "observed_over_expected",
+            rows.label.mean() / rows.probability.mean(),
+        ),
         "Selection rate ratio": ("sex=Female", "selection_rate_ratio", ratio(rows.label >= 0, 0)),
         "FPR ratio": ("sex=Female", "fpr_ratio", ratio(rows.label == 0, 1)),
         "FNR ratio": ("sex=Female", "fnr_ratio", ratio(rows.label == 1, 0)),
@@ -208,12 +224,18 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--workers", type=int)
-    given, auc = parser.parse_args(), population_auc(1.0)
-    print(f"The sound AUC is {auc:.3f}, the weak one {population_auc(WEAK_SIGNAL):.3f}.\n")
+    parser.add_argument("--public", type=Path, help="a folder with UCI's Adult and Taiwan tables")
+    parser.add_argument("--only", choices=("sound", "limits", "faults", "coverage"))
+    given = parser.parse_args()
     with ProcessPoolExecutor(given.workers, mp_context=get_context("spawn")) as pool:
-        nothing_wrong(pool.map, given.runs, auc)
-        planted_faults(pool.map, given.runs, auc)
-        coverage(pool.map, 4 * given.runs, auc)
+        tables = {
+            "sound": lambda: nothing_wrong(pool.map, given.runs, given.public),
+            "limits": lambda: near_the_limit(pool.map, given.runs),
+            "faults": lambda: planted_faults(pool.map, given.runs // 2),
+            "coverage": lambda: coverage(pool.map, 2 * given.runs, population_auc(1.0)),
+        }
+        for name in [given.only] if given.only else tables:
+            tables[name]()
 
 
 if __name__ == "__main__":

@@ -13,7 +13,7 @@ from monitors.checks.check import Workshop
 from monitors.counting import count_all
 from monitors.data.dataset import Sources
 from monitors.data.hashing import hash_baseline, hash_sample
-from monitors.data.model import read_model, with_declared_categories
+from monitors.data.model import read_model, with_classes_read, with_declared_categories
 from monitors.modelop.job import Job
 from monitors.modelop.model_asset import find_model
 from monitors.result import assemble
@@ -53,7 +53,9 @@ def run_job(
         )
     with find_model(job, folder, model) as found, threadpool_limits(1, user_api="blas"):
         loaded = read_model(found, job.roles, job.params)
-        roles = with_declared_categories(job.roles, loaded, job.is_drafted)
+        roles = with_declared_categories(
+            with_classes_read(job.roles, loaded), loaded, job.is_drafted
+        )
         sources = Sources(baseline, sample, roles, job.params, loaded)
         n_workers = 1 if scheduler else workers or _local_workers(sources)
         with open_executor(n_workers, scheduler) as executor:

@@ -45,6 +45,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
         decision_threshold_source=target.cut_source,
         baseline=table(0, "baseline", hash_baseline),
         sample=table(1, "sample", hash_sample),
+        baseline_scored_by_model=overview.baseline_scored_by_model,
         cluster_column=overview.cluster_column,
         roles={field.name: field.role for field in overview.roles.fields},
         protected_classes=list(overview.groups),

@@ -20,6 +20,12 @@ MOST_CODES = 8
 _IDENTIFIER_NAME = re.compile(
     r"(?i:(^|[\W_])(id|uuid|guid|key|index)$|^id[\W_]|^unnamed|^__index_level)|[a-z]I[Dd]$"
 )
+_ACCOUNT_NAME = re.compile(
+    r"(account|acct|customer|cust|client|borrower|obligor|loan|contract|policy|member|person|user)"
+    r"[\W_]?(id|key|no|nr|num|number|ref)$|^(account|customer|client|borrower|obligor)$",
+    re.IGNORECASE,
+)
+_LEAST_ACCOUNTS = 30
 _PROBABILITY_NAME = re.compile(r"proba|(^|[\W_])(prob|pd)($|[\W_])", re.IGNORECASE)
 
 
@@ -73,6 +79,10 @@ def draft_schema(
         role, reason = guessed.get(name, (given.get(fold(name), "predictor"), ""))
         if role == "predictor" and name not in tables[0]:
             role, reason = "non_predictor", f"{tables[0].what} lacks it"
+        is_tested = role in ("predictor", "score", "label")
+        # Only the model or a person can say that a protected class is a predictor.
+        if role == "predictor" and fold(name) in protected_names:
+            role = "non_predictor"
         data_class = _data_class(role, fold(name) in protected_names, held)
         if reason:
             guesses.append(f"{name!r} has the role {role}, because {reason}.")
@@ -88,7 +98,7 @@ def draft_schema(
             "dataClass": data_class,
             "role": role,
             "protectedClass": fold(name) in protected_names,
-            "driftCandidate": role in ("predictor", "score", "label"),
+            "driftCandidate": is_tested,
             "specialValues": [],
             "scoringOptional": role != "predictor",
         }
@@ -169,6 +179,9 @@ def _is_identifier(name: str, contents: Contents) -> bool:
     if contents.type == "double":
         return False
     if _IDENTIFIER_NAME.search(name) and 10 * contents.n_distinct > contents.n_filled:
+        return True
+    # In a panel, each account comes once a month.
+    if _ACCOUNT_NAME.search(name) and contents.n_distinct >= _LEAST_ACCOUNTS:
         return True
     never_repeats = contents.n_distinct == contents.n_filled >= 20
     return never_repeats and (contents.type == "string" or contents.is_compact)

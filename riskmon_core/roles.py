@@ -179,6 +179,12 @@ class Roles:
         return sorted(tested, key=lambda field: field.is_numerical)
 
     @property
+    def watched_classes(self) -> list[Field]:
+        """Protected classes that are no predictors, but that the schema wants tested for drift."""
+        asked = [field for field in self.protected if "drift_candidate" in field.model_fields_set]
+        return [field for field in asked if field.drift_candidate and field.role == "non_predictor"]
+
+    @property
     def protected(self) -> list[Field]:
         return [field for field in self.fields if field.protected_class]
 

@@ -2,11 +2,12 @@
 
 import threading
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from monitors.data.baseline_scores import with_scores
 from monitors.data.days import Days, read_days
 from monitors.data.design import SamplingDesign
 from monitors.data.draw import Draw, draw_rows
@@ -66,7 +67,7 @@ class Dataset:
     """Of the score and the probability column."""
     unparsed: Counter[str]
     """Words in place of numbers in the weights, outcomes and groups, over both tables."""
-    has_model: bool
+    model: "Model | None"
     cluster_column: str | None
     segments: tuple[Segments, ...]
     expectation: Expectation | None
@@ -113,6 +114,11 @@ class Sources:
         _require_columns(self.roles, self.params, *tables)
         roles = settle(self.roles, tables)
         sides = [Side.of(table, roles.only("weight")) for table in tables]
+        scores = [field.name for field in roles.with_role("score")]
+        scores += filter(None, [self.params.probability_column])
+        lacking = [name for name in scores if not has_column(sides[0], name, sides)]
+        if lacking and self.model:
+            sides[0] = replace(sides[0], table=with_scores(self.model, roles, tables, lacking))
         target, outcomes = read_outcomes(roles, self.params, sides, self.model)
         date = roles.only("prediction_date")
         days = read_days(date, sides[1]) if date else None
@@ -140,12 +146,7 @@ class Sources:
             )
         )
         groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
-        scores = [field.name for field in roles.with_role("score")] + [
-            self.params.probability_column
-        ]
-        absent = frozenset(
-            name for name in scores if name and not has_column(sides[0], name, sides)
-        )
+        absent = frozenset(name for name in lacking if not has_column(sides[0], name, sides))
         unparsed = Counter(sides[0].unparsed) + Counter(sides[1].unparsed)
         return Dataset(
             roles,
@@ -159,7 +160,7 @@ class Sources:
             maturity,
             absent,
             unparsed,
-            self.model is not None,
+            self.model,
             cluster_column,
             segments,
             expectation(sample.outcomes, sample.score_bins, sample.design, target),

@@ -6,6 +6,7 @@ Rows are drawn by a hash of their predictors, so their order in the table does n
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from monitors.data.design import SamplingDesign
 from monitors.data.identifiers import combined, n_distinct
@@ -27,25 +28,24 @@ class Draw:
     sampling: Sampling
 
 
-def content_hashes(side: Side, roles: Roles) -> np.ndarray:
-    """Of as many predictors as it takes to tell the rows apart."""
-    hashes = np.zeros(side.size.rows, np.uint64)
+def content_hashes(side: Side, roles: Roles, hashes: np.ndarray, share_apart: float) -> np.ndarray:
+    """`hashes` with as many predictors as it takes to tell that share of the rows apart."""
     for field in sorted(
         roles.predictors, key=lambda f: (not f.is_numerical, f.type != "double", f.name)
     ):
         hashes = combined(hashes, _as_bits(field, side))
-        if n_distinct(hashes) >= _ALL_BUT_DISTINCT * len(hashes):
+        if n_distinct(hashes) >= share_apart * len(hashes):
             break
     return hashes
 
 
 def draw_rows(side: Side, design: SamplingDesign, roles: Roles) -> Draw:
     size = int(np.clip(MOST_CELLS // max(len(roles.predictors), 1), LEAST_ROWS, MOST_ROWS))
-    hashes = content_hashes(side, roles)
-    rows = np.arange(len(hashes))
-    if len(rows) > size:
-        # Even steps through the hashes give copies of one row their due share.
-        rows = np.sort(np.argsort(hashes)[np.arange(size) * len(rows) // size])
+    hashes = content_hashes(side, roles, np.zeros(side.size.rows, np.uint64), _ALL_BUT_DISTINCT)
+    # Even steps through the hashes give copies of one row their due share. A fixed shuffle then
+    # makes the first rows of the draw a smaller draw.
+    size = min(size, len(hashes))
+    rows = np.argsort(hashes)[np.argsort(pd.util.hash_array(np.arange(size))) * len(hashes) // size]
     keys = design.clusters.codes if design.clusters else hashes
     weights = np.ones(len(rows)) if design.weights is None else design.weights[rows]
     sampling = replace(

@@ -9,10 +9,12 @@ from riskmon_core.cells import Cells
 from riskmon_core.errors import InputError
 from riskmon_core.levels import read_levels
 from riskmon_core.tables import Table
+from riskmon_core.tables.extended import ExtendedTable
 
 
 def hash_baseline(data: Dataset) -> str:
-    return _sha256(data.baseline.side.table, data.roles.names)
+    table = data.baseline.side.table
+    return _sha256(table.source if isinstance(table, ExtendedTable) else table, data.roles.names)
 
 
 def hash_sample(data: Dataset) -> str:

@@ -1,11 +1,15 @@
 """The model as a run sees it, and what it declares about the data."""
 
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
+
+import numpy as np
 
 from monitors.params import Params
 from riskmon_core.levels import find_level
 from riskmon_core.names import fold
 from riskmon_core.roles import Roles
+from riskmon_core.tables import Table
 
 if TYPE_CHECKING:
     from robustness.models import Model
@@ -13,14 +17,19 @@ if TYPE_CHECKING:
 
 def read_model(source: object, roles: Roles, params: Params) -> "Model | None":
     """From a path or a fitted object. Without one, nothing that explains a model is imported."""
-    if source is None or params.robustness is False:
+    if source is None:
         return None
     from robustness.components.plugins import load_plugins
     from robustness.models import load_model
 
     load_plugins()
+    model = load_model(source, **(params.robustness.scoring if params.robustness else {}))
     predictors = [field.name for field in roles.with_role("predictor")]
-    return load_model(source, **params.robustness.scoring).named_after(predictors, roles.names)
+    # A drafted schema leaves it to the model to say whether it reads the protected classes.
+    offered = {*predictors, *(field.name for field in roles.watched_classes)}
+    if model.feature_names is None and model.feature_count == len(offered):
+        predictors = [name for name in roles.names if name in offered]
+    return model.named_after(predictors, roles.names)
 
 
 def with_declared_categories(roles: Roles, model: "Model | None", is_drafted: bool) -> Roles:
@@ -33,6 +42,36 @@ def with_declared_categories(roles: Roles, model: "Model | None", is_drafted: bo
             else field
             for field in roles.fields
         )
+    )
+
+
+def with_classes_read(roles: Roles, model: "Model | None") -> Roles:
+    """A protected class that the model reads is a predictor."""
+    read = set(map(fold, model.feature_names or () if model else ()))
+    return Roles(
+        tuple(
+            field.model_copy(update={"role": "predictor"})
+            if field in roles.watched_classes and fold(field.name) in read
+            else field
+            for field in roles.fields
+        )
+    )
+
+
+def predictions(
+    model: "Model", roles: Roles, tables: Sequence[Table], rows: Sequence[np.ndarray | slice]
+) -> tuple[Callable[[np.ndarray], np.ndarray], list[np.ndarray]]:
+    """A function from encoded rows to all the model's outputs, and those rows of each table."""
+    from robustness.features import FeatureSpace
+    from robustness.models import Predictor
+    from robustness.models.frames import read_model_frames
+
+    numerical = [field.name for field in roles.fields if field.is_numerical]
+    frames = read_model_frames(model, tables, set(roles.names) - set(numerical), numerical, rows)
+    space = FeatureSpace.fit(model.feature_names or (), *frames)
+    predictor = Predictor(model, space, model.classes[-1] if model.classes else None)
+    return lambda matrix: predictor.run(model, space.decode(matrix)), list(
+        map(space.encode, frames)
     )
 
 

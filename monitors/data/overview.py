@@ -18,6 +18,7 @@ from monitors.data.strata import UNKNOWN
 from monitors.params import Params
 from monitors.stats.tally import Coded, tally
 from riskmon_core.roles import Roles
+from riskmon_core.tables.extended import ExtendedTable
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,7 @@ class Overview:
     sizes: tuple[PartSizes, PartSizes]
     least_sizes: tuple[float, float]
     draws: tuple[Draw, Draw]
+    baseline_scored_by_model: bool
     cluster_column: str | None
     segments: tuple[SegmentColumn, ...]
     withheld_groups: dict[str, tuple[str | None, ...]]
@@ -87,12 +89,13 @@ def take_overview(data: Dataset) -> Overview:
         data.periods.calendar if data.periods else None,
         data.maturity,
         dict(data.unparsed),
-        data.has_model,
+        data.model is not None and data.params.robustness is not False,
         (tables[0].n_rows, tables[1].n_rows),
         (bool(tables[0].files), bool(tables[1].files)),
         (data.baseline.design.sizes, data.sample.design.sizes),
         (data.baseline.design.least_size, data.sample.design.least_size),
         (data.baseline.draw, data.sample.draw),
+        isinstance(tables[0], ExtendedTable),
         data.cluster_column,
         tuple(each.column for each in data.segments),
         {groups.name: groups.withheld for groups in data.groups},

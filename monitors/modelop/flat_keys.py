@@ -69,13 +69,17 @@ def _stability(part: StabilityResult, counted: Counted) -> dict[str, Any]:
         for name, found in columns.items()
         if name in predictors
     }
+    fine = {f"{name}_fine_CSI": found.fine_stability_index for name, found in columns.items()}
+    watched = {field.name for field in overview.roles.watched_classes}
+    others = {
+        f"{name}_CSI": found.stability_index for name, found in columns.items() if name in watched
+    }
     psi = {
         f"{name}_PSI": found.stability_index
         for name, found in columns.items()
-        if name not in predictors
+        if name not in predictors | watched
     }
-    fine = {f"{name}_fine_CSI": found.fine_stability_index for name, found in columns.items()}
-    return extremes("CSI_{}CSIValue", csi) | psi | csi | fine
+    return extremes("CSI_{}CSIValue", csi) | psi | csi | others | fine
 
 
 @of.register

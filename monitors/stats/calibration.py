@@ -26,7 +26,9 @@ class Recalibration:
         return special.expit(self.intercept + slope * special.logit(probability))
 
 
-def recalibrate(probability: np.ndarray, events: np.ndarray, n: np.ndarray) -> Recalibration:
+def recalibrate(
+    probability: np.ndarray, events: np.ndarray, n: np.ndarray, with_slope: bool = True
+) -> Recalibration:
     """From narrow bins of the probability, with effective counts.
 
     With few events, a single probability or no rising slope, only the intercept is applied.
@@ -39,7 +41,7 @@ def recalibrate(probability: np.ndarray, events: np.ndarray, n: np.ndarray) -> R
     centre = np.average(x, weights=n)
     start = special.logit(events.sum() / n.sum())
     (shift,), _, deviance = _logistic(np.ones((1, len(x))), x - centre, events, n, [start])
-    if fewer < LEAST_EVENTS or len(x) < 2:
+    if fewer < LEAST_EVENTS or len(x) < 2 or not with_slope:
         return Recalibration(shift - centre)
     columns = np.stack([np.ones(len(x)), x - centre])
     (level, slope), covariance, best = _logistic(columns, 0 * x, events, n, [start, 0.0])

@@ -74,6 +74,7 @@ class Provenance(Part):
     baseline: TableIdentity
     sample: TableIdentity
     model: ModelIdentity | None = None
+    baseline_scored_by_model: bool = False
     cluster_column: str | None = None
     """Rows with the same value in it were not taken to be independent."""
     roles: dict[str, str]

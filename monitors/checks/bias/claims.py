@@ -6,6 +6,7 @@ import numpy as np
 
 from monitors.checks.bias.comparisons import calibration_claims, error_claims, selection_claims
 from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, count_groups
+from monitors.checks.bias.model_reads import protected_effects
 from monitors.checks.bias.rates import ERROR_RATES, GroupTable
 from monitors.checks.check import Counted
 from monitors.data import privacy
@@ -26,6 +27,8 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         if overview.target.task != "regression":
             yield not_assessed(CHECK, scope.sample.rows, "the schema has no protected class")
         return
+    if scope.is_whole:
+        yield from protected_effects(counted)
     compared = set()
     for counts in counted.of(count_groups):
         if len(counts.classes) > 1 and not scope.is_whole:

@@ -13,4 +13,7 @@ RULES = {
     "group_observed_over_expected": Rule(
         "either", "A group's observed over expected events, against the rest", watch=1.25, fail=1.5
     ),
+    "protected_effect_share": Rule(
+        "above", "Share of scores that a protected class alone changes", watch=0.0
+    ),
 }

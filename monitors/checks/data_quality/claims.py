@@ -14,6 +14,7 @@ from monitors.checks.data_quality.counts import (
     count_repeats,
     count_untested_unparsed,
 )
+from monitors.checks.ignored_columns import excusing_ignored_columns
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Note
 from monitors.findings.phrases import percent
@@ -40,7 +41,7 @@ def claims(counted: Counted, scope: Scope) -> list[Claim]:
     if columns and all(claim.standing == "screen" for claim in found):
         message = "No tested column has missing, infinite or unreadable values, or new levels."
         found.append(Note(CHECK, "all", CHECK, "pass", scope.sample.rows, message))
-    return found
+    return list(excusing_ignored_columns(found, counted))
 
 
 def _of_tables(

@@ -46,7 +46,7 @@ def count_untested_unparsed(data: Dataset) -> dict[str, int]:
             if field.name in table
         )
         for field in data.roles.with_role("predictor")
-        if data.has_model and field.is_numerical and not field.drift_candidate
+        if data.model and field.is_numerical and not field.drift_candidate
     }
 
 
@@ -94,7 +94,7 @@ def count_repeats(data: Dataset) -> tuple[list[str], np.ndarray] | None:
         keys = combined(keys, data.days.rows.codes.astype(np.uint64))
     repeats = known & pd.Series(keys).duplicated().to_numpy()
     if repeats.mean() > _ACCIDENTAL or (repeats.any() and data.params.cluster_column):
-        keys = combined(keys, content_hashes(side, data.roles))
+        keys = content_hashes(side, data.roles, keys, share_apart=1)
         repeats = known & pd.Series(keys).duplicated().to_numpy()
     codes = Coded(np.where(known, repeats, 2).astype(np.uint8), 3)
     return names, data.sample.design.undivided.count(codes)[0, :2]

@@ -83,11 +83,14 @@ class Binary:
             self.observed(label).estimate(), 1 / max(self.expected(label, recalibration), 1e-12)
         )
 
-    def recalibration(self) -> Recalibration:
+    def recalibration(self, with_slope: bool = True) -> Recalibration:
         weights = self.labelled[:, WEIGHT]
         scale = self.observed(POSITIVE).n / weights.sum()
         return recalibrate(
-            self.probabilities, self.counts[:, POSITIVE, WEIGHT] * scale, weights * scale
+            self.probabilities,
+            self.counts[:, POSITIVE, WEIGHT] * scale,
+            weights * scale,
+            with_slope,
         )
 
     def labelling(self) -> np.ndarray | None:

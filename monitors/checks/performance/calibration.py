@@ -13,6 +13,7 @@ from monitors.data.score_bins import POSITIVE
 from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.phrases import amount, percent, ratio_phrase
 from monitors.findings.verdict import is_past
+from monitors.stats.calibration import Recalibration
 from monitors.stats.intervals import (
     Estimate,
     difference,
@@ -32,6 +33,7 @@ _AS_BUILT = (
     "the baseline is off in the same way, as with class weights or a conservative estimate, so "
     "the change is judged"
 )
+_MAYBE_MENDED = "it was the baseline that was off, so the model may have been recalibrated"
 
 
 def binary_calibration(
@@ -73,22 +75,25 @@ def binary_calibration(
         p_no_gap(gap),
     )
 
-    if not before or not before.has_probabilities or counted.derived(baseline_is_training_data):
-        yield from (*claims, in_points)
-        return
-    built = before.recalibration()
-    references = [before.observed_over_expected(event), built.slope]
-    shared = [
-        c
-        for c, reference in zip(claims, references, strict=False)
-        if _is_off_alike(counted, c, reference)
-    ]
-    if not shared:
-        yield from (*claims, in_points)
-        return
-    yield _excused(shared[0])
-    if counted.limits.is_set("calibration_gap"):
+    off: list[tuple[Evidence, Estimate]] = []
+    if before and before.has_probabilities:
+        # On training rows the slope says nothing of new ones, but the level does.
+        built = before.recalibration(with_slope=not counted.derived(baseline_is_training_data))
+        references = before.observed_over_expected(event), built.slope
+        off = [pair for pair in zip(claims, references, strict=False) if _is_off(counted, *pair)]
+    alike = [claim for claim, reference in off if _is_alike(claim, reference)]
+    yield from [_excused(alike[0], _AS_BUILT)] if alike else claims
+    if not alike or counted.limits.is_set("calibration_gap"):
         yield in_points
+    if before and off:
+        for change in _changes(before, now, (built, fit), event, name):
+            yield change if alike else _excused(change, _MAYBE_MENDED)
+
+
+def _changes(
+    before: Binary, now: Binary, fits: tuple[Recalibration, Recalibration], event: int, name: str
+) -> Iterator[Evidence]:
+    (built, fit), observed = fits, now.observed(event)
     change = ratio(*(side.observed_over_expected(event, built) for side in (now, before)))
     statement = (
         f"{percent(observed.value)} of the labels are {name}, where the baseline's rows with such "
@@ -138,30 +143,35 @@ def regression_calibration(
     claim = _claim(
         "actual_over_predicted", level, n, stated + ratio_phrase(level.value), p_no_change(level)
     )
-    if not earlier or not _is_off_alike(counted, claim, earlier[0]):
+    if not earlier or not _is_off(counted, claim, earlier[0]):
         yield claim
         return
-    yield _excused(claim)
+    is_alike = _is_alike(claim, earlier[0])
+    yield _excused(claim, _AS_BUILT) if is_alike else claim
     change = around_on_log_scale(level.value / earlier[0].value, spread, 1 / (1 / sizes[0] + 1 / n))
     statement = (
         f"Actual over predicted went from {earlier[0].value:.3f} to "
         f"{level.value:.3f}{ratio_phrase(change.value)}"
     )
-    yield _claim("actual_over_predicted_change", change, n, statement, p_no_change(change))
+    claim = _claim("actual_over_predicted_change", change, n, statement, p_no_change(change))
+    yield claim if is_alike else _excused(claim, _MAYBE_MENDED)
 
 
 def _claim(measure: str, estimate: Estimate, n: float, statement: str, p_value: float) -> Evidence:
     return Evidence(CHECK, "calibration", measure, *estimate, n, statement, p_value, "main")
 
 
-def _excused(claim: Evidence) -> Evidence:
-    return replace(claim, standing="detail", warns_because=_AS_BUILT)
+def _excused(claim: Evidence, reason: str) -> Evidence:
+    return replace(claim, standing="detail", warns_because=reason)
 
 
-def _is_off_alike(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:
-    """Whether the baseline is surely off, and the sample at least halfway as far."""
+def _is_off(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:
+    """Whether the baseline is surely off in the claim's measure."""
     rule = counted.limits.defaults[claim.measure]
-    if not baseline.value > 0 or not is_past(baseline.value, rule.watch or 1, rule):
-        return False
-    halfway = math.sqrt(baseline.value)
-    return p_no_change(baseline) < _SURELY_OFF and (claim.value > halfway) == (baseline.value > 1)
+    is_far = baseline.value > 0 and is_past(baseline.value, rule.watch or 1, rule)
+    return bool(is_far and p_no_change(baseline) < _SURELY_OFF)
+
+
+def _is_alike(claim: Evidence, baseline: Estimate) -> bool:
+    """Whether the sample is at least halfway as far off, and to the same side."""
+    return bool((claim.value > math.sqrt(baseline.value)) == (baseline.value > 1))

@@ -6,12 +6,13 @@ from monitors.checks.stability.counts import count_buckets
 from monitors.checks.stability.decisions import count_decisions
 from monitors.checks.stability.limits import RULES
 from monitors.checks.stability.result import StabilityResult, summarise
+from monitors.data.model_probe import probe_model
 
 CHECK = Check(
     name="stability",
     title="Stability",
     rules=RULES,
-    counts=(count_decisions,),
+    counts=(count_decisions, probe_model),
     column_counts=(count_buckets,),
     claims=claims,
     result_type=StabilityResult,

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from monitors.checks.check import Counted
+from monitors.checks.ignored_columns import excusing_ignored_columns
 from monitors.checks.performance.training import baseline_is_training_data
 from monitors.checks.stability.counts import ColumnCounts, count_buckets
 from monitors.checks.stability.decisions import decision_claims
@@ -23,6 +24,10 @@ _IN_SAMPLE = (
 
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
+    return excusing_ignored_columns(_claims(counted, scope), counted)
+
+
+def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     overview, columns = counted.overview, counted.by_column(count_buckets)
     if not scope.baseline.rows:
         yield not_assessed(CHECK, scope.sample.rows, "the baseline has no such rows")
@@ -31,7 +36,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     has_drift = any(
         isinstance(psi := by_column[column.name][0], Evidence) and psi.low > _WORTH_EXPLAINING
         for column in columns
-        if not column.is_score
+        if column.cells.field.role == "predictor"
     )
     excuse = _IN_SAMPLE if counted.derived(baseline_is_training_data) and not has_drift else None
     for column in columns:
@@ -45,7 +50,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
 
     score, has_score = overview.roles.only("score"), any(column.is_score for column in columns)
     if score and not overview.baseline_has_score:
-        reason = "the baseline has no scores; add them, or give the model"
+        reason = "the baseline has no scores; add them, or give the model that gave the sample's"
         yield not_assessed(CHECK, 0, reason, score.name, standing="detail" if has_score else "main")
     elif not has_score:
         reason = "the schema has no score, whose drift is the main question of stability"

@@ -23,7 +23,8 @@ LEAST_ROWS = 30
 def correlation_changes(counted: Counted) -> Iterator[Claim]:
     """Each predictor with the worst of those that follow it, so that a pair is asked about once."""
     columns = sorted(
-        (c for c in counted.by_column(count_buckets) if not c.is_score), key=lambda c: c.name
+        (c for c in counted.by_column(count_buckets) if c.cells.field.role == "predictor"),
+        key=lambda c: c.name,
     )
     draws = counted.overview.draws
     if len(columns) > MOST_PREDICTORS:

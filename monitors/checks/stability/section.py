@@ -37,7 +37,8 @@ def view(result: StabilityResult, run: RunResult) -> list[Feature]:
             name,
             column,
             judged.get(name),
-            run.provenance.roles.get(name) != "predictor",
+            run.provenance.roles.get(name) != "predictor"
+            and name not in run.provenance.protected_classes,
             *_abridged(column.fine_stability_table),
         )
         for test in result.stability

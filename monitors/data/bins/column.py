@@ -42,13 +42,16 @@ class Column:
 
 
 def tested_columns(roles: Roles, params: Params) -> list[str]:
-    names = [field.name for field in (*roles.predictors, *roles.with_role("score"))]
+    names = [
+        field.name
+        for field in (*roles.predictors, *roles.watched_classes, *roles.with_role("score"))
+    ]
     return list(dict.fromkeys([*names, *filter(None, [params.probability_column])]))
 
 
 def bin_column(name: str, data: Dataset) -> Column | None:
-    """None for a score that the baseline lacks."""
-    if name in data.scores_not_in_baseline:
+    """None for a score or a protected class that the baseline lacks."""
+    if name in data.scores_not_in_baseline or name not in data.baseline.side.table:
         return None
     field = _field(name, data)
     bins = (bin_numbers if field.is_numerical else bin_levels)(data, field)

@@ -1,0 +1,216 @@
+"""Portfolios whose truth is known: sound ones stay quiet, and each fault is named."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.api as sm
+from scipy import stats
+from scipy.special import expit, logit
+from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
+from sklearn.metrics import roc_auc_score
+
+from benchmarks import populations
+from benchmarks.populations import (
+    CUT,
+    FEATURES,
+    Portfolio,
+    claims,
+    events,
+    loans,
+    rescored,
+    riskier,
+)
+from tests.monitors.cases import finding, findings
+
+
+@pytest.fixture
+def rng():
+    return np.random.default_rng(12)
+
+
+def raised(result, check=None):
+    found = findings(result, status="fail") + findings(result, status="warn")
+    return {each["measure"]: each["status"] for each in found if check in (None, each["check"])}
+
+
+def pair(rng, rows=10_000, **model):
+    return loans(rng, rows, **model), loans(rng, rows, **model)
+
+
+@pytest.mark.parametrize("name", populations.SOUND)
+def test_a_sound_portfolio_is_quiet(name, rng):
+    assert raised(populations.SOUND[name](rng, 3_000).run()) == {}
+
+
+@pytest.mark.parametrize("name", populations.FAULTS)
+def test_a_planted_fault_is_named(name, rng):
+    plant, rows, measure, subject = populations.FAULTS[name]
+    found = finding(plant(rng, rows).run(), measure=measure, subject=subject)
+    assert found["status"] in ("warn", "fail")
+
+
+def test_enough_sound_rows_pass_and_few_are_inconclusive(rng):
+    baseline, sample = pair(rng, 40_000)
+    assert Portfolio(baseline, sample).run()["status"] == "pass"
+    assert Portfolio(baseline, sample[:100]).run()["status"] == "inconclusive"
+
+
+def test_calibration_equals_plain_sums_and_statsmodels(rng):
+    baseline, sample = pair(rng)
+    sample = rescored(sample, 0.4, 1.3)
+    result = Portfolio(baseline, sample).run()
+    level, slope = (
+        finding(result, measure=m) for m in ("observed_over_expected", "calibration_slope")
+    )
+    assert level["value"] == pytest.approx(sample.label.sum() / sample.score.sum(), abs=1e-6)
+    fit = sm.Logit(sample.label, sm.add_constant(logit(sample.score))).fit(disp=0)
+    expected = [fit.params.score, *fit.conf_int().loc["score"]]
+    assert [slope[end] for end in ("value", "low", "high")] == pytest.approx(expected, abs=2e-3)
+
+
+def test_the_event_is_the_rarer_class_even_when_the_other_is_called_positive(rng):
+    tables = [
+        rows.assign(score=1 - rows.score, label=1 - rows.label)
+        for rows in pair(rng, intercept=-4.5)
+    ]
+    tables[1]["label"] = events(rng, tables[1].score ** 3)
+    result = Portfolio(*tables, {"decision_threshold": 0.9}).run()
+    assert raised(result)["observed_over_expected"] == "fail"
+
+
+def test_class_weights_make_one_warning_and_the_change_is_judged(rng):
+    baseline, sample = (rescored(rows, 1.4) for rows in pair(rng))
+    params = CUT | {"decision_threshold": 0.6}
+    assert raised(Portfolio(baseline, sample, params).run()) == {"observed_over_expected": "warn"}
+    for shift, status in ((-2.6, "fail"), (-0.2, "warn")):
+        moved = sample.assign(label=events(rng, expit(logit(sample.score) + shift)))
+        assert (
+            raised(Portfolio(baseline, moved, params).run())["observed_over_expected_change"]
+            == status
+        )
+
+
+def test_a_regression_that_was_always_cautious_warns_once(rng):
+    tables = [claims(rng, 10_000, market=0.7).drop(columns=["sex", "race"]) for _ in "bs"]
+    assert raised(Portfolio(*tables, {}).run()) == {"actual_over_predicted": "warn"}
+
+
+def test_a_regression_around_zero_is_judged_by_its_mean_error(rng):
+    tables = [
+        rows.assign(score=rows.a, label=rows.a + 0.4 * rng.normal(size=3_000))
+        for rows in pair(rng, 3_000)
+    ]
+    assert raised(Portfolio(*tables, {}).run(), "performance") == {}
+    tables[1]["label"] += 0.5
+    found = finding(Portfolio(*tables, {}).run(), measure="mean_error")
+    gap = (tables[1].label - tables[1].score).mean() / tables[1].label.std(ddof=0)
+    assert (found["status"], found["value"]) == ("fail", pytest.approx(gap, abs=1e-6))
+
+
+def test_a_floor_holds_only_without_a_reference_or_for_one_that_cleared_it(rng):
+    baseline, sample = pair(rng, slope=0.25)
+    assert raised(Portfolio(baseline, sample).run()) == {}
+    assert raised(Portfolio(baseline.assign(label=np.nan), sample).run()) == {"auc": "fail"}
+    assert raised(Portfolio(baseline, sample).run(limits={"auc": 0.7})) == {"auc": "fail"}
+    guessing = [rows.assign(label=rng.permutation(rows.label)) for rows in (baseline, sample)]
+    assert raised(Portfolio(*guessing).run())["auc"] == "fail"
+
+
+@pytest.mark.parametrize("is_regression", [False, True])
+def test_a_baseline_of_training_rows_only_warns_and_says_so(is_regression, rng):
+    tables = pair(rng, 3_000)
+    if is_regression:
+        tables = [
+            rows.assign(label=50 + 3 * logit(rows.score) + 2 * rng.normal(size=3_000))
+            for rows in tables
+        ]
+    forest = (RandomForestRegressor if is_regression else RandomForestClassifier)(
+        40, random_state=0
+    )
+    forest.fit(tables[0][FEATURES], tables[0].label)
+    predict = forest.predict if is_regression else lambda x: forest.predict_proba(x)[:, 1]
+    scored = (rows.assign(score=predict(rows[FEATURES])) for rows in tables)
+    result = Portfolio(*scored, {} if is_regression else CUT).run()
+    drop = finding(result, measure=f"{'r2' if is_regression else 'auc'}_drop_from_baseline")
+    assert (result["status"], drop["status"]) == ("warn", "warn")
+    assert "held-out" in drop["message"]
+
+
+def test_labels_for_approved_rows_are_held_against_the_same_range(rng):
+    baseline, sample = pair(rng, 20_000)
+    approved = sample.assign(label=sample.label.where(sample.score < 0.12))
+    result = Portfolio(baseline, approved).run(decision_threshold=0.12, expected_auc=0.81)
+    assert raised(result) == {}
+    assert "approved" in finding(result, subject="unlabelled rows")["message"]
+    before, now = (rows[rows.score < 0.12] for rows in (baseline, sample))
+    gap = roc_auc_score(before.label, before.score) - roc_auc_score(now.label, now.score)
+    assert finding(result, measure="auc_drop_from_baseline")["value"] == pytest.approx(
+        gap, abs=5e-3
+    )
+    approved.loc[now.index, "label"] = rng.permutation(now.label)
+    assert raised(Portfolio(baseline, approved).run())["auc_drop_from_baseline"] == "fail"
+
+
+def test_a_baseline_without_scores_gives_stability_no_verdict(rng):
+    baseline, sample = pair(rng)
+    result = Portfolio(baseline.drop(columns="score"), sample).run()
+    assert result["stability_status"] == "inconclusive"
+
+
+@pytest.mark.parametrize("declared", [{}, {"specialValues": [{"values": [-7, -9]}]}])
+def test_one_code_that_turns_into_another_is_seen(declared, rng):
+    def rows(code):
+        return loans(rng, 2_000).assign(
+            months=np.where(rng.random(2_000) < 0.06, code, rng.integers(0, 80, 2_000))
+        )
+
+    result = Portfolio(rows(-7), rows(-9)).run(roles={"months": declared})
+    assert "-9" in finding(result, measure="spike_ratio")["message"]
+    assert "-7" in finding(result, measure="vanished_ratio")["message"]
+    assert result["months_fine_CSI"] == finding(result, subject="months", measure="psi")["value"]
+
+
+def test_a_changed_correlation_is_close_to_spearmans(rng):
+    baseline, sample = pair(rng, 5_000)
+    sample["income"] = np.exp(8 + 0.6 * sample.a + 0.8 * rng.normal(size=5_000))
+    found = finding(Portfolio(baseline, sample).run(), measure="correlation_change")
+    before, now = (stats.spearmanr(rows.a, rows.income).statistic for rows in (baseline, sample))
+    assert (found["subject"], found["value"]) == (
+        "a & income",
+        pytest.approx(now - before, abs=0.02),
+    )
+
+
+def test_selection_rates_are_held_against_the_highest(rng):
+    rates = {"large": 0.5, "high": 0.6, "low": 0.45}
+    race = np.repeat(list(rates), [30_000, 5_000, 5_000])
+    frame = pd.DataFrame({"race": race, "score": events(rng, pd.Series(race).map(rates))})
+    result = Portfolio(frame, frame, {"favourable_label": 1}).run()
+    means, found = frame.groupby("race").score.mean(), finding(result, check="bias", status="fail")
+    assert (found["subject"], found["value"]) == (
+        "race=low",
+        pytest.approx(means.low / means.high, abs=1e-6),
+    )
+    assert [row["group"] for row in result["group_rates"] if row["is_reference"]] == ["high"]
+    declared = Portfolio(
+        frame, frame, {"favourable_label": 1, "reference_groups": {"race": "large"}}
+    )
+    assert declared.run()["bias_status"] == "pass"
+
+
+def test_unequal_base_rates_only_warn_unless_the_user_sets_the_limit(rng):
+    tables = [riskier(rng, rows, 0.45 * (rows.sex == "Female")) for rows in pair(rng)]
+    assert set(raised(Portfolio(*tables).run()).values()) == {"warn"}
+    assert raised(Portfolio(*tables).run(limits={"fpr_ratio": 0.8}))["fpr_ratio"] == "fail"
+
+
+@pytest.mark.parametrize(("gap", "status"), [(0, "pass"), (1.0, "warn"), (4.0, "fail")])
+def test_an_unknown_cut_is_tried_in_several_places(gap, status, rng):
+    tables = [rescored(riskier(rng, rows, gap * (rows.sex == "Female")), -6) for rows in pair(rng)]
+    result = Portfolio(*tables, {"favourable_label": 0}).run()
+    assert finding(result, id="bias/selection_rate_ratio/sex=Female | sex=Male")["status"] == status
+
+
+def test_one_class_without_a_verdict_holds_fairness_back(rng):
+    baseline, sample = pair(rng)
+    assert Portfolio(baseline, sample.assign(race="unknown")).run()["bias_status"] == "inconclusive"

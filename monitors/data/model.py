@@ -59,20 +59,25 @@ def with_classes_read(roles: Roles, model: "Model | None") -> Roles:
 
 
 def predictions(
-    model: "Model", roles: Roles, tables: Sequence[Table], rows: Sequence[np.ndarray | slice]
+    model: "Model",
+    roles: Roles,
+    tables: Sequence[Table],
+    rows: Sequence[np.ndarray | slice],
+    classes: Sequence[str] | None = None,
 ) -> tuple[Callable[[np.ndarray], np.ndarray], list[np.ndarray]]:
     """A function from encoded rows to all the model's outputs, and those rows of each table."""
     from robustness.features import FeatureSpace
     from robustness.models import Predictor
     from robustness.models.frames import read_model_frames
+    from robustness.study.reading import with_true_task
 
     numerical = [field.name for field in roles.fields if field.is_numerical]
     frames = read_model_frames(model, tables, set(roles.names) - set(numerical), numerical, rows)
     space = FeatureSpace.fit(model.feature_names or (), *frames)
+    matrices = list(map(space.encode, frames))
+    model = with_true_task(model, space, max(matrices, key=len), classes)
     predictor = Predictor(model, space, model.classes[-1] if model.classes else None)
-    return lambda matrix: predictor.run(model, space.decode(matrix)), list(
-        map(space.encode, frames)
-    )
+    return lambda matrix: predictor.run(model, space.decode(matrix)), matrices
 
 
 def stored_cut(model: "Model | None", positive_class: str) -> float | None:

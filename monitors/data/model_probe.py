@@ -45,7 +45,9 @@ def probe_model(data: Dataset) -> Probe:
         for some, scored in zip(rows, data.sides, strict=True)
     ]
     tables = [scored.side.table for scored in data.sides]
-    predict, (baseline, sample) = predictions(data.model, data.roles, tables, in_table)
+    predict, (baseline, sample) = predictions(
+        data.model, data.roles, tables, in_table, data.target.classes
+    )
     outputs = predict(sample)
     idle = list(positions.values())
     for n_rows in (FIRST_ROWS, MOST_ROWS):

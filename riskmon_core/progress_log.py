@@ -1,6 +1,5 @@
 """Progress as a line now and then, for where a bar cannot be redrawn."""
 
-import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -22,12 +21,13 @@ class _Stage:
     done: int
     total: int
     next_line: float = FIRST_LINE_SECONDS
+    owes_estimate: bool = False
 
     def line(self, seconds: float) -> str:
         if self.done == self.done_before:
             return f"{self.name}: running for {duration(seconds)}"
         left = seconds * (self.total - self.done) / (self.done - self.done_before)
-        share = math.floor(1000 * self.done / self.total) / 1000
+        share = 1000 * self.done // self.total / 1000
         return f"{self.name}: {share:.1%} done, about {duration(left)} left"
 
 
@@ -54,7 +54,9 @@ def progress_lines(write: Callable[[str], None]) -> Iterator[Progress]:
             if (stage := current) is None or stage.done == stage.total:
                 continue
             seconds = time.monotonic() - stage.began
-            if seconds >= stage.next_line:
+            has_moved = stage.done > stage.done_before
+            if seconds >= stage.next_line or (stage.owes_estimate and has_moved):
+                stage.owes_estimate = not has_moved
                 write(stage.line(seconds))
                 stage.next_line = seconds + min(2 * seconds, LONGEST_GAP_SECONDS)
 

@@ -87,14 +87,18 @@ class Predictor:
                 f"The model returned an array of shape {outputs.shape} where {shape} was expected. "
                 "It must give one probability for each class, or one value, a row."
             )
-        if not np.isfinite(outputs).all():
-            raise InputError(
-                "The model predicted NaN or infinity. Check that it accepts the data's missing "
-                "and infinite values, and that its file is whole."
-            )
+        check_finite(outputs)
         if model.classes:
             _check_probabilities(outputs, self.model.saved_by)
         return outputs
+
+
+def check_finite(outputs: np.ndarray) -> None:
+    if not np.isfinite(outputs).all():
+        raise InputError(
+            "The model predicted NaN or infinity. Check that it accepts the data's missing "
+            "and infinite values, and that its file is whole."
+        )
 
 
 def _check_probabilities(outputs: np.ndarray, saved_by: str | None) -> None:

@@ -198,6 +198,9 @@ def test_a_row_that_the_model_refuses_is_refused():
 
     with pytest.raises(InputError, match="cannot predict these rows"):
         explain(model, table[-2:].assign(x1=[0, np.inf]), table[:10])
+    counts = linear_model.PoissonRegressor().fit(table, np.exp(table.x1))
+    with pytest.raises(InputError, match="NaN or infinity"), np.errstate(over="ignore"):
+        explain(counts, table[-2:].assign(x1=[0, 1e5]), table[:10])
 
 
 @pytest.mark.parametrize("name", ["softmax", "isotonic", "deep tanh"])

@@ -121,20 +121,20 @@ def test_a_log_gets_the_time_left_of_a_long_stage_alone(monkeypatch):
     monkeypatch.setattr(progress_log, "SECONDS_BETWEEN_REPORTS", 0.001)
     monkeypatch.setattr(progress_log, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
 
-    def wait_for_line(seconds):
-        count, now[0], deadline = len(lines), seconds, time.monotonic() + 20
-        while len(lines) == count and time.monotonic() < deadline:
+    def wait_for_line(seconds, count):
+        now[0], deadline = seconds, time.monotonic() + 20
+        while len(lines) < count and time.monotonic() < deadline:
             time.sleep(0.001)
 
     with progress_log.progress_lines(lines.append) as report:
         report("Quick", 0, 2)
         report("Quick", 2, 2)
         report("Resumed", 400, 1000)
-        wait_for_line(2)
-        report("Resumed", 410, 1000)
-        wait_for_line(10)
+        wait_for_line(2, 1)
+        report("Resumed", 402, 1000)
+        wait_for_line(2, 2)
 
-    assert lines == ["Resumed: running for 2 s", "Resumed: 41.0% done, about 10 min left"]
+    assert lines == ["Resumed: running for 2 s", "Resumed: 40.2% done, about 10 min left"]
 
 
 @pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals")

@@ -15,6 +15,7 @@ from riskmon_core.progress import advance
 from robustness.explainers.kernel_shap.additive_means import Means, means_for
 from robustness.models import Predictor
 from robustness.models.additive import exactly_summable
+from robustness.models.predictor import check_finite
 
 MAX_TABLE_BYTES = 160 << 20
 """A larger `V` is made afresh, slab by slab, for each batch of rows."""
@@ -84,6 +85,7 @@ class AdditiveSums:
                 inside = np.tensordot(plan.masks[slab], terms, 1).swapaxes(0, 1)
                 outputs[:, slab] += self._slab_means(plan, number, slab, inside, may_be_far)
                 advance(0)
+        check_finite(outputs)
         return outputs / len(self._means)
 
     def _centred(self, terms: list[np.ndarray]) -> list[np.ndarray]:

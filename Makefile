@@ -44,6 +44,7 @@ bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.tables
 	$(BIN)/python -m benchmarks.explainers
 	$(BIN)/python -m benchmarks.trees $(TREE_PEERS:%=--peers %/bin/python)
+	$(BIN)/python -m benchmarks.additive
 	$(BIN)/python -m benchmarks.experiment
 
 simulate: setup

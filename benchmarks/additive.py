@@ -19,9 +19,9 @@ import skops.io
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.decomposition import PCA
-from sklearn.ensemble import AdaBoostClassifier
 from sklearn.linear_model import LogisticRegression, PoissonRegressor
 from sklearn.model_selection import GridSearchCV
+from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import (
@@ -38,7 +38,6 @@ from benchmarks.explainers_data import LABEL, make_table
 from benchmarks.trees import time_command
 
 ROWS_A_SIDE = 5000
-REPEATS = 2
 
 
 def logistic(*steps: Any) -> Any:
@@ -95,14 +94,10 @@ CASES = (
     Case("Network, 100 rectifiers", lambda: network(100), "15; 40"),
     Case("Network, 64 tanh", lambda: network(64, activation="tanh"), "15; 40", rows=1000),
     Case("Network, 64 and 32 rectifiers", lambda: network(64, 32), "15; 40", rows=300),
+    Case("Opaque: naive Bayes", lambda: make_pipeline(StandardScaler(), GaussianNB()), "", "", 20),
     Case(
-        "Opaque: logistic with products",
-        lambda: logistic(PolynomialFeatures(interaction_only=True)),
-        "",
-        "",
-        0,
+        "Opaque: logistic with products", lambda: logistic(PCA(6), PolynomialFeatures()), "", "", 20
     ),
-    Case("Opaque: AdaBoost", AdaBoostClassifier, "", "", 0),
 )
 
 
@@ -123,28 +118,26 @@ def prepare(case: Case, root: str) -> Bench:
 
 
 def against_shap(bench: Bench, case: Case) -> str:
-    if not case.rows:
-        return "| | | |"
     each, start = time_peer(bench, "KernelSHAP"), time.process_time()
     found = robustness.explain(bench.model, bench.test[: case.rows], bench.training[:BACKGROUND])
     ours = (time.process_time() - start) / case.rows
-    assert found.path == "additive"
-    return f"| {each * 1000:,.0f} | {ours * 1000:.2f} | **{each / ours:,.0f}** | {case.target}"
+    figures = f"{each * 1000:,.0f} | {ours * 1000:.2f} | **{each / ours:,.1f}**"
+    return f"| `{found.path}` | {figures} | {case.target}"
 
 
 def main(filters: list[str]) -> None:
     print(
-        "| Model | `shap`, ms a row | Ours, ms a row | Times faster | Must; aim "
+        "| Model | Path | `shap`, ms a row | Ours, ms a row | Times faster | Must; aim "
         "| Command without, s | With the model, s | Multiple | At most |"
     )
-    print("|---|--:|--:|--:|--:|--:|--:|--:|--:|")
+    print("|---|---|--:|--:|--:|--:|--:|--:|--:|--:|")
     warnings.simplefilter("ignore")
     with TemporaryDirectory() as root, threadpool_limits(1):
         for case in CASES:
             if filters and not any(part in case.name for part in filters):
                 continue
             bench = prepare(case, root)
-            without = min(time_command(bench, False) for _ in range(REPEATS))
+            without = time_command(bench, False)
             whole = time_command(bench, True)
             print(
                 f"| {case.name} {against_shap(bench, case)} | {without:.1f} | {whole:.1f} "

@@ -97,10 +97,6 @@ CASES = (
     Case(NUMERIC, "TabularLIME", "drift"),
     Case(NUMERIC, "TabularLIME", "top 2"),
     Case(MIXED, "TabularLIME", target="40; 100"),
-    Case(Setting("logistic regression"), target="2; 5", rows=30),
-    Case(Setting("logistic regression", 6, 8), target="2; 5", rows=20, is_slow=True),
-    Case(Setting("neural network"), target="2; 5", rows=20, is_slow=True),
-    Case(Setting("components and logistic regression"), target="2; 5", rows=20, is_slow=True),
     Case(Setting("deep CatBoost", 200, 27), is_slow=True),
 )
 

@@ -49,28 +49,11 @@ def train(kind: str, table: pd.DataFrame, folder: Path) -> tuple[Any, Path]:
 
         model = XGBClassifier(n_estimators=500, max_depth=6, learning_rate=0.03, n_jobs=1)
         model.fit(features, labels).save_model(path := folder / "model.ubj")
-    elif kind == "LightGBM":
+    else:
         from lightgbm import LGBMClassifier
 
         model = LGBMClassifier(
             n_estimators=500, max_depth=6, num_leaves=64, learning_rate=0.03, n_jobs=1, verbose=-1
         )
         model.fit(features, labels).booster_.save_model(path := folder / "model.txt")
-    else:
-        import skops.io
-        from sklearn.compose import make_column_transformer
-        from sklearn.decomposition import PCA
-        from sklearn.linear_model import LogisticRegression
-        from sklearn.neural_network import MLPClassifier
-        from sklearn.pipeline import make_pipeline
-        from sklearn.preprocessing import OneHotEncoder, StandardScaler
-
-        encoder = OneHotEncoder(handle_unknown="ignore")
-        columns = make_column_transformer((encoder, categories), remainder=StandardScaler())
-        last = LogisticRegression(max_iter=500)
-        if kind == "neural network":
-            last = MLPClassifier((64,), early_stopping=True, random_state=0)
-        first = PCA(20) if kind.startswith("components") else StandardScaler()
-        model = make_pipeline(columns if categories else first, last)
-        skops.io.dump(model.fit(features, labels), path := folder / "model.skops")
     return model, path

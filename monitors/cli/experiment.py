@@ -61,11 +61,13 @@ def experiment(
     started = None
     try:
         with progress_bars() as advance:
+            advance("Reading the model and the tables", 0, 1)
 
             def show(own_id: str, done: int, total: int) -> None:
                 nonlocal started
                 if started is None:
                     started = own_id
+                    advance("Reading the model and the tables", 1, 1)
                     resumed = f", resumed at {done / total:.0%}" if done else ""
                     click.echo(f"Run {own_id}{resumed}", file=sys.stderr)
                 advance("Explaining", done, total)

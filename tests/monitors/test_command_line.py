@@ -1,4 +1,5 @@
 import json
+import re
 import resource
 import subprocess
 import sys
@@ -156,7 +157,9 @@ def test_bad_input_gets_one_message_and_leaves_the_old_result(folder, file, cont
     (folder / file).unlink() if content is None else (folder / file).write_text(content)
     before = {path: path.read_bytes() for path in folder.iterdir()}
     done = command(*WITH_SCHEMA, "--out", "r.json", *more)
-    assert (done.exit_code, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    progress = r"^[\w ]+: (running for|[\d.]+% done)"
+    messages = [line for line in done.stderr.splitlines() if not re.search(progress, line)]
+    assert (done.exit_code, done.stdout, len(messages)) == (2, "", 1)
     assert cause in done.stderr
     assert {path: path.read_bytes() for path in folder.iterdir()} == before
 

@@ -93,22 +93,25 @@ def run(
     from monitors.params import read_params
     from monitors.pipeline import run_job
 
-    if job_file:
-        job = read_job(read_json(job_file, "the job"), params)
-    else:
-        checked = read_params(params)
-        has_groups = given.protected if given else roles["protected"]
-        # Not beside a model, whose libraries share imports that two threads must not race for.
-        if has_groups and not (model or checked.model_file):
-            in_background(import_module, "aequitas.bias")
-        tables = opening.result() if opening else ()
-        job = Job(given or read_roles(draft(tables, **roles)), checked, is_drafted=not given)
-    sources: Sequence[Any] = opening.result() if opening and not scheduler else [baseline, sample]
-    folder = job_file.parent if job_file else Path()
-    named = [job.params.model_file, *(asset.filename for asset in job.assets)]
-    check_outputs(outputs, [folder / file for file in named if file and "\0" not in file])
-
     with progress_bars() as progress:
+        progress("Reading the tables", 0, 1)
+        if job_file:
+            job = read_job(read_json(job_file, "the job"), params)
+        else:
+            checked = read_params(params)
+            has_groups = given.protected if given else roles["protected"]
+            # Not beside a model, whose libraries share imports that two threads must not race for.
+            if has_groups and not (model or checked.model_file):
+                in_background(import_module, "aequitas.bias")
+            tables = opening.result() if opening else ()
+            job = Job(given or read_roles(draft(tables, **roles)), checked, is_drafted=not given)
+        sources: Sequence[Any] = (
+            opening.result() if opening and not scheduler else [baseline, sample]
+        )
+        folder = job_file.parent if job_file else Path()
+        named = [job.params.model_file, *(asset.filename for asset in job.assets)]
+        check_outputs(outputs, [folder / file for file in named if file and "\0" not in file])
+        progress("Reading the tables", 1, 1)
         result = run_job(
             job,
             sources[0],

@@ -12,6 +12,7 @@ import pandas as pd
 from monitors.modelop.job import Job, read_job
 from monitors.params import read_params
 from monitors.pipeline import run_job
+from monitors.published.reading import read_run
 from riskmon_core.documents import read_yaml
 from riskmon_core.drafting import draft_schema
 from riskmon_core.errors import InputError
@@ -39,6 +40,7 @@ def run(
     date: str | None = None,
     weight: str | None = None,
     positive_label: Scalar | None = None,
+    previous: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress | None = None,
@@ -47,7 +49,8 @@ def run(
 
     The tables are frames or paths, `schema` and `params` are dicts or paths, and `model` is a path
     or a fitted object. In place of a schema, `label`, `score`, `protected`, `date` and `weight`
-    name columns. `scheduler` is a Dask address. `progress` is called with the stage, the steps
+    name columns. `previous` is an earlier result of the model, or its path.
+    `scheduler` is a Dask address. `progress` is called with the stage, the steps
     done and the steps in all. Bad input raises `InputError`.
     """
     protected = [protected] if isinstance(protected, str) else list(protected or ())
@@ -65,6 +68,7 @@ def run(
         else params
     )
     checked = read_params(given)
+    earlier = None if previous is None else read_run(previous)
     if schema is None:
         tables = open_tables({"the baseline": baseline, "the sample": sample}, named)
         positive = None if positive_label is None else label_of(positive_label)
@@ -83,6 +87,7 @@ def run(
         workers=workers,
         scheduler=scheduler,
         progress=progress or silent,
+        previous=earlier,
     )
 
 

@@ -14,9 +14,11 @@ from monitors.counting import count_all
 from monitors.data.dataset import Sources
 from monitors.data.hashing import hash_baseline, hash_sample
 from monitors.data.model import read_model, with_classes_read, with_declared_categories
+from monitors.findings.previous import require_same_columns
 from monitors.modelop.job import Job
 from monitors.modelop.model_asset import find_model
 from monitors.result import assemble
+from monitors.stored.run import RunResult
 from riskmon_core.executors import open_executor
 from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import Source
@@ -43,8 +45,11 @@ def run_job(
     workers: int | None = None,
     scheduler: str | None = None,
     progress: Progress = silent,
+    previous: RunResult | None = None,
 ) -> dict[str, Any]:
     """`folder` is where the files that the job names are."""
+    if previous:
+        require_same_columns(previous.provenance, job.name, job.roles)
     if scheduler:
         # Workers have working folders of their own.
         baseline, sample = (
@@ -65,7 +70,7 @@ def run_job(
             workshop = Workshop(sources, found, counted, executor, progress)
             for study in filter(None, (check.study for check in CHECKS)):
                 counted.outcomes[study] = attempt(study, workshop)
-        return assemble(job, counted, broken)
+        return assemble(job, counted, broken, previous)
 
 
 def _local_workers(sources: Sources) -> int:

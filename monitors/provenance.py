@@ -36,7 +36,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
         )
 
     return Provenance(
-        model_name=(job.params.model_name or job.model_name).strip(),
+        model_name=job.name,
         task=target.task,
         classes=list(target.classes),
         positive_class=class_at(target.positive),

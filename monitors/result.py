@@ -7,11 +7,15 @@ from typing import Any, TypeVar
 
 from monitors import modelop
 from monitors.broken import Broken, attempt
-from monitors.checks import CHECKS
+from monitors.checks import CHECKS, CONCERNS
 from monitors.checks.check import Check, Counted
 from monitors.data.overview import Overview
 from monitors.findings import judge
+from monitors.findings.concerns import trace
 from monitors.findings.evidence import Claim, not_assessed
+from monitors.findings.issues import gather
+from monitors.findings.main_measures import main_measures
+from monitors.findings.previous import compared, require_same_model, tracked_ids
 from monitors.modelop.job import Job
 from monitors.provenance import provenance
 from monitors.segment_results import listed, segment_claims, small_segment_notes, summarise_segments
@@ -44,7 +48,12 @@ class Breakages:
         return outcome
 
 
-def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -> dict[str, Any]:
+def assemble(
+    job: Job,
+    counted: Counted,
+    broken_columns: Mapping[str, Broken],
+    previous: RunResult | None = None,
+) -> dict[str, Any]:
     overview = counted.overview
     breakages = Breakages(overview.sample.rows)
     for name, broken in broken_columns.items():
@@ -57,10 +66,13 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
     graphs, flat = modelop.write(job, parts, counted, breakages.run)
     about = provenance(job, counted, breakages.run)
 
-    verdicts = judge.judge(claims + breakages.claims, counted.limits)
+    tracked = tracked_ids(previous)
+    verdicts = judge.judge(claims + breakages.claims, counted.limits, tracked)
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
     parts.append(summarise_segments(overview, verdicts, needed))
-    findings = [verdict.finding for verdict in listed(verdicts, overview)]
+    shown = listed(verdicts, overview, tracked)
+    findings = [verdict.finding for verdict in shown]
+    traced = [trace(verdict.finding, CONCERNS, about, verdict.claim) for verdict in shown]
     statuses: dict[str, Any] = {
         status_key(check.name): judge.check_status(verdicts, check.name) or "not_applicable"
         for check in CHECKS
@@ -72,12 +84,17 @@ def assemble(job: Job, counted: Counted, broken_columns: Mapping[str, Broken]) -
         status_counts={
             word: sum(finding.status == word for finding in findings) for word in judge.WORST_FIRST
         },
+        issues=gather(traced, about),
+        main_measures=main_measures(traced, about),
         findings=findings,
         executionErrors=breakages.errors,
         executionErrorsCount=len(breakages.errors),
         provenance=about,
         **_days(overview),
     )
+    if previous:
+        require_same_model(previous.provenance, about)
+        run = run.model_copy(update=compared(run.model_copy(update=statuses), previous, CONCERNS))
     # ModelOp draws the result in its order, and puts the graphs first.
     result = {**graphs, "status": run.status, **statuses, **run.stored(), **flat}
     for part in parts:

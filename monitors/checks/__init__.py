@@ -15,6 +15,7 @@ _FOLDERS = (
 )
 CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{name}").CHECK for name in _FOLDERS)
 RULES = {measure: rule for check in CHECKS for measure, rule in check.rules.items()}
+CONCERNS = {check.name: check.concerns for check in CHECKS}
 
 
 def check_title(name: str) -> str:

@@ -9,6 +9,7 @@ from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset, Sources
 from monitors.data.overview import Overview
 from monitors.data.scope import Scope
+from monitors.findings.concerns import Concern
 from monitors.findings.evidence import Claim, Rule
 from monitors.findings.limits import Limits
 from monitors.stored.part import Part
@@ -62,6 +63,8 @@ class Check:
     title: str
     rules: Mapping[str, Rule] = field(default_factory=dict)
     """Its measures and their default limits. A check without any has no status."""
+    concerns: Mapping[str, Concern] = field(default_factory=dict)
+    """By measure, the plain title and the next step of the issue that it raises."""
     counts: tuple[Callable[[Dataset], Any], ...] = ()
     """Each reads rows on a worker, and returns a summary that does not grow with them."""
     column_counts: tuple[Callable[[Dataset, Column], Any], ...] = ()

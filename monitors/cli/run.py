@@ -29,6 +29,7 @@ FAILING = ("fail", "warn", "inconclusive")
 @click.option("--model", type=PATH, help="The model, whose explanations are then tested.")
 @trust_option
 @click.option("--params", "params_file", type=PATH, help="Parameters, in YAML.")
+@click.option("--previous", type=PATH, help="The last result, to tell new issues from old.")
 @click.option("--out", type=PATH, help="Where to write the result; by default, standard output.")
 @report_option
 @click.option("--fail-on", type=click.Choice(FAILING), help="Exit with 1 from this status.")
@@ -44,6 +45,7 @@ def run(
     period: str | None,
     model: Path | None,
     params_file: Path | None,
+    previous: Path | None,
     out: Path | None,
     report_file: Path | None,
     fail_on: str | None,
@@ -69,7 +71,8 @@ def run(
         )
     outputs = [path for path in (out, report_file) if path]
     check_outputs(
-        outputs, filter(None, (baseline, sample, job_file, schema_file, model, params_file))
+        outputs,
+        filter(None, (baseline, sample, job_file, schema_file, model, params_file, previous)),
     )
 
     from riskmon_core.background import in_background
@@ -92,7 +95,9 @@ def run(
     from monitors.modelop.job import Job, read_job
     from monitors.params import read_params
     from monitors.pipeline import run_job
+    from monitors.published.reading import read_run
 
+    earlier = read_run(previous) if previous else None
     with progress_bars() as progress:
         progress("Reading the tables", 0, 1)
         if job_file:
@@ -121,6 +126,7 @@ def run(
             workers=workers,
             scheduler=scheduler,
             progress=progress,
+            previous=earlier,
         )
     write_json(result, out)
     show_findings(result)

@@ -1,7 +1,7 @@
 """What a check hands to the judge: estimates to hold against limits, and notes."""
 
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from monitors.stored.run import Status
 
@@ -29,6 +29,22 @@ class Rule:
     """What a bare number sets. With this, the user's limits replace both defaults."""
     span: tuple[float, float] = (0, 1)
     """The values that the measure can take, and so its limits. A ratio needs none."""
+
+
+class Cause(NamedTuple):
+    """What a claim is about, such as a column, or a pair of protected classes."""
+
+    kind: str
+    names: tuple[str, ...] = ()
+
+
+class Impact(NamedTuple):
+    """How much an estimate matters, were it exact."""
+
+    n: float
+    what: str
+    """The rest of a sentence that starts with `n`, such as "more rows lack a value"."""
+    unit: Literal["rows", "decisions"] = "rows"
 
 
 @dataclass(frozen=True)
@@ -60,6 +76,9 @@ class Evidence:
     """Why it warns at most, unless the user has set its limit."""
     default_limit: float | None = None
     """The limit to fail in place of the rule's, unless the user has set one."""
+    cause: Cause | None = None
+    """Needed only where its measure's `Concern` and its column or subject do not tell it."""
+    impact: Impact | None = None
 
 
 @dataclass(frozen=True)
@@ -76,6 +95,7 @@ class Note:
     standing: Standing = "detail"
     topic: str | None = None
     segment: str | None = None
+    cause: Cause | None = None
 
 
 Claim = Evidence | Note

@@ -40,6 +40,10 @@ class Job:
         self.limits.validate()
 
     @property
+    def name(self) -> str:
+        return (self.params.model_name or self.model_name).strip()
+
+    @property
     def limits(self) -> Limits:
         return Limits(RULES, self.params.limits)
 

@@ -1,53 +1,116 @@
 """Bringing a monitor's stored result up to today's format. Nothing in it is dropped or changed."""
 
 import re
+from collections import Counter
 from collections.abc import Mapping
 from typing import Any
 
+from pydantic import ValidationError
+
+from monitors.checks import CONCERNS
+from monitors.findings.concerns import trace
+from monitors.findings.evidence import Cause
 from monitors.findings.ids import comparison_topic, finding_id, made_unique
+from monitors.findings.issues import gather
+from monitors.findings.main_measures import main_measures
+from monitors.stored.run import Finding, Provenance
 
-# Version 1 names the second group of a comparison, and a proxy's class, in the message alone.
+Stored = Mapping[str, Any]
+
+# Version 1 says these in the message alone. Its wording is final, so they can be read from there.
 _COMPARED = re.compile(r".* for (?P<worse>.+) against \S+ for (?P<better>.+?)(, a ratio|, with|;)")
+_UNSTABLE = re.compile(r".*, (?P<explainer>.+)'s explanations move .* and \S+ for (?P<better>.+?);")
+_LEFT_OUT = re.compile(r".* rows (of the (?P<table>\w+) )?have no .* left out of (?P<tests>.+?);")
 
 
-def migrated(document: Mapping[str, Any]) -> Mapping[str, Any]:
-    """Version 2 gives each finding an id. What is malformed is left for validation to name."""
+def migrated(document: Stored) -> Stored:
+    """Version 2 adds ids, issues and main measures. Validation names what is malformed."""
     if document["format_version"] != 1:
         return document
+    added: dict[str, Any] = {"format_version": 2}
     try:
         findings = document["findings"]
+        questions = _Questions(document)
         ids = made_unique(
-            finding_id(finding["check"], finding["measure"], _topic(finding, document))
+            finding_id(finding["check"], finding["measure"], questions.topic(finding))
             for finding in findings
         )
-        findings = [{"id": id_, **finding} for id_, finding in zip(ids, findings, strict=True)]
-        added = {"findings": findings}
+        added["findings"] = [{"id": id_, **old} for id_, old in zip(ids, findings, strict=True)]
         if "robustness" in document:
             added["robustness"] = list(map(_with_stage, document["robustness"]))
-    except (KeyError, TypeError, AttributeError):
-        added = {}
-    return {**document, **added, "format_version": 2}
+        about = Provenance.model_validate(document["provenance"])
+        traced = [
+            trace(Finding.model_validate(finding), CONCERNS, about, questions.cause(finding))
+            for finding in added["findings"]
+        ]
+        added |= {"issues": gather(traced, about), "main_measures": main_measures(traced, about)}
+    except (KeyError, TypeError, AttributeError, ValidationError):
+        pass
+    return {**document, **added}
 
 
-def _with_stage(test: Mapping[str, Any]) -> dict[str, Any]:
+def _with_stage(test: Stored) -> dict[str, Any]:
     """Version 1 holds the stage's name in the test's id, and the explainer's label in that."""
     stage = test["test_id"].removeprefix("robustness_")
     label = stage.rpartition("_" + re.sub(r"\W+", "_", test["perturbation"]["name"]).lower())[0]
     return {"stage": stage, "explainer_label": label, **test}
 
 
-def _topic(finding: Mapping[str, Any], document: Mapping[str, Any]) -> str:
-    subject, message = finding["subject"], finding["message"]
-    if finding["measure"] == "proxy_strength":
-        classes = document["provenance"]["protected_classes"]
-        name = next((name for name in classes if f"proxy for {name}=" in message), "")
-        return f"{name}/{subject}"
-    if finding["check"] == "bias" and (compared := _COMPARED.match(message)):
-        pair = [subject, compared["better"]]
-        rows = {f"{r['protected_class']}={r['group']}": r for r in document["group_rates"]}
-        if subject not in rows:
-            return comparison_topic(subject, pair)
-        name = rows[subject]["protected_class"]
-        groups = [group for group, row in rows.items() if row["protected_class"] == name]
-        return comparison_topic(pair[rows[subject]["is_reference"]], groups)
-    return subject
+class _Questions:
+    """What each finding of version 1 asks, as a run of today would name it."""
+
+    def __init__(self, document: Stored) -> None:
+        about = document.get("provenance", {})
+        self.columns = sorted(about.get("roles", ()), key=len, reverse=True)
+        self.classes = about.get("protected_classes", ())
+        rates = document.get("group_rates", ())
+        self.rates = {f"{row['protected_class']}={row['group']}": row for row in rates}
+        self.n_comparisons = Counter(
+            group for finding in document["findings"] for group in _compared(finding)
+        )
+
+    def topic(self, finding: Stored) -> str:
+        subject, message, measure = finding["subject"], finding["message"], finding["measure"]
+        if measure == "proxy_strength":
+            return f"{self._proxied(finding)}/{subject}"
+        if measure == "segment_excess_error":
+            return self._column(subject)
+        if measure == "left_out_share" and (found := _LEFT_OUT.match(message)):
+            return f"{subject}/{found['table'] or found['tests']}"
+        if measure == "group_instability_gap" and (found := _UNSTABLE.match(message)):
+            return f"{found['explainer']}/" + comparison_topic(subject, [subject, found["better"]])
+        if pair := _compared(finding):
+            # The reference is in every comparison of its class, and the other group is the topic.
+            group = min(pair, key=self.n_comparisons.__getitem__)
+            classes = self._classes(subject)
+            groups = [name for name in self.n_comparisons if self._classes(name) == classes]
+            return comparison_topic(group, groups)
+        return subject
+
+    def cause(self, finding: Stored) -> Cause | None:
+        subject, measure = finding["subject"], finding["measure"]
+        if measure == "proxy_strength":
+            return Cause("protected_class", (self._proxied(finding),))
+        if measure == "segment_excess_error":
+            return Cause("column", (self._column(subject),))
+        if measure == "group_instability_gap" or finding["check"] == "bias":
+            return (
+                Cause("protected_class", classes) if (classes := self._classes(subject)) else None
+            )
+        return None
+
+    def _proxied(self, finding: Stored) -> str:
+        return next((n for n in self.classes if f"proxy for {n}=" in finding["message"]), "")
+
+    def _column(self, subject: str) -> str:
+        return next((name for name in self.columns if subject.startswith(f"{name}=")), subject)
+
+    def _classes(self, group: str) -> tuple[str, ...]:
+        if group in self.rates:
+            return (self.rates[group]["protected_class"],)
+        return tuple(name for name in self.classes if f" & {name}=" in f" & {group}")
+
+
+def _compared(finding: Stored) -> list[str]:
+    found = _COMPARED.match(finding["message"]) if finding["check"] == "bias" else None
+    return [finding["subject"], found["better"]] if found else []

@@ -1,14 +1,18 @@
 """Telling the kinds of stored result apart, and checking one against its type."""
 
 import json
-from collections.abc import Mapping
+import os
+from collections.abc import Callable, Mapping
+from functools import cache
 from pathlib import Path
+from typing import Any
 
-from pydantic import ValidationError
+from pydantic import BaseModel, ValidationError, create_model
 
+from monitors.checks import CHECKS
 from monitors.published.migration import migrated
 from monitors.published.result import MonitorResult
-from monitors.stored.run import FORMAT_VERSION
+from monitors.stored.run import FORMAT_VERSION, RunResult, status_key
 from monitors.stored.study import ExperimentResult, StageResult
 from riskmon_core.errors import InputError
 
@@ -16,12 +20,12 @@ MOST_BYTES = 4 << 30
 _WHAT_TO_GIVE = "Give the JSON that `riskmon run` wrote, or an experiment's experiment.json."
 
 
-def load_result(path: Path) -> object:
+def load_result(path: Path, parse: Callable[[bytes], object] = json.loads) -> object:
     """Apart from the reader of jobs and configs, whose limits a large result may pass."""
     try:
         if path.stat().st_size > MOST_BYTES:
             raise ValueError(f"it is over {MOST_BYTES >> 30} GB")
-        return json.loads(path.read_bytes())
+        return parse(path.read_bytes())
     except OSError as error:
         raise InputError(f"Cannot open {path}: {error.strerror}. Check the path.") from None
     except (ValueError, RecursionError) as error:
@@ -30,13 +34,7 @@ def load_result(path: Path) -> object:
 
 def read_result(document: object) -> MonitorResult | ExperimentResult:
     """One stage's file is read as an experiment of that stage alone."""
-    if not isinstance(document, Mapping) or type(document.get("format_version")) is not int:
-        raise InputError(f"This is no result of riskmon: it has no format_version. {_WHAT_TO_GIVE}")
-    if (version := document["format_version"]) > FORMAT_VERSION:
-        raise InputError(
-            f"The result has format_version {version}, and this riskmon reads up to "
-            f"{FORMAT_VERSION}. Upgrade riskmon."
-        )
+    document = _of_known_format(document)
     try:
         if "findings" in document:
             return MonitorResult.model_validate(migrated(document))
@@ -48,9 +46,61 @@ def read_result(document: object) -> MonitorResult | ExperimentResult:
                 {**document, "files": {}, "stages": {stage.stage: stage}}
             )
     except ValidationError as error:
-        problem = error.errors()[0]
-        place = ".".join(str(step)[:80] for step in problem["loc"])
-        raise InputError(
-            f"The result is incomplete or was edited. At {place}: {problem['msg']}. {_WHAT_TO_GIVE}"
-        ) from None
+        raise _malformed(error) from None
     raise InputError(f"This is no result: it has neither findings nor stages. {_WHAT_TO_GIVE}")
+
+
+def read_run(source: object) -> RunResult:
+    """A monitor's verdicts, from its result or its file, without the checks' tables and graphs."""
+    if not isinstance(source, str | os.PathLike):
+        return _run(source, "The previous result")
+    return _run(load_result(Path(source), _verdicts_in), os.fspath(source))
+
+
+def _run(document: object, name: str) -> RunResult:
+    try:
+        document = _of_known_format(document)
+        if "findings" not in document:
+            raise InputError("This has no findings. Give the JSON that `riskmon run` wrote.")
+        return RunResult.model_validate(migrated(document))
+    except ValidationError as error:
+        raise InputError(f"{name}: {_malformed(error)}") from None
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from None
+
+
+def _verdicts_in(text: bytes) -> object:
+    """Most of a result is graphs, and making no objects of them is several times as fast."""
+    try:
+        found = _verdict_keys().model_validate_json(text)
+    except ValidationError:
+        return json.loads(text)
+    return {key: getattr(found, key) for key in found.model_fields_set}
+
+
+@cache
+def _verdict_keys() -> type[BaseModel]:
+    statuses = (status_key(check.name) for check in CHECKS)
+    keys = (*RunResult.model_fields, *statuses, "group_rates", "modelRisk")
+    fields: dict[str, Any] = dict.fromkeys(keys, (Any, None))
+    return create_model("Verdicts", **fields)
+
+
+def _of_known_format(document: object) -> Mapping[str, Any]:
+    if not isinstance(document, Mapping) or type(document.get("format_version")) is not int:
+        raise InputError(f"This is no result of riskmon: it has no format_version. {_WHAT_TO_GIVE}")
+    if (version := document["format_version"]) > FORMAT_VERSION:
+        raise InputError(
+            f"The result has format_version {version}, and this riskmon reads up to "
+            f"{FORMAT_VERSION}. Upgrade riskmon."
+        )
+    return document
+
+
+def _malformed(error: ValidationError) -> InputError:
+    # What the migration could not derive is missing only because something else is.
+    problem = min(error.errors(), key=lambda each: each["loc"] in [("issues",), ("main_measures",)])
+    place = ".".join(str(step)[:80] for step in problem["loc"])
+    return InputError(
+        f"The result is incomplete or was edited. At {place}: {problem['msg']}. {_WHAT_TO_GIVE}"
+    )

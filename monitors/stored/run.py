@@ -33,6 +33,57 @@ class Finding(Part):
     message: str
     segment: str | None = None
     """Such as `product=card`; null for the whole sample."""
+    since: date | None = None
+    """The first day of the period in which the fault began, where the dates show one."""
+
+
+class IssueImpact(Part):
+    count: int
+    unit: Literal["rows", "decisions"]
+    text: str
+
+
+class Issue(Part):
+    """The findings of one cause that failed or warned."""
+
+    title: str
+    status: Literal["fail", "warn"]
+    check: str
+    cause: str
+    """Such as `column`, `protected_class` or `calibration`."""
+    names: list[str]
+    """Of the columns, classes or explainers that are the cause."""
+    findings: list[str]
+    """Their ids, with the leading one first."""
+    since: date | None
+    impact: IssueImpact | None
+    next_step: str
+    state: Literal["new", "persisting"] | None = None
+    """Only with a previous result, as is `runs`."""
+    runs: int | None = None
+    """How many runs have reported it, with this one."""
+
+
+class MainMeasure(Part):
+    name: str
+    finding: str
+    status: Status
+    value: float
+    low: float | None
+    high: float | None
+    previous: float | None = None
+
+
+class PreviousRun(Part):
+    status: RunStatus
+    first_day: date | None
+    last_day: date | None
+    sample_sha256: str | None
+    has_another_model_file: bool
+    inconclusive_issues: list[Issue]
+    """Its issues that this run could neither confirm nor close."""
+    untested_issues: list[Issue]
+    """Its issues that this run did not test in full."""
 
 
 class Day(Part):
@@ -89,6 +140,12 @@ class RunResult(Part):
     format_version: Literal[2]
     status: RunStatus
     status_counts: dict[Status, int]
+    issues: list[Issue]
+    """By status, and then by impact."""
+    resolved_issues: list[Issue] = Field(default_factory=list)
+    """The previous result's issues whose findings now pass."""
+    main_measures: list[MainMeasure]
+    previous: PreviousRun | None = None
     findings: list[Finding]
     """Worst first."""
     executionErrors: list[str]

@@ -1,6 +1,7 @@
 """Are the groups of each protected class treated alike?"""
 
 from monitors.checks.bias.claims import claims
+from monitors.checks.bias.concerns import CONCERNS
 from monitors.checks.bias.counts import count_groups
 from monitors.checks.bias.limits import RULES
 from monitors.checks.bias.result import BiasResult, summarise
@@ -10,6 +11,7 @@ CHECK = Check(
     name="bias",
     title="Fairness",
     rules=RULES,
+    concerns=CONCERNS,
     counts=(count_groups,),
     claims=claims,
     result_type=BiasResult,

@@ -7,12 +7,13 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitors.checks.bias.rates import ERROR_RATES, GroupTable
-from monitors.findings.evidence import Evidence, Standing
+from monitors.findings.evidence import Cause, Evidence, Impact, Standing
 from monitors.findings.ids import comparison_topic
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.stats.calibration import against_the_rest
 from monitors.stats.intervals import Estimate, Share
 from monitors.stats.parity import against_highest, against_reference
+from monitors.stats.sampling import ROWS
 
 CHECK = "bias"
 
@@ -52,9 +53,10 @@ def selection_claims(table: GroupTable) -> Iterator[Evidence]:
             if reference is None:
                 gap = replace(gap, p_value=min(2 * gap.p_value, 1))
         is_main = table.is_large[group] and (reference is None or table.is_large[reference])
-        yield _evidence(
+        claim = _evidence(
             table, group, gap, "selection_rate_ratio", name, end, "main" if is_main else "detail"
         )
+        yield replace(claim, impact=_impact(table, gap, table.totals[gap.worse, ROWS], name))
 
 
 def error_claims(table: GroupTable) -> Iterator[Evidence]:
@@ -73,7 +75,9 @@ def error_claims(table: GroupTable) -> Iterator[Evidence]:
                     f", at base rates of {percent(base_rates[gap.worse])} and "
                     f"{percent(base_rates[gap.better])}"
                 )
-                yield _evidence(table, group, gap, f"{rate}_ratio", name, end, "detail")
+                claim = _evidence(table, group, gap, f"{rate}_ratio", name, end, "detail")
+                at_risk = table.counts[0, gap.worse, 1 - table.wrong_decision(rate), :, ROWS].sum()
+                yield replace(claim, impact=_impact(table, gap, at_risk, name))
 
 
 def calibration_claims(table: GroupTable) -> Iterator[Evidence]:
@@ -111,6 +115,14 @@ def calibration_claims(table: GroupTable) -> Iterator[Evidence]:
                 column=counted.classes[0],
                 topic=comparison_topic(name, table.names),
             )
+
+
+def _impact(table: GroupTable, gap: Gap, n_rows: float, rate: str) -> Impact:
+    worse, better = table.names[gap.worse], table.names[gap.better]
+    what = f"more decisions for {worse} would be favourable at the {rate} of {better}"
+    if table.favourable is None:
+        what = f"decisions for {worse} would change at the {rate} of {better}"
+    return Impact(abs(gap.rates[0] - gap.rates[1]) * n_rows, what, "decisions")
 
 
 def _badness(estimate: Estimate) -> tuple[float, float]:
@@ -181,4 +193,5 @@ def _evidence(
         "screen" if table.is_pair else standing,
         column=table.counted.classes[0],
         topic=comparison_topic(table.names[group], table.names),
+        cause=Cause("protected_class", tuple(table.counted.classes)),
     )

@@ -2,6 +2,7 @@
 
 from monitors.checks.check import Check
 from monitors.checks.data_quality.claims import claims
+from monitors.checks.data_quality.concerns import CONCERNS
 from monitors.checks.data_quality.counts import (
     count_column_quality,
     count_left_out,
@@ -15,6 +16,7 @@ CHECK = Check(
     name="data_quality",
     title="Data quality",
     rules=RULES,
+    concerns=CONCERNS,
     counts=(count_left_out, count_repeats, count_untested_unparsed),
     column_counts=(count_column_quality,),
     claims=claims,

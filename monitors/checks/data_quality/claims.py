@@ -16,7 +16,7 @@ from monitors.checks.data_quality.counts import (
 )
 from monitors.checks.ignored_columns import excusing_ignored_columns
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Note
+from monitors.findings.evidence import Claim, Evidence, Impact, Note
 from monitors.findings.phrases import percent
 from monitors.stats.intervals import Share, difference, magnitude, p_equal_shares
 from monitors.stats.sampling import ROWS, Sampling
@@ -90,18 +90,23 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
             f"Missing values in {name} went from {percent(before.value)} to {percent(now.value)}, "
             f"a change of {change.value:.3f}"
         )
+        way = "more" if now.value > before.value else "fewer"
+        impact = Impact(change.value * scope.sample.rows, f"{way} rows have no {name}")
+        p_value = p_equal_shares(now, before)
         yield Evidence(
-            CHECK, name, "missing_change", *change, now.n, statement, p_equal_shares(now, before)
+            CHECK, name, "missing_change", *change, now.n, statement, p_value, impact=impact
         )
     if by_cell[1][kinds.novel].any() and by_cell[0][kinds.ordinary].any():
         novel, met_once = (
             share(1, kinds.novel, kinds.ordinary),
             share(0, kinds.met_once, kinds.ordinary),
         )
+        n_novel = by_cell[1][kinds.novel, ROWS].sum()
+        impact = Impact(n_novel, f"rows have a value of {name} that the baseline does not cover")
         if field.is_numerical:
-            yield _out_of_range(name, novel, met_once.n)
+            yield replace(_out_of_range(name, novel, met_once.n), impact=impact)
         elif novel.value >= _TRIFLE:
-            yield _unseen(name, novel, met_once)
+            yield replace(_unseen(name, novel, met_once), impact=impact)
     if not scope.is_whole:
         return
     if (respelt := by_cell[1][kinds.respelt].sum(axis=0)).any():
@@ -169,10 +174,12 @@ def _counted(
 ) -> Evidence:
     share = side.share(hits, total, icc=1.0)
     statement = f"{hits[ROWS]:,.0f} of {total[ROWS]:,.0f} rows {what}"
-    return Evidence(CHECK, subject, measure, *share.estimate(), share.n, statement)
+    impact = Impact(hits[ROWS], f"rows {what}")
+    return Evidence(CHECK, subject, measure, *share.estimate(), share.n, statement, impact=impact)
 
 
 def _unweighted(subject: str, measure: str, hits: int, n: int, what: str) -> Evidence:
+    statement, impact = f"{hits:,} of {n:,} rows {what}", Impact(hits, f"rows {what}")
     return Evidence(
-        CHECK, subject, measure, *Share(hits, n).estimate(), n, f"{hits:,} of {n:,} rows {what}"
+        CHECK, subject, measure, *Share(hits, n).estimate(), n, statement, impact=impact
     )

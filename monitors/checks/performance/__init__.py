@@ -3,6 +3,7 @@
 from monitors.checks.check import Check
 from monitors.checks.performance.calibration_slices import count_slice_outcomes
 from monitors.checks.performance.claims import claims
+from monitors.checks.performance.concerns import CONCERNS
 from monitors.checks.performance.counts import count_baseline, count_sample
 from monitors.checks.performance.error_slices import count_errors
 from monitors.checks.performance.limits import RULES
@@ -13,6 +14,7 @@ CHECK = Check(
     name="performance",
     title="Performance",
     rules=RULES,
+    concerns=CONCERNS,
     counts=(count_baseline, count_sample, measure_baseline, measure_sample),
     column_counts=(count_errors, count_slice_outcomes),
     claims=claims,

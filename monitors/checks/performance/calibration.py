@@ -9,8 +9,8 @@ from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.counts import RegressionCounts
 from monitors.checks.performance.training import baseline_is_training_data
 from monitors.data.scope import Scope
-from monitors.data.score_bins import POSITIVE
-from monitors.findings.evidence import Claim, Evidence
+from monitors.data.score_bins import POSITIVE, UNLABELLED
+from monitors.findings.evidence import Claim, Evidence, Impact
 from monitors.findings.phrases import amount, percent, ratio_phrase
 from monitors.findings.verdict import is_past
 from monitors.stats.calibration import Recalibration
@@ -26,6 +26,7 @@ from monitors.stats.intervals import (
     scaled,
 )
 from monitors.stats.regression import around, around_on_log_scale
+from monitors.stats.sampling import ROWS
 
 CHECK = "performance"
 _SURELY_OFF = 0.001
@@ -55,6 +56,7 @@ def binary_calibration(
             observed.n,
             stated + ratio_phrase(level.value),
             p_share_is(observed, expected),
+            _impact(now, observed.value - expected, name),
         )
     ]
     if math.isfinite(fit.slope.value):
@@ -90,6 +92,11 @@ def binary_calibration(
             yield change if alike else _excused(change, _MAYBE_MENDED)
 
 
+def _impact(now: Binary, excess: float, label: str) -> Impact:
+    n_rows, way = now.counts[:, :UNLABELLED, ROWS].sum(), "more" if excess > 0 else "fewer"
+    return Impact(abs(excess) * n_rows, f"{way} rows than expected have the label {label}")
+
+
 def _changes(
     before: Binary, now: Binary, fits: tuple[Recalibration, Recalibration], event: int, name: str
 ) -> Iterator[Evidence]:
@@ -100,7 +107,12 @@ def _changes(
         f"scores had {percent(now.expected(event, built))}{ratio_phrase(change.value)}"
     )
     yield _claim(
-        "observed_over_expected_change", change, observed.n, statement, p_no_change(change)
+        "observed_over_expected_change",
+        change,
+        observed.n,
+        statement,
+        p_no_change(change),
+        _impact(now, observed.value - now.expected(event, built), name),
     )
     if math.isfinite(fit.slope.value) and built.slope.low > 0:
         gap = difference(fit.slope, built.slope)
@@ -157,8 +169,17 @@ def regression_calibration(
     yield claim if is_alike else _excused(claim, _MAYBE_MENDED)
 
 
-def _claim(measure: str, estimate: Estimate, n: float, statement: str, p_value: float) -> Evidence:
-    return Evidence(CHECK, "calibration", measure, *estimate, n, statement, p_value, "main")
+def _claim(
+    measure: str,
+    estimate: Estimate,
+    n: float,
+    statement: str,
+    p_value: float,
+    impact: Impact | None = None,
+) -> Evidence:
+    return Evidence(
+        CHECK, "calibration", measure, *estimate, n, statement, p_value, "main", impact=impact
+    )
 
 
 def _excused(claim: Evidence, reason: str) -> Evidence:

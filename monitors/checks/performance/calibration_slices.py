@@ -9,7 +9,7 @@ from monitors.checks.check import Counted
 from monitors.data.bins.column import Column
 from monitors.data.buckets import in_words
 from monitors.data.dataset import Dataset
-from monitors.findings.evidence import Evidence
+from monitors.findings.evidence import Evidence, Impact
 from monitors.findings.screening import worst_of
 from monitors.stats.calibration import against_the_rest
 from monitors.stats.sampling import ROWS
@@ -67,4 +67,7 @@ def slice_calibration(counted: Counted) -> Iterator[Evidence]:
             "screen",
             column=column.name,
             topic=column.name,
+            impact=Impact(
+                column.rows[i], f"labelled rows have {in_words(column.labels[i])} in {column.name}"
+            ),
         )

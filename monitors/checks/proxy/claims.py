@@ -9,7 +9,7 @@ from monitors.checks.check import Counted
 from monitors.checks.proxy.combined import LEAST_ROWS, combined_proxy
 from monitors.checks.proxy.counts import count_by_group
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Claim, Evidence
+from monitors.findings.evidence import Cause, Claim, Evidence
 from monitors.stats.divergence import noncentrality
 from monitors.stats.intervals import Estimate, divide
 
@@ -70,6 +70,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
                     found.n,
                     statement,
                     topic=f"{name}/{found.predictor}",
+                    cause=Cause("protected_class", (name,)),
                 )
 
 

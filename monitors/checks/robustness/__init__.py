@@ -2,6 +2,7 @@
 
 from monitors.checks.check import Check
 from monitors.checks.robustness.claims import claims
+from monitors.checks.robustness.concerns import CONCERNS
 from monitors.checks.robustness.limits import RULES
 from monitors.checks.robustness.result import RobustnessResult, summarise
 from monitors.checks.robustness.study import run_study
@@ -10,6 +11,7 @@ CHECK = Check(
     name="robustness",
     title="Explanations",
     rules=RULES,
+    concerns=CONCERNS,
     study=run_study,
     claims=claims,
     result_type=RobustnessResult,

@@ -2,6 +2,7 @@
 
 from monitors.checks.check import Check
 from monitors.checks.stability.claims import claims
+from monitors.checks.stability.concerns import CONCERNS
 from monitors.checks.stability.counts import count_buckets
 from monitors.checks.stability.decisions import count_decisions
 from monitors.checks.stability.limits import RULES
@@ -12,6 +13,7 @@ CHECK = Check(
     name="stability",
     title="Stability",
     rules=RULES,
+    concerns=CONCERNS,
     counts=(count_decisions, probe_model),
     column_counts=(count_buckets,),
     claims=claims,

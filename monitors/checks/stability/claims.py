@@ -13,7 +13,7 @@ from monitors.checks.stability.index import Shares
 from monitors.checks.stability.pairs import correlation_changes
 from monitors.data.buckets import MISSING, OTHER
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Standing, not_assessed
+from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
 
 CHECK = "stability"
 _WORTH_EXPLAINING = 0.05
@@ -92,6 +92,9 @@ def _of_column(column: ColumnCounts, scope: Scope, counted: Counted) -> Iterator
         p_value,
         standing,
         weak=mostly_pooled or column.is_mostly_unique,
+        impact=Impact(
+            shares.moved * scope.sample.rows, f"rows have moved to other values of {name}"
+        ),
     )
     # The decision rate says the same of a score of two classes.
     if not column.is_score or column.cells.field.is_numerical or len(labels) > 2:

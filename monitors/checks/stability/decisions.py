@@ -8,10 +8,10 @@ import numpy as np
 from monitors.checks.check import Counted
 from monitors.data.dataset import Dataset
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Claim, Evidence
+from monitors.findings.evidence import Claim, Evidence, Impact
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.stats.intervals import p_equal_shares, ratio
-from monitors.stats.sampling import WEIGHT
+from monitors.stats.sampling import ROWS, WEIGHT
 from monitors.stats.tally import Coded
 
 
@@ -72,6 +72,12 @@ def decision_claims(counted: Counted, scope: Scope, warns_because: str | None) -
                 f"{percent(now.value)}{ratio_phrase(change.value)}",
                 p_equal_shares(now, before),
                 warns_because=warns_because,
+                impact=Impact(
+                    abs(now.value - before.value) * totals[1][:, ROWS].sum(),
+                    f"{'more' if now.value > before.value else 'fewer'} decisions are {name} than "
+                    "at the baseline's rate",
+                    "decisions",
+                ),
             )
     if found.against_cut is not None:
         table = scope.sample.total(found.against_cut)
@@ -84,5 +90,11 @@ def decision_claims(counted: Counted, scope: Scope, warns_because: str | None) -
                 f"decision {name}, the two disagree on {percent(share.value)}"
             )
             yield Evidence(
-                "stability", "decisions", "override_share", *share.estimate(), share.n, statement
+                "stability",
+                "decisions",
+                "override_share",
+                *share.estimate(),
+                share.n,
+                statement,
+                impact=Impact(differing[ROWS], "decisions go against the cut", "decisions"),
             )

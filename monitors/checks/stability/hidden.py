@@ -10,11 +10,12 @@ from monitors.data.bins.numerical import TAIL
 from monitors.data.bins.spikes import LEAST_SHARE
 from monitors.data.buckets import Buckets
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Evidence
+from monitors.findings.evidence import Evidence, Impact
 from monitors.findings.limits import Limits
 from monitors.findings.phrases import percent
 from monitors.findings.screening import worst_of
 from monitors.stats.intervals import Estimate, Share, p_equal_shares, ratio
+from monitors.stats.sampling import ROWS
 
 CHECK = "stability"
 _LEAST_BASE = 0.01
@@ -32,9 +33,12 @@ def hidden_changes(
         ]
 
     if column.tails and all(counts[column.is_ordinary].any() for counts in by_cell):
-        yield _tail(column, column.tails, *shares(column.tails, column.is_ordinary), limits=limits)
+        n_rows = by_cell[1][column.is_ordinary, ROWS].sum()
+        yield _tail(column, column.tails, n_rows, limits, *shares(column.tails, column.is_ordinary))
     if column.single_values.labels:
-        yield from _single_values(column, *shares(column.single_values, slice(None)), limits=limits)
+        yield from _single_values(
+            column, scope.sample.rows, limits, *shares(column.single_values, slice(None))
+        )
     if column.other_values:
         found = Shares.of(column.other_values, by_cell, scope, column.cells.icc)
         if min(found.sizes):
@@ -61,7 +65,7 @@ def _multiple(top: Share, bottom: Share, least: float) -> Estimate:
 
 
 def _tail(
-    column: ColumnCounts, tails: Buckets, before: Share, now: Share, *, limits: Limits
+    column: ColumnCounts, tails: Buckets, n_rows: float, limits: Limits, before: Share, now: Share
 ) -> Evidence:
     multiple = _multiple(now, before, TAIL)
     worst, p_value = worst_of(
@@ -82,11 +86,15 @@ def _tail(
         statement,
         p_value,
         "screen",
+        impact=Impact(
+            (now.value[worst] - before.value[worst]) * n_rows,
+            f"more rows have {column.name} {tails.labels[worst]} than at the baseline's rate",
+        ),
     )
 
 
 def _single_values(
-    column: ColumnCounts, before: Share, now: Share, *, limits: Limits
+    column: ColumnCounts, n_rows: float, limits: Limits, before: Share, now: Share
 ) -> Iterator[Evidence]:
     p_values = np.minimum(
         p_equal_shares(now, before) * max(column.n_values_searched / len(now.hits), 1), 1
@@ -117,4 +125,8 @@ def _single_values(
                 statement,
                 p_value,
                 "screen",
+                impact=Impact(
+                    abs(q[i] - p[i]) * n_rows,
+                    f"{'more' if q[i] > p[i] else 'fewer'} rows have that value of {column.name}",
+                ),
             )

@@ -39,6 +39,11 @@ class Shares:
     def terms(self) -> np.ndarray:
         return divergence.psi_terms(*self.filled)
 
+    @property
+    def moved(self) -> float:
+        """The share of the sample that would have to change bucket to match the baseline."""
+        return float(np.abs(self.p - self.q).sum() / 2)
+
     def test(self) -> tuple[Estimate, float]:
         """The index, and the p-value against no change."""
         used = self.p + self.q > 0

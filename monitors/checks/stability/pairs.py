@@ -7,7 +7,7 @@ from scipy import special
 
 from monitors.checks.check import Counted
 from monitors.checks.stability.counts import ColumnCounts, count_buckets
-from monitors.findings.evidence import Claim, Evidence, not_assessed
+from monitors.findings.evidence import Cause, Claim, Evidence, not_assessed
 from monitors.findings.screening import worst_of
 from monitors.stats.association import correlations, rank_scores
 from monitors.stats.intervals import (
@@ -63,6 +63,7 @@ def correlation_changes(counted: Counted) -> Iterator[Claim]:
             "screen",
             column=column.name,
             topic=column.name,
+            cause=Cause("column", (column.name, other.name)),
         )
 
 

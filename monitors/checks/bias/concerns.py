@@ -1,0 +1,37 @@
+"""What a gap between groups means to a reader."""
+
+from dataclasses import replace
+
+from monitors.findings.concerns import OTHERS, Concern
+
+_GAP = Concern(
+    "protected_class",
+    "Groups of {name} are treated differently",
+    "Refer it to compliance as a possible disparate impact. Find the features behind the gap, "
+    "record why they are needed, and look for a less discriminatory model.",
+    joint_title="Groups of {name} combined are treated differently",
+)
+_ERRORS = replace(
+    _GAP,
+    title="Error rates differ by {name}",
+    joint_title="Error rates differ by {name} combined",
+    next_step="Compare the groups' base rates, which can explain this. Decide whether the "
+    "error that one group bears more often is acceptable.",
+)
+
+CONCERNS = {
+    OTHERS: _GAP,
+    "selection_rate_ratio": replace(
+        _GAP,
+        title="Selection rates differ by {name}",
+        joint_title="Selection rates differ by {name} combined",
+        headline="Selection ratio, {name}",
+    ),
+    "fpr_ratio": _ERRORS,
+    "fnr_ratio": _ERRORS,
+    "group_observed_over_expected": replace(
+        _GAP,
+        title="The same score means a different risk by {name}",
+        next_step="Refer it to compliance, and find what the model lacks for that group.",
+    ),
+}

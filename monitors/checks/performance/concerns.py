@@ -1,0 +1,60 @@
+"""What a loss of performance means to a reader."""
+
+from dataclasses import replace
+
+from monitors.findings.concerns import Concern
+
+_REDEVELOP = (
+    "Rule out a fault in the labels or the features. If there is none, retrain the model: "
+    "recalibrating will not bring this back."
+)
+_RANKS_WORSE = Concern(
+    "ranking", "The model tells outcomes apart less well than it did", _REDEVELOP
+)
+_RANKS_BADLY = replace(_RANKS_WORSE, title="The model tells outcomes apart poorly", headline="AUC")
+_LESS_ACCURATE = Concern("ranking", "The model is less accurate than it was", _REDEVELOP)
+_INACCURATE = replace(_LESS_ACCURATE, title="The model is too inaccurate")
+_LEVEL = Concern(
+    "calibration",
+    "Outcomes differ from what the model predicts",
+    "Check that the labels are complete and defined as before. If they are, recalibrate, and "
+    "review what rests on the predictions, such as the cut, prices or provisions.",
+)
+# These are asked only while the baseline is off too, or only while it is not.
+_LEVEL_AS_NEEDED = replace(_LEVEL, is_silent_when_sound=True)
+_SLOPE = replace(_LEVEL, title="The probabilities are too extreme or too timid")
+_SLICE = Concern(
+    "column",
+    "The model is off for some values of {name}",
+    "Check whether {name} is defined as it was. If so, recalibrate for those rows, or retrain.",
+    if_alone="calibration",
+)
+
+CONCERNS = {
+    "auc": _RANKS_BADLY,
+    "auc_from_labels": replace(_RANKS_BADLY, headline="AUC from classes"),
+    "auc_drop_from_expected": replace(
+        _RANKS_WORSE, title="The model tells outcomes apart less well than at validation"
+    ),
+    "auc_drop_from_baseline": _RANKS_WORSE,
+    "kappa": replace(_INACCURATE, headline="Cohen's kappa"),
+    "accuracy_drop_from_baseline": _LESS_ACCURATE,
+    "r2": replace(_INACCURATE, headline="R²"),
+    "r2_drop_from_baseline": _LESS_ACCURATE,
+    "observed_over_expected": replace(_LEVEL, headline="Observed / expected"),
+    "observed_over_expected_change": _LEVEL_AS_NEEDED,
+    "calibration_gap": _LEVEL_AS_NEEDED,
+    "calibration_slope": _SLOPE,
+    "calibration_slope_change": replace(_SLOPE, is_silent_when_sound=True),
+    "actual_over_predicted": replace(_LEVEL, headline="Actual / predicted"),
+    "actual_over_predicted_change": _LEVEL_AS_NEEDED,
+    "mean_error": _LEVEL,
+    "slice_observed_over_expected": _SLICE,
+    "slice_actual_over_predicted": _SLICE,
+    "segment_excess_error": replace(_SLICE, is_silent_when_sound=True),
+    "labelled_share": Concern(
+        "labels",
+        "Too few rows have a label",
+        "Find out whether the labels are late or lost, and run again when more have come.",
+    ),
+}

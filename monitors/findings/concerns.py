@@ -1,0 +1,82 @@
+"""What a measure means to a reader, and the cause that each finding points to."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+
+from monitors.findings.evidence import Cause, Claim, Evidence, Impact
+from monitors.stored.run import Finding, Provenance
+
+OTHERS = "*"
+
+
+@dataclass(frozen=True)
+class Concern:
+    """A check lists these by measure. The one under `OTHERS` serves for the rest."""
+
+    cause: str
+    """The kind of cause. Findings of one kind, and about one name, make one issue."""
+    title: str
+    """With `{name}` in it, each column or subject is a cause of its own."""
+    next_step: str
+    headline: str | None = None
+    """Its short name, if it is among the main measures that are followed from run to run."""
+    joint_title: str | None = None
+    """For a cause of several names."""
+    follows: str | None = None
+    """A measure that explains this one, so that its issue takes this finding in."""
+    if_alone: str | None = None
+    """The kind of cause that takes this finding in, when nothing else is wrong with its name."""
+    of_score: "Concern | None" = None
+    """What holds in its place when the column is the model's output."""
+    is_silent_when_sound: bool = False
+    """Its check makes no finding at all where there is no such fault."""
+
+
+Concerns = Mapping[str, Mapping[str, Concern]]
+"""By check, and then by measure."""
+
+ASSUMPTION = Concern(
+    "assumption",
+    "The result rests on an assumption about {name}",
+    "Confirm it, set the parameter or correct the schema as the finding says, and run again.",
+    is_silent_when_sound=True,
+)
+
+
+@dataclass(frozen=True)
+class Traced:
+    finding: Finding
+    concern: Concern
+    cause: Cause
+    impact: Impact | None = None
+    is_main: bool = False
+    is_premise: bool = False
+
+
+def concern_of(finding: Finding, concerns: Concerns, about: Provenance) -> Concern:
+    by_measure = concerns.get(finding.check, {})
+    if finding.measure == "assumption":
+        return ASSUMPTION
+    if concern := by_measure.get(finding.measure) or by_measure.get(OTHERS):
+        is_score = about.roles.get(finding.subject, "predictor") != "predictor"
+        return concern.of_score if concern.of_score and is_score else concern
+    rule = about.limits.get(finding.measure)
+    title = f"{rule.meaning}: past its limit" if rule else "A finding needs attention"
+    next_step = "Read the findings, and ask the model's owner for the cause."
+    return Concern(finding.measure, title.replace("{", "{{").replace("}", "}}"), next_step)
+
+
+def trace(
+    finding: Finding, concerns: Concerns, about: Provenance, claim: Claim | Cause | None = None
+) -> Traced:
+    """A stored finding has no claim, and at most a cause."""
+    concern = concern_of(finding, concerns, about)
+    cause = claim if claim is None or isinstance(claim, Cause) else claim.cause
+    evidence = claim if isinstance(claim, Evidence) else None
+    if cause is None:
+        name = (evidence and evidence.column) or finding.subject
+        cause = Cause(concern.cause, (name,) if "{name}" in concern.title else ())
+    if evidence is None:
+        return Traced(finding, concern, cause)
+    is_main = evidence.standing == "main"
+    return Traced(finding, concern, cause, evidence.impact, is_main, evidence.is_premise)

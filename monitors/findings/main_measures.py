@@ -1,0 +1,37 @@
+"""The few figures by which a model is followed from run to run."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from monitors.findings.concerns import Traced
+from monitors.stored.run import Finding, MainMeasure, Provenance
+
+LEAST_ROWS = 30
+
+
+def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasure]:
+    """In the order of the checks. Of several columns or groups, the worst stands for all."""
+    candidates = defaultdict[tuple[str, str], list[Finding]](list)
+    for each in traced:
+        finding, headline, names = each.finding, each.concern.headline, each.cause.names
+        is_whole = not finding.segment and len(names) < 2
+        if headline and is_whole and finding.value is not None and finding.n >= LEAST_ROWS:
+            candidates[finding.measure, headline.format(name="".join(names))].append(finding)
+    measures = list(about.limits)
+    found = []
+    for measure, name in sorted(
+        (key for key in candidates if key[0] in measures),
+        key=lambda key: (measures.index(key[0]), key[1]),
+    ):
+        bad_side = about.limits[measure].bad_side
+        worst = max(candidates[measure, name], key=lambda each: _badness(each, bad_side))
+        figures = worst.model_dump(include={"status", "value", "low", "high"})
+        found.append(MainMeasure(name=name, finding=worst.id, **figures))
+    return found
+
+
+def _badness(finding: Finding, bad_side: str) -> float:
+    value = finding.value or 0.0
+    if bad_side == "either":
+        return -min(value, 1 / value) if value else 0.0
+    return value if bad_side == "above" else -value

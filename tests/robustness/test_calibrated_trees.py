@@ -17,6 +17,7 @@ from xgboost import XGBClassifier
 
 from robustness import explain
 from robustness.explainers import KernelSHAP
+from robustness.explainers.tree_kernels import walks
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
 from tests.robustness.references import assert_close, classes_of, random_table, shap_values
@@ -89,21 +90,25 @@ def test_with_categories_and_steps(where):
     assert_as_shap(model.fit(table, labels), table)
 
 
-@pytest.mark.parametrize("method", ["sigmoid", "isotonic"])
-def test_a_neighbour_has_the_bits_that_it_has_alone(method):
+@pytest.mark.parametrize(("kind", "method"), [("XGBoost", "isotonic"), ("forest", "sigmoid")])
+def test_neighbours_with_several_words_of_donors_and_runs_of_nodes(kind, method, monkeypatch):
+    monkeypatch.setattr(walks, "NODES_A_RUN", 150)
     table, score = random_table(3, 6)
-    fitted = CalibratedClassifierCV(TREES["XGBoost"](), method=method, cv=3)
+    fitted = CalibratedClassifierCV(TREES[kind](), method=method, cv=3)
     model = load_model(fitted.fit(table, classes_of(score)))
     space = FeatureSpace.fit(list(table), table, table)
     rows = space.encode(table)
-    explainer = KernelSHAP(Predictor(model, space), rows[:20], KernelSHAP.Params(), 0, None, True)
-    neighbours = rows[20:24, None] + np.random.default_rng(0).normal(size=(4, 5, 6)) / 20
+    explainer = KernelSHAP(Predictor(model, space), rows[:70], KernelSHAP.Params(), 0, None, True)
+    neighbours = rows[70:74, None] + np.random.default_rng(0).normal(size=(4, 5, 6)) / 5
 
-    near = explainer.explain_neighbours(explainer.explain(rows[20:24]), neighbours)
+    near = explainer.explain_neighbours(explainer.explain(rows[70:74]), neighbours)
 
     alone = explainer.explain(neighbours.reshape(-1, 6)).values
     np.testing.assert_array_equal(near.reshape(-1, 6), alone)
-    assert len(np.unique(alone, axis=0)) > 4
+    first = pd.DataFrame(neighbours[0], columns=table.columns)
+    assert_close(
+        near[0], shap_values(lambda f: fitted.predict_proba(f)[:, 1], first, table[:70])[0]
+    )
 
 
 def test_a_steep_isotonic_step_does_not_fail_xgboost_for_its_own_rounding():

@@ -129,7 +129,7 @@ def _add_trees(
                     else:
                         for row in range(ROWS):
                             member = node.members + np.intp(readings[block, node.reading, row])
-                            on_path[node.holds, row] = members[np.uint64(member)]
+                            on_path[node.holds, row] = members[member >> 3] >> (member & 7) & 1
                         holds = load_rows(on_path, node.holds * ROWS) * arrived
                     store(on_path, node.holds * ROWS, holds)
                     store(on_path, node.fails * ROWS, arrived - holds)

@@ -18,11 +18,11 @@ NODE = np.dtype(
         ("earlier_share", float),
         ("first_value", float),
         ("second_value", float),
+        # The bit of `Traversal.members` at which its categories start, or NUMERICAL.
+        ("members", np.int64),
         ("column", np.uint32),
         # The row of `Traversal.readings` that the condition tests.
         ("reading", np.uint32),
-        # Where its categories start in `Traversal.members`, or NUMERICAL.
-        ("members", np.int32),
         ("inner_children", np.uint32),
         # Working memory has a slot for each depth and side. These are the node's own, those of
         # its children by rank and by answer, and the one under the last split on the same column.
@@ -158,7 +158,7 @@ def _sum_up(
 
 def _category_tables(forest: Forest) -> tuple[dict[int, np.ndarray], np.ndarray, np.ndarray]:
     """The codes that each column's splits name, all splits' tables of answers, and by node where
-    its table starts. A table answers for any other code, for NaN, and then for each named code."""
+    its table starts. A table has a bit for any other code, for NaN, and for each named code."""
     splits = forest.splits
     split, code = splits.memberships()
     codes, position = {}, np.empty(len(code), dtype=np.intp)
@@ -171,7 +171,8 @@ def _category_tables(forest: Forest) -> tuple[dict[int, np.ndarray], np.ndarray,
     sizes = widths[splits.column[splits.on_category]]
     start = np.full(len(forest.value), NUMERICAL)
     start[splits.on_category] = sizes.cumsum() - sizes
-    tables = np.zeros(sizes.sum(), dtype=np.uint8)
-    tables[start[splits.on_category] + 1] = splits.if_missing[splits.on_category]
-    tables[start[split] + position] = 1
+    missing = start[splits.on_category[splits.if_missing[splits.on_category]]] + 1
+    holding = np.append(missing, start[split] + position)
+    tables = np.zeros(sizes.sum() // 8 + 1, dtype=np.uint8)
+    np.bitwise_or.at(tables, holding >> 3, (1 << (holding & 7)).astype(np.uint8))
     return codes, tables, start

@@ -65,6 +65,8 @@ class TreeWalks:
         inner = np.concatenate(levels)
         self._parent = np.full(len(nodes), LEAF, dtype=np.int32)
         self._parent[forest.children[inner]] = inner[:, None]
+        self._is_in_tree = np.zeros(len(nodes), dtype=bool)  # a file may hold loose nodes
+        self._is_in_tree[inner] = True
         self._depth = len(levels)
         self._runs = np.arange(0, len(nodes) + NODES_A_RUN, NODES_A_RUN)
         self._donor_count = len(donors)
@@ -100,6 +102,7 @@ class TreeWalks:
     ) -> np.ndarray | None:
         """The neighbour's margins, until the next call: None if no node has flipped."""
         flipped = np.flatnonzero(row != near)
+        flipped = flipped[self._is_in_tree[flipped]]
         if not len(flipped):
             return None
         shifted = self._scratch.get("shifted", margins.shape, margins.dtype)
@@ -172,21 +175,15 @@ def _add_subtrees(
     for run in range(len(runs) - 1):
         for donor in range(len(margins)):
             ways, bit = donors[donor // WORD], np.uint64(donor % WORD)
-            # Whose mixed rows can get to a node is settled for a word of donors at once.
-            for position in range(runs[run], runs[run + 1] if bit == 0 else 0):
-                node, reach = np.uint64(tops[position]), EVERYONE
-                while parent[node] != LEAF and reach:
-                    above = np.uint64(parent[node])
-                    way = nodes[above].children[1] == np.int64(node)
-                    if near[above] != way:
-                        reach &= ways[above] if way else ~ways[above]
-                    node = above
-                reaching[position] = reach
+            if bit == 0:
+                for position in range(runs[run], runs[run + 1]):
+                    reaching[position] = _donors_reaching(tops[position], nodes, parent, near, ways)
 
             count = for_all = 0
             for position in range(runs[run], runs[run + 1]):
                 if not reaching[position] >> bit & one:
                     continue
+                # The coalitions whose mix with this donor gets to the top, and follows it there.
                 node = top = np.uint64(tops[position])
                 start = nodes[top].feature * width
                 for at in range(0, width, SPAN):
@@ -260,6 +257,21 @@ def _add_subtrees(
                         level -= 1
             if count or for_all:
                 _add_terms(margins, donor, for_all, terms, amounts, count)
+
+
+@register_jitable(inline="always")
+def _donors_reaching(
+    top: int, nodes: np.ndarray, parent: np.ndarray, near: np.ndarray, ways: np.ndarray
+) -> np.uint64:
+    """Of a word of donors, those that go towards `top` wherever `near` does not."""
+    node, reach = np.uint64(top), EVERYONE
+    while parent[node] != LEAF and reach:
+        above = np.uint64(parent[node])
+        way = nodes[above].children[1] == np.int64(node)
+        if near[above] != way:
+            reach &= ways[above] if way else ~ways[above]
+        node = above
+    return reach
 
 
 @register_jitable

@@ -14,15 +14,17 @@ from robustness.models.sklearn_parts import parts_of
 from robustness.models.trees import LEAF, Tree, set_bits
 
 
+def is_readable(fitted: Any) -> bool:
+    """If a later scikit-learn keeps its trees elsewhere, the model counts as one without trees."""
+    has_categories = fitted.is_categorical_ is not None
+    return hasattr(fitted, "_predictors") and len(_encoders(fitted)) == has_categories
+
+
 def category_coders(fitted: Any) -> dict[int, Coder]:
     """By column, the codes that the model's own encoder gives to the levels."""
     if fitted.is_categorical_ is None:
         return {}
-    (encoder,) = (
-        part
-        for part in parts_of(fitted)
-        if isinstance(part, OrdinalEncoder) and hasattr(part, "categories_")
-    )
+    (encoder,) = _encoders(fitted)
     columns = np.flatnonzero(fitted.is_categorical_).tolist()
     return {
         column: StoredLevels([level for level in levels.tolist() if level == level])
@@ -35,6 +37,11 @@ def histogram_trees(fitted: Any, margin: int) -> list[Tree]:
     if fitted.is_categorical_ is not None:  # the model moves these columns to the front
         columns = np.argsort(~fitted.is_categorical_, kind="stable")
     return [_tree(iteration[margin], columns) for iteration in fitted._predictors]
+
+
+def _encoders(fitted: Any) -> list[OrdinalEncoder]:
+    encoders = (part for part in parts_of(fitted) if isinstance(part, OrdinalEncoder))
+    return [encoder for encoder in encoders if hasattr(encoder, "categories_")]
 
 
 def _tree(predictor: Any, columns: np.ndarray) -> Tree:

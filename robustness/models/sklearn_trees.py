@@ -8,7 +8,7 @@ from sklearn import ensemble, tree
 
 from robustness.models.base import TreeModel
 from robustness.models.columns import to_float32, to_matrix
-from robustness.models.sklearn_histogram import category_coders, histogram_trees
+from robustness.models.sklearn_histogram import category_coders, histogram_trees, is_readable
 from robustness.models.trees import Forest, Tree
 
 SINGLE = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
@@ -40,9 +40,11 @@ class ScikitLearnTrees(TreeModel):
 
     @classmethod
     def of(cls, fitted: Any) -> "ScikitLearnTrees | None":
+        if isinstance(fitted, BINNED):
+            return cls(fitted) if is_readable(fitted) else None
         if isinstance(fitted, BOOSTED):  # another first estimator is no constant
             return cls(fitted) if fitted.init in (None, "zero") else None
-        return cls(fitted) if isinstance(fitted, SINGLE + AVERAGED + BINNED) else None
+        return cls(fitted) if isinstance(fitted, SINGLE + AVERAGED) else None
 
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         names = getattr(self.fitted, "feature_names_in_", range(frame.shape[1]))

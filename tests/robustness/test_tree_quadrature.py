@@ -233,3 +233,27 @@ def test_trees_that_were_misread_are_refused(monkeypatch):
     monkeypatch.setattr(LightGBMModel, "trees", misread)
     with pytest.raises(InputError, match="do not add up"):
         tree_shap(model, table.dropna()[:1], background=table)
+
+
+@pytest.mark.parametrize(
+    "levels",
+    [
+        [True, False],
+        [10, -3, 7],
+        [0.5, 2.0, 1e6],
+        ["1", "01", "1.0"],
+        ["nan", "b", None],
+        [" a", "a"],
+    ],
+    ids=str,
+)
+def test_histogram_boosting_with_levels_of_any_type(levels):
+    table, score = random_table(8, 2)
+    codes = np.arange(len(table)) % len(levels)
+    table["c"] = pd.Categorical([levels[code] for code in codes])
+    model = ensemble.HistGradientBoostingRegressor(max_iter=5).fit(table, score + 9 * (codes == 1))
+
+    ours = tree_shap(model, table[:9])
+
+    assert_close(ours.sum(axis=1), model.predict(table[:9]), 1e-9)
+    assert ours[1, 2] > 1

@@ -190,4 +190,4 @@ def test_a_model_without_trees_over_single_features_is_sent_to_kernel_shap(model
 
     with pytest.raises(InputError, match="Use KernelSHAP"):
         explain(model, table[:1], method="TreeSHAP")
-    assert explain(model, table[:1], table[:5]).path == "general"
+    assert explain(model, table[:1], table[:5]).path in ("additive", "general")

@@ -13,7 +13,8 @@ from pydantic import Field, field_validator
 from monitors.findings.limits import Limit
 from monitors.stored.run import PeriodUnit
 from riskmon_core.errors import InputError, listing
-from riskmon_core.limits import MAX_BUCKETS
+from riskmon_core.levels import label_of
+from riskmon_core.limits import MAX_BUCKETS, MAX_GRADES
 from riskmon_core.roles import Scalar
 from riskmon_core.settings import Settings, parse
 from robustness.components.settings import MonitorRobustness
@@ -21,6 +22,7 @@ from robustness.components.settings import MonitorRobustness
 log = logging.getLogger("riskmon")
 
 Cuts = Annotated[list[float], Field(min_length=1, max_length=MAX_BUCKETS)]
+Pd = Annotated[float, Field(ge=0, le=1)]
 
 
 class Params(Settings):
@@ -32,8 +34,14 @@ class Params(Settings):
     """The predicted class that a person would want."""
     probability_column: str | None = None
     """The column with the probability of the positive class."""
-    decision_threshold: Annotated[float, Field(ge=0, le=1)] | None = None
-    """A probability at or above this is a positive decision."""
+    high_score_means: Scalar | None = None
+    """The class that a high score points to."""
+    decision_threshold: Annotated[float | str, Field(union_mode="left_to_right")] | None = None
+    """A score or a grade. At or above it, the decision is the class that a high score means."""
+    grade_column: str | None = None
+    """The column of rating grades."""
+    master_scale: Annotated[dict[str, Pd], Field(min_length=1, max_length=MAX_GRADES)] | None = None
+    """The probability of default of each grade."""
     expected_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
     """The AUC that validation found on held-out data."""
     cluster_column: str | None = None
@@ -88,6 +96,19 @@ class Params(Settings):
     @classmethod
     def one_or_several(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+    @field_validator("master_scale", mode="before")
+    @classmethod
+    def grades_as_text(cls, given: Any) -> Any:
+        """YAML reads a numbered grade as a number."""
+        if not isinstance(given, Mapping):
+            return given
+        for grade, pd in given.items():
+            if (isinstance(pd, str) and "%" in pd) or (isinstance(pd, int | float) and pd > 1):
+                raise ValueError(
+                    f"the PD of {label_of(grade)[:40]!r} is no share. Write 2% as 0.02"
+                )
+        return {label_of(grade): pd for grade, pd in given.items()}
 
     @field_validator("group_cuts")
     @classmethod

@@ -10,6 +10,7 @@ from monitors.broken import Broken
 from monitors.checks.check import Counted
 from monitors.checks.robustness.study import run_study
 from monitors.data.hashing import hash_baseline, hash_sample
+from monitors.data.outcomes import Target
 from monitors.modelop.job import Job
 from monitors.stored.rounding import STABILITY_DIGITS, rounded
 from monitors.stored.run import LimitInForce, Provenance, TableIdentity
@@ -43,6 +44,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
         favourable_class=class_at(target.favourable),
         decision_threshold=rounded(target.cut, STABILITY_DIGITS),
         decision_threshold_source=target.cut_source,
+        **_score_scale(target),
         baseline=table(0, "baseline", hash_baseline),
         sample=table(1, "sample", hash_sample),
         baseline_scored_by_model=overview.baseline_scored_by_model,
@@ -59,6 +61,16 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
         versions=_versions() | (study.versions if has_study else {}),
         **({"model": study.model} if has_study else {}),
     )
+
+
+def _score_scale(target: Target) -> dict[str, Any]:
+    if (scale := target.scale) is None or target.cut is None:
+        return {}
+    return {
+        "score_kind": scale.kind,
+        "high_score_means": target.high_class,
+        "high_score_means_source": scale.source,
+    } | ({"decision_grade": scale.spell(target.cut)} if scale.grades else {})
 
 
 @cache

@@ -168,6 +168,10 @@ class Roles:
         """The score, label, weight or date; each is given at most once."""
         return next(iter(self.with_role(role)), None)
 
+    def named(self, name: str) -> Field:
+        """A column that only a parameter names need not be in the schema."""
+        return next((field for field in self.fields if field.name == name), Field(name=name))
+
     @property
     def names(self) -> list[str]:
         return [field.name for field in self.fields]

@@ -15,12 +15,13 @@ from monitors.data.groups import Groups, read_groups
 from monitors.data.identifiers import clusters_of, find_cluster_column, hash_column
 from monitors.data.maturity import Maturity, read_maturity, with_mature_labels
 from monitors.data.named_columns import require_named_columns, with_named_columns
-from monitors.data.outcomes import Outcomes, Target, has_column, read_outcomes
+from monitors.data.outcomes import Outcomes, Target, read_outcomes
 from monitors.data.periods import Periods, read_periods
-from monitors.data.score_bins import Expectation, bin_probabilities, expectation
+from monitors.data.score_bins import Expectation, bin_scores, expectation, with_baseline_rates
 from monitors.data.segments import Segments, read_segments
 from monitors.data.side import Side
 from monitors.data.strata import strata
+from monitors.data.task import has_column
 from monitors.params import Params
 from monitors.stats.tally import Coded
 from riskmon_core.drafting import settle
@@ -125,6 +126,8 @@ class Sources:
         periods = read_periods(days, self.params.period) if days else None
         if (maturity := read_maturity(self.params, days)) and date and days:
             outcomes = with_mature_labels(outcomes, maturity, sides[0], date, days)
+        score_bins = bin_scores(outcomes, target)
+        outcomes = with_baseline_rates(outcomes, score_bins[0], sides[0].weights, target)
         cluster_column = find_cluster_column(roles, self.params, tables)
         segments = read_segments(roles, self.params, sides)
         in_time: list[list[Coded]] = [[], [periods.steps] if periods else []]
@@ -141,9 +144,7 @@ class Sources:
                 bins,
                 draw_rows(side, design, roles),
             )
-            for side, found, design, bins in zip(
-                sides, outcomes, designs, bin_probabilities(outcomes), strict=True
-            )
+            for side, found, design, bins in zip(sides, outcomes, designs, score_bins, strict=True)
         )
         groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
         absent = frozenset(name for name in lacking if not has_column(sides[0], name, sides))

@@ -2,30 +2,30 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
-import pandas as pd
 import pyarrow as pa
 
+from monitors.data import task
 from monitors.data.classes import Classes, settle_classes
 from monitors.data.model import stored_cut
+from monitors.data.score_scale import ScoreScale, read_score
 from monitors.data.side import Side, levels_of
+from monitors.data.task import has_column, measurable
 from monitors.params import Params
 from monitors.stats.classification import implied_cut
+from monitors.stats.ordered import Ordered
 from monitors.stats.tally import Coded
 from riskmon_core.cells import is_among
-from riskmon_core.errors import InputError
-from riskmon_core.levels import Levels, label_of
+from riskmon_core.errors import InputError, listing
+from riskmon_core.levels import Levels, find_level, label_of
 from riskmon_core.limits import MAX_CLASSES
-from riskmon_core.numbers import HUGE, parse_numbers
 from riskmon_core.roles import Field, Roles
 
 if TYPE_CHECKING:
     from robustness.models import Model
-
-_PROBE_ROWS = 10_000
-_MOST_CODES = 10
 
 
 @dataclass(frozen=True)
@@ -38,14 +38,40 @@ class Target:
     positive: int | None = None
     favourable: int | None = None
     score_is_number: bool = False
-    """The score is a probability or a regression's output, whatever the schema says."""
+    """The score is no predicted class, whatever the schema says. Grades are numbered."""
+    scale: ScoreScale | None = None
+    """None unless a classifier has more than its predicted classes."""
     cut: float | None = None
+    """In the score's own units. At or above it is the class that a high score means."""
     cut_source: Literal["decision_threshold", "logged decisions", "model", "assumed"] | None = None
 
     @property
     def is_cut_assumed(self) -> bool:
         """Whether the decisions themselves come from a cut that nobody gave."""
         return self.cut_source == "assumed" and self.score_is_number
+
+    @property
+    def is_ranking_only(self) -> bool:
+        """Whether the score orders the rows without stating their probabilities."""
+        return self.scale is not None and not self.scale.states_probabilities
+
+    @property
+    def high_class(self) -> str:
+        """The class that a high score points to."""
+        return self.classes[int(self.positive != bool(self.scale and self.scale.is_falling))]
+
+    @property
+    def probability_cut(self) -> float | None:
+        """The cut as a probability of the positive class, if the score is a probability."""
+        if self.cut is None or self.scale is None:
+            return self.cut
+        if self.scale.kind != "probability":
+            return None
+        return 1 - self.cut if self.scale.is_falling else self.cut
+
+    def positive_by_cut(self, risk: np.ndarray) -> np.ndarray:
+        assert self.cut is not None
+        return risk > -self.cut if self.scale and self.scale.is_falling else risk >= self.cut
 
 
 @dataclass(frozen=True)
@@ -55,42 +81,68 @@ class Outcomes:
     label: Coded | None = None
     decision: Coded | None = None
     probability: np.ndarray | None = None
-    """Of the positive class."""
+    """Of the positive class. For a score that only ranks, the baseline's event rate at it."""
     actual: np.ndarray | None = None
     predicted: np.ndarray | None = None
     """A regression's label and score."""
+    own_score: np.ndarray | None = None
+    """In its own units, unless it is the probability of the positive class."""
+    is_falling: bool = False
+
+    @property
+    def score(self) -> np.ndarray | None:
+        """As it was logged, for any task."""
+        given = (self.own_score, self.probability, self.predicted)
+        return next((values for values in given if values is not None), None)
+
+    @cached_property
+    def risk(self) -> np.ndarray | None:
+        """What ranks a classifier's rows: the score, turned to rise with the positive class."""
+        if self.own_score is None:
+            return self.probability
+        return -self.own_score if self.is_falling else self.own_score
 
 
 def read_outcomes(
     roles: Roles, params: Params, sides: Sequence[Side], model: "Model | None"
 ) -> tuple[Target, list[Outcomes]]:
     label, score = roles.only("label"), roles.only("score")
-    labelled = [side for side in sides if label and _has_values(side, label.name)]
+    labelled = [side for side in sides if label and task.has_values(side, label.name)]
     scored = [side for side in sides if score and has_column(side, score.name, sides)]
-    if label and labelled:
-        is_regression = _is_regression(label, labelled, score, scored)
-    else:
-        is_regression = _regression_without_labels(label, score, scored)
-    if is_regression:
+    is_said_to_rank = params.high_score_means is not None or (
+        params.master_scale is not None and params.grade_column in (None, score and score.name)
+    )
+    if (labelled or not is_said_to_rank) and task.is_regression(label, labelled, score, scored):
+        if is_said_to_rank:
+            raise InputError(
+                "high_score_means and master_scale are for a label of two classes, and this one "
+                "is read as a regression's. Remove them, or set the label's positiveClassLabel."
+            )
         return Target("regression", score_is_number=True), [
             _regression_outcomes(side, label, score) for side in sides
         ]
     if not labelled and not scored and not params.probability_column:
         return Target(None), [Outcomes() for _ in sides]
 
-    has_fractions = score is not None and _is_probability(score, scored)
-    decisions, decision_names = _read_classes(score, [] if has_fractions else scored, sides)
+    is_number = score is not None and task.has_fractions(score, scored)
+    decisions, decision_names = _read_classes(score, [] if is_number else scored, sides)
     is_na_missing = "NA" not in decision_names
     labels, label_names = _read_classes(label, labelled, sides, na_is_missing=is_na_missing)
     positive = label.positive_class_label if label else None
     if positive is None and score:
         positive = score.positive_class_label
-    classes = settle_classes(label_names, decision_names, positive)
-    column = params.probability_column or (score.name if score and has_fractions else None)
+    if not params.probability_column and (
+        (is_said_to_rank and len(decision_names) > 2)
+        or task.ranks_rows(decision_names, decisions[-1], label_names, positive)
+    ):
+        is_number, decisions, decision_names = True, [None] * len(sides), []
+    classes = settle_classes(_with_named(label_names, params), decision_names, positive)
+    column = params.probability_column or (score.name if score and is_number else None)
     if column and classes.positive is None:
         raise InputError(
-            f"The label has {len(classes.names)} classes, so {column!r} cannot be the probability "
-            "of a positive one. Give the predicted class as the score."
+            f"The label has {len(classes.names)} classes, {listing(classes.names)}, so {column!r} "
+            "cannot be the probability of a positive one, nor rank by it. Give the predicted class "
+            "as the score, or list a code for no label in the label's specialValues."
         )
     outcomes = [
         Outcomes(_coded(own_labels, classes), _coded(own_decisions, classes))
@@ -100,107 +152,40 @@ def read_outcomes(
         "multiclass" if classes.positive is None else "binary",
         classes.names,
         classes.positive,
-        score_is_number=has_fractions,
+        score_is_number=is_number,
     )
     if params.favourable_label is not None:
         favourable = classes.named(params.favourable_label, "favourable_label")
         target = replace(target, favourable=favourable)
     if column:
-        field = next((own for own in roles.fields if own.name == column), Field(name=column))
-        outcomes = [
-            _with_probability(own, side, field) if has_column(side, column, sides) else own
-            for own, side in zip(outcomes, sides, strict=True)
-        ]
+        scale, scores = read_score(
+            roles.named(column), sides, [each.label for each in outcomes], classes, params
+        )
+        target = replace(target, scale=scale)
+        outcomes = [_with_score(*pair, scale) for pair in zip(outcomes, scores, strict=True)]
+    elif params.high_score_means is not None:
+        raise InputError(
+            "high_score_means is set, but the score holds predicted classes, which have no high "
+            "end. Remove it, or give the points or probabilities as the score."
+        )
     if column or (params.decision_threshold is not None and target.task == "binary"):
-        target = _with_cut(target, params, outcomes[-1], model)
-    return target, [_with_decisions(own, target) for own in outcomes]
+        target = _with_cut(target, params, outcomes, sides, model)
+    return target, [_with_decisions(each, target) for each in outcomes]
 
 
-def has_column(side: Side, name: str, sides: Sequence[Side]) -> bool:
-    """For a score. An empty column counts in the sample, but training data may just have none."""
-    return name in side.table if side is sides[-1] else _has_values(side, name)
-
-
-def _has_values(side: Side, name: str) -> bool:
-    if name not in side.table:
-        return False
-    for (cells,) in side.table.batches([name], _PROBE_ROWS):
-        numbers = parse_numbers(cells)
-        if numbers.n_unparsed or not np.isnan(numbers.values).all():
-            return True
-    return False
-
-
-def _takes_more_than(n_values: int, field: Field, sides: list[Side]) -> bool:
-    """Whether a numerical column has a fraction, or more than so many values."""
-    for side in sides:
-        values = _measurable(side, field)
-        distinct = pd.unique(values[~np.isnan(values)])
-        if len(distinct) > n_values or (np.floor(distinct) < distinct).any():
-            return True
-    return False
-
-
-def _is_regression(
-    label: Field, labelled: list[Side], score: Field | None, scored: list[Side]
-) -> bool:
-    """A numerical 0/1 label still makes a classifier, and so does one with a stray code."""
-    if not label.is_numerical or not _takes_more_than(2, label, labelled):
-        return False
-    looks_binary = label.positive_class_label is not None or (
-        score is not None and bool(scored) and not _takes_more_than(2, score, scored)
-    )
-    return not looks_binary or _takes_more_than(_MOST_CODES, label, labelled)
-
-
-def _regression_without_labels(
-    label: Field | None, score: Field | None, scored: list[Side]
-) -> bool:
-    if not score or not score.is_numerical or not _takes_more_than(2, score, scored):
-        return False
-    if label and (not label.is_numerical or label.positive_class_label is not None):
-        return False
-    if label and label.type in ("float", "double"):
-        return True
-    return any((np.abs(_measurable(side, score) - 0.5) > 0.5).any() for side in scored)
+def _with_named(labels: list[str], params: Params) -> list[str]:
+    """Before labels have come, the parameters may be all that names a class."""
+    named = params.high_score_means
+    is_new = named is not None and len(labels) < 2 and find_level(named, labels) is None
+    return [*labels, label_of(named)] if is_new else labels
 
 
 def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -> Outcomes:
     actual, predicted = (
-        _measurable(side, field) if field and field.name in side.table else None
+        measurable(side, field) if field and field.name in side.table else None
         for field in (label, score)
     )
     return Outcomes(actual=actual, predicted=predicted)
-
-
-def _measurable(side: Side, field: Field) -> np.ndarray:
-    """An infinite or special label or score has no error to measure, so it counts as missing."""
-    values = side.numbers(field.name).values
-    specials = field.all_special_numbers
-    return np.where((np.abs(values) < HUGE) & ~np.isin(values, specials), values, np.nan)
-
-
-def _is_probability(score: Field, scored: list[Side]) -> bool:
-    whole = [side for side in scored if not _holds_fractions(side, score)]
-    if len(whole) == len(scored):
-        return False
-    for side in whole:
-        values = _measurable(side, score)
-        if min((values == 0).sum(), (values == 1).sum()) >= _MOST_CODES:
-            raise InputError(
-                f"The score {score.name!r} holds predicted classes in {side.table.what}, but "
-                "probabilities in the other table. Give the same kind of score in both."
-            )
-    return True
-
-
-def _holds_fractions(side: Side, score: Field) -> bool:
-    """Read from the values, so that a schema that says `int` never cuts a probability."""
-    for (cells,) in side.table.batches([score.name], 100 * _PROBE_ROWS):
-        values = parse_numbers(cells).values
-        if (np.floor(values) < values).any():
-            return True
-    return False
 
 
 def _read_classes(
@@ -237,35 +222,63 @@ def _coded(levels: Levels | None, classes: Classes) -> Coded | None:
     return Coded(np.array(positions, np.uint8).take(levels.codes), missing + 1)
 
 
-def _with_probability(outcomes: Outcomes, side: Side, field: Field) -> Outcomes:
-    probability = _measurable(side, field)
-    if ((probability < 0) | (probability > 1)).any():
-        raise InputError(
-            f"The column {field.name!r} of {side.table.what} has values outside 0 to 1. For a "
-            "classifier, give the predicted class or the probability of the positive class, and "
-            "list a code for no score in specialValues; for a regression, set the label's "
-            "dataClass to numerical."
-        )
-    return replace(outcomes, probability=probability)
+def _with_score(outcomes: Outcomes, score: np.ndarray | None, scale: ScoreScale) -> Outcomes:
+    if score is None or scale.is_plain:
+        return replace(outcomes, probability=score)
+    return replace(
+        outcomes, probability=scale.probability(score), own_score=score, is_falling=scale.is_falling
+    )
 
 
-def _with_cut(target: Target, params: Params, sample: Outcomes, model: "Model | None") -> Target:
+def _with_cut(
+    target: Target,
+    params: Params,
+    outcomes: Sequence[Outcomes],
+    sides: Sequence[Side],
+    model: "Model | None",
+) -> Target:
+    scale, sample = target.scale or ScoreScale(""), outcomes[-1]
     if params.decision_threshold is not None:
-        return replace(target, cut=params.decision_threshold, cut_source="decision_threshold")
-    if sample.decision is not None and sample.probability is not None:
-        known = (sample.decision.codes < 2) & ~np.isnan(sample.probability)
-        is_positive = sample.decision.codes[known] == target.positive
-        if (cut := implied_cut(sample.probability[known], is_positive)) is not None:
-            return replace(target, cut=cut, cut_source="logged decisions")
-    if (cut := stored_cut(model, target.classes[target.positive or 0])) is not None:
-        return replace(target, cut=cut, cut_source="model")
-    return replace(target, cut=0.5, cut_source="assumed")
+        scores = [each.score for each in outcomes if each.score is not None]
+        cut = scale.read_cut(params.decision_threshold, scores)
+        return replace(target, cut=cut, cut_source="decision_threshold")
+    high_class = int(target.positive != scale.is_falling)
+    if sample.decision is not None and sample.score is not None:
+        known = (sample.decision.codes < 2) & ~np.isnan(sample.score)
+        is_high = sample.decision.codes[known] == high_class
+        if (implied := implied_cut(sample.score[known], is_high)) is not None:
+            return replace(target, cut=implied, cut_source="logged decisions")
+    if scale.kind == "probability":
+        if (stored := stored_cut(model, target.classes[target.positive or 0])) is not None:
+            cut = 1 - stored if scale.is_falling else stored
+            return replace(target, cut=cut, cut_source="model")
+        return replace(target, cut=0.5, cut_source="assumed")
+    return replace(target, cut=_cut_at_base_rate(outcomes, sides, high_class), cut_source="assumed")
+
+
+def _cut_at_base_rate(
+    outcomes: Sequence[Outcomes], sides: Sequence[Side], high_class: int
+) -> float:
+    """The score that predicts each class about as often as it occurs, or else the median."""
+    share = 0.5
+    for each, side in zip(outcomes, sides, strict=True):
+        if each.label and (known := each.label.codes < 2).any():
+            is_low = each.label.codes[known] != high_class
+            share = float(np.average(is_low, weights=side.weights_of(known)))
+            break
+    for each, side in zip(outcomes, sides, strict=True):
+        if each.score is not None and (ordered := Ordered.of(each.score, side.weights)).total:
+            cut, last = ordered.quantiles(np.array([share]))[0], len(ordered.values) - 1
+            # At the lowest score, every row would be in one class.
+            second = min(np.searchsorted(ordered.values, ordered.values[0], "right"), last)
+            return float(max(cut, ordered.values[second]))
+    return 0.0
 
 
 def _with_decisions(outcomes: Outcomes, target: Target) -> Outcomes:
     """Logged decisions are what happened, so the cut only stands in where there are none."""
-    if outcomes.decision is not None or outcomes.probability is None:
+    if outcomes.decision is not None or outcomes.risk is None:
         return outcomes
-    codes = ((outcomes.probability >= target.cut) == target.positive).astype(np.uint8)
-    codes[np.isnan(outcomes.probability)] = 2
+    codes = (target.positive_by_cut(outcomes.risk) == target.positive).astype(np.uint8)
+    codes[np.isnan(outcomes.risk)] = 2
     return replace(outcomes, decision=Coded(codes, 3))

@@ -1,7 +1,7 @@
 """Narrow bins of the score, the same in both tables, and what each row should have brought."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
@@ -9,7 +9,9 @@ from scipy import special
 from monitors.data.design import SamplingDesign
 from monitors.data.outcomes import Outcomes, Target
 from monitors.stats.calibration import recalibrate
+from monitors.stats.event_curve import EventCurve, fit_event_curve
 from monitors.stats.intervals import divide
+from monitors.stats.ordered import Ordered
 from monitors.stats.tally import Coded, tally
 
 N_BINS = 512
@@ -32,7 +34,52 @@ class Expectation:
         return np.stack([*sums, design.sum(self.variance, axis, power=2)], axis=-1)
 
 
-def bin_probabilities(sides: Sequence[Outcomes]) -> list[Coded | None]:
+def bin_scores(sides: Sequence[Outcomes], target: Target) -> list[Coded | None]:
+    """By rising risk. The last code means that there is no score."""
+    if not target.is_ranking_only:
+        return _bin_probabilities(sides)
+    # Nothing is known of such a score's spacing, so the bins hold equally many rows.
+    pooled = Ordered.of(np.concatenate([side.risk for side in sides if side.risk is not None]))
+    edges = np.unique(pooled.values)
+    if len(edges) >= N_BINS:
+        edges = np.unique(pooled.quantiles(np.arange(1, N_BINS) / N_BINS))
+
+    def binned(risk: np.ndarray) -> Coded:
+        codes = np.where(np.isnan(risk), N_BINS, np.searchsorted(edges, risk))
+        return Coded(codes.astype(np.uint16), N_BINS + 1)
+
+    return [None if side.risk is None else binned(side.risk) for side in sides]
+
+
+def with_baseline_rates(
+    sides: list[Outcomes], bins: Coded | None, weights: np.ndarray | None, target: Target
+) -> list[Outcomes]:
+    """A score that only ranks stands for the event rate that the baseline had at that score."""
+    curve = _event_curve(sides[0], bins, weights, target) if target.is_ranking_only else None
+    return [
+        replace(side, probability=curve.at(side.risk)) if curve and side.risk is not None else side
+        for side in sides
+    ]
+
+
+def _event_curve(
+    outcomes: Outcomes, bins: Coded | None, weights: np.ndarray | None, target: Target
+) -> EventCurve | None:
+    """None without both classes."""
+    if bins is None or outcomes.risk is None:
+        return None
+    labels = binary_labels(outcomes, target, len(bins.codes))
+    table = tally(bins, labels, weights=weights)[:-1, :UNLABELLED]
+    if not table.sum(axis=0).all():
+        return None
+    known = (labels.codes != UNLABELLED) & (bins.codes < N_BINS)
+    risk = np.where(known, outcomes.risk, 0)
+    sums = tally(bins, weights=risk if weights is None else risk * weights)[:-1]
+    means, table = divide(sums, table.sum(axis=1)), table * known.sum() / table.sum()
+    return fit_event_curve(means, table[:, POSITIVE], table.sum(axis=1))
+
+
+def _bin_probabilities(sides: Sequence[Outcomes]) -> list[Coded | None]:
     """Evenly in log-odds. 0 and 1 have the end bins to themselves, and the last code is none."""
     margins = [
         None if side.probability is None else special.logit(side.probability) for side in sides
@@ -61,7 +108,7 @@ def binary_labels(outcomes: Outcomes, target: Target, n_rows: int) -> Coded:
 def expectation(
     outcomes: Outcomes, bins: Coded | None, design: SamplingDesign, target: Target
 ) -> Expectation | None:
-    """None without probabilities, and for a regression whose values can be negative."""
+    """None without scores, and for a regression whose values can be negative."""
     if outcomes.actual is not None and outcomes.predicted is not None:
         known = np.isfinite(outcomes.actual) & np.isfinite(outcomes.predicted)
         actual, predicted = (np.where(known, x, 0) for x in (outcomes.actual, outcomes.predicted))
@@ -72,17 +119,22 @@ def expectation(
         # A slice that happens to lack large values would look too sure by its own errors alone.
         typical = expected**2 * squares.sum() / (expected @ expected)
         return Expectation(actual, expected, squares + typical, design.icc(actual - expected))
-    if bins is None or outcomes.probability is None or outcomes.label is None:
+    if bins is None or outcomes.risk is None or outcomes.label is None:
         return None
     labels = binary_labels(outcomes, target, design.n_rows)
     known = (labels.codes != UNLABELLED) & (bins.codes < N_BINS)
-    probability = np.where(known, outcomes.probability, 0)
     table = tally(bins, labels, weights=design.weights)[:-1, :UNLABELLED]
     if not table.sum(axis=0).all():
         return None
-    means = divide(tally(bins, weights=design.weighted(probability))[:-1], table.sum(axis=1))
-    table *= known.sum() / table.sum()
-    expected = recalibrate(means, table[:, POSITIVE], table.sum(axis=1)).apply(probability)
+    if target.is_ranking_only:
+        curve = _event_curve(outcomes, bins, design.weights, target)
+        assert curve
+        expected = curve.at(np.where(known, outcomes.risk, 0))
+    else:
+        probability = np.where(known, outcomes.probability, 0)
+        means = divide(tally(bins, weights=design.weighted(probability))[:-1], table.sum(axis=1))
+        table *= known.sum() / table.sum()
+        expected = recalibrate(means, table[:, POSITIVE], table.sum(axis=1)).apply(probability)
     rarer = int(table.sum(axis=0).argmin())
     expected = (expected if rarer == POSITIVE else 1 - expected) * known
     observed = (known & (labels.codes == rarer)) * 1.0

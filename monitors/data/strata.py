@@ -19,7 +19,7 @@ _BANDS = 20
 def strata(outcomes: Outcomes, n_rows: int, weights: np.ndarray | None) -> tuple[Coded, list[int]]:
     """The codes, and their shape: band of the score, predicted class, and verdict."""
     constant = Coded(np.zeros(n_rows, np.uint8), 1)
-    score = outcomes.predicted if outcomes.probability is None else outcomes.probability
+    score = outcomes.predicted if outcomes.risk is None else outcomes.risk
     band = constant if score is None else cut(score, _edges(score, weights, _BANDS))
     decision = outcomes.decision or constant
     verdict = Coded(_verdicts(outcomes, n_rows, weights), 3)

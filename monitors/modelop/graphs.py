@@ -97,19 +97,17 @@ def daily_performance(data: Dataset) -> Series:
     ]
     if not confusion.any():
         return {}
-    positive, probability = data.target.positive, outcomes.probability
+    positive, risk = data.target.positive, outcomes.risk
     series = classification.decision_metrics(confusion[:-1], positive)
-    if positive is None or probability is None:
+    if positive is None or risk is None:
         return series
     classes = [
-        ~np.isnan(probability) & (outcomes.label.codes == code) for code in (positive, 1 - positive)
+        ~np.isnan(risk) & (outcomes.label.codes == code) for code in (positive, 1 - positive)
     ]
 
     def auc(rows: np.ndarray) -> float:
         chosen = (rows[in_class[rows]] for in_class in classes)
-        ranking = Ranking(
-            *(Ordered.of(probability[each], side.weights_of(each)) for each in chosen)
-        )
+        ranking = Ranking(*(Ordered.of(risk[each], side.weights_of(each)) for each in chosen))
         return ranking.auc() if ranking.has_both_classes else np.nan
 
     if any(in_class.any() for in_class in classes):

@@ -40,11 +40,11 @@ def recalibrate(
         return Recalibration()
     centre = np.average(x, weights=n)
     start = special.logit(events.sum() / n.sum())
-    (shift,), _, deviance = _logistic(np.ones((1, len(x))), x - centre, events, n, [start])
+    (shift,), _, deviance = logistic_fit(np.ones((1, len(x))), x - centre, events, n, [start])
     if fewer < LEAST_EVENTS or len(x) < 2 or not with_slope:
         return Recalibration(shift - centre)
     columns = np.stack([np.ones(len(x)), x - centre])
-    (level, slope), covariance, best = _logistic(columns, 0 * x, events, n, [start, 0.0])
+    (level, slope), covariance, best = logistic_fit(columns, 0 * x, events, n, [start, 0.0])
     margin = Z * math.sqrt(covariance[1, 1])
     return Recalibration(
         level - slope * centre if slope > 0 else shift - centre,
@@ -54,7 +54,7 @@ def recalibrate(
     )
 
 
-def _logistic(
+def logistic_fit(
     columns: np.ndarray, offset: np.ndarray, events: np.ndarray, n: np.ndarray, start: list[float]
 ) -> tuple[np.ndarray, np.ndarray, float]:
     """Newton's method: the coefficients, their covariance and the deviance."""

@@ -122,6 +122,12 @@ class Provenance(Part):
     favourable_class: str | None
     decision_threshold: float | None
     decision_threshold_source: str | None
+    decision_grade: str | None = None
+    """The cut by name, when the score is a grade. Grades are numbered from the lowest, from 1."""
+    score_kind: Literal["probability", "number", "grade"] | None = None
+    high_score_means: str | None = None
+    """The class that a high score points to."""
+    high_score_means_source: str | None = None
     baseline: TableIdentity
     sample: TableIdentity
     model: ModelIdentity | None = None

@@ -16,6 +16,7 @@ from robustness.metrics.mismatch_causes import (
     cause_in_scores,
     rank_correlation,
 )
+from robustness.metrics.order import out_of_order
 from robustness.metrics.summary import prefixed
 from robustness.models.labels import UNLABELLED, class_indices
 from robustness.study import StudyData
@@ -30,8 +31,11 @@ class ScoreReproduction(Metric):
     class Params(Settings):
         column: Name = "score"
         """The logged probabilities, values or decisions."""
-        holds: Literal["auto", "scores"] = "auto"
-        """`auto` takes a column that holds only the model's classes for decisions."""
+        holds: Literal["auto", "scores", "ranks"] = "auto"
+        """`auto` takes a column that holds only the model's classes for decisions.
+
+        `ranks` is for points or grades, which need only rise with the model's output.
+        """
         tolerance: float = Field(0.001, ge=0)
         """The gap allowed beyond rounding: in probability, or in deviations of a regression.
 
@@ -56,6 +60,8 @@ class ScoreReproduction(Metric):
             return self.not_measured(
                 f"The column {self.params.column!r} holds neither numbers nor the model's classes."
             )
+        if self.params.holds == "ranks":
+            return self._compare_ranks(logged.to_numpy(float), study)
         return prefixed(self.name, self._compare_scores(logged.to_numpy(float), study))
 
     def _compare_decisions(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
@@ -67,6 +73,21 @@ class ScoreReproduction(Metric):
         summary = _counts(missed) | {"compared": "decisions"}
         if missed.any():
             summary |= _stated(cause_in_decisions(study, ids, logged[ids]))
+        return prefixed(self.name, summary)
+
+    def _compare_ranks(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
+        ids = _by_output(study, logged, ~np.isnan(logged))
+        logged, outputs = logged[ids], study.outputs[ids]
+        if np.ptp(logged) == 0 or np.ptp(outputs) == 0:
+            return self.not_measured("The scores are all alike, so they have no order to compare.")
+        missed = out_of_order(logged, _rounding_step(logged), self.params.tolerance)
+        summary = _counts(missed) | {"compared": "ranks"}
+        if missed.any():
+            correlation = rank_correlation(outputs, logged)
+            summary |= {
+                "rank_correlation": correlation,
+                "reason": "no rising map leads from its output to them",
+            }
         return prefixed(self.name, summary)
 
     def _compare_scores(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:

@@ -95,7 +95,7 @@ def test_parameters_that_riskmon_takes_fit(params):
 @pytest.mark.parametrize(
     "params",
     [
-        {"decision_threshold": 3},
+        {"decision_threshold": [3]},
         {"limits": {"pis": 0.1}},
         {"robustness": {"sample_sise": 10}},
         {"robustness": {"perturbations": [{"name": "TopKFeatures", "params": {"lamda": 1}}]}},

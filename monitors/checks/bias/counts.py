@@ -80,19 +80,18 @@ def count_groups(data: Dataset) -> list[GroupCounts]:
 
 
 def _at_plausible_cuts(data: Dataset) -> list[Coded]:
-    probability = data.sample.outcomes.probability
-    if not data.target.is_cut_assumed or probability is None or np.isnan(probability).all():
+    risk = data.sample.outcomes.risk
+    if not data.target.is_cut_assumed or risk is None or np.isnan(risk).all():
         return []
-    ordered = Ordered.of(probability, data.sample.weights)
-    is_rare = np.nanmean(probability) < 0.5
+    ordered = Ordered.of(risk, data.sample.weights)
+    probability = data.sample.outcomes.probability
+    is_rare = probability is None or np.nanmean(probability) < 0.5
     cuts = np.unique(ordered.quantiles(1 - PLAUSIBLE_RATES if is_rare else PLAUSIBLE_RATES))
     # A cut at the highest value would select nobody, so the value itself is selected.
     cuts = np.unique(np.where(cuts < ordered.values[-1], cuts, np.nextafter(cuts, -1)))
     return [
         Coded(
-            np.where(np.isnan(probability), 2, (probability > cut) == data.target.positive).astype(
-                np.uint8
-            ),
+            np.where(np.isnan(risk), 2, (risk > cut) == data.target.positive).astype(np.uint8),
             3,
         )
         for cut in cuts

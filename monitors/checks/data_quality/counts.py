@@ -57,8 +57,8 @@ def count_left_out(data: Dataset) -> list[LeftOutCounts]:
             found.append((score.name, "performance and bias", _has_last_code(outcomes.decision)))
         elif outcomes.predicted is not None:
             found.append((score.name, "performance and bias", np.isnan(outcomes.predicted)))
-    if (column := data.params.probability_column) and outcomes.probability is not None:
-        found.append((column, "AUC, calibration and segments", np.isnan(outcomes.probability)))
+    if (column := data.params.probability_column) and outcomes.risk is not None:
+        found.append((column, "AUC, calibration and segments", np.isnan(outcomes.risk)))
     for groups in data.groups:
         is_unknown = _has_last_code(groups.rows)
         is_unknown[list(groups.withheld_rows)] = False

@@ -29,13 +29,13 @@ class Binary:
     sampling: Sampling
     ranking_icc: float
     calibration_icc: float
+    is_ranked: bool = True
 
     @classmethod
     def of(cls, counts: BinaryCounts, side: Sampling) -> "Binary":
         sums = None if counts.probability_sums is None else side.total(counts.probability_sums)
-        return cls(
-            side.total(counts.by_score), sums, side, counts.ranking_icc, counts.calibration_icc
-        )
+        iccs = counts.ranking_icc, counts.calibration_icc
+        return cls(side.total(counts.by_score), sums, side, *iccs, counts.is_ranked)
 
     @property
     def has_probabilities(self) -> bool:
@@ -96,7 +96,7 @@ class Binary:
     def labelling(self) -> np.ndarray | None:
         """By bin, how often rows get a label, at most 1. None if that does not follow the score."""
         rows = self.counts[..., ROWS]
-        if not self.has_probabilities or not rows[:, UNLABELLED].any():
+        if not self.is_ranked or not rows[:, UNLABELLED].any():
             return None
         step = max(rows.sum() / _BANDS, _LEAST_ROWS_IN_A_BAND)
         band = ((np.cumsum(rows.sum(axis=1)) - rows.sum(axis=1)) // step).astype(np.intp)

@@ -10,7 +10,7 @@ from monitors.checks.performance.counts import RegressionCounts
 from monitors.checks.performance.training import baseline_is_training_data
 from monitors.data.scope import Scope
 from monitors.data.score_bins import POSITIVE, UNLABELLED
-from monitors.findings.evidence import Claim, Evidence, Impact
+from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.findings.phrases import amount, percent, ratio_phrase
 from monitors.findings.verdict import is_past
 from monitors.stats.calibration import Recalibration
@@ -43,6 +43,13 @@ def binary_calibration(
     """`event` is the rarer label: a ratio of the commoner one would hide any error."""
     target = counted.overview.target
     name = target.classes[int(target.positive == (event == POSITIVE))]
+    if target.is_ranking_only:
+        if before and before.has_probabilities and before.auc():
+            fits = before.recalibration(), now.recalibration()
+            yield from _changes(before, now, fits, event, name)
+        else:
+            yield no_reference(now.n)
+        return
     observed, expected, fit = now.observed(event), now.expected(event), now.recalibration()
     level = now.observed_over_expected(event)
     stated = (
@@ -95,6 +102,11 @@ def binary_calibration(
 def _impact(now: Binary, excess: float, label: str) -> Impact:
     n_rows, way = now.counts[:, :UNLABELLED, ROWS].sum(), "more" if excess > 0 else "fewer"
     return Impact(abs(excess) * n_rows, f"{way} rows than expected have the label {label}")
+
+
+def no_reference(n: float) -> Claim:
+    reason = "the score states no probabilities, so calibration needs a baseline with labels"
+    return not_assessed(CHECK, n, reason, "calibration", standing="detail")
 
 
 def _changes(

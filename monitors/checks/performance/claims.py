@@ -6,8 +6,13 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.check import Counted
+from monitors.checks.performance.assumptions import assumptions
 from monitors.checks.performance.binary import Binary
-from monitors.checks.performance.calibration import binary_calibration, regression_calibration
+from monitors.checks.performance.calibration import (
+    binary_calibration,
+    no_reference,
+    regression_calibration,
+)
 from monitors.checks.performance.calibration_slices import slice_calibration
 from monitors.checks.performance.counts import (
     BinaryCounts,
@@ -41,12 +46,8 @@ _CENSORED = "only rows of one predicted class have a label, and there are no pro
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     overview, sample = counted.overview, counted.of(count_sample)
     baseline: Any = counted.of(count_baseline)
-    if scope.is_whole and overview.target.is_cut_assumed:
-        message = (
-            "Decisions are assumed to be positive from a probability of 0.5; "
-            "set decision_threshold to the cut that is really used."
-        )
-        yield Note(CHECK, "decision_threshold", "assumption", "warn", 0, message)
+    if scope.is_whole:
+        yield from assumptions(overview.target)
     if sample is None or not _labelled(sample, scope.sample).hits:
         label = overview.roles.only("label")
         reason = (
@@ -94,7 +95,7 @@ def _binary(
             standing="detail",
         )
         before, exact[0] = (
-            before.labelled_like(labelling) if before and before.has_probabilities else None,
+            before.labelled_like(labelling) if before and before.is_ranked else None,
             None,
         )
         before = before if before and before.labelled.any() else None
@@ -105,9 +106,11 @@ def _binary(
             .argmin()
         )
         yield from binary_calibration(counted, before, now, rarer)
+    elif counted.overview.target.is_ranking_only:
+        yield no_reference(scope.sample.rows)
     if (headline := _auc(now, exact[1])) is None:
         yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
-    elif not now.has_probabilities and is_censored(now.counts[..., WEIGHT].T):
+    elif not now.is_ranked and is_censored(now.counts[..., WEIGHT].T):
         yield not_assessed(CHECK, scope.sample.rows, _CENSORED)
     else:
         earlier = _auc(before, exact[0]) if before else None
@@ -120,8 +123,9 @@ def _auc(binary: Binary, exact: Measured | None) -> Headline | None:
         return None
     if exact and exact.auc is not None:
         auc = Estimate(*(min(max(end + exact.auc - auc.value, 0), 1) for end in auc))
-    if binary.has_probabilities:
-        return Headline("auc", "AUC", auc, binary.n, ("auc", auc), binary.implied_auc() > _WIDE)
+    if binary.is_ranked:
+        is_wide = binary.has_probabilities and binary.implied_auc() > _WIDE
+        return Headline("auc", "AUC", auc, binary.n, ("auc", auc), is_wide)
     return Headline("auc", "AUC from predicted classes", auc, binary.n, ("auc_from_labels", auc))
 
 

@@ -18,11 +18,13 @@ from monitors.stats.tally import Coded
 @dataclass(frozen=True)
 class BinaryCounts:
     by_score: np.ndarray
-    """By part, bin of the score and label. Without probabilities, the decisions are the bins."""
+    """By part, bin of the score and label. Without scores, the decisions are the bins."""
     probability_sums: np.ndarray | None
     """By part and bin, of the labelled rows."""
     ranking_icc: float
     calibration_icc: float
+    is_ranked: bool = True
+    """False when the decisions are the bins."""
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,14 @@ def _count(scored: Scored, target: Target) -> Counts | None:
         outcomes.probability,
     )
     is_labelled = labels.codes != UNLABELLED
-    if bins is None or probability is None or np.isnan(probability[is_labelled]).all():
+    if bins is None or outcomes.risk is None or np.isnan(outcomes.risk[is_labelled]).all():
         bins = binary_labels(replace(outcomes, label=decision), target, design.n_rows)
         by_score = design.count(bins, labels)[:, :-1]
-        return BinaryCounts(by_score, None, _ranking_icc(by_score, bins, labels, design), 0.0)
+        icc = _ranking_icc(by_score, bins, labels, design)
+        return BinaryCounts(by_score, None, icc, 0.0, is_ranked=False)
     by_score = design.count(bins, labels)[:, :-1]
+    if probability is None:
+        return BinaryCounts(by_score, None, _ranking_icc(by_score, bins, labels, design), 0.0)
     known = is_labelled & ~np.isnan(probability)
     sums = design.sum(np.where(known, probability, 0), bins)[:, :-1]
     iccs = (

@@ -38,6 +38,8 @@ class Measured:
     confusion: np.ndarray | None = None
     """Weights by label and decision."""
     auc: float | None = None
+    is_ranked: bool = False
+    """The AUC is of scores, and not of predicted classes."""
     deciles: Deciles | None = None
     """None without probabilities."""
     separation: float | None = None
@@ -56,11 +58,7 @@ def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured |
     """None when no row has both a label and a score."""
     if target.task == "regression":
         return _regressed(scored)
-    label, decision, probability = (
-        scored.outcomes.label,
-        scored.outcomes.decision,
-        scored.outcomes.probability,
-    )
+    label, decision, risk = scored.outcomes.label, scored.outcomes.decision, scored.outcomes.risk
     if not label or not decision:
         return None
     counts = tally(label, decision, weights=scored.weights)[:, :-1]
@@ -70,21 +68,16 @@ def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured |
     if target.positive is None:
         return measured
     labels = binary_labels(scored.outcomes, target, scored.design.n_rows)
-    if (
-        probability is None
-        or not (known := (labels.codes != UNLABELLED) & ~np.isnan(probability)).any()
-    ):
+    if risk is None or not (known := (labels.codes != UNLABELLED) & ~np.isnan(risk)).any():
         auc = float(binary_metrics(counts[:-1], target.positive)["auc"])
         return replace(measured, auc=None if math.isnan(auc) else auc)
 
     classes = (known & (labels.codes == code) for code in (POSITIVE, NEGATIVE))
-    ranking = Ranking(
-        *(Ordered.of(probability[rows], scored.side.weights_of(rows)) for rows in classes)
-    )
-    measured = replace(
-        measured,
-        deciles=_deciles(np.where(known, probability, np.nan), labels, scored.design.undivided),
-    )
+    ranking = Ranking(*(Ordered.of(risk[rows], scored.side.weights_of(rows)) for rows in classes))
+    measured = replace(measured, is_ranked=True)
+    if (probability := scored.outcomes.probability) is not None and not target.is_ranking_only:
+        deciles = _deciles(np.where(known, probability, np.nan), labels, scored.design.undivided)
+        measured = replace(measured, deciles=deciles)
     if not ranking.has_both_classes:
         return measured
     if with_curves:

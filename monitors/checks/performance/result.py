@@ -22,7 +22,7 @@ class Performance(Part):
     recall: float | None = None
     f1_score: float | None = None
     auc: float | None = None
-    auc_source: Literal["probabilities", "labels"] | None = None
+    auc_source: Literal["probabilities", "scores", "labels"] | None = None
     confusion_matrix: list[dict[str, float]] = Field(default_factory=list)
     """Shares of the labelled rows: one entry an actual class, keyed by predicted class."""
     rmse: float | None = None
@@ -81,7 +81,8 @@ def summarise(counted: Counted) -> PerformanceResult:
     if baseline := counted.of(measure_baseline):
         optional["baseline_performance"] = _values(baseline, target)
     if sample.deciles:
-        optional |= _curves(sample, sample.deciles)
+        optional |= _calibration(sample.deciles)
+    optional |= _curves(sample)
     if (slices := worst_slices(counted)) is not None:
         optional["performance_by_segment"] = list(map(_segment, slices))
     return PerformanceResult(
@@ -99,7 +100,9 @@ def _values(measured: Measured, target: Target) -> Performance:
     )
     if target.positive is not None:
         values["auc"] = rounded(measured.auc)
-        values["auc_source"] = "probabilities" if measured.deciles else "labels"
+        values["auc_source"] = (
+            "probabilities" if measured.deciles else "scores" if measured.is_ranked else "labels"
+        )
     shares = measured.confusion / measured.confusion.sum()
     met = np.flatnonzero(shares.any(axis=0) | shares.any(axis=1) | (target.positive is not None))
     values["confusion_matrix"] = [
@@ -108,9 +111,9 @@ def _values(measured: Measured, target: Target) -> Performance:
     return Performance(**values)
 
 
-def _curves(sample: Measured, deciles: Deciles) -> dict[str, Any]:
+def _calibration(deciles: Deciles) -> dict[str, Any]:
     observed = deciles.observed.estimate()
-    curves: dict[str, Any] = {
+    return {
         "brier_score": rounded(deciles.brier_score),
         "calibration": [
             Decile(
@@ -122,6 +125,10 @@ def _curves(sample: Measured, deciles: Deciles) -> dict[str, Any]:
             for i, weight in enumerate(deciles.weights)
         ],
     }
+
+
+def _curves(sample: Measured) -> dict[str, Any]:
+    curves: dict[str, Any] = {}
     if sample.auc is not None and sample.roc is not None:
         curves["gini"] = rounded(2 * sample.auc - 1)
         curves["ks_separation"] = rounded(sample.separation)

@@ -44,6 +44,8 @@ def baseline_is_training_data(counted: Counted) -> bool:
         binary = Binary.of(baseline, sides[0])
         if (auc := binary.auc()) is None or auc.value > _ALL_BUT_PERFECT:
             return auc is not None
+        if counted.overview.target.is_ranking_only:
+            return False
         if not binary.has_probabilities or auc.value < binary.implied_auc() + _LEAST_EXCESS_AUC:
             return False
         least = _LEAST_LOGISTIC_SLOPE

@@ -51,8 +51,8 @@ def _rises_with_positive(outputs: np.ndarray, rows: np.ndarray, data: Dataset) -
         return True
     codes = coded.codes[rows]
     logged = np.where(codes < 2, codes == data.target.positive, np.nan)
-    if outcomes.probability is not None:
-        logged = outcomes.probability[rows]
+    if outcomes.risk is not None:
+        logged = outcomes.risk[rows]
     known = ~np.isnan(logged)
     if not known.any():
         return True

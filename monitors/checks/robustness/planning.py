@@ -70,6 +70,8 @@ def standard_audits(settings: MonitorRobustness, overview: Overview, reading: Re
         "AttributionDrift": {},
     }
     holds = "scores" if reading.study.columns[LOGGED].dtype == float else "auto"
+    if (scale := overview.target.scale) and scale.kind != "probability":
+        holds = "ranks"
     audits["ScoreReproduction"] = {"column": LOGGED, "holds": holds}
     if overview.groups:
         audits["GroupInstability"] = {"columns": list(overview.groups)}

@@ -72,7 +72,9 @@ def read_study(inputs: Sources, request: Request) -> Reading:
     for name in set(request.columns) - columns.keys():
         columns[name] = read_column(data.sample.side.table, name).iloc[positions[1]]
     study = StudyData(
-        Predictor(model, space, explained, data.target.cut if model.task == "binary" else None),
+        Predictor(
+            model, space, explained, data.target.probability_cut if model.task == "binary" else None
+        ),
         profile,
         training,
         test,
@@ -82,7 +84,7 @@ def read_study(inputs: Sources, request: Request) -> Reading:
         columns,
         weights,
     )
-    has_no_cut = model.task == "binary" and data.target.cut is None
+    has_no_cut = model.task == "binary" and data.target.probability_cut is None
     if has_no_cut and decisions is not None and np.any(1 - decisions == study.decisions):
         cut = implied_threshold(study.outputs, decisions, study.predictor.target)
         study = replace(study, predictor=Predictor(model, space, explained, cut))
@@ -112,7 +114,7 @@ def _pool(
     table, outcomes = scored.side.table, scored.outcomes
     table.require(names, "the model")
     coded = [column.codes for column in (outcomes.label, outcomes.decision) if column is not None]
-    scores = [column for column in (outcomes.probability, outcomes.predicted) if column is not None]
+    scores = [column for column in (outcomes.risk, outcomes.predicted) if column is not None]
     features = (
         read_column(table, name, fields[name].is_numerical if name in fields else None)
         for name in names
@@ -157,6 +159,8 @@ def _columns(
     }
     outcomes = data.sample.outcomes
     scores = outcomes.predicted if outcomes.probability is None else outcomes.probability
+    if data.target.scale and data.target.scale.kind != "probability":
+        scores = outcomes.risk
     if scores is not None:
         columns[LOGGED] = pd.Series(scores[rows], dtype=float)
     elif decisions is not None:

@@ -67,7 +67,7 @@ def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
 def _score_sums(cells: Coded, scored: Scored, strata: np.ndarray, target: Target) -> np.ndarray:
     """By cell, the weighted sum of the score and the weight of the rows that have one."""
     outcomes = scored.outcomes
-    score = outcomes.predicted if outcomes.probability is None else outcomes.probability
+    score = outcomes.score
     if target.score_is_number and score is not None:
         # The last band of the strata holds the rows without a score.
         known = strata[:, :-1].sum(axis=(1, 2, 3))

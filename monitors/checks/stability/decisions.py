@@ -31,15 +31,15 @@ def count_decisions(data: Dataset) -> DecisionCounts | None:
     before, now = (scored.outcomes.decision for scored in data.sides)
     if target.task != "binary" or now is None or target.is_cut_assumed:
         return None
-    against_cut, probability = None, data.sample.outcomes.probability
+    against_cut, sample = None, data.sample.outcomes
     if (
         target.cut_source == "decision_threshold"
-        and probability is not None
+        and sample.risk is not None
         and not target.score_is_number
     ):
-        # A logged probability at the cut itself may have been rounded up to it.
-        is_clear = ~np.isnan(probability) & (probability != target.cut)
-        by_cut = np.where(is_clear, (probability > target.cut) == target.positive, 2)
+        # A logged score at the cut itself may have been rounded up to it.
+        is_clear = ~np.isnan(sample.risk) & (sample.score != target.cut)
+        by_cut = np.where(is_clear, target.positive_by_cut(sample.risk) == target.positive, 2)
         against_cut = design.count(now, Coded(by_cut, 3))[:, :2, :2]
     counts = design.count(now)[:, :2]
     earlier = data.baseline.design.count(before)[:, :2] if before else counts

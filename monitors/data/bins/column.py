@@ -88,7 +88,9 @@ def bin_column(name: str, data: Dataset) -> Column | None:
 
 
 def _field(name: str, data: Dataset) -> Field:
-    field = next((own for own in data.roles.fields if own.name == name), Field(name=name))
+    field = data.roles.named(name)
+    if (scale := data.target.scale) and scale.grades and name == scale.column:
+        return field.model_copy(update={"role": "score", "data_class": "categorical"})
     is_probability = name == data.params.probability_column
     if is_probability or (field.role == "score" and data.target.score_is_number):
         return field.model_copy(

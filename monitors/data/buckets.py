@@ -73,6 +73,15 @@ def fine_edges(baseline: Ordered, smaller_size: float) -> np.ndarray:
     return np.unique(edges[np.isfinite(edges)]) + 0.0
 
 
+def falling_fine_edges(baseline: Ordered, smaller_size: float) -> np.ndarray:
+    """Counted from the top, so that a score and its opposite have the same rows in each bucket."""
+    cumulative = baseline.cumulative
+    from_top = None if cumulative is None else cumulative[-1] - cumulative[::-1]
+    edges = -fine_edges(Ordered(-baseline.values[::-1], from_top), smaller_size)
+    is_whole = (np.floor(baseline.values) == baseline.values).all()
+    return np.unique(np.ceil(edges) - 1 if is_whole else np.nextafter(edges, -np.inf))
+
+
 def slack(values: np.ndarray) -> np.ndarray:
     """How far a value may move when it is saved as float32, or with 15 digits."""
     return np.minimum(2e-7 * np.abs(values), 0.25)

@@ -3,6 +3,7 @@
 import threading
 from collections import Counter
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -73,6 +74,11 @@ class Dataset:
     segments: tuple[Segments, ...]
     expectation: Expectation | None
     """Of the sample's rows."""
+
+    @cached_property
+    def baseline_expectation(self) -> Expectation | None:
+        scored = self.baseline
+        return expectation(scored.outcomes, scored.score_bins, scored.design, self.target)
 
     @property
     def sides(self) -> tuple[Scored, Scored]:

@@ -56,6 +56,10 @@ class Target:
         return self.scale is not None and not self.scale.states_probabilities
 
     @property
+    def is_coarse(self) -> bool:
+        return self.scale is not None and self.scale.is_coarse
+
+    @property
     def high_class(self) -> str:
         """The class that a high score points to."""
         return self.classes[int(self.positive != bool(self.scale and self.scale.is_falling))]

@@ -24,6 +24,7 @@ Source = Literal[
 ]
 Scores = list[np.ndarray | None]
 _MOST_STRAY_CODES, _MANY_VALUES = 3, 20
+_MOST_COARSE_VALUES = 30
 _SURELY, _USELESS = 4 / Z, 0.48
 
 
@@ -38,6 +39,8 @@ class ScoreScale:
     grades: tuple[str, ...] = ()
     """From the lowest, whose score is 1."""
     pds: tuple[float, ...] = ()
+    is_coarse: bool = False
+    """It has so few values that rows with one score differ in risk, in any sound model."""
 
     @property
     def is_plain(self) -> bool:
@@ -122,6 +125,10 @@ def read_score(
             scale = replace(scale, grades=grades.names)
         numbers = np.append(np.arange(1.0, len(grades.names) + 1), np.nan)
         found = [numbers.take(rows.codes) for rows in grades.rows]
+    if scale.kind != "probability":
+        scale = replace(
+            scale, is_coarse=all(len(pd.unique(x)) <= _MOST_COARSE_VALUES for x in found)
+        )
     scores: Scores = [found.pop(0) if has else None for has in has_score]
     if falls is not None:
         return replace(scale, is_falling=falls, source="high_score_means"), scores

@@ -164,7 +164,7 @@ def test_an_unclear_positive_class_gets_a_message_with_the_values(names):
         ([1, 2], [0, 1], "spelt as the label"),
         (["good", "bad"], [0, 1], "spelt as the label"),
         (["good", "bad"], ["Good", "bad"], "letter case"),
-        ([0, 1], [612.5, 700], "outside 0 to 1"),
+        ([0, 1], [0.5, 700], "outside 0 to 1"),
         ([0, 1], [612, 700], "probability of the positive class"),
     ],
 )

@@ -61,7 +61,7 @@ def test_one_score_in_any_units_gives_the_same_auc_psi_and_fairness(form, has_cu
     wanted, got = run(*tables, cuts[0]), run(*as_form(form, *tables), cuts[1])
     assert got["auc"] == wanted["auc"] == round(roc_auc_score(SAMPLE.label, SAMPLE.score), 4)
     psi = [finding(each, measure="psi", subject="score")["value"] for each in (got, wanted)]
-    assert psi[0] == pytest.approx(psi[1], abs=5e-4)
+    assert psi[0] == pytest.approx(psi[1], abs=1e-6)
     fair = [{f["id"]: f for f in findings(each, check="bias")} for each in (got, wanted)]
     assert fair[0].keys() == fair[1].keys() and len(fair[0]) >= 4
     for key, found in fair[0].items():

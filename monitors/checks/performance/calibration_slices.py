@@ -12,6 +12,7 @@ from monitors.data.dataset import Dataset
 from monitors.findings.evidence import Evidence, Impact
 from monitors.findings.screening import worst_of
 from monitors.stats.calibration import against_the_rest
+from monitors.stats.intervals import divide
 from monitors.stats.sampling import ROWS
 
 LEAST_ROWS = 30
@@ -32,10 +33,31 @@ def count_slice_outcomes(data: Dataset, column: Column) -> SliceSums | None:
         return None
     fine, design = column.bins.fine, data.sample.design
     sums = fine.collect(data.expectation.by(column.bins.cells[1], design.undivided)[0])
+    if data.target.is_coarse:
+        if (before := _in_baseline(data, column)) is None:
+            return None
+        sums = _allowing_for(before, sums)
     rows = fine.collect(design.whole.total(column.counts.by_part[1]))[:, ROWS]
     return SliceSums(
         column.field.name, fine.labels, rows, sums, design.whole.design_effect(data.expectation.icc)
     )
+
+
+def _in_baseline(data: Dataset, column: Column) -> np.ndarray | None:
+    if (before := data.baseline_expectation) is None:
+        return None
+    design = data.baseline.design.undivided
+    sums = column.bins.fine.collect(before.by(column.bins.cells[0], design)[0])
+    return sums * [1, 1, design.whole.design_effect(before.icc)]
+
+
+def _allowing_for(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """A grade pools rows of unlike risk, so a slice is held to its own ratio in the baseline."""
+    unit = divide(before[:, 2].sum(), before[:, 1].sum())
+    factor = (before[:, 0] + unit) / (before[:, 1] + unit)
+    expected = now[:, 1] * factor
+    variance = now[:, 2] * factor + expected**2 * unit / (before[:, 0] + unit)
+    return np.column_stack([now[:, 0], expected, variance])
 
 
 def slice_calibration(counted: Counted) -> Iterator[Evidence]:

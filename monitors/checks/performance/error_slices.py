@@ -114,7 +114,8 @@ def slice_claims(counted: Counted) -> list[Claim]:
 
 
 def _has_scores(overview: Overview) -> bool:
-    return overview.target.score_is_number or bool(overview.params.probability_column)
+    target = overview.target
+    return (target.score_is_number or target.scale is not None) and not target.is_coarse
 
 
 def _is_worse(found: Slice, n_slices: int) -> bool:

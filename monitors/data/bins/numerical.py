@@ -29,6 +29,8 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
     least_size = min(scored.design.least_size for scored in data.sides)
 
     coarse, fine = _coarse_edges(ordinary, field, data), buckets.fine_edges(ordinary, least_size)
+    if (scale := data.target.scale) and scale.is_falling and scale.column == field.name:
+        fine = buckets.falling_fine_edges(ordinary, least_size)
     tails = ordinary.quantiles(np.array([TAIL, 1 - TAIL])) if len(finite) else np.empty(0)
     peaks, n_searched = spikes.find_spikes(
         finite, _finite(sample.without(field.all_special_numbers).values)

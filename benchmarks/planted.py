@@ -1,10 +1,12 @@
 """Explainers with a known fault, for calibrating and testing the audits."""
 
+from typing import Any
+
 import numpy as np
 
 from robustness import EXPLAINERS
-from robustness.explainers import Attributions, Explainer, TreeSHAP
-from robustness.features import cell_hashes, row_hashes, scramble
+from robustness.explainers import Attributions, Explainer, KernelSHAP, TreeSHAP
+from robustness.features import cell_hashes, draw_rows, row_hashes, scramble
 
 
 def hashed_noise(rows: np.ndarray, seed: int) -> np.ndarray:
@@ -19,24 +21,39 @@ class RandomExplainer(Explainer):
         return Attributions(hashed_noise(rows, self.seed), np.zeros(len(rows)))
 
 
+class Spoilt(Explainer):
+    """Starts from sound values: TreeSHAP's, or KernelSHAP's for a model without trees."""
+
+    is_random = False
+
+    def summarise(self, training: np.ndarray, labels: np.ndarray | None, whole: bool) -> np.ndarray:
+        kind = TreeSHAP if self.predictor.model.has_trees else KernelSHAP
+        self.sound = kind(self.predictor, training, kind.Params(), self.seed)
+        return training[draw_rows(training, 24, 0, "importances")]
+
+    def describe(self) -> dict[str, Any]:
+        return self.sound.describe()
+
+
 @EXPLAINERS.register_module("ConstantExplainer")
-class ConstantExplainer(TreeSHAP):
+class ConstantExplainer(Spoilt):
     """Tells everyone the true global importances, which a test of PGI alone would pass."""
 
     def explain(self, rows: np.ndarray) -> Attributions:
-        importance = np.abs(super().explain(self.background).values).mean(axis=0)
+        typical = self.set_up.get("typical", lambda: self.sound.explain(self.background))
+        importance = np.abs(typical.values).mean(axis=0)
         return Attributions(np.tile(importance, (len(rows), 1)), np.zeros(len(rows)))
 
 
 @EXPLAINERS.register_module("JitteryExplainer")
-class JitteryExplainer(TreeSHAP):
-    """TreeSHAP under noise of its own size: for every row, or for one value of one feature."""
+class JitteryExplainer(Spoilt):
+    """Sound values under noise of equal size: for every row, or for one value of one feature."""
 
-    class Params(TreeSHAP.Params):
+    class Params(Explainer.Params):
         only: tuple[str, str] | None = None
 
     def explain(self, rows: np.ndarray) -> Attributions:
-        true = super().explain(rows)
+        true = self.sound.explain(rows)
         size = np.sqrt(3 * np.square(true.values).mean(axis=1, keepdims=True))
         if self.params.only:
             space, (name, level) = self.predictor.space, self.params.only

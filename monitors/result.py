@@ -2,25 +2,25 @@
 
 import logging
 from collections.abc import Callable, Mapping
-from datetime import date
 from typing import Any, TypeVar
 
 from monitors import modelop
 from monitors.broken import Broken, attempt
 from monitors.checks import CHECKS, CONCERNS
 from monitors.checks.check import Check, Counted
-from monitors.data.overview import Overview
 from monitors.findings import judge
 from monitors.findings.concerns import trace
 from monitors.findings.evidence import Claim, not_assessed
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
 from monitors.findings.previous import compared, require_same_model, tracked_ids
+from monitors.history.search import History, search
+from monitors.history.trends import day_keys, period_keys
 from monitors.modelop.job import Job
 from monitors.provenance import provenance
 from monitors.segment_results import listed, segment_claims, small_segment_notes, summarise_segments
 from monitors.stored.part import Part
-from monitors.stored.run import FORMAT_VERSION, Day, RunResult, status_key
+from monitors.stored.run import FORMAT_VERSION, RunResult, status_key
 
 T = TypeVar("T")
 log = logging.getLogger("riskmon")
@@ -59,15 +59,21 @@ def assemble(
     for name, broken in broken_columns.items():
         breakages.add(name, "stability", broken)
     parts, claims = list[Part](), list[Claim](small_segment_notes(overview))
+    unbroken = []
     for check in CHECKS:
         if assessed := breakages.run(check.name, check.name, _assess, check, counted):
             parts.append(assessed[0])
             claims += assessed[1]
+            unbroken.append(check)
+    history = breakages.run("history", "stability", search, claims, counted, unbroken)
+    history = history or History(claims)
     graphs, flat = modelop.write(job, parts, counted, breakages.run)
     about = provenance(job, counted, breakages.run)
 
     tracked = tracked_ids(previous)
-    verdicts = judge.judge(claims + breakages.claims, counted.limits, tracked)
+    verdicts = judge.judge(
+        history.claims + breakages.claims, counted.limits, tracked, history.n_searched
+    )
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
     parts.append(summarise_segments(overview, verdicts, needed))
     shown = listed(verdicts, overview, tracked)
@@ -90,7 +96,8 @@ def assemble(
         executionErrors=breakages.errors,
         executionErrorsCount=len(breakages.errors),
         provenance=about,
-        **_days(overview),
+        **day_keys(overview),
+        **period_keys(history, verdicts, needed),
     )
     if previous:
         require_same_model(previous.provenance, about)
@@ -106,18 +113,3 @@ def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:
     claims = list(check.claims(counted, counted.overview.whole))
     claims += segment_claims(check, counted)
     return check.summarise(counted), claims
-
-
-def _days(overview: Overview) -> dict[str, Any]:
-    if not overview.days:
-        return {}
-    counts = zip(overview.days, overview.rows_by_day, overview.labelled_by_day, strict=True)
-    days = [
-        Day(day=date.fromisoformat(day), rows=int(rows), labelled=int(labelled))
-        for day, rows, labelled in counts
-    ]
-    return {
-        "firstPredictionDate": days[0].day,
-        "lastPredictionDate": days[-1].day,
-        "rows_by_day": days,
-    }

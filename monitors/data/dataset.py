@@ -2,6 +2,7 @@
 
 import threading
 from collections import Counter
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -14,7 +15,14 @@ from monitors.data.design import SamplingDesign
 from monitors.data.draw import Draw, draw_rows
 from monitors.data.groups import Groups, read_groups
 from monitors.data.identifiers import clusters_of, find_cluster_column, hash_column
-from monitors.data.maturity import Maturity, read_maturity, with_mature_labels
+from monitors.data.maturity import (
+    Maturity,
+    blanked,
+    read_maturity,
+    without_labels,
+    without_scores,
+    young_rows,
+)
 from monitors.data.named_columns import require_named_columns, with_named_columns
 from monitors.data.outcomes import Outcomes, Target, read_outcomes
 from monitors.data.periods import Periods, read_periods
@@ -45,6 +53,16 @@ class Scored:
     design: SamplingDesign
     score_bins: Coded | None
     draw: Draw
+    is_young: np.ndarray | None = None
+    """The rows whose outcome window is still open. They have no label."""
+
+    @property
+    def mature(self) -> "Scored":
+        """For counts by score, in which young rows would look like labels that never come."""
+        if self.is_young is None:
+            return self
+        outcomes = without_scores(self.outcomes, self.is_young)
+        return replace(self, outcomes=outcomes, score_bins=blanked(self.score_bins, self.is_young))
 
     @property
     def weights(self) -> np.ndarray | None:
@@ -130,8 +148,10 @@ class Sources:
         date = roles.only("prediction_date")
         days = read_days(date, sides[1]) if date else None
         periods = read_periods(days, self.params.period) if days else None
+        young: Sequence[np.ndarray | None] = None, None
         if (maturity := read_maturity(self.params, days)) and date and days:
-            outcomes = with_mature_labels(outcomes, maturity, sides[0], date, days)
+            young = young_rows(maturity, sides[0], date, days)
+            outcomes = list(map(without_labels, outcomes, young))
         score_bins = bin_scores(outcomes, target)
         outcomes = with_baseline_rates(outcomes, score_bins[0], sides[0].weights, target)
         cluster_column = find_cluster_column(roles, self.params, tables)
@@ -149,8 +169,11 @@ class Sources:
                 design,
                 bins,
                 draw_rows(side, design, roles),
+                is_young,
             )
-            for side, found, design, bins in zip(sides, outcomes, designs, score_bins, strict=True)
+            for side, found, design, bins, is_young in zip(
+                sides, outcomes, designs, score_bins, young, strict=True
+            )
         )
         groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
         absent = frozenset(name for name in lacking if not has_column(sides[0], name, sides))

@@ -61,22 +61,32 @@ def last_mature_day(as_of: np.datetime64, window: str) -> np.datetime64:
     return min(earlier + (as_of - month), end)
 
 
-def with_mature_labels(
-    outcomes: list[Outcomes], maturity: Maturity, baseline: Side, date: Field, days: Days
-) -> list[Outcomes]:
+def young_rows(maturity: Maturity, baseline: Side, date: Field, days: Days) -> list[np.ndarray]:
     """Of both tables. A row without a date is taken to be old only in the baseline."""
-    is_young = np.append(days.dates > maturity.last_mature_day, True).take(days.rows.codes)
-    before, now = outcomes
+    before = np.zeros(baseline.size.rows, bool)
     if date.name in baseline.table:
-        before = _without_labels(before, baseline.days(date.name) > maturity.last_mature_day)
-    return [before, _without_labels(now, is_young)]
+        before = baseline.days(date.name) > maturity.last_mature_day
+    return [before, np.append(days.dates > maturity.last_mature_day, True).take(days.rows.codes)]
 
 
-def _without_labels(outcomes: Outcomes, rows: np.ndarray) -> Outcomes:
-    if outcomes.actual is not None:
-        return replace(outcomes, actual=np.where(rows, np.nan, outcomes.actual))
-    if (label := outcomes.label) is None:
-        return outcomes
-    codes = label.codes.copy()
-    codes[rows] = label.size - 1
-    return replace(outcomes, label=Coded(codes, label.size))
+def without_labels(outcomes: Outcomes, rows: np.ndarray) -> Outcomes:
+    return replace(
+        outcomes, label=blanked(outcomes.label, rows), actual=_nan(outcomes.actual, rows)
+    )
+
+
+def without_scores(outcomes: Outcomes, rows: np.ndarray) -> Outcomes:
+    return replace(
+        outcomes,
+        decision=blanked(outcomes.decision, rows),
+        predicted=_nan(outcomes.predicted, rows),
+    )
+
+
+def blanked(coded: Coded | None, rows: np.ndarray) -> Coded | None:
+    """With the last code, which means missing, in those rows."""
+    return coded and Coded(np.where(rows, coded.size - 1, coded.codes), coded.size)
+
+
+def _nan(values: np.ndarray | None, rows: np.ndarray) -> np.ndarray | None:
+    return None if values is None else np.where(rows, np.nan, values)

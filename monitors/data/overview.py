@@ -53,7 +53,7 @@ class Overview:
     def whole(self) -> Scope:
         return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(), is_whole=True)
 
-    def scope_of_steps(self, steps: np.ndarray) -> Scope:
+    def scope_of_steps(self, steps: range) -> Scope:
         """Some of the calendar's steps, against the whole baseline."""
         return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(steps))
 

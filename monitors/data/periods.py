@@ -1,6 +1,7 @@
 """The sample's calendar periods, and the steps in which their rows are counted."""
 
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 
@@ -11,7 +12,7 @@ from riskmon_core.errors import InputError
 from riskmon_core.limits import MAX_PERIODS
 
 UNITS: tuple[PeriodUnit, ...] = ("day", "week", "month", "quarter", "year")
-_MOST_BY_DEFAULT, _FEWEST_BY_DEFAULT = 40, 3
+_MOST_BY_DEFAULT, _MOST_DAYS_BY_DEFAULT, _FEWEST_BY_DEFAULT = 40, 20, 3
 _ROWS_WANTED = 200
 _LAST_DAYS = {"month": (7,), "quarter": (7, 30), "year": (7, 30, 91)}
 _A_MONDAY = np.datetime64("1970-01-05")
@@ -30,9 +31,29 @@ class Calendar:
     """The first day of each period."""
     step_starts: tuple[str, ...]
     period_of_step: np.ndarray
+    step_of_day: np.ndarray
 
-    def steps_of(self, period: int) -> np.ndarray:
-        return np.flatnonzero(self.period_of_step == period)
+    def steps_of(self, period: int) -> range:
+        return range(*np.searchsorted(self.period_of_step, [period, period + 1]))
+
+    def by_step(self, by_day: np.ndarray) -> np.ndarray:
+        return np.bincount(self.step_of_day, by_day)
+
+    def first_day(self, step: int) -> date:
+        """Of the step's period."""
+        return date.fromisoformat(self.starts[self.period_of_step[step]])
+
+    def name(self, step: int) -> str:
+        """That of its period or, if it begins within one, of its first day."""
+        start = date.fromisoformat(self.step_starts[step])
+        return period_name(start, self.unit if start == self.first_day(step) else "day")
+
+    def span(self, steps: range) -> str:
+        """Such as "From March 2024 to June 2024"."""
+        first, last = self.name(steps[0]), period_name(self.first_day(steps[-1]), self.unit)
+        if first == last:
+            return f"{'On' if self.unit == 'day' else 'In'} {first}"
+        return f"From {first} to {'the end of ' * (first[0].isdigit() > last[0].isdigit())}{last}"
 
 
 @dataclass(frozen=True)
@@ -60,9 +81,24 @@ def read_periods(days: Days, unit: PeriodUnit | None) -> Periods:
         step_firsts = np.where(dates >= first, np.maximum(step_firsts, first), step_firsts)
     step_starts, a_day, step_of_day = np.unique(step_firsts, return_index=True, return_inverse=True)
     calendar = Calendar(
-        unit, tuple(map(str, starts)), tuple(map(str, step_starts)), period_of_day[a_day]
+        unit,
+        tuple(map(str, starts)),
+        tuple(map(str, step_starts)),
+        period_of_day[a_day],
+        step_of_day,
     )
     return Periods(calendar, _of_rows(period_of_day, days), _of_rows(step_of_day, days))
+
+
+def period_name(first_day: date, unit: PeriodUnit) -> str:
+    day, year = f"{first_day.day} {first_day:%B} {first_day.year}", first_day.year
+    return {
+        "day": day,
+        "week": f"the week of {day}",
+        "month": f"{first_day:%B} {year}",
+        "quarter": f"Q{(first_day.month + 2) // 3} {year}",
+        "year": str(year),
+    }[unit]
 
 
 def first_days(dates: np.ndarray, unit: PeriodUnit) -> np.ndarray:
@@ -83,7 +119,9 @@ def _suitable_unit(dates: np.ndarray, n_rows: int) -> PeriodUnit:
         # Monthly snapshots make as many days as months, and are months.
         is_finer = longer < count or count == 1
         has_rows = n_rows >= _ROWS_WANTED * count or longer < _FEWEST_BY_DEFAULT
-        if is_finer and has_rows and count <= _MOST_BY_DEFAULT:
+        # Weekends are unlike weekdays, so days are for less than three weeks alone.
+        most = _MOST_DAYS_BY_DEFAULT if unit == "day" else _MOST_BY_DEFAULT
+        if is_finer and has_rows and count <= most:
             return unit
     return UNITS[-1]
 

@@ -13,6 +13,15 @@ class Scope:
     """Such as `product=card`."""
     is_whole: bool = False
     """Some questions are asked of the whole sample alone."""
+    is_brief: bool = False
+    """Screens may be left out, as they are for each of many periods."""
+    predictor: str | None = None
+    """Where it is given, only the questions about this column are wanted."""
+
+    @property
+    def is_stretch(self) -> bool:
+        """Whether it is a stretch of time."""
+        return not self.is_whole and self.segment is None
 
     @property
     def sides(self) -> tuple[Sampling, Sampling]:

@@ -1,6 +1,7 @@
 """What a check hands to the judge: estimates to hold against limits, and notes."""
 
 from dataclasses import dataclass
+from datetime import date
 from typing import Literal, NamedTuple
 
 from monitors.stored.run import Status
@@ -48,6 +49,21 @@ class Impact(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Timing:
+    """When a fault was there. Each day is the first of its period."""
+
+    since: date | None
+    until: date | None = None
+    """Only for a fault that has ended."""
+    remark: str = ""
+    """Whole sentences, to follow the verdict."""
+    warns_because: str | None = None
+    """Why it warns at most, whoever set its limit."""
+    whole_value: float | None = None
+    """The whole sample's, where the estimate is that of a stretch."""
+
+
+@dataclass(frozen=True)
 class Evidence:
     """An estimate with its 95% interval, to be held against the rule named `measure`."""
 
@@ -79,6 +95,7 @@ class Evidence:
     cause: Cause | None = None
     """Needed only where its measure's `Concern` and its column or subject do not tell it."""
     impact: Impact | None = None
+    timing: Timing | None = None
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,14 @@
 from collections import Counter
 from collections.abc import Collection, Iterable
 
+from monitors.findings.evidence import Claim
+
+
+def ids_of(claims: Iterable[Claim]) -> list[str]:
+    return made_unique(
+        finding_id(c.check, c.measure, c.topic or c.subject, c.segment) for c in claims
+    )
+
 
 def finding_id(check: str, measure: str, topic: str, segment: str | None = None) -> str:
     return f"{check}/{measure}/{topic}" + (f" @ {segment}" if segment else "")

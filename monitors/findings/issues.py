@@ -111,8 +111,9 @@ def _issue(cause: Cause, gathered: list[Traced]) -> Issue:
     title = concern.joint_title if len(names) > 1 and concern.joint_title else concern.title
     name = " and ".join(names)
     onsets = [since for each in gathered if (since := each.finding.since)]
+    ended = " (ended)" if all(each.finding.until for each in gathered) else ""
     return Issue(
-        title=title.format(name=name) + _where([each.finding for each in gathered]),
+        title=title.format(name=name) + _where([each.finding for each in gathered]) + ended,
         status="fail" if lead.finding.status == "fail" else "warn",
         check=host.finding.check,
         cause=cause.kind,

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import get_args
+from typing import Any, get_args
 
 import numpy as np
 
-from monitors.findings.evidence import Claim, Evidence
-from monitors.findings.ids import finding_id, made_unique
+from monitors.findings.evidence import Claim, Evidence, Timing
+from monitors.findings.ids import ids_of
 from monitors.findings.limits import Limits
 from monitors.findings.verdict import Chance, Ruling, rule_on
 from monitors.stats.multiplicity import holm
@@ -16,7 +16,8 @@ from monitors.stored.run import Finding, RunStatus, Status
 
 WORST_FIRST: tuple[Status, ...] = get_args(Status)
 RAISED: tuple[Status, ...] = ("fail", "warn")
-FALSE_ALARM_RATES = {"main questions": 0.01, "details": 0.015, "parts of the sample": 0.015}
+PARTS = "parts of the sample"
+FALSE_ALARM_RATES = {"main questions": 0.01, "details": 0.015, PARTS: 0.015}
 """The chance that a sound run warns or fails is shared out, so that hundreds of details cannot
 drown a main question. Each share is held by Holm's method."""
 
@@ -27,16 +28,20 @@ class Verdict:
     finding: Finding
 
 
-def judge(claims: Sequence[Claim], limits: Limits, tracked: Collection[str] = ()) -> list[Verdict]:
-    """Worst first. A screen that raised nothing is kept only if its id is among `tracked`."""
-    ids = made_unique(
-        finding_id(c.check, c.measure, c.topic or c.subject, c.segment) for c in claims
-    )
+def judge(
+    claims: Sequence[Claim], limits: Limits, tracked: Collection[str] = (), n_searched: int = 0
+) -> list[Verdict]:
+    """Worst first. A screen that raised nothing is kept only if its id is among `tracked`.
+
+    `n_searched` questions were also searched over time, and share the segments' false alarms.
+    """
     ranked = []
-    for id_, claim, chance in zip(ids, claims, chances(claims), strict=True):
+    for id_, claim, chance in zip(ids_of(claims), claims, chances(claims, n_searched), strict=True):
         if isinstance(claim, Evidence):
             ruling = rule_on(claim, limits, chance)
             message = f"{claim.statement}; {ruling.reason}."
+            if claim.timing and claim.timing.remark:
+                message += f" {claim.timing.remark}"
         else:
             ruling, message = Ruling(claim.status, None, ""), claim.message
         if claim.standing == "screen" and ruling.status not in RAISED and id_ not in tracked:
@@ -53,7 +58,7 @@ def judge(claims: Sequence[Claim], limits: Limits, tracked: Collection[str] = ()
     return [verdict for _, verdict in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def chances(claims: Sequence[Claim]) -> list[Chance | None]:
+def chances(claims: Sequence[Claim], n_searched: int = 0) -> list[Chance | None]:
     """None for a claim that has no p-value."""
     families: dict[str, dict[int, float]] = {family: {} for family in FALSE_ALARM_RATES}
     for position, claim in enumerate(claims):
@@ -61,16 +66,17 @@ def chances(claims: Sequence[Claim]) -> list[Chance | None]:
             families[_family(claim)][position] = claim.p_value
     found: dict[int, Chance] = {}
     for family, p_values in families.items():
-        rate, n = FALSE_ALARM_RATES[family], len(p_values)
-        adjusted = holm(np.fmin(list(p_values.values()), 1.0))
-        for position, p_value in zip(p_values, adjusted.tolist(), strict=True):
+        others = [1.0] * (n_searched if family == PARTS else 0)
+        rate, n = FALSE_ALARM_RATES[family], len(p_values) + len(others)
+        adjusted = holm(np.fmin([*p_values.values(), *others], 1.0))
+        for position, p_value in zip(p_values, adjusted.tolist(), strict=False):
             found[position] = Chance(p_value < rate, rate / n, n)
     return [found.get(position) for position in range(len(claims))]
 
 
 def _family(evidence: Evidence) -> str:
     if evidence.segment:
-        return "parts of the sample"
+        return PARTS
     return "main questions" if evidence.standing in ("main", "most") else "details"
 
 
@@ -79,6 +85,7 @@ def _finding(id_: str, claim: Claim, ruling: Ruling, message: str) -> Finding:
     value, low, high, limit = (
         rounded(number, STABILITY_DIGITS) for number in (*ends, ruling.limit)
     )
+    timing = claim.timing if isinstance(claim, Evidence) and ruling.status in RAISED else None
     return Finding(
         id=id_,
         check=claim.check,
@@ -92,7 +99,17 @@ def _finding(id_: str, claim: Claim, ruling: Ruling, message: str) -> Finding:
         n=round(claim.n),
         message=f"In {claim.segment}: {message}" if claim.segment else message,
         segment=claim.segment,
+        since=timing.since if timing else None,
+        **_of_stretch(timing),
     )
+
+
+def _of_stretch(timing: Timing | None) -> dict[str, Any]:
+    """The keys that a finding has only where they say something."""
+    if timing is None:
+        return {}
+    keys = {"until": timing.until, "whole_value": rounded(timing.whole_value, STABILITY_DIGITS)}
+    return {key: value for key, value in keys.items() if value is not None}
 
 
 def check_status(

@@ -37,11 +37,12 @@ def rule_in_force(evidence: Evidence, limits: Limits) -> tuple[Rule, str | None]
     """With the reason why it warns at most, if that holds."""
     column = evidence.column or evidence.subject
     rule = limits.rule(evidence.measure, column)
+    in_any_case = evidence.timing.warns_because if evidence.timing else None
     if limits.is_set(evidence.measure, column):
-        return rule, None
+        return rule, in_any_case
     if evidence.default_limit is not None:
         rule = replace(rule, fail=evidence.default_limit)
-    return rule, evidence.warns_because
+    return rule, in_any_case or evidence.warns_because
 
 
 def is_past(number: Any, limit: float, rule: Rule) -> Any:

@@ -35,6 +35,10 @@ class Finding(Part):
     """Such as `product=card`; null for the whole sample."""
     since: date | None = None
     """The first day of the period in which the fault began, where the dates show one."""
+    until: date | None = None
+    """For a fault that has ended, the first day of its last period."""
+    whole_value: float | None = None
+    """The whole sample's value, where `value` is that of a stretch of time."""
 
 
 class IssueImpact(Part):
@@ -90,6 +94,31 @@ class Day(Part):
     day: date
     rows: int
     labelled: int
+
+
+class Period(Part):
+    period: date
+    """Its first day."""
+    rows: int
+    labelled: int
+    """The rows with a score and a mature label."""
+    status: RunStatus
+    checks: dict[str, Status]
+    """Of those that are asked about periods."""
+
+
+class TrendPoint(Part):
+    period: date
+    value: float | None
+    low: float | None
+    high: float | None
+
+
+class MatureLabels(Part):
+    outcome_window: str
+    as_of: date
+    last_mature_day: date
+    """Later rows count as unlabelled."""
 
 
 class TableIdentity(Part):
@@ -161,6 +190,12 @@ class RunResult(Part):
     firstPredictionDate: date | None = None
     lastPredictionDate: date | None = None
     rows_by_day: list[Day] = Field(default_factory=list)
+    maturity: MatureLabels | None = None
+    period_unit: PeriodUnit | None = None
+    periods: list[Period] = Field(default_factory=list)
+    """Those that have rows."""
+    trends: dict[str, list[TrendPoint]] = Field(default_factory=dict)
+    """By the id of a finding. A period that cannot tell has no point."""
 
     def status_of(self, check: str) -> CheckStatus:
         return getattr(self, status_key(check), "not_applicable")

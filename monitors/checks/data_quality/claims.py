@@ -8,6 +8,7 @@ from scipy import special
 
 from monitors.checks.check import Counted
 from monitors.checks.data_quality.counts import (
+    OVER_TIME,
     ColumnQuality,
     count_column_quality,
     count_left_out,
@@ -27,6 +28,7 @@ _TRIFLE = 0.001
 
 def claims(counted: Counted, scope: Scope) -> list[Claim]:
     columns = counted.by_column(count_column_quality)
+    columns = [c for c in columns if scope.predictor in (None, c.cells.field.name)]
     found: list[Claim] = [claim for column in columns for claim in _of_column(column, scope)]
     for left_out in counted.of(count_left_out):
         counts = scope.sample.total(left_out.counts)
@@ -34,7 +36,8 @@ def claims(counted: Counted, scope: Scope) -> list[Claim]:
         claim = _counted(
             left_out.column, "left_out_share", counts[1], counts.sum(axis=0), scope.sample, what
         )
-        if counts[1].any() and scope.is_whole:
+        # Rows without a date are in no stretch.
+        if scope.is_whole or (scope.is_stretch and left_out.tests != OVER_TIME):
             found.append(replace(claim, topic=f"{left_out.column}/{left_out.tests}"))
     if scope.is_whole:
         found += _of_tables(counted, columns, scope)
@@ -83,7 +86,9 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
 
     if not scope.baseline.rows:
         return
-    if any(counts[kinds.missing].any() for counts in by_cell):
+    # A stretch is asked what the whole sample is, so that it can show a fault to be absent.
+    met = column.is_in_sample if scope.is_stretch else by_cell[1].any(axis=1)
+    if by_cell[0][kinds.missing].any() or met[kinds.missing].any():
         before, now = share(0, kinds.missing), share(1, kinds.missing)
         change = magnitude(difference(now.estimate(), before.estimate()))
         statement = (
@@ -96,7 +101,8 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
         yield Evidence(
             CHECK, name, "missing_change", *change, now.n, statement, p_value, impact=impact
         )
-    if by_cell[1][kinds.novel].any() and by_cell[0][kinds.ordinary].any():
+    is_asked = met[kinds.novel].any() and not (scope.is_brief and field.is_numerical)
+    if is_asked and all(counts[kinds.ordinary].any() for counts in by_cell):
         novel, met_once = (
             share(1, kinds.novel, kinds.ordinary),
             share(0, kinds.met_once, kinds.ordinary),
@@ -105,7 +111,7 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
         impact = Impact(n_novel, f"rows have a value of {name} that the baseline does not cover")
         if field.is_numerical:
             yield replace(_out_of_range(name, novel, met_once.n), impact=impact)
-        elif novel.value >= _TRIFLE:
+        elif novel.value >= _TRIFLE or scope.is_stretch:
             yield replace(_unseen(name, novel, met_once), impact=impact)
     if not scope.is_whole:
         return

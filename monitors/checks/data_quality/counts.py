@@ -13,6 +13,7 @@ from monitors.data.identifiers import combined, hash_column
 from monitors.stats.tally import Coded
 from riskmon_core.numbers import parse_numbers
 
+OVER_TIME = "the graphs over time"
 _ACCIDENTAL = 0.01
 """Identifiers that repeat in fewer rows than this were meant to be unique."""
 
@@ -22,6 +23,8 @@ class ColumnQuality:
     cells: CellCounts
     kinds: CellKinds
     n_unparsed: int
+    is_in_sample: np.ndarray
+    """By cell."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +36,9 @@ class LeftOutCounts:
 
 
 def count_column_quality(data: Dataset, column: Column) -> ColumnQuality:
-    return ColumnQuality(column.counts, column.bins.kinds, column.bins.n_unparsed)
+    return ColumnQuality(
+        column.counts, column.bins.kinds, column.bins.n_unparsed, column.weights[:, 1] > 0
+    )
 
 
 def count_untested_unparsed(data: Dataset) -> dict[str, int]:
@@ -69,7 +74,7 @@ def count_left_out(data: Dataset) -> list[LeftOutCounts]:
             if data.days
             else np.ones(data.sample.design.n_rows, bool)
         )
-        found.append((date.name, "the graphs over time", undated))
+        found.append((date.name, OVER_TIME, undated))
     return [
         LeftOutCounts(name, tests, data.sample.design.count(Coded(rows.view(np.uint8), 2)))
         for name, tests, rows in found

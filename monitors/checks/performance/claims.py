@@ -25,6 +25,7 @@ from monitors.checks.performance.counts import (
 from monitors.checks.performance.error_slices import slice_claims
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
 from monitors.checks.performance.ranking import Headline, ranking_claims
+from monitors.checks.performance.young_labels import with_young_labels
 from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
@@ -55,19 +56,21 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
             if label and overview.roles.only("score")
             else "the schema needs a label and a score"
         )
+        if overview.maturity and label and overview.roles.only("score"):
+            reason += f" that is mature, as those up to {overview.maturity.last_mature_day} are"
         yield not_assessed(CHECK, scope.sample.rows, reason)
         return
     too_few = LEAST_ROWS - 1 if scope.segment else 0
     if baseline and _labelled(baseline, scope.baseline).hits <= too_few:
         baseline = None
     if isinstance(sample, BinaryCounts):
-        yield from _binary(counted, scope, baseline, sample)
+        yield from with_young_labels(counted, scope, _binary(counted, scope, baseline, sample))
     elif isinstance(sample, MulticlassCounts):
         yield from _multiclass(counted, scope, baseline, sample)
     else:
         yield from _regression(counted, scope, baseline, sample)
     if scope.is_whole:
-        yield _labelled_share(sample, scope.sample)
+        yield _labelled_share(sample, scope.sample, "mature" if overview.maturity else "scored")
         yield from slice_calibration(counted)
         yield from slice_claims(counted)
 
@@ -190,9 +193,9 @@ def _labelled(counts: Counts, side: Sampling) -> Share:
     return side.share(labelled, labelled + without, icc=1.0)
 
 
-def _labelled_share(counts: Counts, side: Sampling) -> Evidence:
+def _labelled_share(counts: Counts, side: Sampling, which: str) -> Evidence:
     labelled = _labelled(counts, side)
-    statement = f"{percent(labelled.value)} of the scored rows have a label"
+    statement = f"{percent(labelled.value)} of the {which} rows have a label"
     if (
         isinstance(counts, BinaryCounts)
         and (labelling := Binary.of(counts, side).labelling()) is not None

@@ -52,6 +52,13 @@ CONCERNS = {
     "slice_observed_over_expected": _SLICE,
     "slice_actual_over_predicted": _SLICE,
     "segment_excess_error": replace(_SLICE, is_silent_when_sound=True),
+    "late_event_rate_ratio": Concern(
+        "immature_labels",
+        "The labels of the last periods look immature",
+        "Set outcome_window to the time that an outcome takes to show, and run again. If the "
+        "labels are final, set it to 0d.",
+        is_silent_when_sound=True,
+    ),
     "labelled_share": Concern(
         "labels",
         "Too few rows have a label",

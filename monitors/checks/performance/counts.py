@@ -52,11 +52,11 @@ Counts = BinaryCounts | MulticlassCounts | RegressionCounts
 
 
 def count_baseline(data: Dataset) -> Counts | None:
-    return _count(data.baseline, data.target)
+    return _count(data.baseline.mature, data.target)
 
 
 def count_sample(data: Dataset) -> Counts | None:
-    return _count(data.sample, data.target)
+    return _count(data.sample.mature, data.target)
 
 
 def _count(scored: Scored, target: Target) -> Counts | None:

@@ -49,6 +49,9 @@ RULES = {
         "either", "A slice's actual over predicted, against the rest", watch=1.1
     ),
     "segment_excess_error": Rule("above", "A slice's error rate over the expected", watch=0.05),
+    "late_event_rate_ratio": Rule(
+        "below", "Event rate of the last periods over that of the earlier ones", watch=0.75
+    ),
     "labelled_share": Rule("below", "Share of scored rows that have a label", watch=0.5),
 }
 NO_BETTER_THAN_CHANCE = {"auc": 0.55, "auc_from_labels": 0.51, "kappa": 0.02, "r2": 0.0}

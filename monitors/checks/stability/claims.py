@@ -32,6 +32,7 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if not scope.baseline.rows:
         yield not_assessed(CHECK, scope.sample.rows, "the baseline has no such rows")
         return
+    columns = [column for column in columns if scope.predictor in (None, column.name)]
     by_column = {column.name: list(_of_column(column, scope, counted)) for column in columns}
     has_drift = any(
         isinstance(psi := by_column[column.name][0], Evidence) and psi.low > _WORTH_EXPLAINING
@@ -96,6 +97,8 @@ def _of_column(column: ColumnCounts, scope: Scope, counted: Counted) -> Iterator
             shares.moved * scope.sample.rows, f"rows have moved to other values of {name}"
         ),
     )
+    if scope.is_brief:
+        return
     # The decision rate says the same of a score of two classes.
     if not column.is_score or column.cells.field.is_numerical or len(labels) > 2:
         yield from hidden_changes(column, by_cell, scope, counted.limits)

@@ -1,0 +1,78 @@
+"""Asking the checks about stretches of the calendar. A stretch is a range of its steps."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from monitors.checks.check import Check, Counted
+from monitors.data.periods import Calendar
+from monitors.data.privacy import LEAST_ROWS
+from monitors.findings.evidence import Claim, Evidence
+from monitors.findings.ids import ids_of
+
+Answers = dict[str, Claim]
+"""By the id of the question."""
+
+
+class Stretches:
+    """Nothing is asked twice, and a stretch of a few people is never asked about."""
+
+    def __init__(self, counted: Counted, calendar: Calendar, checks: Sequence[Check]) -> None:
+        self.counted, self.calendar = counted, calendar
+        self.checks = {check.name: check for check in checks}
+        self.n_steps = len(calendar.step_starts)
+        self.periods = [calendar.steps_of(period) for period in range(len(calendar.starts))]
+        self._predictors = {field.name for field in counted.overview.roles.predictors}
+        self._answers: dict[tuple[str, range, bool, str | None], Answers] = {}
+
+    def by_period(self) -> list[Answers]:
+        return [self._of_all_checks(period, is_brief=True) for period in self.periods]
+
+    def latest(self) -> dict[range, Answers]:
+        """Stretches that end now, each about twice as long as the one before.
+
+        Labels may stop long before the rows do, so the same are laid back from the last of them.
+        """
+        overview = self.counted.overview
+        labelled = np.flatnonzero(self.calendar.by_step(overview.labelled_by_day))
+        found: dict[range, Answers] = {}
+        for stop in (self.n_steps, *(labelled[-1:] + 1).tolist()):
+            for length in (1, *(2**power + 1 for power in range(stop.bit_length()))):
+                stretch = range(stop - length, self.n_steps)
+                if stretch.start > 0 and stretch not in found:
+                    found[stretch] = self._of_all_checks(stretch, is_brief=stop < self.n_steps)
+        return found
+
+    def answer(self, id_: str, like: Evidence, stretch: range) -> Evidence | None:
+        """To the question of which `like` is another answer. None if the stretch cannot tell."""
+        is_brief = like.standing != "screen"
+        known = self._answers.get((like.check, stretch, False, None))
+        if known is None and is_brief:
+            known = self._answers.get((like.check, stretch, True, None))
+        if known is None:
+            predictor = like.subject if like.subject in self._predictors else None
+            known = self._ask(like.check, stretch, is_brief, predictor)
+        claim = known.get(id_)
+        return claim if isinstance(claim, Evidence) else None
+
+    def _of_all_checks(self, stretch: range, *, is_brief: bool) -> Answers:
+        return {
+            id_: claim
+            for check in self.checks
+            for id_, claim in self._ask(check, stretch, is_brief, None).items()
+        }
+
+    def _ask(self, check: str, stretch: range, is_brief: bool, predictor: str | None) -> Answers:
+        key = check, stretch, is_brief, predictor
+        if key not in self._answers:
+            scope = self.counted.overview.scope_of_steps(stretch)
+            scope = replace(scope, is_brief=is_brief, predictor=predictor)
+            is_asked = scope.sample.rows >= LEAST_ROWS
+            claims = list(self.checks[check].claims(self.counted, scope)) if is_asked else []
+            self._answers[key] = {
+                id_: claim
+                for id_, claim in zip(ids_of(claims), claims, strict=True)
+                if not isinstance(claim, Evidence) or claim.n >= LEAST_ROWS
+            }
+        return self._answers[key]

@@ -14,7 +14,13 @@ from monitors.findings.limits import Limit
 from monitors.stored.run import PeriodUnit
 from riskmon_core.errors import InputError, listing
 from riskmon_core.levels import label_of
-from riskmon_core.limits import MAX_BUCKETS, MAX_GRADES
+from riskmon_core.limits import (
+    MAX_BUCKETS,
+    MAX_CONTROL_COLUMNS,
+    MAX_GRADES,
+    MAX_GROUP_PROBABILITIES,
+    MAX_PROTECTED_CLASSES,
+)
 from riskmon_core.roles import Scalar
 from riskmon_core.settings import Settings, parse
 from robustness.components.settings import MonitorRobustness
@@ -23,6 +29,7 @@ log = logging.getLogger("riskmon")
 
 Cuts = Annotated[list[float], Field(min_length=1, max_length=MAX_BUCKETS)]
 Pd = Annotated[float, Field(ge=0, le=1)]
+GroupColumns = Annotated[dict[str, str], Field(min_length=1, max_length=MAX_GROUP_PROBABILITIES)]
 
 
 class Params(Settings):
@@ -48,6 +55,14 @@ class Params(Settings):
     """Rows with the same value in it, such as one account's, are not independent."""
     segments: list[str] = Field(default_factory=list)
     """Columns whose levels are each judged as the whole sample is."""
+    protected_probabilities: Annotated[
+        dict[str, GroupColumns], Field(max_length=MAX_PROTECTED_CLASSES)
+    ] = Field(default_factory=dict)
+    """For a class that is known only as probabilities, the column of each of its groups."""
+    control_columns: Annotated[list[str], Field(max_length=MAX_CONTROL_COLUMNS)] = Field(
+        default_factory=list
+    )
+    """Legitimate factors, within which the gaps between groups are also measured."""
     period: PeriodUnit | None = None
     """The step of the trends. By default, one that suits the dates and the rows."""
     outcome_window: str | None = None
@@ -92,7 +107,7 @@ class Params(Settings):
         except ValueError:
             raise ValueError("write the day as 2024-01-31") from None
 
-    @field_validator("segments", mode="before")
+    @field_validator("segments", "control_columns", mode="before")
     @classmethod
     def one_or_several(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
@@ -120,6 +135,19 @@ class Params(Settings):
                     "decimal point and no thousands separator"
                 )
         return cuts
+
+    @field_validator("protected_probabilities")
+    @classmethod
+    def a_column_a_group(cls, classes: dict[str, dict[str, str]]) -> dict[str, dict[str, str]]:
+        for name, columns in classes.items():
+            if len(set(columns.values())) < len(columns):
+                raise ValueError(f"two groups of {name!r} have the same column. Give each its own")
+        return classes
+
+    def probability_columns_of_groups(self) -> list[str]:
+        return [
+            name for columns in self.protected_probabilities.values() for name in columns.values()
+        ]
 
     def named_columns(self) -> dict[str, list[str]]:
         """The columns that each parameter speaks of."""

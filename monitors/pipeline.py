@@ -70,7 +70,7 @@ def run_job(
             workshop = Workshop(sources, found, counted, executor, progress)
             for study in filter(None, (check.study for check in CHECKS)):
                 counted.outcomes[study] = attempt(study, workshop)
-        return assemble(job, counted, broken, previous)
+            return assemble(job, workshop, broken, previous)
 
 
 def _local_workers(sources: Sources) -> int:

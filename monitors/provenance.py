@@ -50,7 +50,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
         baseline_scored_by_model=overview.baseline_scored_by_model,
         cluster_column=overview.cluster_column,
         roles={field.name: field.role for field in overview.roles.fields},
-        protected_classes=list(overview.groups),
+        protected_classes=[*overview.groups, *job.params.protected_probabilities],
         parameters=job.params.model_dump(mode="json", exclude_unset=True, by_alias=True),
         limits={
             measure: LimitInForce(

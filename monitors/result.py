@@ -2,12 +2,13 @@
 
 import logging
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from typing import Any, TypeVar
 
 from monitors import modelop
 from monitors.broken import Broken, attempt
 from monitors.checks import CHECKS, CONCERNS
-from monitors.checks.check import Check, Counted
+from monitors.checks.check import Check, Counted, Workshop
 from monitors.findings import judge
 from monitors.findings.concerns import trace
 from monitors.findings.evidence import Claim, not_assessed
@@ -50,11 +51,11 @@ class Breakages:
 
 def assemble(
     job: Job,
-    counted: Counted,
+    workshop: Workshop,
     broken_columns: Mapping[str, Broken],
     previous: RunResult | None = None,
 ) -> dict[str, Any]:
-    overview = counted.overview
+    counted, overview = workshop.counted, workshop.counted.overview
     breakages = Breakages(overview.sample.rows)
     for name, broken in broken_columns.items():
         breakages.add(name, "stability", broken)
@@ -74,6 +75,7 @@ def assemble(
     verdicts = judge.judge(
         history.claims + breakages.claims, counted.limits, tracked, history.n_searched
     )
+    verdicts = _followed_up(workshop, verdicts, parts, breakages)
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
     parts.append(summarise_segments(overview, verdicts, needed))
     shown = listed(verdicts, overview, tracked)
@@ -113,3 +115,25 @@ def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:
     claims = list(check.claims(counted, counted.overview.whole))
     claims += segment_claims(check, counted)
     return check.summarise(counted), claims
+
+
+def _followed_up(
+    workshop: Workshop, verdicts: list[judge.Verdict], parts: list[Part], breakages: Breakages
+) -> list[judge.Verdict]:
+    """With the sentences that the checks add. Their keys join `parts`."""
+    raised, sentences = listed(verdicts, workshop.counted.overview), dict[str, str]()
+    for check in CHECKS:
+        test = f"{check.name} follow-up"
+        if check.follow_up and (
+            found := breakages.run(test, check.name, check.follow_up, workshop, raised)
+        ):
+            parts.append(found.part)
+            sentences |= found.sentences
+
+    def amended(verdict: judge.Verdict) -> judge.Verdict:
+        message = f"{verdict.finding.message} {sentences[verdict.finding.id]}"
+        return replace(verdict, finding=verdict.finding.model_copy(update={"message": message}))
+
+    return [
+        amended(verdict) if verdict.finding.id in sentences else verdict for verdict in verdicts
+    ]

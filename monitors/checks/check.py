@@ -1,6 +1,6 @@
 """What a check is made of, and what it is given."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -11,6 +11,7 @@ from monitors.data.overview import Overview
 from monitors.data.scope import Scope
 from monitors.findings.concerns import Concern
 from monitors.findings.evidence import Claim, Rule
+from monitors.findings.judge import Verdict
 from monitors.findings.limits import Limits
 from monitors.stored.part import Part
 from riskmon_core.executors import Executor
@@ -57,6 +58,15 @@ class Workshop:
 
 
 @dataclass(frozen=True)
+class FollowUp:
+    """What a check has to add about the findings that it raised."""
+
+    part: Part = field(default_factory=Part)
+    sentences: Mapping[str, str] = field(default_factory=dict)
+    """By finding id, to follow its message."""
+
+
+@dataclass(frozen=True)
 class Check:
     name: str
     """That of its folder, which also holds its part of the report: `section.html`."""
@@ -75,6 +85,8 @@ class Check:
     result_type: type[Part] = Part
     """Its keys of the result."""
     summarise: Callable[[Counted], Part] = lambda counted: Part()
+    follow_up: Callable[[Workshop, Sequence[Verdict]], FollowUp] | None = None
+    """Work that depends on what failed or warned."""
     is_needed: Callable[[Overview], bool] = lambda overview: False
     """Whether the run can pass only once this check has a verdict."""
 

@@ -23,6 +23,7 @@ from monitors.data.maturity import (
     without_scores,
     young_rows,
 )
+from monitors.data.memberships import Memberships, read_memberships
 from monitors.data.named_columns import require_named_columns, with_named_columns
 from monitors.data.outcomes import Outcomes, Target, read_outcomes
 from monitors.data.periods import Periods, read_periods
@@ -78,7 +79,8 @@ class Dataset:
     baseline: Scored
     sample: Scored
     groups: tuple[Groups, ...]
-    """Of the sample's rows, as are the days."""
+    """Of the sample's rows, as are the memberships and the days."""
+    memberships: tuple[Memberships, ...]
     days: Days | None
     periods: Periods | None
     maturity: Maturity | None
@@ -139,6 +141,7 @@ class Sources:
         _require_columns(self.roles, self.params, *tables)
         roles = settle(self.roles, tables)
         sides = [Side.of(table, roles.only("weight")) for table in tables]
+        memberships = read_memberships(roles, self.params, sides[1])
         scores = [field.name for field in roles.with_role("score")]
         scores += filter(None, [self.params.probability_column])
         lacking = [name for name in scores if not has_column(sides[0], name, sides)]
@@ -185,6 +188,7 @@ class Sources:
             baseline,
             sample,
             groups,
+            memberships,
             days,
             periods,
             maturity,
@@ -223,7 +227,7 @@ def _check_names(roles: Roles, params: Params) -> None:
                     f"The parameter {parameter} names {name!r}, which is not in the schema. "
                     + suggestion(name, known)
                 )
-    protected = [field.name for field in roles.protected]
+    protected = [*(field.name for field in roles.protected), *params.protected_probabilities]
     for name in params.reference_groups:
         if name not in protected:
             raise InputError(

@@ -1,22 +1,54 @@
 """The columns that parameters name, which the schema need not list."""
 
 from monitors.params import Params
+from riskmon_core.errors import InputError
 from riskmon_core.names import fold
 from riskmon_core.roles import Field, Roles
 from riskmon_core.tables import Table
 
 
 def with_named_columns(roles: Roles, params: Params) -> Roles:
-    """Each that the schema lacks joins it as a non-predictor."""
-    fields = {fold(field.name): field for field in roles.fields}
-    added = {
-        fold(name): Field(name=name, role="non_predictor", drift_candidate=False)
-        for name in params.segments
-        if fold(name) not in fields
-    }
-    return Roles((*roles.fields, *added.values()))
+    """Each that the schema lacks joins it as a non-predictor.
+
+    A group's probability is no protected class by itself.
+    """
+    fields, probabilities = list(roles.fields), params.probability_columns_of_groups()
+    known = set(map(fold, roles.names))
+    for name in (*params.segments, *params.control_columns, *probabilities):
+        if fold(name) not in known:
+            known.add(fold(name))
+            fields.append(Field(name=name, role="non_predictor", drift_candidate=False))
+    folded, change = set(map(fold, probabilities)), {"protected_class": False}
+    roles = Roles(
+        tuple(f.model_copy(update=change) if fold(f.name) in folded else f for f in fields)
+    )
+    _check(roles, params)
+    return roles
 
 
 def require_named_columns(params: Params, baseline: Table, sample: Table) -> None:
     for table in (sample, baseline):
         table.require(params.segments, "the parameter segments")
+    sample.require(params.control_columns, "the parameter control_columns")
+    sample.require(params.probability_columns_of_groups(), "the parameter protected_probabilities")
+
+
+def _check(roles: Roles, params: Params) -> None:
+    for field in roles.protected:
+        if fold(field.name) in map(fold, params.protected_probabilities):
+            raise InputError(
+                f"{field.name!r} is a protected class of the schema, and also one of "
+                "protected_probabilities. Give the second another name."
+            )
+    if params.control_columns and not (roles.protected or params.protected_probabilities):
+        raise InputError(
+            "The parameter control_columns is for gaps between groups, but there is no protected "
+            "class. Name one, or remove the parameter."
+        )
+    scores = [field.name for field in roles.with_role("score")] + [params.probability_column or ""]
+    for name in params.control_columns:
+        if fold(name) in map(fold, scores):
+            raise InputError(
+                f"The parameter control_columns names the score {name!r}, which would explain any "
+                "gap away. Give legitimate factors, such as income or the term."
+            )

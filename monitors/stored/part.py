@@ -24,6 +24,14 @@ class Part(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True)
 
 
+class Interval(Part):
+    """An estimate with its 95% interval."""
+
+    value: float | None
+    low: float | None
+    high: float | None
+
+
 class Listed(Part):
     """One test, as ModelOp lists it."""
 

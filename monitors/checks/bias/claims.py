@@ -1,13 +1,17 @@
 """Every question of fairness, in any scope."""
 
 from collections.abc import Iterator
+from itertools import compress
 
 import numpy as np
 
 from monitors.checks.bias.comparisons import calibration_claims, error_claims, selection_claims
+from monitors.checks.bias.controlled import controlled_claims
 from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, count_groups
+from monitors.checks.bias.means import mean_claims, means_tables
 from monitors.checks.bias.model_reads import protected_effects
-from monitors.checks.bias.rates import ERROR_RATES, GroupTable
+from monitors.checks.bias.rates import ERROR_RATES, GroupTable, Roster
+from monitors.checks.bias.scores import count_inferred_scores
 from monitors.checks.check import Counted
 from monitors.data import privacy
 from monitors.data.outcomes import Target
@@ -23,7 +27,9 @@ CHECK = "bias"
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     overview = counted.overview
-    if not overview.roles.protected:
+    classes = [field.name for field in overview.roles.protected]
+    classes += overview.params.protected_probabilities
+    if not classes:
         if overview.target.task != "regression":
             yield not_assessed(CHECK, scope.sample.rows, "the schema has no protected class")
         return
@@ -41,8 +47,37 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         if not table.is_pair:
             compared.add(counts.classes[0])
             yield from calibration_claims(table)
-            yield from _untested(table, overview, scope)
-    for name, withheld in overview.withheld_groups.items() if scope.is_whole else ():
+            yield from _too_few(table, overview, scope)
+            yield from _without_labels(table)
+    for means in means_tables(counted, scope):
+        compared.add(means.roster.classes[0])
+        yield from mean_claims(means)
+        yield from _too_few(means.roster, overview, scope)
+    if scope.is_whole:
+        yield from controlled_claims(counted)
+        yield from _left_aside(counted)
+    for name in classes:
+        # A segment of one group, when the segments are the groups, has nobody to compare.
+        if name not in compared and not (scope.segment or "").startswith(f"{name}="):
+            yield not_assessed(CHECK, scope.sample.rows, _why_not(name, overview.target), name)
+
+
+def _left_aside(counted: Counted) -> Iterator[Note]:
+    """Groups that are too small, and what cannot be asked of probabilities."""
+    withheld_groups = dict(counted.overview.withheld_groups)
+    for scores in counted.of(count_inferred_scores):
+        name, rows = scores.name, counted.overview.whole.sample.total(scores.counts)[:, ROWS]
+        withheld_groups[name] = tuple(compress(scores.labels, rows < privacy.LEAST_ROWS))
+        if scores.is_assumed:
+            message = (
+                f"The protected class {name} lies between 0 and 1, and is assumed to be each row's "
+                "probability of being in one group. Give all groups' columns in "
+                "protected_probabilities or, to compare bands of it, give group_cuts."
+            )
+            yield Note(CHECK, name, "assumption", "warn", 0, message, topic=f"{name}/probabilities")
+        reason = f"error rates, calibration and proxies by {name} need each row's own group"
+        yield not_assessed(CHECK, 0, reason, name, "inferred_groups", "detail")
+    for name, withheld in withheld_groups.items():
         if withheld:
             which = listing(withheld) if all(withheld) else f"{len(withheld)} groups"
             reason = (
@@ -50,26 +85,17 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
                 "so any figure would tell of single people"
             )
             yield not_assessed(CHECK, 0, reason, name, "small_groups", "detail")
-    for field in overview.roles.protected:
-        # A segment of one group, when the segments are the groups, has nobody to compare.
-        if field.name not in compared and not (scope.segment or "").startswith(f"{field.name}="):
-            yield not_assessed(
-                CHECK, scope.sample.rows, _why_not(field.name, overview.target), field.name
-            )
 
 
 def _why_not(name: str, target: Target) -> str:
-    if target.task == "regression":
-        return "fairness is tested for classifiers only"
     if target.task == "multiclass" and target.favourable is None:
         return "with more than two classes, fairness needs favourable_label"
     return f"{name} has fewer than two groups of {privacy.LEAST_ROWS} rows with a score"
 
 
-def _untested(table: GroupTable, overview: Overview, scope: Scope) -> Iterator[Note]:
+def _too_few(table: Roster, overview: Overview, scope: Scope) -> Iterator[Note]:
     """What could not be compared in one protected class, or not as the user asked."""
-    name, rows = table.counted.classes[0], table.totals[:, ROWS]
-    labels = [table.counted.groups[group][0] for group in table.present]
+    name, rows = table.classes[0], table.totals[:, ROWS]
     if table.is_large.sum() < 2:
         message = (
             f"{name} has fewer than two groups of {LEAST_ROWS} rows, which is too few for a "
@@ -84,15 +110,22 @@ def _untested(table: GroupTable, overview: Overview, scope: Scope) -> Iterator[N
         yield Note(CHECK, name, CHECK, "inconclusive", rows.sum(), message, "main")
     declared = overview.params.reference_groups.get(name)
     if scope.is_whole and declared is not None and table.declared is None:
+        which = "most rows" if table.target.task == "regression" else "highest rate"
         message = (
             f"The reference group {label_of(declared)!r} has too few scored rows, so the group "
-            f"with the highest rate of {listing(labels)} is assumed in its place."
+            f"with the {which} of {listing(label for (label,) in table.groups)} is assumed in its "
+            "place."
         )
         yield Note(CHECK, name, "assumption", "warn", 0, message)
+
+
+def _without_labels(table: GroupTable) -> Iterator[Note]:
+    name, rows = table.classes[0], table.totals[:, ROWS]
+    labels = [label for (label,) in table.groups]
     # Labels that are merely late hold nothing back, but labels that one group never gets do.
     labelled = table.counts[0, :, :NO_LABEL, :, ROWS].sum(axis=(1, 2))
     is_uneven = ((labelled == 0) & (rows * labelled.sum() / rows.sum() >= LEAST_ROWS)).any()
-    for rate, meaning in ERROR_RATES.items() if overview.target.task == "binary" else ():
+    for rate, meaning in ERROR_RATES.items() if table.target.task == "binary" else ():
         shares = table.error_rates(rate)
         if (lacking := np.ones(len(rows), bool) if shares is None else shares.n == 0).any():
             groups = listing(label for label, lacks in zip(labels, lacking, strict=True) if lacks)

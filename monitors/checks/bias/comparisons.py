@@ -1,18 +1,18 @@
 """Each group's rates against its reference's, each rate on its own denominator."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitors.checks.bias.rates import ERROR_RATES, GroupTable
+from monitors.checks.bias.rates import ERROR_RATES, GroupTable, Roster
 from monitors.findings.evidence import Cause, Evidence, Impact, Standing
 from monitors.findings.ids import comparison_topic
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.stats.calibration import against_the_rest
 from monitors.stats.intervals import Estimate, Share
-from monitors.stats.parity import against_highest, against_reference
+from monitors.stats.parity import Ratios, against_highest, against_reference
 from monitors.stats.sampling import ROWS
 
 CHECK = "bias"
@@ -29,34 +29,63 @@ class Gap:
     """The worse-off group's rate over the other's. The interval spans those of all the cuts."""
     p_value: float
     n: float
+    decision: int | None = None
+    """Whose rates they are, for selection rates."""
+    methods: tuple["Gap", ...] = ()
+    """Those that it spans, where there are several estimates."""
+
+    def turned(self) -> "Gap":
+        """The same ratio, with the other group on top."""
+        with np.errstate(divide="ignore"):
+            value, high, low = 1 / np.array(self.estimate)
+        rates, estimate = self.rates[::-1], Estimate(value, low, high)
+        return replace(self, worse=self.better, better=self.worse, rates=rates, estimate=estimate)
+
+
+@dataclass(frozen=True)
+class GapEvidence(Evidence):
+    classes: tuple[str, ...] = ()
+    groups: tuple[tuple[str, ...], ...] = ()
+    """The subject and the group that it is held against, each with its label in every class.
+
+    Empty where the gap is not one between all their rows.
+    """
+    reference: str = ""
+
+
+def selection_gaps(
+    roster: Roster, gaps_of: Callable[[int, int | None], dict[int, Gap]]
+) -> dict[int, Gap]:
+    """Against the declared reference, else the highest rate, as in the four-fifths rule.
+
+    `gaps_of` is given a decision and the reference. Without a favourable one, the worse counts.
+    """
+    reference = 0 if roster.declared is None and len(roster.names) == 2 else roster.declared
+    decisions = (0, 1) if roster.favourable is None else (roster.favourable,)
+    by_decision = {decision: gaps_of(decision, reference) for decision in decisions}
+    searches = len(decisions) if reference is None else 1
+    gaps = {}
+    for group in by_decision[decisions[0]]:
+        decision = min(by_decision, key=lambda d: _badness(by_decision[d][group].estimate))
+        gap = by_decision[decision][group]
+        gaps[group] = replace(gap, p_value=min(searches * gap.p_value, 1), decision=decision)
+    return gaps
 
 
 def selection_claims(table: GroupTable) -> Iterator[Evidence]:
-    """Against the declared reference, else the highest rate, as in the four-fifths rule."""
-    target, favourable = table.target, table.favourable
-    reference = 0 if table.declared is None and len(table.names) == 2 else table.declared
-    by_decision = {
-        decision: _gaps(
-            table, [table.selection_rates(decision, cut) for cut in table.judged_cuts], reference
+    def gaps_of(decision: int, reference: int | None) -> dict[int, Gap]:
+        by_cut = [table.selection_rates(decision, cut) for cut in table.judged_cuts]
+        return _gaps(table, by_cut, reference)
+
+    for group, gap in selection_gaps(table, gaps_of).items():
+        is_main = table.is_large[gap.worse] and table.is_large[gap.better]
+        statement = _statement(table, gap, "selection rate")
+        claim = gap_evidence(
+            table, group, gap, "selection_rate_ratio", statement, "main" if is_main else "detail"
         )
-        for decision in ((0, 1) if favourable is None else (favourable,))
-    }
-    for group in next(iter(by_decision.values())):
-        decision = min(by_decision, key=lambda d: _badness(by_decision[d][group].estimate))
-        gap = by_decision[decision][group]
-        name, end = "selection rate", ""
-        if favourable is None:
-            end = (
-                f", if {target.classes[decision]} is the outcome that people want; both outcomes "
-                "are judged as no favourable_label is set"
-            )
-            if reference is None:
-                gap = replace(gap, p_value=min(2 * gap.p_value, 1))
-        is_main = table.is_large[group] and (reference is None or table.is_large[reference])
-        claim = _evidence(
-            table, group, gap, "selection_rate_ratio", name, end, "main" if is_main else "detail"
+        yield replace(
+            claim, impact=impact_of(table, gap, table.totals[gap.worse, ROWS], "selection rate")
         )
-        yield replace(claim, impact=_impact(table, gap, table.totals[gap.worse, ROWS], name))
 
 
 def error_claims(table: GroupTable) -> Iterator[Evidence]:
@@ -75,9 +104,10 @@ def error_claims(table: GroupTable) -> Iterator[Evidence]:
                     f", at base rates of {percent(base_rates[gap.worse])} and "
                     f"{percent(base_rates[gap.better])}"
                 )
-                claim = _evidence(table, group, gap, f"{rate}_ratio", name, end, "detail")
+                statement = _statement(table, gap, name) + end
+                claim = gap_evidence(table, group, gap, f"{rate}_ratio", statement, "detail")
                 at_risk = table.counts[0, gap.worse, 1 - table.wrong_decision(rate), :, ROWS].sum()
-                yield replace(claim, impact=_impact(table, gap, at_risk, name))
+                yield replace(claim, impact=impact_of(table, gap, at_risk, name))
 
 
 def calibration_claims(table: GroupTable) -> Iterator[Evidence]:
@@ -117,7 +147,7 @@ def calibration_claims(table: GroupTable) -> Iterator[Evidence]:
             )
 
 
-def _impact(table: GroupTable, gap: Gap, n_rows: float, rate: str) -> Impact:
+def impact_of(table: Roster, gap: Gap, n_rows: float, rate: str) -> Impact:
     worse, better = table.names[gap.worse], table.names[gap.better]
     what = f"more decisions for {worse} would be favourable at the {rate} of {better}"
     if table.favourable is None:
@@ -139,59 +169,77 @@ def _gaps(
         else against_reference(rates, reference)
         for rates in by_cut
     ]
+    return widest_gaps(ratios, reference is None, higher_is_worse)
+
+
+def widest_gaps(
+    ratios: list[Ratios], is_against_highest: bool, higher_is_worse: bool = False
+) -> dict[int, Gap]:
+    """By group, from the ratios at each cut."""
     value, low, high = np.array([each.estimate for each in ratios]).swapaxes(0, 1)
-    if reference is None:
+    if is_against_highest:
         value, low, high = (np.minimum(end, 1) for end in (value, low, high))
-    groups = np.arange(len(table.names))
+    groups = np.arange(value.shape[1])
     with np.errstate(divide="ignore", over="ignore"):
         cut = np.nan_to_num(np.abs(np.log(value)), nan=-1, posinf=1e9).round(9).argmax(axis=0)
         value, low, high = value[cut, groups], low.min(axis=0), high.max(axis=0)
         is_turned = (value != 1) & ~np.isnan(value) & ((value > 1) != higher_is_worse)
         ends = np.where(is_turned, [1 / value, 1 / high, 1 / low], [value, low, high]).T.tolist()
-    rates, sizes = [rates.value.tolist() for rates in by_cut], by_cut[0].n.tolist()
+    rates = [np.transpose(each.rates).tolist() for each in ratios]
     gaps = {}
     for group, at in enumerate(cut.tolist()):
         other = int(ratios[at].other[group])
         if other != group:
             worse, better = (other, group) if is_turned[group] else (group, other)
-            is_highest = reference is None and value[group] == 1
+            is_highest = is_against_highest and value[group] == 1
             p_value = (
-                1.0 if is_highest else min(float(ratios[at].p_value[group]) * len(by_cut), 1.0)
+                1.0 if is_highest else min(float(ratios[at].p_value[group]) * len(ratios), 1.0)
             )
-            pair = rates[at][worse], rates[at][better]
+            own, others = rates[at][group]
+            pair = (others, own) if is_turned[group] else (own, others)
             gaps[group] = Gap(
                 worse,
                 better,
                 pair,
                 Estimate(*ends[group]),
                 p_value,
-                min(sizes[group], sizes[other]),
+                float(ratios[at].n[group]),
             )
     return gaps
 
 
-def _evidence(
-    table: GroupTable, group: int, gap: Gap, measure: str, name: str, end: str, standing: Standing
-) -> Evidence:
-    worse, better = table.names[gap.worse], table.names[gap.better]
+def _statement(roster: Roster, gap: Gap, name: str) -> str:
     is_highest = gap.estimate.value == 1 and gap.rates[0] > gap.rates[1]
     how_far = ", and no large group has more" if is_highest else ratio_phrase(gap.estimate.value)
-    statement = (
-        f"The {name} is {percent(gap.rates[0])} for {worse} against {percent(gap.rates[1])} for "
-        f"{better}{how_far}{end}"
+    return (
+        f"The {name} is {percent(gap.rates[0])} for {roster.names[gap.worse]} against "
+        f"{percent(gap.rates[1])} for {roster.names[gap.better]}{how_far}"
     )
-    if len(table.judged_cuts) > 1:
-        statement += f", at the worst of {len(table.judged_cuts)} plausible cuts"
-    return Evidence(
+
+
+def gap_evidence(
+    roster: Roster, group: int, gap: Gap, measure: str, statement: str, standing: Standing
+) -> GapEvidence:
+    if gap.decision is not None and roster.favourable is None:
+        statement += (
+            f", if {roster.target.classes[gap.decision]} is the outcome that people want; both "
+            "outcomes are judged as no favourable_label is set"
+        )
+    if len(roster.judged_cuts) > 1:
+        statement += f", at the worst of {len(roster.judged_cuts)} plausible cuts"
+    return GapEvidence(
         CHECK,
-        worse,
+        roster.names[gap.worse],
         measure,
         *gap.estimate,
         gap.n,
         statement,
         gap.p_value,
-        "screen" if table.is_pair else standing,
-        column=table.counted.classes[0],
-        topic=comparison_topic(table.names[group], table.names),
-        cause=Cause("protected_class", tuple(table.counted.classes)),
+        "screen" if roster.is_pair else standing,
+        column=roster.classes[0],
+        topic=comparison_topic(roster.names[group], roster.names),
+        cause=Cause("protected_class", roster.classes),
+        classes=roster.classes,
+        groups=(roster.groups[gap.worse], roster.groups[gap.better]),
+        reference=roster.names[gap.better],
     )

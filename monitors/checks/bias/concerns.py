@@ -18,6 +18,7 @@ _ERRORS = replace(
     next_step="Compare the groups' base rates, which can explain this. Decide whether the "
     "error that one group bears more often is acceptable.",
 )
+_CONTROLLED = replace(_GAP, title="Rows that are alike are treated differently by {name}")
 
 CONCERNS = {
     OTHERS: _GAP,
@@ -27,6 +28,11 @@ CONCERNS = {
         joint_title="Selection rates differ by {name} combined",
         headline="Selection ratio, {name}",
     ),
+    "standardised_mean_difference": replace(
+        _GAP, title="Mean scores differ by {name}", headline="Standardised difference, {name}"
+    ),
+    "controlled_selection_rate_ratio": _CONTROLLED,
+    "controlled_standardised_mean_difference": _CONTROLLED,
     "fpr_ratio": _ERRORS,
     "fnr_ratio": _ERRORS,
     "group_observed_over_expected": replace(

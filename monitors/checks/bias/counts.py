@@ -35,23 +35,30 @@ class GroupCounts:
     """By part and group: observed and expected events, and their variance."""
     outcome_icc: float = 0.0
 
-    def name(self, group: int) -> str:
-        """Such as "sex=female", or "sex=female & race=Black"."""
-        return " & ".join(map("=".join, zip(self.classes, self.groups[group], strict=True)))
+
+def known_groups(data: Dataset) -> list[Groups]:
+    """Bands of a probability are no groups, though ModelOp's keys have them."""
+    inferred = {groups.name for groups in data.memberships}
+    return [groups for groups in data.groups if groups.labels and groups.name not in inferred]
 
 
-def count_groups(data: Dataset) -> list[GroupCounts]:
+def decisions_by_cut(data: Dataset) -> list[Coded]:
     """For a multiclass model, decisions are 1 for the favourable class and 0 for the others."""
-    label, decision = data.sample.outcomes.label, data.sample.outcomes.decision
-    target, design, expectation = data.target, data.sample.design, data.expectation
-    usable = [groups for groups in data.groups if groups.labels]
-    if not usable or not decision or (target.task != "binary" and target.favourable is None):
+    target, decision = data.target, data.sample.outcomes.decision
+    if not decision or (target.task != "binary" and target.favourable is None):
         return []
     if target.task != "binary":
         is_favourable = np.append(np.arange(len(target.classes)) == target.favourable, 2)
-        label, decision = None, Coded(is_favourable.astype(np.uint8).take(decision.codes), 3)
+        decision = Coded(is_favourable.astype(np.uint8).take(decision.codes), 3)
+    return [decision, *_at_plausible_cuts(data)]
+
+
+def count_groups(data: Dataset) -> list[GroupCounts]:
+    design, expectation, usable = data.sample.design, data.expectation, known_groups(data)
+    if not usable or not (decisions := decisions_by_cut(data)):
+        return []
+    label = data.sample.outcomes.label if data.target.task == "binary" else None
     label = label or Coded(np.full(design.n_rows, NO_LABEL, np.uint8), 3)
-    decisions = [decision, *_at_plausible_cuts(data)]
     outcomes = [label.crossed(each) for each in decisions]
     icc = max(map(design.icc_of_shares, decisions))
 

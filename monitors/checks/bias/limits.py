@@ -4,6 +4,23 @@ from monitors.findings.evidence import Rule
 
 RULES = {
     "selection_rate_ratio": Rule("either", "Ratio of two groups' selection rates", fail=0.8),
+    "standardised_mean_difference": Rule(
+        "above", "Gap in two groups' mean scores, in deviations", watch=0.2, fail=0.3, span=(0, 10)
+    ),
+    "controlled_selection_rate_ratio": Rule(
+        "either",
+        "Ratio of selection rates within the control columns",
+        fail=0.8,
+        inherits="selection_rate_ratio",
+    ),
+    "controlled_standardised_mean_difference": Rule(
+        "above",
+        "Gap in mean scores within the control columns, in deviations",
+        watch=0.2,
+        fail=0.3,
+        inherits="standardised_mean_difference",
+        span=(0, 10),
+    ),
     "fpr_ratio": Rule(
         "either", "Ratio of two groups' false positive rates", watch=0.8, bare_number="fail"
     ),

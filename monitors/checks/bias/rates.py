@@ -1,6 +1,6 @@
 """The groups of one class within one scope: their rates, and the one that they are held against."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -16,26 +16,40 @@ from riskmon_core.levels import find_level
 ERROR_RATES = {"fpr": "false positive rate", "fnr": "false negative rate"}
 
 
-class GroupTable:
+class Roster:
     """Only the groups whose scored rows in the scope are too many to tell of single people."""
 
-    def __init__(self, counted: GroupCounts, side: Sampling, overview: Overview) -> None:
-        counts = counted.counts[0] if len(counted.classes) > 1 else side.total(counted.counts)
-        self.present = np.flatnonzero(counts[0, ..., ROWS].sum(axis=(1, 2)) >= privacy.LEAST_ROWS)
-        self.counted, self.side, self.target = counted, side, overview.target
-        self.counts = counts[:, self.present]
-        self.names = [counted.name(group) for group in self.present.tolist()]
-        self.totals = self.counts[0].sum(axis=(1, 2))
+    def __init__(
+        self,
+        classes: tuple[str, ...],
+        groups: Sequence[tuple[str, ...]],
+        totals: np.ndarray,
+        overview: Overview,
+        n_cuts: int,
+    ) -> None:
+        self.present = np.flatnonzero(totals[:, ROWS] >= privacy.LEAST_ROWS)
+        self.classes, self.target, self.n_cuts = classes, overview.target, n_cuts
+        self.groups = [groups[group] for group in self.present.tolist()]
+        self.names = [
+            " & ".join(map("=".join, zip(classes, group, strict=True))) for group in self.groups
+        ]
+        self.totals = totals[self.present]
         self.is_large = self.totals[:, ROWS] >= LEAST_ROWS
         self.declared = self._declared(overview.params.reference_groups)
 
+    @staticmethod
+    def of_class(
+        name: str, labels: Sequence[str], totals: np.ndarray, overview: Overview, n_cuts: int = 1
+    ) -> "Roster":
+        return Roster((name,), [(label,) for label in labels], totals, overview, n_cuts)
+
     @property
     def is_pair(self) -> bool:
-        return len(self.counted.classes) > 1
+        return len(self.classes) > 1
 
     @property
     def judged_cuts(self) -> list[int]:
-        return list(range(1, len(self.counts))) or [0]
+        return list(range(1, self.n_cuts)) or [0]
 
     @property
     def favourable(self) -> int | None:
@@ -50,6 +64,31 @@ class GroupTable:
     @property
     def largest(self) -> int:
         return int(self.totals[:, WEIGHT].round(6).argmax())
+
+    def _declared(self, references: Mapping[str, Any]) -> int | None:
+        """The user's reference. In a pair, the largest within the declared groups."""
+        groups = self.groups
+        candidates, is_declared = list(range(len(groups))), False
+        for axis, name in enumerate(self.classes):
+            labels = sorted({groups[i][axis] for i in candidates})
+            if name in references and (found := find_level(references[name], labels)) is not None:
+                candidates, is_declared = (
+                    [i for i in candidates if groups[i][axis] == labels[found]],
+                    True,
+                )
+        return (
+            max(candidates, key=lambda i: round(self.totals[i, WEIGHT], 6)) if is_declared else None
+        )
+
+
+class GroupTable(Roster):
+    """Known groups, with their counts of decisions."""
+
+    def __init__(self, counted: GroupCounts, side: Sampling, overview: Overview) -> None:
+        counts = counted.counts[0] if len(counted.classes) > 1 else side.total(counted.counts)
+        totals = counts[0].sum(axis=(1, 2))
+        super().__init__(counted.classes, counted.groups, totals, overview, len(counts))
+        self.counted, self.side, self.counts = counted, side, counts[:, self.present]
 
     def selection_rates(self, decision: int, cut: int = 0) -> Share:
         """Over every scored row, labelled or not."""
@@ -73,19 +112,4 @@ class GroupTable:
     def _share(self, by_decision: np.ndarray, decision: int) -> Share:
         return self.side.share(
             by_decision[:, decision], by_decision.sum(axis=1), self.counted.icc[self.present]
-        )
-
-    def _declared(self, references: Mapping[str, Any]) -> int | None:
-        """The user's reference. In a pair, the largest within the declared groups."""
-        groups = [self.counted.groups[group] for group in self.present]
-        candidates, is_declared = list(range(len(groups))), False
-        for axis, name in enumerate(self.counted.classes):
-            labels = sorted({groups[i][axis] for i in candidates})
-            if name in references and (found := find_level(references[name], labels)) is not None:
-                candidates, is_declared = (
-                    [i for i in candidates if groups[i][axis] == labels[found]],
-                    True,
-                )
-        return (
-            max(candidates, key=lambda i: round(self.totals[i, WEIGHT], 6)) if is_declared else None
         )

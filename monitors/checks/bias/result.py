@@ -1,16 +1,8 @@
-"""Each group's rates, as a result holds them."""
-
-from collections.abc import Iterator
-from typing import Any
+"""Each group's figures, as a result holds them."""
 
 from pydantic import Field
 
-from monitors.checks.bias.counts import count_groups
-from monitors.checks.bias.rates import ERROR_RATES, GroupTable
-from monitors.checks.check import Counted
-from monitors.stats.intervals import Share
-from monitors.stored.part import Part
-from monitors.stored.rounding import rounded
+from monitors.stored.part import Interval, Part
 
 
 class GroupRates(Part):
@@ -35,54 +27,73 @@ class GroupRates(Part):
     fnr_n: int = 0
 
 
+class GroupMean(Part):
+    """A regression's mean score in one group."""
+
+    protected_class: str
+    group: str
+    is_reference: bool
+    n: int
+    mean: Interval
+    standardised_difference: Interval | None
+    """From the reference, with its sign."""
+
+
+class InferredGroup(Part):
+    """A group that is known only as probabilities: its selection rate, or its mean score."""
+
+    protected_class: str
+    group: str
+    is_reference: bool
+    expected_rows: int
+    """The sum of its probabilities."""
+    selected_class: str | None
+    """Null for a regression."""
+    weighted: Interval
+    regressed: Interval | None
+    """Null where the probabilities tell too little of the group."""
+    weighted_gap: Interval | None
+    """The ratio to the reference's rate, or the standardised difference from its mean."""
+    regressed_gap: Interval | None
+
+
+class ControlledGap(Part):
+    """Ratios of selection rates, or standardised differences in a regression's mean score."""
+
+    protected_class: str
+    group: str
+    reference: str
+    selected_class: str | None
+    """Null for a regression."""
+    raw: Interval
+    controlled: Interval | None
+    """Among rows that are alike in `control_columns`. Null where too few are."""
+
+
+class FeaturePart(Interval):
+    feature: str
+
+
+class DisparityDrivers(Part):
+    protected_class: str
+    group: str
+    """Such as `sex=female`, as in its findings."""
+    reference: str
+    segment: str | None
+    findings: list[str]
+    """The ids of those that failed or warned."""
+    score_of: str | None
+    """The class whose probability is the score; null for a regression."""
+    gap: Interval
+    """The group's mean score less the reference's."""
+    rows_explained: int
+    features: list[FeaturePart]
+    """Their parts add up to the gap. Those that widen it most come first."""
+
+
 class BiasResult(Part):
     group_rates: list[GroupRates] = Field(default_factory=list)
-
-
-def summarise(counted: Counted) -> BiasResult:
-    overview = counted.overview
-    tables = [
-        GroupTable(counts, overview.whole.sample, overview)
-        for counts in counted.of(count_groups)
-        if len(counts.classes) == 1
-    ]
-    rates = [
-        row
-        for table in tables
-        if table.names
-        for row in _rows(table, overview.withheld_groups[table.counted.classes[0]])
-    ]
-    return BiasResult(group_rates=rates) if rates else BiasResult()
-
-
-def _rows(table: GroupTable, withheld: tuple[str | None, ...]) -> Iterator[GroupRates]:
-    target = table.target
-    selected = (target.positive or 0) if table.favourable is None else table.favourable
-    selected_class = target.classes[selected if target.favourable is None else target.favourable]
-    shares = {"selection_rate": table.selection_rates(selected)}
-    for rate in ERROR_RATES if target.task == "binary" else ():
-        shares[rate] = table.error_rates(rate) or Share(*[0 * shares["selection_rate"].n] * 2)
-    estimates = {rate: share.estimate() for rate, share in shares.items()}
-    highest = table.candidates[shares["selection_rate"].value[table.candidates].round(12).argmax()]
-    for position, group in enumerate(table.present):
-        figures: dict[str, Any] = {}
-        for rate, share in shares.items():
-            ends = estimates[rate].at(position) if share.n[position] else (None,) * 3
-            figures |= zip((rate, f"{rate}_low", f"{rate}_high"), map(rounded, ends), strict=True)
-            figures[f"{rate}_n"] = round(share.n[position])
-        yield GroupRates(
-            protected_class=table.counted.classes[0],
-            group=table.counted.groups[group][0],
-            is_reference=bool(position == (highest if table.declared is None else table.declared)),
-            selected_class=selected_class,
-            **figures,
-        )
-    blank: dict[str, Any] = {key: 0 if key.endswith("_n") else None for key in figures}
-    for name in filter(None, withheld):
-        yield GroupRates(
-            protected_class=table.counted.classes[0],
-            group=name,
-            is_reference=False,
-            selected_class=selected_class,
-            **blank,
-        )
+    group_means: list[GroupMean] = Field(default_factory=list)
+    inferred_groups: list[InferredGroup] = Field(default_factory=list)
+    controlled_gaps: list[ControlledGap] = Field(default_factory=list)
+    disparity_drivers: list[DisparityDrivers] = Field(default_factory=list)

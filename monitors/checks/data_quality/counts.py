@@ -68,6 +68,11 @@ def count_left_out(data: Dataset) -> list[LeftOutCounts]:
         is_unknown = _has_last_code(groups.rows)
         is_unknown[list(groups.withheld_rows)] = False
         found.append((groups.name, "the bias tests of that class", is_unknown))
+    found += [
+        (groups.name, "the bias tests of that class", ~groups.is_known)
+        for groups in data.memberships
+        if not groups.is_assumed
+    ]
     if date := data.roles.only("prediction_date"):
         undated = (
             _has_last_code(data.days.rows)

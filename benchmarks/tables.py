@@ -35,7 +35,7 @@ def timed(work, repeats):
 
 
 def row(work, taken, against=None, what=""):
-    ratio = f"{taken[0] / against[0]:.1f} times {what}" if what else ""
+    ratio = "{:.1f} and {:.1f} times {}".format(*taken / against, what) if what else ""
     print(f"| {work} | {taken[0]:.2f} s | {taken[1]:.2f} s | {ratio} |", flush=True)
 
 
@@ -89,7 +89,7 @@ def main():
     parser.add_argument("--seed", type=int, default=62)
     given = parser.parse_args()
     rng = np.random.default_rng(given.seed)
-    print("| Work | Wall time | CPU time | Ratio of wall times |\n|---|---|---|---|")
+    print("| Work | Wall time | CPU time | Ratio of each |\n|---|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
         if given.rows:
             formats(rng, given.rows, Path(scratch), given.repeats)

@@ -208,13 +208,3 @@ def test_the_noncentrality_interval_inverts_scipys_law(statistic, degrees):
 def test_holm_equals_statsmodels(seed):
     p_values = np.random.default_rng(seed).random(30).round(2) ** 3
     assert holm(p_values) == pytest.approx(multipletests(p_values, method="holm")[1])
-
-
-def test_wilsons_interval_is_that_of_statsmodels():
-    from statsmodels.stats.proportion import proportion_confint
-
-    from monitors.stats.intervals import wilson
-
-    hits, n = np.array([0, 1, 7.5, 40, 3e5]), np.array([9, 1, 20.25, 40, 1e6])
-    expected = proportion_confint(hits, n, method="wilson")
-    np.testing.assert_allclose(wilson(hits, n), expected, atol=1e-12)

@@ -1,7 +1,9 @@
 """From the counts to the one result: each check's keys, the findings and the statuses."""
 
+import gc
 import logging
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import replace
 from typing import Any, TypeVar
 
@@ -49,6 +51,19 @@ class Breakages:
         return outcome
 
 
+@contextmanager
+def _without_garbage_collection() -> Iterator[None]:
+    """Daily graphs are a great many small lists, each of which would bring a collection nearer."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_without_garbage_collection()
 def assemble(
     job: Job,
     workshop: Workshop,

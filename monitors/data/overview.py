@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -49,13 +50,13 @@ class Overview:
     segments: tuple[SegmentColumn, ...]
     withheld_groups: dict[str, tuple[str | None, ...]]
 
-    @property
+    @cached_property
     def whole(self) -> Scope:
         return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(), is_whole=True)
 
     def scope_of_steps(self, steps: range) -> Scope:
         """Some of the calendar's steps, against the whole baseline."""
-        return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(steps))
+        return Scope(self.whole.baseline, self.sizes[1].sampling(steps))
 
     def segment_scopes(self) -> Iterator[Scope]:
         """Each level that is large enough, against the same level of the baseline."""

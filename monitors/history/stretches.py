@@ -46,14 +46,8 @@ class Stretches:
 
     def answer(self, id_: str, like: Evidence, stretch: range) -> Evidence | None:
         """To the question of which `like` is another answer. None if the stretch cannot tell."""
-        is_brief = like.standing != "screen"
-        known = self._answers.get((like.check, stretch, False, None))
-        if known is None and is_brief:
-            known = self._answers.get((like.check, stretch, True, None))
-        if known is None:
-            predictor = like.subject if like.subject in self._predictors else None
-            known = self._ask(like.check, stretch, is_brief, predictor)
-        claim = known.get(id_)
+        predictor = like.subject if like.subject in self._predictors else None
+        claim = self._ask(like.check, stretch, like.standing != "screen", predictor).get(id_)
         return claim if isinstance(claim, Evidence) else None
 
     def _of_all_checks(self, stretch: range, *, is_brief: bool) -> Answers:
@@ -65,6 +59,9 @@ class Stretches:
 
     def _ask(self, check: str, stretch: range, is_brief: bool, predictor: str | None) -> Answers:
         key = check, stretch, is_brief, predictor
+        for wider in ((check, stretch, False, None), (check, stretch, is_brief, None)):
+            if wider in self._answers:
+                return self._answers[wider]
         if key not in self._answers:
             scope = self.counted.overview.scope_of_steps(stretch)
             scope = replace(scope, is_brief=is_brief, predictor=predictor)

@@ -1,6 +1,7 @@
 """ModelOp's graphs by day."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -145,9 +146,9 @@ def daily_drift(data: Dataset, column: Column) -> tuple[Field, np.ndarray] | Non
     days, ordinal = data.days, column.bins.ordinal
     if not days or not ordinal:
         return None
-    values, ends = ordinal.sample_by_row.take(days.order), days.bounds[1:].copy()
-    for day, start in enumerate(days.bounds[:-1]):
-        of_day = values[start : ends[day]]
+    values, ends = ordinal.sample_by_row.take(days.order, mode="wrap"), days.bounds[1:].copy()
+    for day, (start, end) in enumerate(pairwise(days.bounds.tolist())):
+        of_day = values[start:end]
         of_day.sort()
         if of_day[-1] != of_day[-1]:
             ends[day] = start + np.searchsorted(of_day, np.nan)

@@ -36,7 +36,8 @@ def p_same_distribution(counts: np.ndarray) -> float:
     """
     if len(counts) < 2:
         return 1.0
-    expected = np.outer(counts.sum(axis=1), counts.sum(axis=0)) / counts.sum()
+    sizes = counts.sum(axis=0)
+    expected = counts.sum(axis=1, keepdims=True) * (sizes / sizes.sum())
     pearson = ((counts - expected) ** 2 / expected).sum()
     statistic = min(pearson, 2 * special.rel_entr(counts, expected).sum())
     return float(special.chdtrc(len(counts) - 1, max(statistic, 0)))
@@ -72,4 +73,4 @@ def psi_estimate(p: np.ndarray, q: np.ndarray, p_size: float, q_size: float) -> 
 
 def _psi_variance(own: np.ndarray, other: np.ndarray) -> float:
     slope = np.log(own / other) - other / own
-    return float(own @ (slope - np.average(slope, weights=own)) ** 2)
+    return float(own @ (slope - own @ slope / own.sum()) ** 2)

@@ -9,7 +9,7 @@ from scipy import special
 MOST_ROWS_FOR_EXACT = 10_000  # SciPy's own switch
 MOST_SAMPLES_FOR_EXACT = 100
 _LEAST_SIZE_FOR_SERIES = 1_000
-_FIRST_BLOCKS = 32
+_CELLS_A_ROOT_OF_THE_SIZE = 10
 
 # SciPy says so where a p-value rounds to just over 1, and then gives the right one.
 warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
@@ -45,40 +45,50 @@ def ks_statistics(
 ) -> np.ndarray:
     """The largest gap between the distribution functions, exactly.
 
-    Both functions only rise, so a block's two ends bound the gap inside it. Only blocks that
-    could beat the best gap so far are halved, and most values are never looked up.
+    Both functions only rise, so their values on a grid bound the gap within each cell of it. Only
+    the values in cells that could beat the grid's own largest gap are looked up in the baseline.
     """
-    sizes, best = ends - starts, np.zeros(len(starts))
+    sizes = ends - starts
+    grid = _grid(baseline, int(_CELLS_A_ROOT_OF_THE_SIZE * np.sqrt(sizes.mean())))
+    shares = np.concatenate([[0], baseline.searchsorted(grid, "right") / len(baseline), [1]])
+    ranks = np.zeros((len(sizes), len(shares)), np.intp)
+    for row, start, end in zip(ranks[:, 1:-1], starts.tolist(), ends.tolist(), strict=True):
+        row[:] = values[start:end].searchsorted(grid, "right")
+    ranks[:, -1] = sizes
+    gaps = ranks / sizes[:, None]
+    gaps -= shares
+    best = np.maximum(gaps.max(axis=1), -gaps.min(axis=1))
 
-    def look_up(sample: np.ndarray, rank: np.ndarray) -> np.ndarray:
-        """Each point as its rank, and the baseline's share below it and up to it."""
-        points = values[starts[sample] + rank]
-        # In ascending order, one search leaves the baseline's cache warm for the next.
-        order, up_to = np.argsort(points), np.empty(len(points), np.intp)
-        up_to[order] = np.searchsorted(baseline, points[order], "right")
-        below, tied = up_to.copy(), baseline[up_to - 1] == points
-        below[tied] = np.searchsorted(baseline, points[tied], "left")
-        found = np.stack([rank, below / len(baseline), up_to / len(baseline)])
-        np.maximum.at(best, sample, widest(sample, found, found))
-        return found
+    slack = np.diff(shares)
+    slack[1:-1][grid[:-1] == np.nextafter(grid[1:], -np.inf)] = 0  # A cell of one value.
+    bounds = np.negative(gaps[:, :-1])
+    np.maximum(bounds, gaps[:, 1:], out=bounds)
+    bounds += slack
+    sample, cell = np.divmod(np.flatnonzero(bounds > best[:, None]), len(slack))
+    first, lengths = ranks[sample, cell], ranks[sample, cell + 1] - ranks[sample, cell]
+    rank = np.arange(lengths.sum()) + np.repeat(first - np.cumsum(lengths) + lengths, lengths)
+    sample = np.repeat(sample, lengths)
+    below, up_to = _shares_around(baseline, values[starts[sample] + rank])
+    n = sizes[sample]
+    np.maximum.at(best, sample, np.maximum((rank + 1) / n - up_to, below - rank / n))
+    return best
 
-    def widest(sample: np.ndarray, first: np.ndarray, last: np.ndarray) -> np.ndarray:
-        n = sizes[sample]
-        return np.maximum((last[0] + 1) / n - first[2], last[1] - first[0] / n)
 
-    grid = (sizes[:, None] - 1) * np.arange(_FIRST_BLOCKS + 1) // _FIRST_BLOCKS
-    every = np.arange(len(starts))
-    points = look_up(every.repeat(_FIRST_BLOCKS + 1), grid.ravel()).reshape(3, *grid.shape)
-    sample = every.repeat(_FIRST_BLOCKS)
-    first, last = points[:, :, :-1].reshape(3, -1), points[:, :, 1:].reshape(3, -1)
-    while True:
-        keep = (last[0] - first[0] > 1) & (widest(sample, first, last) > best[sample])
-        if not keep.any():
-            return best
-        sample, first, last = sample[keep], first[:, keep], last[:, keep]
-        middle = look_up(sample, ((first[0] + last[0]) // 2).astype(np.intp))
-        sample = np.tile(sample, 2)
-        first, last = np.hstack([first, middle]), np.hstack([middle, last])
+def _grid(baseline: np.ndarray, n_cells: int) -> np.ndarray:
+    """Its quantiles. A value that is several of them gets a cell to itself."""
+    quantiles = baseline[np.arange(n_cells + 1) * (len(baseline) - 1) // n_cells]
+    common = quantiles[1:][quantiles[1:] == quantiles[:-1]]
+    return np.union1d(quantiles, np.nextafter(common, -np.inf))
+
+
+def _shares_around(baseline: np.ndarray, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The baseline's share below each point, and up to it."""
+    # In ascending order, one search leaves the baseline's cache warm for the next.
+    order, up_to = np.argsort(points), np.empty(len(points), np.intp)
+    up_to[order] = baseline.searchsorted(points[order], "right")
+    below, tied = up_to.copy(), order[(baseline[up_to - 1] == points)[order]]
+    below[tied] = baseline.searchsorted(points[tied], "left")
+    return below / len(baseline), up_to / len(baseline)
 
 
 def ks_p_value(baseline: np.ndarray, sample: np.ndarray) -> float:

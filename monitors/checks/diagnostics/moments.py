@@ -88,13 +88,7 @@ def count_moments(data: Dataset) -> Moments | None:
             y = label[rows]
             has_label = np.isfinite(y)
             powers = np.where(has_label, y, 0) ** np.arange(3)[:, None] * (weights * has_label)
-            for part, own in parts:
-                factors, block = powers[:, own], x[1:, own]
-                sums = with_label[part]
-                is_whole = complete[own].all()
-                sums[:3] += factors.sum(axis=1)[:, None] if is_whole else factors @ known[:, own].T
-                sums[3:5] += factors[:2] @ block.T
-                sums[5] += block**2 @ factors[0]
+            _add_label_sums(with_label, x[1:], None if complete.all() else known, powers, parts)
         if with_squared is not None and with_residual is not None:
             assert outcomes.actual is not None and outcomes.predicted is not None
             residual = outcomes.actual[rows] - outcomes.predicted[rows]
@@ -140,7 +134,9 @@ def _batches(
             if np.isnan(centres[position, 0]):
                 centres[position] = _centre(column)
             np.subtract(
-                column if order is None else column.take(order), centres[position], x[position + 1]
+                column if order is None else column.take(order, mode="wrap"),
+                centres[position],
+                x[position + 1],
             )
         yield rows, parts, x, np.nan_to_num(centres)
 
@@ -150,6 +146,24 @@ def _centre(values: np.ndarray) -> float:
     finite = values[np.abs(values) < HUGE]
     few = np.sort(finite[:: len(finite) // 64 + 1])
     return float(few[len(few) // 2]) if len(few) else np.nan
+
+
+def _add_label_sums(
+    totals: np.ndarray,
+    x: np.ndarray,
+    known: np.ndarray | None,
+    powers: np.ndarray,
+    parts: list[tuple[int, slice]],
+) -> None:
+    """`powers` are 1, y and y², under the weights. `known` is None where every x is."""
+    days, spans = [part for part, _ in parts], [own for _, own in parts]
+    if known is None:
+        starts = [own.start or 0 for own in spans]
+        totals[days, :3] += np.add.reduceat(powers, starts, axis=1).T[..., None]
+    else:
+        totals[days, :3] += [powers[:, own] @ known[:, own].T for own in spans]
+    totals[days, 3:5] += [powers[:2, own] @ x[:, own].T for own in spans]
+    totals[days, 5] += [x[:, own] ** 2 @ powers[0, own] for own in spans]
 
 
 def _add_products(

@@ -10,7 +10,6 @@ from monitors.data.scope import Scope
 from monitors.stats import divergence
 from monitors.stats.intervals import (
     Estimate,
-    divide,
 )
 from monitors.stats.sampling import ROWS, WEIGHT
 
@@ -30,8 +29,12 @@ class Shares:
         cls, buckets: Buckets, by_cell: Sequence[np.ndarray], scope: Scope, icc: float
     ) -> "Shares":
         before, now = (buckets.collect(counts) for counts in by_cell)
-        p, q = (divide(counts[:, WEIGHT], counts[:, WEIGHT].sum()) for counts in (before, now))
-        filled = divergence.fill_empty(p, q, *(max(c[:, ROWS].sum(), 1) for c in (before, now)))
+        totals = before.sum(axis=0).tolist(), now.sum(axis=0).tolist()
+        p, q = (
+            counts[:, WEIGHT] / (total[WEIGHT] or np.nan)
+            for counts, total in zip((before, now), totals, strict=True)
+        )
+        filled = divergence.fill_empty(p, q, *(max(total[ROWS], 1) for total in totals))
         sizes = scope.baseline.size_of_table(before, icc), scope.sample.size_of_table(now, icc)
         return cls(p, q, filled, sizes)
 

@@ -91,7 +91,7 @@ def run(
     if not job_file and not (given and scheduler):
         opening = in_background(open_tables, paths, given.names if given else named_by(roles))
 
-    from monitors.cli.terminal import progress_bars, show_findings
+    from monitors.cli.terminal import progress_bars, show_issues
     from monitors.modelop.job import Job, read_job
     from monitors.params import read_params
     from monitors.pipeline import run_job
@@ -129,7 +129,7 @@ def run(
             previous=earlier,
         )
     write_json(result, out)
-    show_findings(result)
+    show_issues(result)
     if report_file:
         write_report(result, report_file)
     if result["executionErrors"]:

@@ -1,21 +1,21 @@
 """Progress and the summary, on standard error. Piped, they hold no colours or redrawn lines."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any
 
-from rich import box
 from rich.console import Console
 from rich.progress import Progress as Bars
 from rich.progress import SpinnerColumn, TaskID
-from rich.table import Table
+from rich.table import Column, Table
 from rich.text import Text
 
+from monitors.drawing.wording import counted, fixed
 from riskmon_core.progress import Progress
 from riskmon_core.progress_log import progress_lines
 
-MOST_SHOWN = 12
+MOST_ISSUES, MOST_GAPS = 8, 6
 STYLES = {"fail": "bold red", "warn": "yellow", "pass": "green"}
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -51,28 +51,48 @@ def progress_bars() -> Iterator[Progress]:
         yield advance
 
 
-def show_findings(result: dict[str, Any]) -> None:
-    """The worst findings, and whatever a whole test could not assess."""
-    from monitors.checks import CHECKS
-    from monitors.stored.run import status_key
+def show_issues(result: Mapping[str, Any]) -> None:
+    """The leading issues, what was not assessed, and the statuses."""
+    from monitors.digest import digest, leading, presentable
+    from monitors.stored.run import RunResult
 
-    open_ones = [finding for finding in result["findings"] if finding["status"] != "pass"]
-    shown = open_ones[:MOST_SHOWN]
-    shown += [own for own in open_ones[MOST_SHOWN:] if own["subject"] == "all"]
-    out = console()
-    if shown:
-        table = Table("Status", "Check", box=box.SIMPLE_HEAD, show_edge=False, pad_edge=False)
-        table.add_column("Finding", overflow="fold")
-        for own in shown:
-            table.add_row(_status(own["status"]), own["check"], _CONTROLS.sub(" ", own["message"]))
+    run = RunResult.model_validate(result)
+    told, out = digest(run, presentable(run)), console()
+    shown = leading(told.issues, MOST_ISSUES)
+    for each in shown:
+        history = f" ({each.history})" if each.history else ""
+        besides = f"Also: {each.besides}." if each.besides else ""
+        lines = (each.lead.message, each.impact, besides, f"Next: {each.issue.next_step}")
+        heading = Text.assemble((_plain(each.issue.title), "bold"), history)
+        _show(out, [(_status(each.issue.status), heading), *(("", line) for line in lines if line)])
+    if n_more := len(told.issues) - len(shown):
+        out.print(f"\n... and {counted(n_more, 'more issue')} in the result.")
+    _show(out, told.former)
+    _show(out, told.gaps[:MOST_GAPS])
+    if len(told.gaps) > MOST_GAPS:
+        out.print(f"... and {len(told.gaps) - MOST_GAPS} more in the result.")
+    if run.previous:
+        _show(out, [(m.name, f"{fixed(m.previous)} -> {fixed(m.value)}") for m in told.measures])
+    out.print(f"\n{told.verdict} {told.since_previous}".rstrip())
+    parts = [(f"{check} ", _status(status)) for check, status in told.checks.items()]
+    out.print(Text(", ").join(Text.assemble(*part) for part in parts))
+    counts = ", ".join(f"{n} {_status(word)}" for word, n in run.status_counts.items())
+    out.print(Text.assemble("Status: ", _status(run.status), f" ({counts})"))
+
+
+def _show(out: Console, rows: Sequence[tuple[Text | str, Text | str]]) -> None:
+    if rows:
+        table = Table.grid(
+            Column(overflow="fold", max_width=32), Column(overflow="fold"), padding=(0, 2)
+        )
+        for row in rows:
+            table.add_row(*(cell if isinstance(cell, Text) else Text(_plain(cell)) for cell in row))
+        out.line()
         out.print(table)
-    if len(open_ones) > len(shown):
-        out.print(f"... and {len(open_ones) - len(shown)} more in the result.")
-    checks = [check.name for check in CHECKS if check.has_status]
-    parts = [(f"{check} ", _status(result[status_key(check)])) for check in checks]
-    out.print("\n", Text(", ").join(Text.assemble(*part) for part in parts), sep="")
-    counts = ", ".join(f"{n} {_status(word)}" for word, n in result["status_counts"].items())
-    out.print(Text.assemble("Status: ", _status(result["status"]), f" ({counts})"))
+
+
+def _plain(text: str) -> str:
+    return _CONTROLS.sub(" ", text)
 
 
 def _status(word: str) -> Text:

@@ -21,6 +21,10 @@ class Scale:
         ticks = locator.tick_values(*((low, high) if high - low > 1e-9 else (0, 1)))
         return cls(tuple(float(f"{tick:.6g}") + 0.0 for tick in ticks))
 
+    def down(self, value: float) -> str:
+        """The same as `at`, from the top of an upright axis."""
+        return self.at(self.ticks[0] + self.ticks[-1] - value)
+
     def at(self, value: float) -> str:
         """As a share of the plot's width. A value past an end is put at that end."""
         low, high = self.ticks[0], self.ticks[-1]

@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from matplotlib.ticker import EngFormatter
-
 NOTHING = "\N{EN DASH}"
 
 
@@ -25,6 +23,9 @@ def _signed(text: str) -> str:
 
 
 def _abbreviated(value: float) -> str:
+    # The terminal uses this module too, and should not wait for Matplotlib.
+    from matplotlib.ticker import EngFormatter
+
     return EngFormatter(sep="", usetex=False, useMathText=False)(value).replace("G", "B")
 
 
@@ -91,6 +92,10 @@ def day(value: date) -> str:
     return f"{value.day} {value:%B %Y}"
 
 
+def days_between(first: date, last: date) -> str:
+    return day(first) if first == last else f"{day(first)} to {day(last)}"
+
+
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
@@ -118,7 +123,7 @@ def settings(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 _FILTERS: tuple[Callable[..., Any], ...] = (
-    *(task_title, words, day, counted, settings),
+    *(task_title, words, day, days_between, counted, settings),
     *(fixed, number, beside, with_plus, bound, tick, rows, short, percent, p_value),
 )
 FILTERS = {function.__name__: function for function in _FILTERS}

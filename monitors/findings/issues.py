@@ -24,6 +24,7 @@ def gather(traced: Sequence[Traced], about: Provenance) -> list[Issue]:
     ranked = []
     for cause, gathered in members.items():
         gathered.sort(key=lambda each: (_rank(each), _is_guest(each, cause), _is_detail(each)))
+        gathered[1:] = sorted(gathered[1:], key=lambda each: _is_guest(each, cause))
         issue, lead = _issue(cause, gathered), gathered[0]
         # A main question of the whole model touches every row, though no count can be put on it.
         touched = about.sample.rows if lead.is_main and not lead.finding.segment else None

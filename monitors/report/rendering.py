@@ -10,13 +10,15 @@ import jinja2
 import pydantic_core
 
 from monitors.checks import CHECKS, check_title
+from monitors.digest import digest, presentable
 from monitors.drawing import wording
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
 from monitors.drawing.study import MOST_FEATURES, of_experiment
 from monitors.published.reading import read_result
 from monitors.published.result import MonitorResult
-from monitors.report import experiment, findings
+from monitors.report import experiment
+from monitors.report.first_page import first_page
 from monitors.stored.study import ExperimentResult
 from riskmon_core.version import VERSION
 
@@ -34,12 +36,15 @@ def render_report(result: object) -> str:
 
 
 def _monitor_views(result: MonitorResult) -> dict[str, Any]:
-    shown = findings.presentable(result)
+    shown = presentable(result)
+    told = digest(result, shown)
+    views = {check.name: _view(check.name, result) for check in CHECKS}
     return {
         "findings": shown,
-        "summary": findings.summarise(result, shown),
+        "digest": told,
+        "first_page": first_page(told, result, views["stability"]),
         "checks": CHECKS,
-        "views": {check.name: _view(check.name, result) for check in CHECKS},
+        "views": views,
     }
 
 

@@ -1,4 +1,3 @@
-import copy
 import json
 import re
 
@@ -45,16 +44,6 @@ def test_every_finding_is_in_the_report(kind):
             assert any(row[0].startswith(finding["subject"]) for row in page.rows("stability"))
         elif finding["n"] >= 5:
             assert finding["message"] in text
-
-
-def test_the_first_screen_names_every_failing_check_and_counts_the_rest():
-    result = copy.deepcopy(result_of("demo"))
-    failed = [own for own in result["findings"] if own["status"] == "fail"]
-    last = failed[-1] | {"check": "data_quality", "message": "The last of all failures."}
-    result["findings"].insert(len(failed), last)
-    summary = page_for(result).text("summary")
-    assert failed[0]["message"] in summary and last["message"] in summary
-    assert f"4 of {len(failed) + 1}" in summary
 
 
 @pytest.mark.parametrize(

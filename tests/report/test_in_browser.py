@@ -62,7 +62,7 @@ def test_every_chart_is_drawn_and_nothing_is_cut_off(show, kind):
         ]
         assert width > 0 and data_lines
     links = tab.evaluate("[...document.links].map(link => link.getAttribute('href'))")
-    assert all(tab.locator(f"section{link}").count() == 1 for link in set(links))
+    assert all(tab.locator(link).count() == 1 for link in set(links))
     assert tab.evaluate(OVERFLOWING) == []
     tab.emulate_media(media="print")
     tab.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 1000})

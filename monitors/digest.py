@@ -1,0 +1,214 @@
+"""What a reader is told first, in the terminal and on the report's first page alike."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from monitors.checks import CHECKS, CONCERNS, check_title
+from monitors.drawing.privacy import LEAST_ROWS, is_tiny, sample_rows
+from monitors.drawing.wording import counted, day, days_between, joined, percent
+from monitors.findings.concerns import concern_of
+from monitors.stored.run import Finding, Issue, MainMeasure, RunResult
+
+MOST_FACETS = 3
+
+
+@dataclass(frozen=True)
+class Told:
+    """An issue with what a reader needs beside it."""
+
+    number: int
+    issue: Issue
+    findings: list[Finding]
+    history: str
+    """Whether it is new, and since when it has been there. Empty if neither is known."""
+    impact: str
+    besides: str
+    """What its other findings add to the leading one."""
+
+    @property
+    def lead(self) -> Finding:
+        return self.findings[0]
+
+
+@dataclass(frozen=True)
+class Digest:
+    verdict: str
+    since_previous: str
+    checks: dict[str, str]
+    """The status of each."""
+    measures: list[MainMeasure]
+    issues: list[Told]
+    former: list[tuple[str, str]]
+    """The previous result's issues that are not open now: what became of them, and their titles."""
+    gaps: list[tuple[str, str]]
+    """What was not assessed: a heading and a sentence, the weightiest first."""
+
+
+def presentable(result: RunResult) -> list[Finding]:
+    """Every finding. One that rests on a handful of rows keeps its status but not its figures."""
+    tiny, limits = is_tiny(result), result.provenance.limits
+
+    def withheld(finding: Finding) -> Finding:
+        rule = limits.get(finding.measure)
+        has_figures = any(own is not None for own in (finding.limit, finding.value, finding.low))
+        if rule is None or not has_figures or (finding.n >= LEAST_ROWS and not tiny):
+            return finding
+        # The subject is the group that is worse off, which alone would tell how its rows fared.
+        is_telling = finding.check == "bias" and finding.status == "inconclusive"
+        subject = "a small group" if is_telling else finding.subject
+        message = (
+            f"{rule.meaning}, for {subject}: the figures rest on fewer than {LEAST_ROWS} rows, "
+            "and are withheld."
+        )
+        return finding.model_copy(
+            update={"value": None, "low": None, "high": None, "message": message}
+        )
+
+    return [withheld(finding) for finding in result.findings]
+
+
+def digest(result: RunResult, findings: Sequence[Finding]) -> Digest:
+    """`findings` are the presentable ones."""
+    by_id = {finding.id: finding for finding in findings}
+    checks: dict[str, str] = {
+        check.name: result.status_of(check.name) for check in CHECKS if check.has_status
+    }
+    issues = [
+        _told(number, issue, listed, result)
+        for number, issue in enumerate(result.issues, 1)
+        if (listed := [by_id[id_] for id_ in issue.findings if id_ in by_id])
+    ]
+    return Digest(
+        _verdict(result, checks),
+        _since_previous(result),
+        checks,
+        [] if is_tiny(result) else result.main_measures,
+        issues,
+        [(fate, "; ".join(issue.title for issue in former)) for fate, former in _former(result)],
+        list(_gaps(result, findings)),
+    )
+
+
+def leading(issues: Sequence[Told], most: int) -> list[Told]:
+    """In their order. Every protected class comes in, and then the kinds of cause take turns."""
+    seen = Counter[str]()
+    turns = []
+    for told in issues:
+        cause = told.issue.cause
+        is_class = cause == "protected_class" and len(told.issue.names) == 1
+        turn = 0 if is_class else seen[cause]
+        turns.append(
+            (told.number > 1 and not is_class, turn > 0, told.issue.status, turn, told.number)
+        )
+        seen[cause] += 1
+    chosen = {turn[-1] for turn in sorted(turns)[:most]}
+    return [told for told in issues if told.number in chosen]
+
+
+def _told(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> Told:
+    history = {
+        None: [],
+        "new": ["new"],
+        "persisting": [f"persisting for {counted(issue.runs or 2, 'run')}"],
+    }[issue.state]
+    if issue.since:
+        history.append(f"since {day(issue.since)}")
+    impact = issue.impact.text if issue.impact and not is_tiny(result) else ""
+    return Told(
+        number, issue, findings, ", ".join(history), impact, _besides(issue, findings, result)
+    )
+
+
+def _besides(issue: Issue, findings: list[Finding], result: RunResult) -> str:
+    titles = [concern_of(finding, CONCERNS, result.provenance).title for finding in findings]
+    facets = [
+        (title[0].lower() + title[1:]).format(name=" and ".join(issue.names))
+        for title in dict.fromkeys(titles)
+        if title != titles[0] and (len(issue.names) == 1 or "{name}" not in title)
+    ]
+    return "; ".join(facets[:MOST_FACETS])
+
+
+def _verdict(result: RunResult, checks: dict[str, str]) -> str:
+    n = Counter(issue.status for issue in result.issues)
+    fail, warn = (
+        f"{counted(n[word], 'issue')} {word}{'s' * (n[word] == 1)}" for word in ("fail", "warn")
+    )
+    if n["fail"]:
+        sentences = [f"{fail}, and {warn}." if n["warn"] else f"{fail}."]
+    else:
+        sentences = [f"Nothing failed, but {warn}." if n["warn"] else "No issue was found."]
+    if unsettled := [
+        check_title(check).lower()
+        for check, status in checks.items()
+        if status in ("inconclusive", "not_assessed")
+    ]:
+        sentences.append(f"There is no verdict on {joined(unsettled)}.")
+    if result.executionErrors:
+        sentences.append(f"{counted(len(result.executionErrors), 'test')} broke.")
+    return " ".join(sentences)
+
+
+def _since_previous(result: RunResult) -> str:
+    if (previous := result.previous) is None:
+        return ""
+    n = Counter(issue.state for issue in result.issues)
+    when = f"up to {day(previous.last_day)}, " if previous.last_day else ""
+    sentence = (
+        f"Against the previous run ({when}status {previous.status}): {n['new']:,} new, "
+        f"{n['persisting']:,} persisting, {len(result.resolved_issues):,} resolved."
+    )
+    if previous.sample_sha256 and previous.sample_sha256 == result.provenance.sample.sha256:
+        sentence += " It had the same sample."
+    elif previous.last_day and (result.lastPredictionDate or previous.last_day) < previous.last_day:
+        sentence += " Its sample is later than this one."
+    return sentence + " The model file has changed." * previous.has_another_model_file
+
+
+def _former(result: RunResult) -> list[tuple[str, list[Issue]]]:
+    if result.previous is None:
+        return []
+    fates = {
+        "Resolved": result.resolved_issues,
+        "Now inconclusive": result.previous.inconclusive_issues,
+        "No longer tested": result.previous.untested_issues,
+    }
+    return [(fate, issues) for fate, issues in fates.items() if issues]
+
+
+def _gaps(result: RunResult, findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
+    """A whole check comes before a part of one, and each reason stands once."""
+    unassessed = {
+        finding.message: finding for finding in findings if finding.status == "not_assessed"
+    }.values()
+    wholes, parts = ([f for f in unassessed if (f.subject == "all") == w] for w in (True, False))
+    yield from map(_gap, wholes)
+    if unlabelled := _unlabelled(result):
+        yield "Unlabelled rows", unlabelled
+    yield from map(_gap, parts)
+    if unsettled := [finding for finding in findings if finding.status == "inconclusive"]:
+        # One that keeps its check from a verdict says most.
+        first = min(unsettled, key=lambda each: result.status_of(each.check) != "inconclusive")
+        count = f"{len(unsettled):,} findings are inconclusive. The first: " * (len(unsettled) > 1)
+        yield "Too little data", count + first.message
+
+
+def _gap(finding: Finding) -> tuple[str, str]:
+    return check_title(finding.check), finding.message
+
+
+def _unlabelled(result: RunResult) -> str:
+    """Which rows performance rests on, where that is some and not all."""
+    share, n_rows = getattr(result, "labelled_share", None), sample_rows(result)
+    days = [each for each in result.rows_by_day if each.labelled]
+    n_labelled = sum(each.labelled for each in days)
+    if days and n_labelled < n_rows == sum(each.rows for each in result.rows_by_day):
+        return (
+            f"Performance rests on the {counted(n_labelled, 'row')} with a score and a usable "
+            f"label, from {days_between(days[0].day, days[-1].day)}. It was not measured on the "
+            f"other {n_rows - n_labelled:,} ({percent(1 - n_labelled / n_rows)})."
+        )
+    if share and share < 1:
+        return f"Performance was not measured on the {percent(1 - share)} of rows without a label."
+    return ""

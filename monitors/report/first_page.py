@@ -1,0 +1,87 @@
+"""Choosing how much of each issue the first page shows, so that it fits one printed sheet.
+
+Every text has a number of lines, and the style sheet cuts it there. So the sum below bounds the
+page's height in any font, and section 1 has the texts in full.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from rich.cells import cell_len
+
+from monitors.checks.stability.section import Feature
+from monitors.digest import Digest, Told, leading
+from monitors.published.result import MonitorResult
+from monitors.report.thumbnails import Thumbnail, thumbnail
+
+LINES = 40.5
+"""What an A4 sheet has left under its head."""
+MOST_ISSUES, MOST_GAPS = 8, 4
+_CHART_LINES, _ISSUE_MARGIN, _ROW_MARGIN = 5.6, 1.0, 0.45
+_BESIDE_CHART, _WITHOUT_CHART, _IN_ROW = 80, 112, 96
+"""Characters a line, on the safe side."""
+
+
+@dataclass(frozen=True)
+class Passage:
+    label: str
+    text: str
+    n_lines: int
+
+
+@dataclass(frozen=True)
+class Card:
+    told: Told
+    passages: list[Passage]
+    chart: Thumbnail | None = None
+
+    @property
+    def height(self) -> float:
+        text = 1.2 + sum(passage.n_lines for passage in self.passages)
+        return _ISSUE_MARGIN + max(text, _CHART_LINES if self.chart else 0)
+
+
+@dataclass(frozen=True)
+class FirstPage:
+    cards: list[Card]
+    former: list[Passage]
+    gaps: list[Passage]
+
+
+def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature]) -> FirstPage:
+    former = [_passage(*entry, _IN_ROW, 2) for entry in digest.former]
+    gaps = [_passage(*entry, _IN_ROW, 3) for entry in digest.gaps[:MOST_GAPS]]
+    room = LINES - sum(row.n_lines + _ROW_MARGIN for row in (*former, *gaps))
+
+    def full(told: Told) -> Card:
+        chart = thumbnail(told, result, features)
+        width = _BESIDE_CHART if chart else _WITHOUT_CHART
+        passages = (
+            _passage("", told.lead.message, width, 4),
+            _passage("Impact", told.impact, width, 2),
+            _passage("Also", told.besides and f"{told.besides}.", width, 2),
+            _passage("Next step", told.issue.next_step, width, 3),
+        )
+        return Card(told, [passage for passage in passages if passage.text], chart)
+
+    # The first issue is told in full, and as many others as then fit are at least named.
+    for n in range(MOST_ISSUES, 0, -1):
+        chosen = leading(digest.issues, n)
+        cards = [*map(full, chosen[:1]), *map(_brief, chosen[1:])]
+        if sum(card.height for card in cards) <= room:
+            break
+    for position, told in enumerate(chosen[1:], 1):
+        fuller = [*cards[:position], full(told), *cards[position + 1 :]]
+        if sum(card.height for card in fuller) > room:
+            break
+        cards = fuller
+    return FirstPage(cards, former, gaps)
+
+
+def _brief(told: Told) -> Card:
+    return Card(told, [_passage("", told.lead.message, _WITHOUT_CHART, 2)])
+
+
+def _passage(label: str, text: str, width: int, most: int) -> Passage:
+    return Passage(label, text, min(math.ceil(cell_len(f"{label} {text}") / width), most))

@@ -1,0 +1,116 @@
+"""The one small chart that shows an issue best. `monitor/thumbnails.html` draws each kind."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from monitors.checks.stability.result import Bucket
+from monitors.checks.stability.section import Feature
+from monitors.digest import Told
+from monitors.drawing.privacy import LEAST_ROWS
+from monitors.drawing.scales import Scale
+from monitors.published.result import MonitorResult
+from monitors.stored.run import Finding
+
+MOST_GROUPS, MOST_BUCKETS, LEAST_PERIODS = 5, 14, 4
+_RATES = {
+    "selection_rate_ratio": ("selection_rate", "Selection rate"),
+    "fpr_ratio": ("fpr", "False positive rate"),
+    "fnr_ratio": ("fnr", "False negative rate"),
+}
+
+
+@dataclass(frozen=True)
+class GroupBars:
+    caption: str
+    rates: list[tuple[str, float]]
+    kind: str = "groups"
+
+
+@dataclass(frozen=True)
+class Histogram:
+    buckets: list[Bucket]
+    is_ordered: bool
+    kind: str = "histogram"
+
+
+@dataclass(frozen=True)
+class Trend:
+    points: list[tuple[float, float]]
+    """Each period's place from 0 to 1, and its value."""
+    ends: tuple[date, date]
+    onset: float | None
+    limit: float | None
+    scale: Scale
+    kind: str = "trend"
+
+
+@dataclass(frozen=True)
+class Gauge:
+    finding: Finding
+    scale: Scale
+    kind: str = "gauge"
+
+
+Thumbnail = GroupBars | Histogram | Trend | Gauge
+
+
+def thumbnail(told: Told, result: MonitorResult, features: Sequence[Feature]) -> Thumbnail | None:
+    lead = told.lead
+    if lead.value is None:
+        return None
+    # The stored tables are of the whole sample, and would not show a fault of one part.
+    of_whole = None if lead.segment else _groups(told, result) or _histogram(lead, features)
+    return _trend(lead, result) or of_whole or _gauge(lead)
+
+
+def _trend(lead: Finding, result: MonitorResult) -> Trend | None:
+    known = [
+        (p.period, p.value)
+        for p in getattr(result, "trends", {}).get(lead.id, ())
+        if p.value is not None
+    ]
+    if lead.since is None or len(known) < LEAST_PERIODS:
+        return None
+    first, last = known[0][0], known[-1][0]
+    values = [value for _, value in known]
+    return Trend(
+        [((period - first) / (last - first), value) for period, value in known],
+        (first, last),
+        (lead.since - first) / (last - first) if first < lead.since <= last else None,
+        lead.limit,
+        Scale.over([*values, lead.limit], anchor=values[0]),
+    )
+
+
+def _groups(told: Told, result: MonitorResult) -> GroupBars | None:
+    """Of many groups, the two ends and the largest."""
+    if told.lead.measure not in _RATES:
+        return None
+    key, caption = _RATES[told.lead.measure]
+    rates = [
+        (row.group, getattr(row, key), getattr(row, f"{key}_n"))
+        for row in result.group_rates
+        if [row.protected_class] == told.issue.names and getattr(row, f"{key}_n") >= LEAST_ROWS
+    ]
+    rates = sorted((row for row in rates if row[1] is not None), key=lambda row: -row[1])
+    middle = sorted(rates[1:-1], key=lambda row: -row[2])[: MOST_GROUPS - 2]
+    shown = [row[:2] for row in rates if row in (rates[0], rates[-1], *middle)]
+    return GroupBars(caption, shown) if len(shown) > 1 else None
+
+
+def _histogram(lead: Finding, features: Sequence[Feature]) -> Histogram | None:
+    feature = next((each for each in features if each.name == lead.subject), None)
+    if feature is None or lead.measure not in ("psi", "score_effect"):
+        return None
+    is_ordered = feature.stability.data_class == "numerical"
+    if len(feature.buckets) <= MOST_BUCKETS:
+        return Histogram(feature.buckets, is_ordered)
+    moved = sorted(feature.buckets, key=lambda bucket: -(bucket.psi_calc or 0))[:MOST_BUCKETS]
+    return Histogram([bucket for bucket in feature.buckets if bucket in moved], is_ordered)
+
+
+def _gauge(lead: Finding) -> Gauge:
+    size = max(abs(lead.value or 0), abs(lead.limit or 0))
+    ends = [lead.value, lead.low, lead.high, lead.limit]
+    return Gauge(lead, Scale.over(ends, most=3 * size, anchor=lead.limit or 0))

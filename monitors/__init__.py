@@ -7,11 +7,12 @@ from riskmon_core.errors import InputError
 
 if TYPE_CHECKING:
     from monitors.entry_points import init, metrics, run
+    from monitors.exports.frames import tables
 
-__all__ = ["InputError", "init", "metrics", "run"]
+__all__ = ["InputError", "init", "metrics", "run", "tables"]
 
 # Imported on first use, so that `riskmon --help` loads no numerical library.
-_HOMES = dict.fromkeys(("init", "metrics", "run"), "entry_points")
+_HOMES = dict.fromkeys(("init", "metrics", "run"), "entry_points") | {"tables": "exports.frames"}
 
 
 def __getattr__(name: str) -> Any:

@@ -21,7 +21,6 @@ class Told:
     issue: Issue
     findings: list[Finding]
     history: str
-    """Whether it is new, and since when it has been there. Empty if neither is known."""
     impact: str
     besides: str
     """What its other findings add to the leading one."""
@@ -106,18 +105,19 @@ def leading(issues: Sequence[Told], most: int) -> list[Told]:
     return [told for told in issues if told.number in chosen]
 
 
-def _told(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> Told:
-    history = {
-        None: [],
-        "new": ["new"],
-        "persisting": [f"persisting for {counted(issue.runs or 2, 'run')}"],
-    }[issue.state]
+def history(issue: Issue) -> str:
+    """Whether it is new, and when it was there. Empty if neither is known."""
+    phrases = ["new"] if issue.state == "new" else []
+    if issue.state == "persisting":
+        phrases.append(f"persisting for {counted(issue.runs or 2, 'run')}")
     if issue.since:
-        history.append(f"since {day(issue.since)}")
+        phrases.append(f"{'began' if issue.has_ended else 'since'} {day(issue.since)}")
+    return ", ".join(phrases + ["now ended"] * issue.has_ended)
+
+
+def _told(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> Told:
     impact = issue.impact.text if issue.impact and not is_tiny(result) else ""
-    return Told(
-        number, issue, findings, ", ".join(history), impact, _besides(issue, findings, result)
-    )
+    return Told(number, issue, findings, history(issue), impact, _besides(issue, findings, result))
 
 
 def _besides(issue: Issue, findings: list[Finding], result: RunResult) -> str:

@@ -10,6 +10,7 @@ import click
 
 from monitors.cli.experiment import experiment
 from monitors.cli.interrupts import end_soon_after_signals
+from monitors.cli.portfolio import portfolio
 from monitors.cli.report import report
 from monitors.cli.run import run
 from monitors.cli.schema import schema
@@ -59,7 +60,7 @@ def riskmon() -> None:
     """
 
 
-for command in (run, experiment, schema, report):
+for command in (run, experiment, schema, report, portfolio):
     riskmon.add_command(command)
 
 

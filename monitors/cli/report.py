@@ -5,24 +5,47 @@ from pathlib import Path
 import click
 
 from monitors.cli.options import PATH
+from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs, write_atomically
 
+_OTHER_TABLES = (".csv", ".xls", ".xlsm", ".ods", ".parquet")
+
+
+def _refuse_other_tables(_context: object, _option: object, out: Path | None) -> Path | None:
+    """Such a file would get a page, which its program could not open."""
+    if out and out.suffix.lower() in _OTHER_TABLES:
+        raise InputError(f"Cannot write {out}. End it in .html for a report, or .xlsx for tables.")
+    return out
+
+
 report_option = click.option(
-    "--report", "report_file", type=PATH, help="Also write a report, as one HTML file."
+    "--report",
+    "report_file",
+    type=PATH,
+    callback=_refuse_other_tables,
+    help="Also write a report (.html) or a workbook (.xlsx).",
 )
 
 
-@click.command(short_help="Draw the HTML report of a saved result.")
+@click.command(short_help="Draw the report of a saved result, or write its tables.")
 @click.argument("result", type=PATH)
-@click.option("--out", type=PATH, required=True, help="Where to write the report.")
+@click.option(
+    "--out",
+    type=PATH,
+    required=True,
+    callback=_refuse_other_tables,
+    help="The report (.html) or workbook (.xlsx).",
+)
 def report(result: Path, out: Path) -> None:
     """Draw RESULT, the JSON of a run or of an experiment, as one HTML file.
 
-    The report needs neither the data nor a network, and prints on A4.
+    The report needs neither the data nor a network, and prints on A4. If --out
+    ends in .xlsx, it is a workbook of the result's tables instead.
 
     \b
     Examples:
       riskmon report result.json --out report.html
+      riskmon report result.json --out tables.xlsx
       riskmon report results/first/experiment.json --out study.html
     """
     from monitors.published.reading import load_result
@@ -32,7 +55,15 @@ def report(result: Path, out: Path) -> None:
 
 
 def write_report(result: object, out: Path) -> None:
-    from monitors.report import render_report
+    if out.suffix.lower() == ".xlsx":
+        from monitors.exports.frames import tables_of
+        from monitors.exports.workbook import workbook
+        from monitors.published.reading import read_result
 
-    write_atomically(out, render_report(result).encode())
+        content = workbook(tables_of(read_result(result)))
+    else:
+        from monitors.report import render_report
+
+        content = render_report(result).encode()
+    write_atomically(out, content)
     click.echo(f"Report: {out}", err=True)

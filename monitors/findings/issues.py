@@ -68,6 +68,10 @@ def _homes(raised: list[Traced], traced: Sequence[Traced], about: Provenance) ->
             return cause
         parts = _parts(cause)
         singles = [alone[part, each.finding.measure] for part in parts]
+        # A bad join of one column changes its correlation with every other.
+        commonest = max(parts, key=n_pairs.__getitem__)
+        if n_pairs[commonest] > 1 and not any(singles):
+            return commonest
         hosts = [
             other
             for part in parts
@@ -78,9 +82,7 @@ def _homes(raised: list[Traced], traced: Sequence[Traced], about: Provenance) ->
         ]
         if hosts and not _is_wider_than_its_parts(each.finding, singles, about):
             return min(hosts, key=_rank).cause
-        # A bad join of one column changes its correlation with every other.
-        commonest = max(parts, key=n_pairs.__getitem__)
-        return commonest if n_pairs[commonest] > 1 and not any(singles) else cause
+        return cause
 
     return {each.finding.id: home(each) for each in raised}
 
@@ -112,15 +114,15 @@ def _issue(cause: Cause, gathered: list[Traced]) -> Issue:
     title = concern.joint_title if len(names) > 1 and concern.joint_title else concern.title
     name = " and ".join(names)
     onsets = [since for each in gathered if (since := each.finding.since)]
-    ended = " (ended)" if all(each.finding.until for each in gathered) else ""
     return Issue(
-        title=title.format(name=name) + _where([each.finding for each in gathered]) + ended,
+        title=title.format(name=name) + _where([each.finding for each in gathered]),
         status="fail" if lead.finding.status == "fail" else "warn",
         check=host.finding.check,
         cause=cause.kind,
         names=list(cause.names),
         findings=[each.finding.id for each in gathered],
         since=min(onsets, default=None),
+        has_ended=all(each.finding.until for each in gathered),
         impact=_impact(gathered, cause),
         next_step=concern.next_step.format(name=name),
     )

@@ -40,10 +40,14 @@ def require_same_columns(before: Provenance, name: str, schema: Roles) -> None:
 
 def require_same_model(before: Provenance, now: Provenance) -> None:
     """What is known only once the tables and the model are read."""
-    if before.task and now.task and before.task != now.task:
+    if have_different_tasks(before, now):
         raise _another_model(f"its task is {before.task}, and this one's {now.task}")
     if _has_another_file(before, now) and not (before.model_name and now.model_name):
         raise _another_model("its model file is another, and the two runs share no name")
+
+
+def have_different_tasks(*runs: Provenance) -> bool:
+    return len({about.task for about in runs if about.task}) > 1
 
 
 def _has_another_file(*runs: Provenance) -> bool:

@@ -81,7 +81,8 @@ def _verdicts_in(text: bytes) -> object:
 @cache
 def _verdict_keys() -> type[BaseModel]:
     statuses = (status_key(check.name) for check in CHECKS)
-    keys = (*RunResult.model_fields, *statuses, "group_rates", "modelRisk")
+    verdicts = RunResult.model_fields.keys() - {"rows_by_day", "periods", "trends"}
+    keys = (*verdicts, *statuses, "group_rates", "modelRisk")
     fields: dict[str, Any] = dict.fromkeys(keys, (Any, None))
     return create_model("Verdicts", **fields)
 

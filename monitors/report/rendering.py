@@ -1,6 +1,7 @@
 """From a result to its page. Views choose what to show, and templates lay it out."""
 
 import hashlib
+from collections.abc import Iterable
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -10,14 +11,14 @@ import jinja2
 import pydantic_core
 
 from monitors.checks import CHECKS, check_title
-from monitors.digest import digest, presentable
+from monitors.digest import digest, history, presentable
 from monitors.drawing import wording
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
 from monitors.drawing.study import MOST_FEATURES, of_experiment
 from monitors.published.reading import read_result
 from monitors.published.result import MonitorResult
-from monitors.report import experiment
+from monitors.report import experiment, portfolio
 from monitors.report.first_page import first_page
 from monitors.stored.study import ExperimentResult
 from riskmon_core.version import VERSION
@@ -33,6 +34,16 @@ def render_report(result: object) -> str:
     fingerprint = hashlib.sha256(pydantic_core.to_json(result)).hexdigest()[:12]
     page = _environment().get_template(template)
     return page.render(views, result=typed, fingerprint=fingerprint)
+
+
+def render_portfolio(runs: Iterable[portfolio.Run]) -> str:
+    page = _environment().get_template("portfolio.html")
+    return page.render(
+        models=portfolio.models(runs),
+        fingerprint=None,
+        MOST_RUNS_SHOWN=portfolio.MOST_RUNS_SHOWN,
+        MOST_ISSUES_SHOWN=portfolio.MOST_ISSUES_SHOWN,
+    )
 
 
 def _monitor_views(result: MonitorResult) -> dict[str, Any]:
@@ -78,7 +89,7 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.filters.update(wording.FILTERS, check_title=check_title)
+    environment.filters.update(wording.FILTERS, check_title=check_title, history=history)
     environment.globals.update(
         Scale=Scale,
         LEAST_ROWS=LEAST_ROWS,

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import date
+from typing import cast
 
+from monitors.checks.bias.result import BiasResult
 from monitors.checks.stability.result import Bucket
 from monitors.checks.stability.section import Feature
 from monitors.digest import Told
@@ -60,16 +62,16 @@ def thumbnail(told: Told, result: MonitorResult, features: Sequence[Feature]) ->
     if lead.value is None:
         return None
     # The stored tables are of the whole sample, and would not show a fault of one part.
-    of_whole = None if lead.segment else _groups(told, result) or _histogram(lead, features)
+    of_whole = (
+        None
+        if lead.segment
+        else _groups(told, cast(BiasResult, result)) or _histogram(lead, features)
+    )
     return _trend(lead, result) or of_whole or _gauge(lead)
 
 
 def _trend(lead: Finding, result: MonitorResult) -> Trend | None:
-    known = [
-        (p.period, p.value)
-        for p in getattr(result, "trends", {}).get(lead.id, ())
-        if p.value is not None
-    ]
+    known = [(p.period, p.value) for p in result.trends.get(lead.id, ()) if p.value is not None]
     if lead.since is None or len(known) < LEAST_PERIODS:
         return None
     first, last = known[0][0], known[-1][0]
@@ -83,7 +85,7 @@ def _trend(lead: Finding, result: MonitorResult) -> Trend | None:
     )
 
 
-def _groups(told: Told, result: MonitorResult) -> GroupBars | None:
+def _groups(told: Told, result: BiasResult) -> GroupBars | None:
     """Of many groups, the two ends and the largest."""
     if told.lead.measure not in _RATES:
         return None

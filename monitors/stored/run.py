@@ -60,6 +60,8 @@ class Issue(Part):
     findings: list[str]
     """Their ids, with the leading one first."""
     since: date | None
+    has_ended: bool
+    """Whether the sample's latest periods are free of it."""
     impact: IssueImpact | None
     next_step: str
     state: Literal["new", "persisting"] | None = None

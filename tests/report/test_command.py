@@ -76,7 +76,7 @@ def test_a_report_never_replaces_an_input_or_the_result():
 def test_the_report_is_written_before_fail_on_ends_the_run():
     done = run_with("--report r.html --fail-on fail")
     assert done.exit_code == 1 and json.loads(done.stdout)["status"] == "fail"
-    assert "failed, in stability" in Path("r.html").read_text(encoding="utf-8")
+    assert "has drifted" in Path("r.html").read_text(encoding="utf-8")
 
 
 def test_a_failure_to_draw_keeps_the_result(monkeypatch):
@@ -114,10 +114,10 @@ def test_the_walkthrough_runs_and_shows_what_it_says():
     )
     assert "probability of 0.5" in first.text("summary")
     assert "no model file was given" in first.text("summary")
-    for said in ("in stability and fairness.", "PerformancePass", "ExplanationsPass", "0 not as"):
+    for said in ("2 issues fail.", "PerformancePass", "ExplanationsPass", "0 not as"):
         assert said in full.text("summary")
     for said in ("10.0% to 25.7%", "31.2% for sex=female against 14.4%", "sector is a proxy"):
         assert said in full.text("findings")
     for said in ("reproduces all", "Drift in utilisation ranks 1"):
-        assert said in full.text("robustness")
+        assert said in full.text("passed")
     assert again.html == full.html

@@ -79,7 +79,7 @@ def test_the_demos_figures_are_those_of_its_rows():
     for (_, n, rate, *_), hits in zip(page.rows("bias", "female"), expected, strict=True):
         assert n == f"{len(hits):,}" and hits.mean() == share_in(rate)
 
-    ((_, _, _, _, count, share, _),) = page.rows("stability", "retail")
+    ((_, _, _, _, count, share, _),) = page.rows("buckets", "retail")
     is_retail = sample.sector == "retail"
     assert int(count) == is_retail.sum() and is_retail.mean() == share_in(share)
 
@@ -99,7 +99,7 @@ def test_each_class_has_scikit_learns_precision_and_recall():
 
 
 def test_an_abridged_bucket_table_still_adds_up():
-    rows = [row for row in page_of("many levels").rows("stability") if len(row) == 7]
+    rows = [row for row in page_of("many levels").rows("buckets") if len(row) == 7]
     levels = [row for row in rows if re.fullmatch(r"b\d+|36 more levels", row[0])]
     assert len(levels) == 25
     assert sum(int(row[4].replace(",", "")) for row in levels) == 3000

@@ -1,0 +1,42 @@
+"""`riskmon portfolio`."""
+
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import click
+
+from monitors.cli.options import PATH
+from riskmon_core.errors import InputError
+from riskmon_core.files import check_outputs, write_atomically
+
+
+@click.command(short_help="Draw one page for the saved results of many models.")
+@click.argument("results", type=PATH, nargs=-1, required=True)
+@click.option("--out", type=PATH, required=True, help="Where to write the page.")
+def portfolio(results: Sequence[Path], out: Path) -> None:
+    """Draw RESULTS, the JSON of many runs or folders of it, as one HTML page.
+
+    It has a row for each model, the worst first. Runs are grouped by the name
+    that --name gave them, and ordered by their last date.
+
+    \b
+    Example:
+      riskmon portfolio results/*.json --out portfolio.html
+    """
+    files = list({file.resolve(): file for file in _files(results)}.values())
+    check_outputs([out], files)
+    from monitors.published.reading import read_run
+    from monitors.report.portfolio import Run
+    from monitors.report.rendering import render_portfolio
+
+    page = render_portfolio([Run(file, read_run(file)) for file in files])
+    write_atomically(out, page.encode())
+    click.echo(f"Portfolio: {out}", err=True)
+
+
+def _files(paths: Sequence[Path]) -> Iterator[Path]:
+    for path in paths:
+        found = sorted(path.rglob("*.json")) if path.is_dir() else [path]
+        if not found:
+            raise InputError(f"{path} holds no .json file. Give what `riskmon run --out` wrote.")
+        yield from found

@@ -1,0 +1,1 @@
+"""A result as tables, for people's own tools."""

@@ -39,6 +39,12 @@ lint: setup
 		$$($(BIN)/python -m pip freeze | grep '^scikit-learn==')
 	touch $@
 
+.venv-nannyml/.ready:
+	$(PYTHON) -m venv .venv-nannyml
+	.venv-nannyml/bin/python -m pip install --quiet nannyml==0.13.1 statsmodels==0.14.4 \
+		scikit-learn==1.5.2 pandas==2.2.3 numpy==1.26.4
+	touch $@
+
 bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.standard_tests --evidently .venv-evidently/bin/python
 	$(BIN)/python -m benchmarks.tables
@@ -47,6 +53,8 @@ bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.additive
 	$(BIN)/python -m benchmarks.experiment
 
-simulate: setup
-	$(BIN)/python -m benchmarks.simulation
+# PUBLIC names a folder with UCI's adult.csv and taiwan_credit_default.csv, for the rows on real data.
+simulate: setup .venv-nannyml/.ready
+	$(BIN)/python -m benchmarks.simulation $(PUBLIC:%=--public %)
+	$(BIN)/python -m benchmarks.estimates $(PUBLIC:%=--public %) --nannyml .venv-nannyml/bin/python
 	$(BIN)/python -m benchmarks.audits

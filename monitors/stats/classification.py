@@ -148,3 +148,25 @@ def decision_metrics(confusion: np.ndarray, positive: int | None) -> dict[str, n
     return (
         multiclass_metrics(confusion) if positive is None else binary_metrics(confusion, positive)
     )
+
+
+def expected_metrics(
+    positives: np.ndarray, rows: np.ndarray
+) -> dict[str, tuple[float, np.ndarray]]:
+    """From the expected positives and all rows, by bin of the score and decision.
+
+    Each metric comes with its change when one row of such a cell turns out positive.
+    """
+    decided = np.broadcast_to([0.0, 1.0], rows.shape)
+    n, events, selected, hits = rows.sum(), positives.sum(), rows[:, 1].sum(), positives[:, 1].sum()
+    recall, f1 = divide(hits, events), divide(2 * hits, events + selected)
+    by_bin = positives.sum(axis=1), (rows - positives).sum(axis=1)
+    auc = divide(by_bin[0] @ (np.cumsum(by_bin[1]) - by_bin[1] / 2), events * (n - events))
+    return {
+        "auc": (auc, np.diff(auc_influence(*by_bin)) + 0 * decided),
+        "accuracy": ((n - events - selected + 2 * hits) / n, (2 * decided - 1) / n),
+        "precision": (divide(hits, selected), divide(decided, selected)),
+        "recall": (recall, (decided - recall) / events),
+        "f1_score": (f1, (2 * decided - f1) / (events + selected)),
+        "event_rate": (events / n, np.full(rows.shape, 1 / n)),
+    }

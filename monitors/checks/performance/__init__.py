@@ -6,17 +6,26 @@ from monitors.checks.performance.claims import claims
 from monitors.checks.performance.concerns import CONCERNS
 from monitors.checks.performance.counts import count_baseline, count_sample
 from monitors.checks.performance.error_slices import count_errors
+from monitors.checks.performance.estimates.counts import count_scored_rows, draw_column
 from monitors.checks.performance.limits import RULES
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.result import PerformanceResult, summarise
+from monitors.data.model_probe import probe_model
 
 CHECK = Check(
     name="performance",
     title="Performance",
     rules=RULES,
     concerns=CONCERNS,
-    counts=(count_baseline, count_sample, measure_baseline, measure_sample),
-    column_counts=(count_errors, count_slice_outcomes),
+    counts=(
+        count_baseline,
+        count_sample,
+        measure_baseline,
+        measure_sample,
+        count_scored_rows,
+        probe_model,
+    ),
+    column_counts=(count_errors, count_slice_outcomes, draw_column),
     claims=claims,
     result_type=PerformanceResult,
     summarise=summarise,

@@ -23,6 +23,7 @@ from monitors.checks.performance.counts import (
     count_sample,
 )
 from monitors.checks.performance.error_slices import slice_claims
+from monitors.checks.performance.estimates.claims import estimate_claims
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
 from monitors.checks.performance.ranking import Headline, ranking_claims
 from monitors.checks.performance.young_labels import with_young_labels
@@ -49,6 +50,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     baseline: Any = counted.of(count_baseline)
     if scope.is_whole:
         yield from assumptions(overview.target)
+        yield from estimate_claims(counted)
     if sample is None or not _labelled(sample, scope.sample).hits:
         label = overview.roles.only("label")
         reason = (

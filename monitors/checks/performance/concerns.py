@@ -29,6 +29,12 @@ _SLICE = Concern(
     "Check whether {name} is defined as it was. If so, recalibrate for those rows, or retrain.",
     if_alone="calibration",
 )
+_ESTIMATED = Concern(
+    "estimate",
+    "The model is estimated to do worse on the rows without a label",
+    "The population has moved to where the model is weaker. See which predictors moved, and check "
+    "the estimate when the labels come.",
+)
 
 CONCERNS = {
     "auc": _RANKS_BADLY,
@@ -59,6 +65,8 @@ CONCERNS = {
         "labels are final, set it to 0d.",
         is_silent_when_sound=True,
     ),
+    "estimated_auc_drop": _ESTIMATED,
+    "estimated_error_ratio": _ESTIMATED,
     "labelled_share": Concern(
         "labels",
         "Too few rows have a label",

@@ -52,6 +52,12 @@ RULES = {
     "late_event_rate_ratio": Rule(
         "below", "Event rate of the last periods over that of the earlier ones", watch=0.75
     ),
+    "estimated_auc_drop": Rule(
+        "above", "Estimated fall in AUC, for rows without a label", watch=0.05
+    ),
+    "estimated_error_ratio": Rule(
+        "above", "Estimated mean absolute error, over the reference's", watch=1.25, span=(1, inf)
+    ),
     "labelled_share": Rule("below", "Share of scored rows that have a label", watch=0.5),
 }
 NO_BETTER_THAN_CHANCE = {"auc": 0.55, "auc_from_labels": 0.51, "kappa": 0.02, "r2": 0.0}

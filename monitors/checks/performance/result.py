@@ -7,6 +7,11 @@ from pydantic import Field
 
 from monitors.checks.check import Counted
 from monitors.checks.performance.error_slices import Slice, worst_slices
+from monitors.checks.performance.estimates.result import (
+    EstimatedPerformance,
+    PerformanceDrop,
+    stored_estimates,
+)
 from monitors.checks.performance.measures import Deciles, Measured, measure_baseline, measure_sample
 from monitors.data.outcomes import Target
 from monitors.stats import classification
@@ -69,15 +74,17 @@ class PerformanceResult(Part):
     roc: list[RocPoint] = Field(default_factory=list)
     calibration: list[Decile] = Field(default_factory=list)
     performance_by_segment: list[Segment] = Field(default_factory=list)
+    estimated_performance: EstimatedPerformance | None = None
+    performance_drop: PerformanceDrop | None = None
 
 
 def summarise(counted: Counted) -> PerformanceResult:
     target, sample = counted.overview.target, counted.of(measure_sample)
+    optional: dict[str, Any] = dict(stored_estimates(counted))
     if sample is None:
-        return PerformanceResult(labelled_share=0.0)
+        return PerformanceResult(labelled_share=0.0, **optional)
     kind = "regression" if sample.errors else "classification"
     keys = listing_keys(f"{kind.capitalize()} Metrics", "performance", f"{kind}_metrics")
-    optional: dict[str, Any] = {}
     if baseline := counted.of(measure_baseline):
         optional["baseline_performance"] = _values(baseline, target)
     if sample.deciles:

@@ -1,0 +1,58 @@
+"""An estimate can warn. It never passes, so it stands among the findings only when it does warn."""
+
+from collections.abc import Iterator
+
+from monitors.checks.check import Counted
+from monitors.checks.performance.estimates.estimator import NoEstimate
+from monitors.checks.performance.estimates.result import estimate_unlabelled
+from monitors.checks.performance.measures import measure_baseline, measure_sample
+from monitors.checks.performance.training import baseline_is_training_data
+from monitors.findings.evidence import Claim, Evidence, not_assessed
+from monitors.findings.phrases import amount
+from monitors.stats.intervals import difference, exactly, p_no_change, p_no_gap, scaled
+
+CHECK = "performance"
+
+
+def estimate_claims(counted: Counted) -> Iterator[Claim]:
+    if (unlabelled := counted.derived(estimate_unlabelled)) is None:
+        return
+    n, metrics = unlabelled.n, unlabelled.whole
+    if isinstance(metrics, NoEstimate):
+        reason = f"no performance is estimated for the {n:,} rows without a label, since {metrics}"
+        yield not_assessed(CHECK, n, reason, "estimate", standing="detail")
+        return
+    baseline = None if counted.derived(baseline_is_training_data) else counted.of(measure_baseline)
+    measured, whose = (
+        baseline or counted.of(measure_sample),
+        "the baseline's" if baseline else "the labelled rows'",
+    )
+    lead = f"For the {n:,} rows without a label, the estimated"
+    if measured and measured.errors:
+        rise = scaled(metrics["mae"], 1 / measured.errors["mae"])
+        statement = (
+            f"{lead} mean absolute error is {amount(metrics['mae'].value)}, which is "
+            f"{rise.value:.2f} times {whose}"
+        )
+        yield Evidence(
+            CHECK,
+            "estimate",
+            "estimated_error_ratio",
+            *rise,
+            n,
+            statement,
+            p_no_change(rise),
+            "screen",
+        )
+    elif measured and measured.auc is not None:
+        reference, expected = measured.auc, counted.overview.params.expected_auc
+        if expected is not None and measured.is_ranked:
+            reference, whose = expected, "the expected"
+        gap = difference(exactly(reference), metrics["auc"])
+        statement = (
+            f"{lead} AUC is {metrics['auc'].value:.3f}, which is {abs(gap.value):.3f} "
+            f"{'below' if gap.value > 0 else 'above'} {whose} {reference:.3f}"
+        )
+        yield Evidence(
+            CHECK, "estimate", "estimated_auc_drop", *gap, n, statement, p_no_gap(gap), "screen"
+        )

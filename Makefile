@@ -42,7 +42,7 @@ lint: setup
 .venv-nannyml/.ready:
 	$(PYTHON) -m venv .venv-nannyml
 	.venv-nannyml/bin/python -m pip install --quiet nannyml==0.13.1 statsmodels==0.14.4 \
-		scikit-learn==1.5.2 pandas==2.2.3 numpy==1.26.4
+		scikit-learn==1.5.2 pandas==2.2.3 numpy==1.26.4 scipy==1.14.1
 	touch $@
 
 bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)

@@ -71,7 +71,9 @@ def digest(result: RunResult, findings: Sequence[Finding]) -> Digest:
     """`findings` are the presentable ones."""
     by_id = {finding.id: finding for finding in findings}
     checks: dict[str, str] = {
-        check.name: result.status_of(check.name) for check in CHECKS if check.has_status
+        check.name: result.status_of(check.name)
+        for check in CHECKS
+        if check.has_status and check.is_in(result)
     }
     issues = [
         _told(number, issue, listed, result)

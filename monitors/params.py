@@ -49,6 +49,10 @@ class Params(Settings):
     """The column of rating grades."""
     master_scale: Annotated[dict[str, Pd], Field(min_length=1, max_length=MAX_GRADES)] | None = None
     """The probability of default of each grade."""
+    previous_grade_column: str | None = None
+    """Each row's grade at its last rating."""
+    challenger_column: str | None = None
+    """Another model's score for the same rows."""
     expected_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
     """The AUC that validation found on held-out data."""
     cluster_column: str | None = None
@@ -148,6 +152,15 @@ class Params(Settings):
         return [
             name for columns in self.protected_probabilities.values() for name in columns.values()
         ]
+
+    @property
+    def has_grades(self) -> bool:
+        return bool(self.grade_column or self.master_scale or self.previous_grade_column)
+
+    def columns_of_the_sample(self) -> dict[str, str]:
+        """By parameter, those that the baseline and the schema may lack."""
+        parameters = ("grade_column", "previous_grade_column", "challenger_column")
+        return {name: column for name in parameters if (column := getattr(self, name))}
 
     def named_columns(self) -> dict[str, list[str]]:
         """The columns that each parameter speaks of."""

@@ -99,7 +99,7 @@ def assemble(
     statuses: dict[str, Any] = {
         status_key(check.name): judge.check_status(verdicts, check.name) or "not_applicable"
         for check in CHECKS
-        if check.has_status
+        if check.has_status and (not check.is_optional or judge.check_status(verdicts, check.name))
     }
     run = RunResult(
         format_version=FORMAT_VERSION,

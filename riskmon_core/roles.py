@@ -15,6 +15,7 @@ from pydantic.alias_generators import to_camel
 from riskmon_core.documents import read_json
 from riskmon_core.errors import InputError, listing, suggestion
 from riskmon_core.limits import MAX_BUCKETS, MAX_COLUMNS, MAX_PROTECTED_CLASSES
+from riskmon_core.names import fold
 from riskmon_core.settings import parse
 
 Role = Literal[
@@ -170,7 +171,8 @@ class Roles:
 
     def named(self, name: str) -> Field:
         """A column that only a parameter names need not be in the schema."""
-        return next((field for field in self.fields if field.name == name), Field(name=name))
+        alike = [field for field in self.fields if fold(field.name) == fold(name)]
+        return min(alike, key=lambda field: field.name != name, default=Field(name=name))
 
     @property
     def names(self) -> list[str]:

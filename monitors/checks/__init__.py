@@ -7,8 +7,11 @@ from monitors.checks.check import Check
 _FOLDERS = (
     "stability",
     "performance",
+    "scorecard",
+    "backtest",
     "bias",
     "proxy",
+    "challenger",
     "robustness",
     "data_quality",
     "diagnostics",

@@ -14,6 +14,7 @@ from monitors.findings.evidence import Claim, Rule
 from monitors.findings.judge import Verdict
 from monitors.findings.limits import Limits
 from monitors.stored.part import Part
+from monitors.stored.run import status_key
 from riskmon_core.executors import Executor
 from riskmon_core.progress import Progress
 
@@ -89,7 +90,13 @@ class Check:
     """Work that depends on what failed or warned."""
     is_needed: Callable[[Overview], bool] = lambda overview: False
     """Whether the run can pass only once this check has a verdict."""
+    is_optional: bool = False
+    """Without its input, it leaves no trace in the result or the report."""
 
     @property
     def has_status(self) -> bool:
         return bool(self.rules)
+
+    def is_in(self, result: Part) -> bool:
+        keys = {*self.result_type.model_fields, status_key(self.name)}
+        return not self.is_optional or bool(keys & result.model_fields_set)

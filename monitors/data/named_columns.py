@@ -14,7 +14,12 @@ def with_named_columns(roles: Roles, params: Params) -> Roles:
     """
     fields, probabilities = list(roles.fields), params.probability_columns_of_groups()
     known = set(map(fold, roles.names))
-    for name in (*params.segments, *params.control_columns, *probabilities):
+    for name in (
+        *params.segments,
+        *params.columns_of_the_sample().values(),
+        *params.control_columns,
+        *probabilities,
+    ):
         if fold(name) not in known:
             known.add(fold(name))
             fields.append(Field(name=name, role="non_predictor", drift_candidate=False))
@@ -26,9 +31,24 @@ def with_named_columns(roles: Roles, params: Params) -> Roles:
     return roles
 
 
+def with_challenger_apart(roles: Roles, params: Params) -> Roles:
+    """A drafted schema takes any column for a predictor, whose drift would change the status."""
+    name, change = fold(params.challenger_column or ""), {"role": "non_predictor"}
+    return Roles(
+        tuple(
+            field.model_copy(update=change)
+            if field.role == "predictor" and fold(field.name) == name
+            else field
+            for field in roles.fields
+        )
+    )
+
+
 def require_named_columns(params: Params, baseline: Table, sample: Table) -> None:
     for table in (sample, baseline):
         table.require(params.segments, "the parameter segments")
+    for parameter, name in params.columns_of_the_sample().items():
+        sample.require([name], f"the parameter {parameter}")
     sample.require(params.control_columns, "the parameter control_columns")
     sample.require(params.probability_columns_of_groups(), "the parameter protected_probabilities")
 

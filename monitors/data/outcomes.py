@@ -41,6 +41,8 @@ class Target:
     """The score is no predicted class, whatever the schema says. Grades are numbered."""
     scale: ScoreScale | None = None
     """None unless a classifier has more than its predicted classes."""
+    is_scorecard: bool = False
+    """The score is more than a plain probability, or the parameters treat it as a rating."""
     cut: float | None = None
     """In the score's own units. At or above it is the class that a high score means."""
     cut_source: Literal["decision_threshold", "logged decisions", "model", "assumed"] | None = None
@@ -165,7 +167,8 @@ def read_outcomes(
         scale, scores = read_score(
             roles.named(column), sides, [each.label for each in outcomes], classes, params
         )
-        target = replace(target, scale=scale)
+        is_scorecard = not scale.is_plain or is_said_to_rank or params.has_grades
+        target = replace(target, scale=scale, is_scorecard=is_scorecard)
         outcomes = [_with_score(*pair, scale) for pair in zip(outcomes, scores, strict=True)]
     elif params.high_score_means is not None:
         raise InputError(

@@ -54,7 +54,7 @@ def _monitor_views(result: MonitorResult) -> dict[str, Any]:
         "findings": shown,
         "digest": told,
         "first_page": first_page(told, result, views["stability"]),
-        "checks": CHECKS,
+        "checks": [check for check in CHECKS if check.is_in(result)],
         "views": views,
     }
 

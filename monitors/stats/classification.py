@@ -94,6 +94,12 @@ class Ranking:
         size = max(auc * (1 - auc) / variance, min(n_positives, n_negatives))
         return Share(auc * size, size).estimate()
 
+    def auc_error(self, n_positives: float, n_negatives: float) -> float:
+        """DeLong's standard error, as it is usually defined."""
+        pairs = (self.positives, self.negatives), (self.negatives, self.positives)
+        spreads = np.array([_placements(*pair)[1] for pair in pairs])
+        return float(np.sqrt(divide(spreads, np.array([n_positives, n_negatives]) - 1).sum()))
+
     def separation(self) -> float:
         """The KS statistic: the widest gap between the two classes' distribution functions."""
         return max(

@@ -24,6 +24,12 @@ def psi_terms(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     return (q - p) * np.log(divide(q, p))
 
 
+def information_value(goods: np.ndarray, bads: np.ndarray, n_goods: float, n_bads: float) -> float:
+    """The stability index between the two classes, from their weights by bucket and their rows."""
+    shares = fill_empty(goods / goods.sum(), bads / bads.sum(), n_goods, n_bads)
+    return float(np.nansum(psi_terms(*shares)))
+
+
 def chi_square_terms(p: np.ndarray, q: np.ndarray) -> np.ndarray:
     return divide((p - q) ** 2, p)
 

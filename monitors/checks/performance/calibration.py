@@ -30,7 +30,7 @@ from monitors.stats.sampling import ROWS
 
 CHECK = "performance"
 _SURELY_OFF = 0.001
-_AS_BUILT = (
+AS_BUILT = (
     "the baseline is off in the same way, as with class weights or a conservative estimate, so "
     "the change is judged"
 )
@@ -89,9 +89,9 @@ def binary_calibration(
         # On training rows the slope says nothing of new ones, but the level does.
         built = before.recalibration(with_slope=not counted.derived(baseline_is_training_data))
         references = before.observed_over_expected(event), built.slope
-        off = [pair for pair in zip(claims, references, strict=False) if _is_off(counted, *pair)]
-    alike = [claim for claim, reference in off if _is_alike(claim, reference)]
-    yield from [_excused(alike[0], _AS_BUILT)] if alike else claims
+        off = [pair for pair in zip(claims, references, strict=False) if is_off(counted, *pair)]
+    alike = [claim for claim, reference in off if is_alike(claim, reference)]
+    yield from [_excused(alike[0], AS_BUILT)] if alike else claims
     if not alike or counted.limits.is_set("calibration_gap"):
         yield in_points
     if before and off:
@@ -167,18 +167,18 @@ def regression_calibration(
     claim = _claim(
         "actual_over_predicted", level, n, stated + ratio_phrase(level.value), p_no_change(level)
     )
-    if not earlier or not _is_off(counted, claim, earlier[0]):
+    if not earlier or not is_off(counted, claim, earlier[0]):
         yield claim
         return
-    is_alike = _is_alike(claim, earlier[0])
-    yield _excused(claim, _AS_BUILT) if is_alike else claim
+    alike = is_alike(claim, earlier[0])
+    yield _excused(claim, AS_BUILT) if alike else claim
     change = around_on_log_scale(level.value / earlier[0].value, spread, 1 / (1 / sizes[0] + 1 / n))
     statement = (
         f"Actual over predicted went from {earlier[0].value:.3f} to "
         f"{level.value:.3f}{ratio_phrase(change.value)}"
     )
     claim = _claim("actual_over_predicted_change", change, n, statement, p_no_change(change))
-    yield claim if is_alike else _excused(claim, _MAYBE_MENDED)
+    yield claim if alike else _excused(claim, _MAYBE_MENDED)
 
 
 def _claim(
@@ -198,13 +198,13 @@ def _excused(claim: Evidence, reason: str) -> Evidence:
     return replace(claim, standing="detail", warns_because=reason)
 
 
-def _is_off(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:
+def is_off(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:
     """Whether the baseline is surely off in the claim's measure."""
     rule = counted.limits.defaults[claim.measure]
     is_far = baseline.value > 0 and is_past(baseline.value, rule.watch or 1, rule)
     return bool(is_far and p_no_change(baseline) < _SURELY_OFF)
 
 
-def _is_alike(claim: Evidence, baseline: Estimate) -> bool:
+def is_alike(claim: Evidence, baseline: Estimate) -> bool:
     """Whether the sample is at least halfway as far off, and to the same side."""
     return bool((claim.value > math.sqrt(baseline.value)) == (baseline.value > 1))

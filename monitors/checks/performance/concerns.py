@@ -49,6 +49,14 @@ CONCERNS = {
     "r2_drop_from_baseline": _LESS_ACCURATE,
     "observed_over_expected": replace(_LEVEL, headline="Observed / expected"),
     "observed_over_expected_change": _LEVEL_AS_NEEDED,
+    "band_event_rate_ratio": _LEVEL_AS_NEEDED,
+    "rank_order_ratio": Concern(
+        "ranking",
+        "A riskier band of the score has fewer events than a safer one",
+        "Look for overrides, a policy rule or a code for no score in those bands. If there is "
+        "none, redevelop that part of the score.",
+        is_silent_when_sound=True,
+    ),
     "calibration_gap": _LEVEL_AS_NEEDED,
     "calibration_slope": _SLOPE,
     "calibration_slope_change": replace(_SLOPE, is_silent_when_sound=True),

@@ -29,6 +29,10 @@ RULES = {
         "either", "The calibration slope over the baseline's", watch=1.25, fail=2.0
     ),
     "calibration_gap": Rule("above", "Predicted against observed share of positives", watch=0.05),
+    "band_event_rate_ratio": Rule(
+        "either", "A score band's event rate over the baseline's", watch=1.25, fail=2.0
+    ),
+    "rank_order_ratio": Rule("below", "A band's event rate over the next safer band's", watch=0.9),
     "actual_over_predicted": Rule(
         "either", "A regression's mean label over its mean prediction", watch=1.05, fail=1.2
     ),

@@ -47,7 +47,7 @@ class Measured:
 
 
 def measure_baseline(data: Dataset) -> Measured | None:
-    return _measure(data.baseline, data.target, with_curves=False)
+    return _measure(data.baseline, data.target, with_curves=data.target.is_scorecard)
 
 
 def measure_sample(data: Dataset) -> Measured | None:

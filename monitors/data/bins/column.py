@@ -88,7 +88,7 @@ def bin_column(name: str, data: Dataset) -> Column | None:
 
 
 def _field(name: str, data: Dataset) -> Field:
-    field = data.roles.named(name)
+    field = next((each for each in data.roles.fields if each.name == name), Field(name=name))
     if (scale := data.target.scale) and scale.grades and name == scale.column:
         return field.model_copy(update={"role": "score", "data_class": "categorical"})
     is_probability = name == data.params.probability_column

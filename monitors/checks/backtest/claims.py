@@ -1,0 +1,105 @@
+"""Defaults over those expected, for all grades together and for each."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from monitors.checks.backtest.counts import count_grades
+from monitors.checks.check import Counted
+from monitors.checks.performance.calibration import AS_BUILT, is_alike, is_off
+from monitors.data.event_counts import EventTable
+from monitors.data.privacy import LEAST_ROWS
+from monitors.data.scope import Scope
+from monitors.findings.evidence import Claim, Evidence, not_assessed
+from monitors.findings.phrases import ratio_phrase
+from monitors.stats.intervals import p_equal_shares, p_share_is
+
+CHECK = "backtest"
+ALL_GRADES = "all grades"
+MEASURE = "grade_observed_over_expected"
+
+
+def subject_of(grade: str) -> str:
+    return f"grade {grade}"
+
+
+def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
+    if (grades := counted.of(count_grades)) is None:
+        return
+    now = grades.sample.within(scope.sample)
+    if scope.is_whole and grades.n_without_grade:
+        reason = f"{grades.n_without_grade:,} rows of the sample have no grade or no PD"
+        yield not_assessed(
+            CHECK, grades.n_without_grade, reason, "ungraded rows", standing="detail"
+        )
+    if not len(shown := np.flatnonzero(now.rows >= LEAST_ROWS)):
+        yield not_assessed(CHECK, scope.sample.rows, f"no grade has {LEAST_ROWS} rows with a label")
+        return
+    before = grades.baseline.within(scope.baseline) if grades.baseline else None
+    common = shown[before.rows[shown] >= LEAST_ROWS] if before else shown[:0]
+    is_learnt = grades.master_pds is None and counted.overview.target.is_ranking_only
+    if np.isnan(now.expected()[shown]).any() or (is_learnt and not len(common)):
+        reason = (
+            "the grades have no PDs; give master_scale, a probability as the score, or a baseline "
+            "with grades and labels"
+        )
+        yield not_assessed(CHECK, scope.sample.rows, reason)
+        return
+    # Periods are many, and each is asked about all grades together.
+    asked = scope.is_whole or scope.segment is not None
+    subjects = [subject_of(name) for name in grades.names]
+    (whole,) = _levels(grades.sample.pooled(scope.sample, shown), [ALL_GRADES], np.arange(1))
+    if before and grades.baseline and len(common):
+        pooled = grades.baseline.pooled(scope.baseline, common)
+        reference = pooled.observed_over_expected().at(0)
+        if is_learnt or (is_off(counted, whole, reference) and is_alike(whole, reference)):
+            if not is_learnt:
+                yield replace(whole, standing="detail", warns_because=AS_BUILT)
+            same = grades.sample.pooled(scope.sample, common)
+            yield from _changes(pooled, same, [ALL_GRADES], np.arange(1))
+            yield from _changes(before, now, subjects, common) if asked else ()
+            return
+    yield whole
+    yield from _levels(now, subjects, shown) if asked else ()
+
+
+def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterator[Evidence]:
+    observed, expected, estimate = now.observed(), now.expected(), now.observed_over_expected()
+    p_values = p_share_is(observed, expected)
+    for i in levels:
+        yield Evidence(
+            CHECK,
+            subjects[i],
+            MEASURE,
+            *estimate.at(i),
+            observed.n[i],
+            f"In {subjects[i]}, {_rate(observed.value[i])} defaulted against a PD of "
+            f"{_rate(expected[i])}{ratio_phrase(estimate.value[i])}",
+            p_values[i],
+            "main" if subjects[i] == ALL_GRADES else "detail",
+        )
+
+
+def _changes(
+    before: EventTable, now: EventTable, subjects: list[str], levels: np.ndarray
+) -> Iterator[Evidence]:
+    (change, reference), observed = now.change_from(before), now.observed()
+    p_values = p_equal_shares(observed.at(levels), reference.at(levels))
+    for i, p_value in zip(levels, p_values, strict=True):
+        yield Evidence(
+            CHECK,
+            subjects[i],
+            f"{MEASURE}_change",
+            *change.at(i),
+            observed.n[i],
+            f"In {subjects[i]}, {_rate(observed.value[i])} defaulted, where the baseline's rows "
+            f"with such PDs had {_rate(reference.value[i])}{ratio_phrase(change.value[i])}",
+            p_value,
+            "main" if subjects[i] == ALL_GRADES else "detail",
+        )
+
+
+def _rate(share: float) -> str:
+    """PDs are told apart by hundredths of a per cent."""
+    return f"{share:.2%}"

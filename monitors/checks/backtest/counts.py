@@ -1,0 +1,106 @@
+"""Both tables by grade and label, and the sample by its last grade and its present one."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.data.dataset import Dataset, Scored
+from monitors.data.event_counts import EventCounts
+from monitors.data.grades import Grades, order_by_name, read_grades
+from monitors.data.privacy import LEAST_ROWS
+from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.task import has_values
+from monitors.stats.backtest import spiegelhalter_z
+from monitors.stats.intervals import divide
+from monitors.stats.tally import Coded, tally
+from riskmon_core.errors import InputError
+
+
+@dataclass(frozen=True)
+class GradeCounts:
+    """The safest grade first."""
+
+    names: tuple[str, ...]
+    master_pds: np.ndarray | None
+    baseline: EventCounts | None
+    sample: EventCounts
+    n_without_grade: int
+    spiegelhalter_z: float
+    migration: np.ndarray | None
+    """Counts by the last grade and the present one."""
+
+
+def count_grades(data: Dataset) -> GradeCounts | None:
+    params = data.params
+    if not params.has_grades:
+        return None
+    field = data.roles.named(_grade_column(data))
+    graded = [s for s in data.sides if s is data.sample or has_values(s.side, field.name)]
+    columns = [(field, scored.side) for scored in graded]
+    if params.previous_grade_column:
+        columns.append((data.roles.named(params.previous_grade_column), data.sample.side))
+    grades = read_grades(columns, params.master_scale)
+    if not grades.names:
+        raise InputError(f"The grade column {field.name!r} is empty. Fill it, or leave it unnamed.")
+    grades = grades.ordered(_safest_first(grades, graded, data))
+    scale = params.master_scale
+    master_pds = np.array([scale[name] for name in grades.names]) if scale else None
+
+    counts, z = [], np.nan
+    for scored, rows in zip(graded, grades.rows, strict=False):
+        labels = binary_labels(scored.outcomes, data.target, scored.design.n_rows)
+        pd = scored.outcomes.probability
+        if master_pds is not None:
+            pd = np.append(master_pds, np.nan).take(rows.codes)
+        if pd is not None:
+            rows = Coded(np.where(np.isnan(pd), len(grades.names), rows.codes), rows.size)
+        counts.append(EventCounts.of(rows, labels, pd, scored.design))
+        if scored is data.sample and pd is not None:
+            is_shown = tally(rows, labels)[:-1, :UNLABELLED].sum(axis=1) >= LEAST_ROWS
+            used = np.append(is_shown, False).take(rows.codes) & (labels.codes != UNLABELLED)
+            is_default = labels.codes[used] == POSITIVE
+            z = spiegelhalter_z(is_default, pd[used], scored.side.weights_of(used))
+    now, migration = grades.rows[len(graded) - 1], None
+    if params.previous_grade_column:
+        migration = data.sample.design.undivided.count(grades.rows[-1], now)[0, :-1, :-1]
+    before = counts[0] if len(counts) > 1 else None
+    return GradeCounts(
+        grades.names, master_pds, before, counts[-1], int(tally(rows)[-1]), z, migration
+    )
+
+
+def _grade_column(data: Dataset) -> str:
+    if data.target.task != "binary":
+        raise InputError(
+            "Rating grades are back-tested against a label of two classes, which this model "
+            "lacks. Remove grade_column, master_scale and previous_grade_column, or give one."
+        )
+    if data.params.grade_column:
+        return data.params.grade_column
+    if (scale := data.target.scale) and (scale.grades or scale.is_coarse):
+        return scale.column
+    raise InputError(
+        "master_scale and previous_grade_column need each row's grade, and the score is no grade. "
+        "Set grade_column to the column that holds it."
+    )
+
+
+def _safest_first(grades: Grades, graded: list[Scored], data: Dataset) -> list[int]:
+    """By the master scale; else by the names, which chance cannot shuffle; else by the score."""
+    if scale := data.params.master_scale:
+        return sorted(range(len(scale)), key=list(scale.values()).__getitem__)
+    sums = np.zeros((2, len(grades.names)))
+    for scored, rows in zip(graded, grades.rows, strict=False):
+        risk = scored.outcomes.risk
+        if risk is None:
+            labels = binary_labels(scored.outcomes, data.target, scored.design.n_rows).codes
+            risk = np.where(labels == UNLABELLED, np.nan, labels)
+        if scored is data.sample or (scored.outcomes.risk is None) == (
+            data.sample.outcomes.risk is None
+        ):
+            sums += [tally(rows, weights=x)[:-1] for x in (np.nan_to_num(risk), ~np.isnan(risk))]
+    means = divide(*sums)
+    if (order := order_by_name(grades.names)) is None:
+        return np.lexsort((grades.names, means.round(12))).tolist()
+    excess = sums[0] - sums[1] * divide(*sums.sum(axis=1))
+    return order[::-1] if np.arange(len(order)) @ excess[order] < 0 else order

@@ -1,0 +1,25 @@
+"""The default limits of the back-test, and what passing them means to a reader."""
+
+from dataclasses import replace
+
+from monitors.findings.concerns import Concern
+from monitors.findings.evidence import Rule
+
+RULES = {
+    "grade_observed_over_expected": Rule(
+        "either", "Defaults over those that the grades' PDs expect", watch=1.25, fail=1.5
+    ),
+    "grade_observed_over_expected_change": Rule(
+        "either", "Defaults over expected, against the baseline's", watch=1.25, fail=1.5
+    ),
+}
+_OFF = Concern(
+    "calibration",
+    "Defaults differ from what the grades' PDs predict",
+    "Check that defaults are complete and defined as before, and whether the period was unusual "
+    "for all borrowers. If not, recalibrate the PDs of the grades that the findings name.",
+)
+CONCERNS = {
+    "grade_observed_over_expected": _OFF,
+    "grade_observed_over_expected_change": replace(_OFF, is_silent_when_sound=True),
+}

@@ -1,0 +1,211 @@
+"""The table of grades and the supervisors' statistics. No status rests on these p-values."""
+
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import Field
+from scipy import special
+
+from monitors.checks.backtest.counts import GradeCounts, count_grades
+from monitors.checks.check import Counted
+from monitors.checks.performance.counts import BinaryCounts, count_sample
+from monitors.checks.performance.measures import measure_baseline, measure_sample
+from monitors.data.event_counts import EventTable
+from monitors.data.privacy import LEAST_ROWS
+from monitors.data.score_bins import NEGATIVE, POSITIVE
+from monitors.stats import backtest
+from monitors.stats.classification import binned_ranking
+from monitors.stats.divergence import fill_empty, psi_terms
+from monitors.stats.intervals import divide
+from monitors.stats.sampling import ROWS, WEIGHT, kish
+from monitors.stored.part import Part
+from monitors.stored.rounding import STABILITY_DIGITS, count, rounded, rounded_array
+
+
+class Defaults(Part):
+    n: int | float
+    """The labelled rows, or their weight. What follows is null for fewer than five rows."""
+    events: int | float | None
+    pd: float | None
+    observed: float | None
+    low: float | None
+    """With `high`, the 95% interval, which allows for weights and repeated accounts."""
+    high: float | None
+    jeffreys_p: float | None
+    """Small when the PD is too low, as is `binomial_p`."""
+    binomial_p: float | None
+
+
+class Grade(Defaults):
+    grade: str
+    share: float | None
+    """Of all graded rows, labelled or not."""
+    baseline_share: float | None
+
+
+class AucChange(Part):
+    initial: float
+    initial_source: Literal["expected_auc", "baseline"]
+    current: float
+    standard_error: float | None
+    statistic: float | None
+    p_value: float | None
+
+
+class Migration(Part):
+    """Its matrices are by the last grade and the present one, in the order of `grades`."""
+
+    grades: list[str]
+    n: list[int | float]
+    shares: list[list[float | None]]
+    z: list[list[float | None]]
+    p_values: list[list[float | None]]
+    """Small when a cell is fuller than its neighbour nearer the diagonal."""
+    upper_bandwidth: float | None
+    """Of downgrades."""
+    lower_bandwidth: float | None
+
+
+class Backtest(Part):
+    pd_source: Literal["master_scale", "mean probability", "baseline event rate"] | None
+    portfolio: Defaults
+    hosmer_lemeshow_p: float | None
+    spiegelhalter_z: float | None
+    spiegelhalter_p: float | None
+    auc_change: AucChange | None
+    herfindahl_index: float | None
+    coefficient_of_variation: float | None
+    baseline_herfindahl_index: float | None = None
+    concentration_p: float | None = None
+    grade_psi: float | None = None
+    migration: Migration | None = None
+
+
+class BacktestResult(Part):
+    grades: list[Grade] = Field(default_factory=list)
+    """The safest first."""
+    backtest: Backtest | None = None
+
+
+def summarise(counted: Counted) -> BacktestResult:
+    if (found := counted.of(count_grades)) is None:
+        return BacktestResult()
+    whole = counted.overview.whole
+    now = found.sample.within(whole.sample)
+    before = found.baseline.within(whole.baseline) if found.baseline else None
+    shown, totals = now.rows >= LEAST_ROWS, now.counts.sum(axis=1)
+    shares, earlier = _shares(now), _shares(before) if before else np.full(len(shown), np.nan)
+    pds = found.master_pds
+    if pds is None:
+        of_all = divide(now.probability_sums.sum(axis=1), totals[:, WEIGHT])
+        pds = np.where(
+            shown, now.expected(), np.where(totals[:, ROWS] >= LEAST_ROWS, of_all, np.nan)
+        )
+    pooled, n = found.sample.pooled(whole.sample, shown), kish(now.labelled) * shown
+    figures = {
+        "hosmer_lemeshow_p": backtest.hosmer_lemeshow_p(now.observed().value * n, n, pds),
+        "spiegelhalter_z": found.spiegelhalter_z,
+        "spiegelhalter_p": 2 * special.ndtr(-abs(found.spiegelhalter_z)),
+        "herfindahl_index": backtest.herfindahl_index(shares),
+        "coefficient_of_variation": backtest.variation(shares),
+    }
+    if before and before.counts.any() and now.counts.any():
+        filled = fill_empty(earlier, shares, *(t.counts[..., ROWS].sum() for t in (before, now)))
+        figures |= {
+            "baseline_herfindahl_index": backtest.herfindahl_index(earlier),
+            "concentration_p": backtest.concentration_p(shares, earlier),
+            "grade_psi": np.nansum(psi_terms(*filled)),
+        }
+    more: dict[str, Any] = {key: _figure(value) for key, value in figures.items()}
+    if found.migration is not None:
+        more["migration"] = _migration(found.names, found.migration)
+    return BacktestResult(
+        grades=[
+            Grade(grade=name, **defaults, share=_figure(share), baseline_share=_figure(baseline))
+            for name, defaults, share, baseline in zip(
+                found.names, _defaults(now, pds), shares, earlier, strict=True
+            )
+        ],
+        backtest=Backtest(
+            pd_source=_pd_source(found, counted, pds),
+            portfolio=Defaults(**_defaults(pooled, pooled.expected())[0]),
+            auc_change=_auc_change(counted),
+            **more,
+        ),
+    )
+
+
+def _shares(table: EventTable) -> np.ndarray:
+    weights = table.counts[..., WEIGHT].sum(axis=1)
+    return divide(weights, weights.sum())
+
+
+def _pd_source(found: GradeCounts, counted: Counted, pds: np.ndarray) -> Any:
+    if found.master_pds is not None:
+        return "master_scale"
+    if np.isnan(pds).all():
+        return None
+    return "baseline event rate" if counted.overview.target.is_ranking_only else "mean probability"
+
+
+def _defaults(table: EventTable, pds: np.ndarray) -> list[dict[str, Any]]:
+    """The tests count obligors. With weights, that is the number that would tell as much."""
+    observed, n = table.observed().estimate(), kish(table.labelled)
+    columns = dict(zip(("observed", "low", "high"), observed, strict=True)) | {
+        "jeffreys_p": backtest.jeffreys_p(observed.value * n, n, pds),
+        "binomial_p": np.where(
+            np.isnan(pds), np.nan, backtest.binomial_p(observed.value * n, n, pds)
+        ),
+    }
+    return [
+        {
+            "n": count(table.labelled[i, WEIGHT]),
+            "events": count(table.counts[i, POSITIVE, WEIGHT]) if is_shown else None,
+            "pd": _figure(pds[i]),
+        }
+        | {key: _figure(values[i]) if is_shown else None for key, values in columns.items()}
+        for i, is_shown in enumerate(table.rows >= LEAST_ROWS)
+    ]
+
+
+def _auc_change(counted: Counted) -> AucChange | None:
+    before, now = counted.of(measure_baseline), counted.of(measure_sample)
+    counts, expected = counted.of(count_sample), counted.overview.params.expected_auc
+    initial = expected or (before.auc if before and before.is_ranked else None)
+    if initial is None or not now or now.auc is None or not now.is_ranked:
+        return None
+    assert isinstance(counts, BinaryCounts)
+    by_class = counted.overview.whole.sample.total(counts.by_score)[:, [POSITIVE, NEGATIVE]]
+    if by_class[..., ROWS].sum() < LEAST_ROWS:
+        return None
+    error = binned_ranking(*by_class[..., WEIGHT].T).auc_error(*kish(by_class.sum(axis=0)))
+    statistic, p_value = backtest.auc_change(initial, now.auc, error)
+    return AucChange(
+        initial=round(initial, STABILITY_DIGITS),
+        initial_source="expected_auc" if expected else "baseline",
+        current=round(now.auc, STABILITY_DIGITS),
+        standard_error=_figure(error),
+        statistic=_figure(statistic),
+        p_value=_figure(p_value),
+    )
+
+
+def _migration(names: tuple[str, ...], counts: np.ndarray) -> Migration:
+    totals = counts.sum(axis=1)
+    is_shown = totals[:, ROWS, None] >= LEAST_ROWS
+    shares = np.where(is_shown, divide(counts[..., WEIGHT], totals[:, WEIGHT, None]), np.nan)
+    z = backtest.migration_z(shares, kish(totals))
+    upper, lower = backtest.bandwidths(counts[..., WEIGHT] * is_shown)
+    return Migration(
+        grades=list(names),
+        n=list(map(count, totals[:, WEIGHT])),
+        shares=rounded_array(shares, STABILITY_DIGITS).tolist(),
+        z=rounded_array(z).tolist(),
+        p_values=rounded_array(special.ndtr(z), STABILITY_DIGITS).tolist(),
+        upper_bandwidth=_figure(upper),
+        lower_bandwidth=_figure(lower),
+    )
+
+
+def _figure(value: Any) -> float | None:
+    return rounded(value, STABILITY_DIGITS)

@@ -1,0 +1,20 @@
+"""Would another model do as well on the same rows, and be fairer? It changes no status."""
+
+from monitors.checks.challenger.comparison import compare
+from monitors.checks.challenger.result import ChallengerResult
+from monitors.checks.check import Check, Counted
+
+
+def _summarise(counted: Counted) -> ChallengerResult:
+    found = counted.of(compare)
+    return ChallengerResult(challenger=found) if found else ChallengerResult()
+
+
+CHECK = Check(
+    name="challenger",
+    title="Challenger",
+    counts=(compare,),
+    result_type=ChallengerResult,
+    summarise=_summarise,
+    is_optional=True,
+)

@@ -1,0 +1,121 @@
+"""Whom the challenger would approve, if it approved as many as the model does."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from monitors.checks.bias.counts import LEAST_ROWS as LEAST_ROWS_IN_A_GROUP
+from monitors.checks.challenger.result import GroupRatio, Interval, SwapCell, SwapSet
+from monitors.data.dataset import Dataset
+from monitors.data.groups import Groups
+from monitors.data.privacy import LEAST_ROWS
+from monitors.data.score_bins import POSITIVE, UNLABELLED
+from monitors.stats.intervals import Estimate, Z, divide, exactly
+from monitors.stats.ordered import Ordered
+from monitors.stats.parity import against_highest, against_reference
+from monitors.stats.sampling import ROWS, SQUARED, WEIGHT
+from monitors.stats.tally import Coded
+from monitors.stored.rounding import count, rounded
+from riskmon_core.levels import find_level
+
+_UNPAIRED = 6
+_CELLS = {"both_approve": (1, 1), "swap_in": (0, 1), "swap_out": (1, 0), "both_decline": (0, 0)}
+
+
+def compare_approvals(risk: np.ndarray, labels: Coded, data: Dataset) -> dict[str, Any]:
+    """`risk` is the challenger's, and NaN on rows that lack either score."""
+    target, decision, design = data.target, data.sample.outcomes.decision, data.sample.design
+    assert decision and target.positive is not None
+    approved_class = 1 - target.positive if target.favourable is None else target.favourable
+    paired, by_model = ~np.isnan(risk), decision.codes == approved_class
+    rate = np.average(by_model[paired], weights=data.sample.side.weights_of(paired))
+    demerit = -risk if approved_class == target.positive else risk
+    ordered = Ordered.of(demerit, design.weights)
+    cut = ordered.quantiles(np.array([rate]))
+    below, up_to = ordered.weight_before(cut, "left")[0], ordered.weight_before(cut, "right")[0]
+    # Rows that tie at the cut are each approved in part, as a draw among them would on average.
+    part = float(np.clip((rate * ordered.total - below) / (up_to - below), 0, 1).round(9))
+    place = 3 * by_model + (demerit <= cut[0]) + (demerit < cut[0]).astype(np.uint8)
+    places = Coded(np.where(paired, place, _UNPAIRED).astype(np.uint8), _UNPAIRED + 1)
+    split = np.array([[1, 1 - part, 0], [0, part, 1]])
+
+    def counts_by(axis: Coded) -> np.ndarray:
+        """By the axis, the model's approval and the challenger's."""
+        counts = design.undivided.count(axis, places)[0, :, :_UNPAIRED].reshape(-1, 2, 3, 3)
+        return np.einsum("amps,cp->amcs", counts, split)
+
+    icc = design.icc_of_shares(places)
+    return {
+        "approved_class": target.classes[approved_class],
+        "approval_rate": rounded(rate),
+        "swap_set": _swap_set(counts_by(labels), design.icc_of_shares(labels), data),
+        "group_ratios": [
+            ratio
+            for groups in data.groups
+            for ratio in _group_ratios(groups, counts_by(groups.rows)[:-1], icc, data)
+        ],
+    }
+
+
+def _swap_set(counts: np.ndarray, icc: float, data: Dataset) -> SwapSet:
+    labelled, weights = counts[:UNLABELLED].sum(axis=0), counts[..., WEIGHT].sum(axis=0)
+    rates = data.sample.design.whole.share(counts[POSITIVE], labelled, icc).estimate()
+    rows = labelled[..., ROWS].round(6)
+    # One cell's events would follow from the other three.
+    is_telling = ((rows > 0) & (rows < LEAST_ROWS)).any()
+    cells: dict[str, Any] = {
+        name: SwapCell(
+            n=count(round(weights[at], 2)),
+            share=rounded(weights[at] / weights.sum()),
+            event_rate=Interval.of(rates.at(at)) if rows[at] and not is_telling else None,
+        )
+        for name, at in _CELLS.items()
+    }
+    return SwapSet(**cells)
+
+
+def _group_ratios(
+    groups: Groups, counts: np.ndarray, icc: float, data: Dataset
+) -> Iterator[GroupRatio]:
+    large = np.flatnonzero(counts[..., ROWS].sum(axis=(1, 2)).round() >= LEAST_ROWS_IN_A_GROUP)
+    if len(large) < 2:
+        return
+    side, names, counts = data.sample.design.whole, [groups.labels[i] for i in large], counts[large]
+    totals, declared = counts.sum(axis=(1, 2)), data.params.reference_groups.get(groups.name)
+    reference = None if declared is None else find_level(declared, names)
+    rates, ratios, influences = [], [], []
+    for is_approved in np.indices((2, 2)):
+        shares = side.share(counts[:, is_approved == 1].sum(axis=1), totals, icc)
+        against = int(shares.value.round(12).argmax()) if reference is None else reference
+        if reference is None:
+            estimate = against_highest(shares, np.arange(len(names))).estimate
+        else:
+            estimate = against_reference(shares, reference).estimate
+        rates.append(shares.value)
+        ratios.append([exactly(1.0) if i == against else estimate.at(i) for i in range(len(names))])
+        influences.append(_ratio_influence(is_approved, shares.value, totals[:, WEIGHT], against))
+    variances = np.einsum("rgmc,gmc->r", (influences[1] - influences[0]) ** 2, counts[..., SQUARED])
+    margins = Z * np.sqrt(variances * side.design_effect(icc))
+    for i, name in enumerate(names):
+        gap = ratios[1][i].value - ratios[0][i].value
+        yield GroupRatio(
+            protected_class=groups.name,
+            group=name,
+            n=round(totals[i, ROWS]),
+            score_rate=rounded(rates[0][i]),
+            challenger_rate=rounded(rates[1][i]),
+            score_ratio=Interval.of(ratios[0][i]),
+            challenger_ratio=Interval.of(ratios[1][i]),
+            ratio_difference=Interval.of(Estimate(gap, gap - margins[i], gap + margins[i])),
+        )
+
+
+def _ratio_influence(
+    is_approved: np.ndarray, rates: np.ndarray, weights: np.ndarray, against: int
+) -> np.ndarray:
+    """On each group's ratio, of one row in each group and cell: the delta method."""
+    on_rate = (is_approved - rates[:, None, None]) / weights[:, None, None]
+    slopes = np.eye(len(rates))
+    slopes[:, against] -= divide(rates, rates[against])
+    return divide(slopes, rates[against])[..., None, None] * on_rate

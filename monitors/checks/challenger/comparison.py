@@ -1,0 +1,99 @@
+"""Reading the challenger's score, and holding its ranking against the model's."""
+
+from typing import Any
+
+import numpy as np
+from scipy import special
+
+from monitors.checks.challenger.approvals import compare_approvals
+from monitors.checks.challenger.result import Challenger, Interval
+from monitors.data.dataset import Dataset
+from monitors.data.grades import order_by_name, read_grades
+from monitors.data.privacy import LEAST_ROWS
+from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.task import holds_numbers, measurable
+from monitors.stats.intervals import Z
+from monitors.stats.paired import auc_with_influence
+from monitors.stored.rounding import STABILITY_DIGITS, rounded
+from riskmon_core.errors import InputError, listing
+
+_UNRANKED = dict.fromkeys(("auc", "score_auc", "auc_difference", "p_value", "ranks"))
+
+
+def compare(data: Dataset) -> Challenger | None:
+    if (name := data.params.challenger_column) is None:
+        return None
+    target, outcomes = data.target, data.sample.outcomes
+    if target.task != "binary" or outcomes.decision is None:
+        raise InputError(
+            "challenger_column is for a model of two classes that has a score. Remove it, and "
+            "test the challenger in a run of its own."
+        )
+    labels = binary_labels(outcomes, target, data.sample.design.n_rows)
+    decided, risk = outcomes.decision.codes < 2, outcomes.risk
+    if risk is None:
+        risk = np.where(decided, outcomes.decision.codes == target.positive, np.nan)
+    other = _read(name, data)
+    paired = decided & ~np.isnan(risk) & ~np.isnan(other)
+    if paired.sum() < LEAST_ROWS:
+        raise InputError(
+            f"Fewer than {LEAST_ROWS} rows of the sample have both a score and a value in the "
+            f"challenger_column {name!r}. Score the same rows with both models."
+        )
+    known = paired & (labels.codes != UNLABELLED)
+    is_event = labels.codes[known] == POSITIVE
+    if min(is_event.sum(), (~is_event).sum()) >= LEAST_ROWS:
+        is_falling, ranking = _rankings(risk[known], other[known], is_event, known, data)
+    else:
+        # Without labels, it is taken to agree with the model more often than not.
+        is_high = risk[paired] > risk[paired].mean()
+        is_falling = bool(
+            is_high.any() and auc_with_influence(other[paired], is_high, None)[0] < 0.5
+        )
+        ranking = _UNRANKED
+    return Challenger(
+        column=name,
+        high_score_means=target.classes[int(target.positive != is_falling)],
+        n=int(paired.sum()),
+        n_labelled=int(known.sum()),
+        **ranking,
+        **compare_approvals(
+            np.where(paired, -other if is_falling else other, np.nan), labels, data
+        ),
+    )
+
+
+def _read(name: str, data: Dataset) -> np.ndarray:
+    field, side = data.roles.named(name), data.sample.side
+    if holds_numbers(side, field.name):
+        return measurable(side, field)
+    grades = read_grades([(field, side)], None)
+    if (order := order_by_name(grades.names)) is None:
+        raise InputError(
+            f"The challenger_column {name!r} holds {listing(sorted(grades.names))}, which have no "
+            "order. Give the challenger's score as numbers, or as grades such as A to G."
+        )
+    return np.append(np.argsort(order), np.nan).take(grades.rows[0].codes)
+
+
+def _rankings(
+    risk: np.ndarray, other: np.ndarray, is_event: np.ndarray, rows: np.ndarray, data: Dataset
+) -> tuple[bool, dict[str, Any]]:
+    """Whether the challenger's score falls with risk, and DeLong's paired test."""
+    design, weights = data.sample.design, data.sample.side.weights_of(rows)
+    score_auc, of_score = auc_with_influence(risk, is_event, weights)
+    auc, of_other = auc_with_influence(other, is_event, weights)
+    if is_falling := auc < 0.5:
+        auc, of_other = 1 - auc, -of_other
+    influence = np.zeros(design.n_rows)
+    influence[rows] = of_other - of_score
+    weighted, gap = design.weighted(influence), round(auc - score_auc, 12)
+    error = np.sqrt(weighted @ weighted * design.whole.design_effect(design.icc(influence)))
+    is_clear = abs(gap) > Z * error
+    return is_falling, {
+        "auc": rounded(auc, STABILITY_DIGITS),
+        "score_auc": rounded(score_auc, STABILITY_DIGITS),
+        "auc_difference": Interval.of((gap, gap - Z * error, gap + Z * error)),
+        "p_value": rounded(2 * special.ndtr(-abs(gap) / max(error, 1e-15)), STABILITY_DIGITS),
+        "ranks": ("better" if gap > 0 else "worse") if is_clear else "no clear difference",
+    }

@@ -1,0 +1,70 @@
+"""A challenger against the model's score, on the sample's rows that have both."""
+
+from collections.abc import Sequence
+from typing import Literal
+
+from monitors.stored.part import Part
+from monitors.stored.rounding import STABILITY_DIGITS, rounded
+
+
+class Interval(Part):
+    value: float | None
+    low: float | None
+    high: float | None
+
+    @classmethod
+    def of(cls, estimate: Sequence[float]) -> "Interval":
+        value, low, high = (rounded(end, STABILITY_DIGITS) for end in estimate)
+        return cls(value=value, low=low, high=high)
+
+
+class SwapCell(Part):
+    n: int | float
+    share: float | None
+    event_rate: Interval | None
+    """Null without labels, or when any cell has only a few."""
+
+
+class SwapSet(Part):
+    both_approve: SwapCell
+    swap_in: SwapCell
+    """Approved by the challenger alone."""
+    swap_out: SwapCell
+    """Approved by the model alone."""
+    both_decline: SwapCell
+
+
+class GroupRatio(Part):
+    protected_class: str
+    group: str
+    n: int
+    score_rate: float | None
+    """The share that is approved."""
+    challenger_rate: float | None
+    score_ratio: Interval
+    """Over the reference group's rate, else over the highest."""
+    challenger_ratio: Interval
+    ratio_difference: Interval
+    """The challenger's less the score's."""
+
+
+class Challenger(Part):
+    column: str
+    high_score_means: str
+    n: int
+    n_labelled: int
+    auc: float | None
+    score_auc: float | None
+    auc_difference: Interval | None
+    """The challenger's less the score's, with the paired DeLong interval."""
+    p_value: float | None
+    ranks: Literal["better", "worse", "no clear difference"] | None
+    approved_class: str
+    approval_rate: float | None
+    """The model's, at which the challenger is cut too."""
+    swap_set: SwapSet | None
+    group_ratios: list[GroupRatio]
+
+
+class ChallengerResult(Part):
+    challenger: Challenger | None = None

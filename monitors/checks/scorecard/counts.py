@@ -1,0 +1,107 @@
+"""Both tables by band of the score, and each predictor's information value."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pandas as pd
+
+from monitors.data import buckets
+from monitors.data.bins.column import Column
+from monitors.data.dataset import Dataset, Scored
+from monitors.data.event_counts import EventCounts
+from monitors.data.privacy import LEAST_ROWS
+from monitors.data.score_bins import UNLABELLED, binary_labels
+from monitors.stats.divergence import information_value
+from monitors.stats.ordered import Ordered
+from monitors.stats.sampling import ROWS, WEIGHT
+from monitors.stats.tally import Coded, cut, tally
+
+_MOST_SINGLE_VALUES = 30
+
+
+@dataclass(frozen=True)
+class Bands:
+    """The riskiest first."""
+
+    names: list[str]
+    baseline: EventCounts | None
+    sample: EventCounts
+
+
+def count_bands(data: Dataset) -> Bands | None:
+    """The baseline's deciles, or each value of a score that has few. None without labels."""
+    scale, scored = data.target.scale, [s for s in data.sides if s.outcomes.score is not None]
+    if not scale or not data.target.is_scorecard or not scored:
+        return None
+    scores = [side.outcomes.score for side in scored if side.outcomes.score is not None]
+    labels = [binary_labels(side.outcomes, data.target, side.design.n_rows) for side in scored]
+    values = np.unique(np.concatenate([pd.unique(score) for score in scores]))
+    values = values[~np.isnan(values)]
+    edges = values[:-1]
+    if not (has_few := bool(scale.grades) or len(values) <= _MOST_SINGLE_VALUES):
+        edges_of = buckets.falling_fine_edges if scale.is_falling else buckets.fine_edges
+        edges = edges_of(Ordered.of(scores[0], scored[0].weights), np.inf)
+    narrow = [cut(score, edges) for score in scores]
+    rows = np.array(
+        [tally(*pair)[:-1, :UNLABELLED].sum(1) for pair in zip(narrow, labels, strict=True)]
+    )
+    if rows.sum(axis=1).max() < LEAST_ROWS:
+        return None
+    ends = _pooled_ends(rows)
+    names = buckets.interval_labels(edges[np.array(ends[:-1], np.intp) - 1])
+    if has_few:
+        spans = (values[[first, end - 1]] for first, end in pairwise([0, *ends]))
+        names = [" to ".join(dict.fromkeys(map(scale.spell, span))) for span in spans]
+    band = np.searchsorted(ends, np.arange(len(edges) + 1), "right")
+    if not scale.is_falling:
+        band, names = len(ends) - 1 - band, names[::-1]
+    recode = np.append(band, len(ends)).astype(np.uint8)
+    *before, now = (
+        EventCounts.of(
+            Coded(recode.take(codes.codes), len(ends) + 1),
+            label,
+            side.outcomes.probability,
+            side.design,
+        )
+        for side, codes, label in zip(scored, narrow, labels, strict=True)
+    )
+    return Bands(names, before[0] if before else None, now)
+
+
+def _pooled_ends(rows: np.ndarray) -> list[int]:
+    """Where each band ends, once those with a few labels in either table have joined the next."""
+    rows = rows[rows.sum(axis=1) >= LEAST_ROWS]
+
+    def is_telling(first: int, end: int) -> bool:
+        n = rows[:, first:end].sum(axis=1)
+        return bool(((n > 0) & (n < LEAST_ROWS)).any())
+
+    ends, n_bands = [0], rows.shape[1]
+    for end in range(1, n_bands):
+        if not is_telling(ends[-1], end) and not is_telling(end, n_bands):
+            ends.append(end)
+    return [*ends[1:], n_bands]
+
+
+def weigh_predictor(data: Dataset, column: Column) -> tuple[str, float, float] | None:
+    """Its information value in the baseline and in the sample, over its fine buckets."""
+    if column.field.role != "predictor" or not data.target.is_scorecard:
+        return None
+
+    def weigh(side: Scored, cells: Coded) -> float:
+        labels = binary_labels(side.outcomes, data.target, side.design.n_rows)
+        return information_of(
+            column.bins.fine.collect(side.design.undivided.count(cells, labels)[0])
+        )
+
+    before, now = map(weigh, data.sides, column.bins.cells)
+    return column.field.name, before, now
+
+
+def information_of(counts: np.ndarray) -> float:
+    """From counts by bucket and label."""
+    rows = counts[:, :UNLABELLED, ROWS].sum(axis=0)
+    if rows.min() < LEAST_ROWS:
+        return np.nan
+    return information_value(*counts[:, :UNLABELLED, WEIGHT].T, *rows)

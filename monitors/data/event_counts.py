@@ -1,0 +1,88 @@
+"""Events against those expected, by band or grade, in counts that add up over parts."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from monitors.data.design import SamplingDesign
+from monitors.data.score_bins import POSITIVE, UNLABELLED
+from monitors.stats.intervals import Estimate, Share, divide, ratio, scaled
+from monitors.stats.sampling import ROWS, WEIGHT, Sampling
+from monitors.stats.tally import Coded
+
+
+@dataclass(frozen=True)
+class EventTable:
+    """Of one scope."""
+
+    counts: np.ndarray
+    """By level and label."""
+    probability_sums: np.ndarray
+    """By level and label. NaN without probabilities."""
+    sampling: Sampling
+    icc: np.ndarray
+
+    @property
+    def labelled(self) -> np.ndarray:
+        return self.counts[:, :UNLABELLED].sum(axis=1)
+
+    @property
+    def rows(self) -> np.ndarray:
+        """Those with a label."""
+        return self.labelled[:, ROWS]
+
+    def observed(self, label: int = POSITIVE) -> Share:
+        return self.sampling.share(self.counts[:, label], self.labelled, self.icc)
+
+    def expected(self, label: int = POSITIVE) -> np.ndarray:
+        rate = divide(self.probability_sums[:, :UNLABELLED].sum(axis=1), self.labelled[:, WEIGHT])
+        return (rate if label == POSITIVE else 1 - rate).clip(0, 1)
+
+    def observed_over_expected(self, label: int = POSITIVE) -> Estimate:
+        return scaled(self.observed(label).estimate(), 1 / np.maximum(self.expected(label), 1e-12))
+
+    def change_from(self, before: "EventTable", label: int = POSITIVE) -> tuple[Estimate, Share]:
+        """Observed over expected against another table's, and that one's rate at these scores."""
+        change = ratio(self.observed_over_expected(label), before.observed_over_expected(label))
+        share, mix = before.observed(label), divide(self.expected(label), before.expected(label))
+        return change, Share(np.fmin(share.hits * mix, share.n), share.n)
+
+
+@dataclass(frozen=True)
+class EventCounts:
+    counts: np.ndarray
+    probability_sums: np.ndarray
+    """Both by part, level and label."""
+    icc: np.ndarray
+    """By level, and last for all levels together."""
+
+    @classmethod
+    def of(
+        cls, levels: Coded, labels: Coded, probability: np.ndarray | None, design: SamplingDesign
+    ) -> "EventCounts":
+        """The last code of `levels` is for rows that are left out."""
+        counts = design.count(levels, labels)[:, :-1]
+        sums = np.full(counts.shape[:-1], np.nan)
+        if probability is not None:
+            sums = design.sum(probability, levels, labels)[:, :-1]
+        icc = np.zeros(levels.size)
+        if design.clusters:
+            table = design.whole.total(counts)[..., WEIGHT]
+            rates = np.append(divide(table[:, POSITIVE], table[:, :UNLABELLED].sum(axis=1)), np.nan)
+            residuals = (labels.codes == POSITIVE) - rates.take(levels.codes)
+            whole = design.icc(np.nan_to_num(residuals) * (labels.codes != UNLABELLED))
+            icc = whole * np.append(design.relative_cluster_sizes(levels)[:-1], 1)
+        return cls(counts, sums, icc)
+
+    def within(self, side: Sampling) -> EventTable:
+        return EventTable(
+            side.total(self.counts), side.total(self.probability_sums), side, self.icc[:-1]
+        )
+
+    def pooled(self, side: Sampling, levels: np.ndarray) -> EventTable:
+        """Some levels as one."""
+        counts, sums = (
+            side.total(each)[levels].sum(axis=0, keepdims=True)
+            for each in (self.counts, self.probability_sums)
+        )
+        return EventTable(counts, sums, side, self.icc[-1:])

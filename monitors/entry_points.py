@@ -78,7 +78,7 @@ def run(
         schema = draft.schema
         if not scheduler:
             baseline, sample = tables
-    job = Job(read_roles(schema), checked)
+    job = Job(read_roles(schema), checked, is_drafted=bool(named))
     return run_job(
         job,
         baseline,

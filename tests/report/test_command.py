@@ -101,13 +101,24 @@ def test_an_experiment_and_one_of_its_stages_are_drawn():
     assert "TopKFeatures" in summary and "LocalGaussianNoise" not in summary
 
 
-def test_the_walkthrough_runs_and_shows_what_it_says():
-    guide = (ROOT / "docs" / "walkthrough.md").read_text(encoding="utf-8")
+def follow(page):
+    guide = (ROOT / "docs" / page).read_text(encoding="utf-8")
     script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
     Path("test_data").symlink_to(DATA)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
 
+
+def test_the_scorecard_page_runs_and_shows_what_it_says():
+    follow("scorecards.md")
+    page = Page(Path("results/scorecard/report.html").read_text(encoding="utf-8"))
+    assert "A high score means 0, which is predicted from a score of 630 up" in page.text()
+    assert "Gains in the sample" in page.text("scorecard")
+    assert page.rows("backtest", "All")[0][1] == "Pass"
+
+
+def test_the_walkthrough_runs_and_shows_what_it_says():
+    follow("walkthrough.md")
     first, full, again = (
         Page(Path(f"results/walkthrough/{name}.html").read_text(encoding="utf-8"))
         for name in ("first", "report", "again")

@@ -41,7 +41,7 @@ def count_bands(data: Dataset) -> Bands | None:
     edges = values[:-1]
     if not (has_few := bool(scale.grades) or len(values) <= _MOST_SINGLE_VALUES):
         edges_of = buckets.falling_fine_edges if scale.is_falling else buckets.fine_edges
-        edges = edges_of(Ordered.of(scores[0], scored[0].weights), np.inf)
+        edges = edges_of(Ordered.of(scores[0], scored[0].weights), scored[0].design.least_size)
     narrow = [cut(score, edges) for score in scores]
     rows = np.array(
         [tally(*pair)[:-1, :UNLABELLED].sum(1) for pair in zip(narrow, labels, strict=True)]

@@ -58,3 +58,4 @@ simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.simulation $(PUBLIC:%=--public %)
 	$(BIN)/python -m benchmarks.estimates $(PUBLIC:%=--public %) --nannyml .venv-nannyml/bin/python
 	$(BIN)/python -m benchmarks.audits
+	$(BIN)/python -m benchmarks.lending

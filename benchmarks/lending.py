@@ -69,7 +69,7 @@ def applicants(rng, rows, own_effect, area_effect):
     chance = expit(0.6 - own_effect * (race == 1) - area_effect * areas[:, 1])
     frame = pd.DataFrame(posterior / posterior.sum(axis=1, keepdims=True), columns=list(RACES))
     frame = frame.assign(x=rng.normal(size=rows), score=(rng.random(rows) < chance) * 1)
-    return frame, chance[race == 1].mean() / chance[race == 0].mean()
+    return frame, round(chance[race == 1].mean() / chance[race == 0].mean(), 6)
 
 
 def inferred(runs):
@@ -95,7 +95,9 @@ def inferred(runs):
             high, low = (black[m]["value"] / white[m]["value"] for m in ("weighted", "regressed"))
             found = finding(result, "selection_rate_ratio", "race=black")
             is_raised = result["bias_status"] in RAISED
-            figures.append((truth, high, low, low <= truth <= high, covers(found, truth), is_raised))
+            figures.append(
+                (truth, high, low, low <= truth <= high, covers(found, truth), is_raised)
+            )
         means = np.mean(figures, axis=0).tolist()
         shares = means[3:] if any(effects) else ["", *means[4:]]
         row(name, runs, *(f"{mean:.2f}" for mean in means[:3]), *shares)

@@ -37,6 +37,9 @@ def judge(
     """
     ranked = []
     for id_, claim, chance in zip(ids_of(claims), claims, chances(claims, n_searched), strict=True):
+        is_unlisted = claim.standing == "screen" and id_ not in tracked
+        if is_unlisted and chance and not chance.is_ruled_out:
+            continue
         if isinstance(claim, Evidence):
             ruling = rule_on(claim, limits, chance)
             message = f"{claim.statement}; {ruling.reason}."
@@ -44,7 +47,7 @@ def judge(
                 message += f" {claim.timing.remark}"
         else:
             ruling, message = Ruling(claim.status, None, ""), claim.message
-        if claim.standing == "screen" and ruling.status not in RAISED and id_ not in tracked:
+        if is_unlisted and ruling.status not in RAISED:
             continue
         order = (
             not (isinstance(claim, Evidence) and claim.is_premise and ruling.status == "fail"),

@@ -17,7 +17,7 @@ from monitors.stats.classification import four_cells
 from monitors.stats.intervals import divide
 from monitors.stats.tally import BLOCK, Coded, tally
 from monitors.stored.part import listing_keys
-from monitors.stored.rounding import rounded
+from monitors.stored.rounding import rounded_array
 from riskmon_core.levels import find_level
 
 RATES = ("tpr", "tnr", "for", "fdr", "fpr", "fnr", "npv", "precision", "ppr", "pprev", "prev")
@@ -83,7 +83,7 @@ def aequitas_tests(counted: Counted) -> tuple[dict[str, Any], dict[str, Any]]:
     if positive is None or not classes:
         return {}, {}
     has_labels = any(counts.weights[:, :2].any() for counts in classes)
-    tests, flat, graphs, parities = [], dict[str, Any](), dict[str, Any](), {}
+    tests, flat, graphs, parities = [], dict[str, Any](), dict[str, Any](), dict[str, Any]()
     for counts in classes:
         name, present = counts.name, sorted(counts.first_met)
         groups = [counts.groups[group] for group in present]
@@ -101,14 +101,12 @@ def aequitas_tests(counted: Counted) -> tuple[dict[str, Any], dict[str, Any]]:
         rates = np.pad(rates, (blank, (0, 0)), constant_values=np.nan)
         compared = np.pad(compared, ((0, 0), blank, (0, 0)), constant_values=np.nan)
         tests += _tests(name, listed, groups[references[0]], compared[0], rates)
-        for reference, table in zip(references, compared, strict=True):
-            for group, (ppr, pprev, *_) in zip(listed, table, strict=True):
-                key = f"ref_{groups[reference]}_{name}_{group}"
-                parities[f"{key}_statistical_parity"] = rounded(ppr)
-                flat |= {
-                    f"{key}_statistical_parity": rounded(ppr),
-                    f"{key}_impact_parity": rounded(pprev),
-                }
+        starts = [f"ref_{groups[reference]}_{name}_" for reference in references]
+        ends = [f"{group}_{kind}_parity" for group in listed for kind in ("statistical", "impact")]
+        keys = [start + end for start in starts for end in ends]
+        values = rounded_array(compared[..., :2]).ravel().tolist()
+        flat.update(zip(keys, values, strict=True))
+        parities.update(zip(keys[::2], values[::2], strict=True))
         if counts.daily_weights is not None:
             daily = group_rates(counts.daily_weights[:, present], positive, has_labels)
             shown = references if len(groups) <= MOST_GROUPS_FOR_EVERY_GRAPH else references[:1]
@@ -161,8 +159,8 @@ def _tests(
     def test(kind: str, columns: Sequence[str], table: np.ndarray, **more: Any) -> dict[str, Any]:
         rows = [
             {"attribute_name": name, "attribute_value": group}
-            | dict(zip(columns, map(rounded, row), strict=True))
-            for group, row in zip(groups, table, strict=True)
+            | dict(zip(columns, row, strict=True))
+            for group, row in zip(groups, rounded_array(table).tolist(), strict=True)
         ]
         keys = listing_keys(f"Aequitas {kind.capitalize()}", "bias", kind)
         keys["test_id"] += f"_{name}"

@@ -1,6 +1,7 @@
 """How columns move together."""
 
 import numpy as np
+from scipy import sparse
 
 from monitors.stats.intervals import divide
 
@@ -26,32 +27,40 @@ def correlations(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, n
     return r, np.maximum(variance, (1 - r**2) ** 2)
 
 
-def cross_fitted_correlation(
-    codes: np.ndarray, target: np.ndarray, weights: np.ndarray, halves: np.ndarray
-) -> tuple[float, np.ndarray]:
-    """How well coded columns tell `target` on rows that they were not fitted on.
+def cross_fitted_correlations(
+    codes: np.ndarray, targets: np.ndarray, weights: np.ndarray, halves: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How well coded columns tell each of `targets` on rows that they were not fitted on.
 
-    Each column gives the target's mean in its buckets, and a ridge regression adds those up.
-    Returns the correlation, and each column's part in it.
+    Each column gives a target's mean in its buckets, and a ridge regression adds those up.
+    Returns, by target, the correlation and each column's part in it.
     """
     weights = weights / weights.mean()
-    centred = target - np.average(target, weights=weights)
-    fitted, parts = np.zeros(len(target)), np.zeros(len(codes))
-    for train in (halves, ~halves):
-        w = weights * train
-        if not w.any():
-            continue
-        means = [
-            np.bincount(column, w * centred) / (np.bincount(column, w) + _PRIOR_ROWS)
-            for column in codes
-        ]
-        alone = [mean @ np.bincount(c, w * centred) for mean, c in zip(means, codes, strict=True)]
-        chosen = np.argsort(-np.round(alone, 9), kind="stable")[:MOST_PREDICTORS]
-        x = np.stack([means[i][codes[i]] for i in chosen])
-        gram, along = (x * w) @ x.T, x @ (w * centred)
-        coefficients = np.linalg.solve(gram + np.eye(len(x)) * (1e-3 * gram.max() + 1e-12), along)
-        fitted[~train] = (coefficients @ x)[~train]
-        parts[chosen] += coefficients * along
-    fitted -= np.average(fitted, weights=weights)
-    spread = np.sqrt((weights @ fitted**2) * (weights @ centred**2))
-    return float(np.nan_to_num(divide(weights @ (fitted * centred), spread))), parts
+    centred = targets - np.average(targets, axis=1, weights=weights)[:, None]
+    fitted, parts = np.zeros(targets.shape), np.zeros((len(targets), len(codes)))
+    # One list of all columns' buckets, so that one product serves every column and target.
+    starts = np.append(0, np.cumsum(codes.max(axis=1) + 1))
+    buckets = (codes + starts[:-1, None]).T
+    places = np.ones(buckets.size), buckets.ravel(), np.arange(len(buckets) + 1) * len(codes)
+    indicators = sparse.csr_array(places, (len(buckets), starts[-1]))
+    for train in (halves, ~halves) if halves.any() and not halves.all() else ():
+        w, seen, unseen, seen_buckets = (
+            weights[train],
+            indicators[train],
+            indicators[~train],
+            buckets[train],
+        )
+        totals = (centred[:, train] * w) @ seen
+        means = totals / (w @ seen + _PRIOR_ROWS)
+        alone = np.add.reduceat(means * totals, starts[:-1], axis=1)
+        for target, along in enumerate(alone):
+            chosen = np.argsort(-np.round(along, 9), kind="stable")[:MOST_PREDICTORS]
+            x = means[target].take(seen_buckets.take(chosen, axis=1)) * np.sqrt(w)[:, None]
+            gram, coefficients = x.T @ x, np.zeros(len(codes))
+            ridge = np.eye(len(gram)) * (1e-3 * gram.max() + 1e-12)
+            coefficients[chosen] = np.linalg.solve(gram + ridge, along[chosen])
+            fitted[target, ~train] = unseen @ (means[target] * coefficients.repeat(np.diff(starts)))
+            parts[target] += coefficients * along
+    fitted -= np.average(fitted, axis=1, weights=weights)[:, None]
+    spread = np.sqrt((fitted**2 @ weights) * (centred**2 @ weights))
+    return np.nan_to_num(divide((fitted * centred) @ weights, spread)), parts

@@ -309,3 +309,15 @@ def test_the_drivers_of_trees_add_up_to_the_gap_in_probability_in_a_segment_too(
     assert "Gap in the mean probability of 1" in render_report(result)
     fair = rows.assign(sex=rng.permutation(sex))
     assert "disparity_drivers" not in with_model(fair, model, params)
+
+
+def test_a_gap_of_the_last_months_is_split_over_those_months():
+    features, sex, rng = shifted(12_000)
+    month = rng.integers(1, 13, len(sex))
+    features[month < 11] = rng.normal(size=((month < 11).sum(), 3))
+    model = LinearRegression().fit(features, 100 + features @ [10, 10, 15])
+    rows = features.assign(sex=sex, score=model.predict(features))
+    rows["day"] = [f"2024-{number:02}-15" for number in month]
+    (drivers,) = with_model(rows, model, {"period": "month"})["disparity_drivers"]
+    means = rows[month >= 11].groupby("sex").score.mean()
+    assert (drivers["since"], drivers["gap"]["value"]) == ("2024-11-01", near(means.F - means.M))

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass
+from datetime import date
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -36,6 +37,8 @@ class Who:
     classes: tuple[str, ...]
     labels: tuple[str, ...]
     segment: str | None
+    stretch: tuple[date, date] | None
+    """The first days of the first and last periods, for a gap that only some of them have."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +69,7 @@ def explain_gaps(workshop: Workshop, verdicts: Sequence[Verdict]) -> FollowUp:
             continue
         gap, parts = split_gap(group, other)
         order = np.argsort(-(parts.value * np.sign(gap.value)).round(12), kind="stable")
+        timing = claim.timing if _both(claim)[0].stretch else None
         classes = study.predictor.model.classes
         drivers.append(
             DisparityDrivers(
@@ -73,6 +77,8 @@ def explain_gaps(workshop: Workshop, verdicts: Sequence[Verdict]) -> FollowUp:
                 group=claim.subject,
                 reference=claim.reference,
                 segment=claim.segment,
+                since=timing.since if timing else None,
+                until=timing.until if timing else None,
                 findings=[id_ for id_, _ in found],
                 score_of=str(classes[study.predictor.target]) if classes else None,
                 gap=Interval(**_ends(gap)),
@@ -91,7 +97,10 @@ def explain_gaps(workshop: Workshop, verdicts: Sequence[Verdict]) -> FollowUp:
 
 
 def _both(claim: GapEvidence) -> list[Who]:
-    return [Who(claim.classes, labels, claim.segment) for labels in claim.groups]
+    timing, stretch = claim.timing, None
+    if timing and timing.whole_value is not None:
+        stretch = timing.since or date.min, timing.until or date.max
+    return [Who(claim.classes, labels, claim.segment, stretch) for labels in claim.groups]
 
 
 def _ends(estimate: Sequence[float]) -> dict[str, Any]:
@@ -203,4 +212,8 @@ def _membership(data: Dataset, who: Who) -> np.ndarray:
         for code, label in enumerate(segments.column.labels):
             if segments.column.segment(label) == who.segment:
                 shares *= segments.rows[1].codes == code
+    if who.stretch and data.periods:
+        steps, (first, last) = data.periods.steps, who.stretch
+        days = map(data.periods.calendar.first_day, range(steps.size - 1))
+        shares *= np.array([*(first <= day <= last for day in days), False])[steps.codes]
     return shares

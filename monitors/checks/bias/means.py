@@ -165,7 +165,7 @@ def _of_methods(by_method: list[dict[int, Gap]], parity: float) -> dict[int, Gap
         gaps = [gap.turned() if gap.better == larger.worse else gap for gap in gaps]
         value, smaller = larger.estimate.value, gaps[1 - at].estimate
         low, high = min(larger.estimate.low, smaller.low), max(larger.estimate.high, smaller.high)
-        ends = (low, smaller.high) if value < parity else (smaller.low, high)
+        ends = (low, smaller.high) if value <= parity else (smaller.low, high)
         spanning[group] = replace(larger, estimate=Estimate(value, *ends), methods=tuple(gaps))
     return spanning
 

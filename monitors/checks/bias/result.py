@@ -1,5 +1,7 @@
 """Each group's figures, as a result holds them."""
 
+from datetime import date
+
 from pydantic import Field
 
 from monitors.stored.part import Interval, Part
@@ -80,6 +82,9 @@ class DisparityDrivers(Part):
     """Such as `sex=female`, as in its findings."""
     reference: str
     segment: str | None
+    since: date | None
+    """With `until`, the periods to which the gap is confined, as in its findings."""
+    until: date | None
     findings: list[str]
     """The ids of those that failed or warned."""
     score_of: str | None

@@ -8,7 +8,7 @@ import numpy as np
 from monitors.checks.check import Counted
 from monitors.checks.proxy.counts import count_by_group, drawn_groups
 from monitors.findings.evidence import Evidence
-from monitors.stats.association import cross_fitted_correlation
+from monitors.stats.association import cross_fitted_correlations
 from monitors.stats.intervals import (
     Z,
 )
@@ -38,14 +38,12 @@ def combined_proxy(counted: Counted, name: str) -> Iterator[Evidence]:
     if len(columns) < 2 or not judged:
         return
     codes = np.stack([column.drawn[known] for column in columns]).astype(np.intp)
-    fits = {
-        group: cross_fitted_correlation(
-            codes, groups[known] == group, draw.weights[known], draw.halves[known]
-        )
-        for group in (judged if len(labels) > 2 else judged[-1:])
-    }
-    group = max(fits, key=lambda group: round(fits[group][0], 9))
-    strength, parts = max(fits[group][0], 0.0), fits[group][1]
+    judged = judged if len(labels) > 2 else judged[-1:]
+    strengths, all_parts = cross_fitted_correlations(
+        codes, groups[known] == np.array(judged)[:, None], draw.weights[known], draw.halves[known]
+    )
+    best = int(strengths.round(9).argmax())
+    group, strength, parts = judged[best], max(float(strengths[best]), 0.0), all_parts[best]
     n = draw.sampling.size(icc=1.0) * known.mean()
     # Fisher's interval, at the size that a two-sample comparison of these groups is worth.
     margin = Z / math.sqrt(4 * n * sizes[group] / sizes.sum() * (1 - sizes[group] / sizes.sum()))

@@ -33,24 +33,25 @@ def read_model_frames(
         table.require(names, "the model")
     categories = {*model.categorical_features, *categorical}
     read_together(tables, [name for name in names if name not in categories])
+    rows = rows or [slice(None)] * len(tables)
     kept: list[dict[str, Any]] = [{} for _ in tables]
     # A column at a time, so that a few rows of a huge table need little memory.
     for position, name in enumerate(names):
         parts = [table.column(name) for table in tables]
+        is_numbers = position not in declared and (
+            (name in numerical and name not in categorical) or all(map(holds_numbers, parts))
+        )
         columns: Sequence[Any]
-        if position in declared:
-            columns = _categories(model, position, [_raw(cells) for cells in parts])
-        elif name in numerical and name not in categorical:
-            columns = [_numbers(model, cells) for cells in parts]
-        elif not all(map(holds_numbers, parts)):
-            columns = _categories(model, position, [_raw(cells) for cells in parts])
-        elif name in categorical:
-            codes = (Cells(pd.Series(_numbers(model, cells)), cells.where) for cells in parts)
-            columns = _categories(model, position, [_raw(cells) for cells in codes])
+        if not is_numbers:
+            raw = [_raw(cells, at) for cells, at in zip(parts, rows, strict=True)]
+            columns = _categories(model, position, raw)
         else:
-            columns = [_numbers(model, cells) for cells in parts]
-        for at, column in enumerate(columns):
-            kept[at][name] = column if rows is None else column[rows[at]]
+            columns = [_numbers(model, cells)[at] for cells, at in zip(parts, rows, strict=True)]
+            if name in categorical:
+                raw = [RawLevels.of(Cells(pd.Series(numbers), name)) for numbers in columns]
+                columns = _categories(model, position, raw)
+        for frame, column in zip(kept, columns, strict=True):
+            frame[name] = column
     return [pd.DataFrame(columns) for columns in kept]
 
 
@@ -61,9 +62,9 @@ def _numbers(model: Model, cells: Cells) -> np.ndarray:
     return np.where(np.isnan(values), model.missing_value, values)
 
 
-def _raw(cells: Cells) -> RawLevels:
+def _raw(cells: Cells, rows: np.ndarray | slice) -> RawLevels:
     try:
-        return RawLevels.of(cells)
+        return RawLevels.of(cells, rows)
     except (TypeError, NotImplementedError):
         raise InputError(
             f"Cannot use {cells.where}: it holds lists or objects. Give one plain value a cell."

@@ -41,9 +41,10 @@ class RawLevels:
     """The categories of a frame's `category` column, in their order."""
 
     @classmethod
-    def of(cls, cells: Cells) -> "RawLevels":
+    def of(cls, cells: Cells, rows: np.ndarray | slice = slice(None)) -> "RawLevels":
         values, declared = cells.values, None
         if isinstance(values, pd.Series):
+            values = values.iloc[rows]
             codes, distinct = pd.factorize(values)
             levels = distinct.tolist()
             if values.dtype == object and len(nulls := np.flatnonzero(codes < 0)):
@@ -54,12 +55,12 @@ class RawLevels:
             encoded = pc.dictionary_encode(values)
             if isinstance(encoded, pa.ChunkedArray):
                 encoded = encoded.combine_chunks()
-            codes = encoded.indices.cast(pa.int32()).fill_null(-2).to_numpy()
+            codes = encoded.indices.cast(pa.int32()).fill_null(-2).to_numpy()[rows]
             levels = encoded.dictionary.to_pylist()
-        levels = [NONE, MISSING, *map(_plain, levels)]
+        levels = [NONE, MISSING, *levels]
         # A dictionary may list levels that no row holds.
         is_held = np.bincount(codes + 2, minlength=len(levels)) > 0
-        held = [level for level, kept in zip(levels, is_held, strict=True) if kept]
+        held = [_plain(level) for level, kept in zip(levels, is_held, strict=True) if kept]
         return cls(
             (is_held.cumsum() - 1).astype(np.int32)[codes + 2], held, cells.untyped, declared
         )

@@ -14,8 +14,9 @@ from robustness.models.base import Model, version_advice
 from robustness.models.offset import OffsetModel
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
-# A pickle, or one that joblib has compressed with zlib, gzip, bz2 or xz.
-PICKLE_SIGNATURE = rb"\x80[\x02-\x05]|x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ"
+PICKLE_SIGNATURE = rb"\x80[\x02-\x05]"
+# zlib, gzip, bz2 and xz, with which joblib compresses a pickle.
+COMPRESSED_SIGNATURE = rb"x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ"
 FORMATS = (
     "CatBoost's .cbm, XGBoost's .json or .ubj, LightGBM's text format, or scikit-learn in .skops"
 )
@@ -95,7 +96,10 @@ def _read(path: Path, named: type[Model] | None) -> tuple[type[Model] | None, An
         start = file.read(256)
     kinds = [MODELS.get(name) for name in MODELS.names()]
     signed = [kind for kind in kinds if kind.signature and re.match(kind.signature, start)]
-    if not signed and (re.match(PICKLE_SIGNATURE, start) or path.suffix.lower() in PICKLE_SUFFIXES):
+    by_ending = [kind for kind in kinds if not kind.signature and path.suffix in kind.suffixes]
+    is_pickle = re.match(PICKLE_SIGNATURE, start) or path.suffix.lower() in PICKLE_SUFFIXES
+    is_unclaimed = not named and not by_ending and re.match(COMPRESSED_SIGNATURE, start)
+    if not signed and (is_pickle or is_unclaimed):
         if is_trusting():
             import joblib
 
@@ -117,7 +121,6 @@ def _read(path: Path, named: type[Model] | None) -> tuple[type[Model] | None, An
             f"The model file {path} holds a {signed[0].name} model, not {named.name}. "
             f"Set the architecture to {signed[0].name}."
         )
-    by_ending = [kind for kind in kinds if not kind.signature and path.suffix in kind.suffixes]
     if found := by_ending + signed:
         fitted = found[0].read(path)
         # A trusted skops file may hold another library's estimator.

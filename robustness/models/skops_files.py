@@ -30,6 +30,7 @@ TRUSTED = (
     r"sklearn\.feature_selection\._mutual_info\.mutual_info_(classif|regression)",
     r"sklearn\.metrics\._(classification|ranking|regression)\.[a-z]\w*_(score|loss|error|deviance)",
     r"sklearn\.metrics\._scorer\._(Curve|Multimetric|Passthrough)?Scorer",
+    r"sklearn\.model_selection\._classification_threshold\._CurveScorer",
     r"sklearn\.model_selection\._split\.\w*(KFold|ShuffleSplit|TimeSeriesSplit)",
     r"sklearn\.neural_network\._stochastic_optimizers\.(Adam|SGD)Optimizer",
     r"sklearn\.utils\._bunch\.Bunch",

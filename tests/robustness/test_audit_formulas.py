@@ -10,6 +10,7 @@ from lightgbm import LGBMClassifier, LGBMRegressor
 from scipy.special import expit, logit
 from sklearn.linear_model import LogisticRegression
 
+from riskmon_core.executors import open_executor
 from riskmon_core.tables import open_table
 from robustness import METRICS
 from robustness.components.plan import plan_study
@@ -43,10 +44,8 @@ def measured(data, metric, explainer="TreeSHAP", size=100):
     )
     blocks = settings.explainers, settings.perturbations, settings.metrics
     engine = Engine(data, plan_study(*blocks, ["ALL"], size, 0))
-    in_turn = SimpleNamespace(
-        run=lambda work, shared, items: ((at, work(shared, one)) for at, one in enumerate(items))
-    )
-    (result,) = engine.run(in_turn, lambda *_: None).values()
+    with open_executor(1, None) as executor:
+        (result,) = engine.run(executor, lambda *_: None).values()
     return result["metrics"]
 
 

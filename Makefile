@@ -4,7 +4,7 @@ PEER_PYTHON ?= $(shell command -v python3.13 || command -v python3.12)
 TREE_PEERS := $(if $(PEER_PYTHON),.venv-tree-peers)
 BIN := .venv/bin
 
-.PHONY: setup demo test lint bench simulate
+.PHONY: setup demo demo-history test lint bench simulate
 
 setup: .venv/.ready
 
@@ -17,6 +17,12 @@ demo: setup
 	mkdir -p results
 	$(BIN)/riskmon run --baseline test_data/baseline.csv --sample test_data/sample.csv \
 		--job test_data/job.json --out results/demo.json --report results/demo.html
+
+demo-history: setup
+	$(BIN)/python -m test_data.make_history results/history
+	$(BIN)/riskmon run --baseline results/history/baseline.csv --sample results/history/sample.csv \
+		--label defaulted --score probability --protected age_band --date decided_on \
+		--params results/history/params.yaml --out results/history.json --report results/history.html
 
 test: setup
 	$(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile
@@ -57,5 +63,6 @@ bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.simulation $(PUBLIC:%=--public %)
 	$(BIN)/python -m benchmarks.estimates $(PUBLIC:%=--public %) --nannyml .venv-nannyml/bin/python
+	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.audits
 	$(BIN)/python -m benchmarks.lending

@@ -61,13 +61,15 @@ class Chart:
 
 
 @contextmanager
-def _drawing(chart: Chart, height: float, width: float = 2.5, left: float = 0.5) -> Iterator[Axes]:
+def drawing(
+    chart: Chart, height: float, width: float = 2.5, left: float = 0.5, bottom: float = 0.38
+) -> Iterator[Axes]:
     """Sizes are in inches. Margins are fixed, as fitting them would draw everything twice."""
     with matplotlib.rc_context():
         matplotlib.rcdefaults()
         matplotlib.rcParams.update(_STYLE)
         figure = Figure((width, height))
-        bottom, top, right = 0.38, 0.08, 0.18
+        top, right = 0.08, 0.18
         inner = (width - left - right) / width, (height - bottom - top) / height
         yield figure.add_axes((left / width, bottom / height, *inner))
         drawn = io.BytesIO()
@@ -80,7 +82,7 @@ def _style(pen: Pen) -> dict[str, Any]:
     return {"color": pen.colour, "linestyle": (0, pen.dashes)}
 
 
-def _number_axis(axis: Any, is_share: bool = False) -> None:
+def number_axis(axis: Any, is_share: bool = False) -> None:
     axis.set_major_locator(ticker.MaxNLocator(4, steps=[1, 2, 2.5, 5, 10]))
     axis.set_major_formatter(lambda value, _: tick(round(value, 12), is_share))
 
@@ -89,11 +91,11 @@ def _square(axes: Axes, x_label: str, y_label: str, most: float) -> None:
     axes.plot([0, most], [0, most], color=GREY, linewidth=0.8, linestyle=(0, (3, 2)))
     axes.set(xlim=(0, most), ylim=(0, most), xlabel=x_label, ylabel=y_label)
     for axis in (axes.xaxis, axes.yaxis):
-        _number_axis(axis, is_share=True)
+        number_axis(axis, is_share=True)
 
 
 def roc(x: Sequence[float], y: Sequence[float]) -> Chart:
-    with _drawing(chart := Chart(), 3.0, 3.7, left=0.56) as axes:
+    with drawing(chart := Chart(), 3.0, 3.7, left=0.56) as axes:
         _square(axes, "False positive rate", "True positive rate", 1)
         axes.fill_between(x, y, color=INK, alpha=0.07, linewidth=0)
         axes.plot(x, y, color=INK, clip_on=False)
@@ -101,7 +103,7 @@ def roc(x: Sequence[float], y: Sequence[float]) -> Chart:
 
 
 def calibration(x: np.ndarray, y: np.ndarray, low: np.ndarray, high: np.ndarray) -> Chart:
-    with _drawing(chart := Chart(), 3.0, 3.7, left=0.56) as axes:
+    with drawing(chart := Chart(), 3.0, 3.7, left=0.56) as axes:
         most = min(1.0, 1.08 * max(x.max(), high.max()))
         _square(axes, "Mean predicted probability", "Observed share of positives", most)
         axes.vlines(x, low, high, color=INK, linewidth=1)
@@ -114,12 +116,12 @@ def spread(
 ) -> Chart:
     """The share of rows at or under each value, from each line's evenly spaced quantiles."""
     chart = Chart(legend=[(name, pen) for (name, _), pen in zip(lines, PENS, strict=False)])
-    with _drawing(chart, 1.8, width, left=0.56) as axes:
+    with drawing(chart, 1.8, width, left=0.56) as axes:
         low, high = limits
         for (_, quantiles), pen in zip(lines, PENS, strict=False):
             axes.plot(quantiles, np.linspace(0, 1, len(quantiles)), **_style(pen))
         axes.set(ylim=(-0.02, 1.02), xlabel="Value of a row", ylabel="Rows at or under it")
-        _number_axis(axes.yaxis, is_share=True)
+        number_axis(axes.yaxis, is_share=True)
         if is_log:
             axes.set(xscale="log", xlim=(low / 1.3, high * 1.3), xlabel="Value of a row, log scale")
             axes.xaxis.set_major_locator(ticker.LogLocator(numticks=5))
@@ -128,5 +130,5 @@ def spread(
         else:
             margin = 0.04 * (high - low if high - low > 1e-3 * abs(high) else abs(high) or 1)
             axes.set_xlim(low - margin, high + margin)
-            _number_axis(axes.xaxis)
+            number_axis(axes.xaxis)
     return chart

@@ -6,6 +6,9 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from typing import Any
 
+from monitors.data.periods import period_name
+from monitors.stored.run import Finding, PeriodUnit
+
 NOTHING = "\N{EN DASH}"
 
 
@@ -96,6 +99,29 @@ def days_between(first: date, last: date) -> str:
     return day(first) if first == last else f"{day(first)} to {day(last)}"
 
 
+def period_label(first_day: date, unit: PeriodUnit) -> str:
+    """For an axis or a narrow column."""
+    if unit in ("day", "week"):
+        return f"{first_day.day} {first_day:%b}"
+    return f"{first_day:%b} {first_day.year}" if unit == "month" else period_name(first_day, unit)
+
+
+def when(finding: Finding, unit: PeriodUnit) -> str:
+    """Such as "since March 2024". Nothing for a finding without an onset."""
+    if not finding.since:
+        return ""
+    first = period_name(finding.since, unit)
+    if not finding.until:
+        return f"since {first}"
+    last = period_name(finding.until, unit)
+    return f"only {first}" if first == last else f"from {first} to {last}"
+
+
+def thousands(n: int) -> str:
+    """In a very narrow column, such as 5.2k."""
+    return _abbreviated(float(f"{n:.2g}")) if n >= 1000 else str(n)
+
+
 def counted(n: int, noun: str) -> str:
     return f"{n:,} {noun}{'' if n == 1 else 's'}"
 
@@ -123,7 +149,7 @@ def settings(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 
 _FILTERS: tuple[Callable[..., Any], ...] = (
-    *(task_title, words, day, days_between, counted, settings),
+    *(task_title, words, day, period_label, when, thousands, days_between, counted, settings),
     *(fixed, number, beside, with_plus, bound, tick, rows, short, percent, p_value),
 )
 FILTERS = {function.__name__: function for function in _FILTERS}

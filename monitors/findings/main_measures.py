@@ -24,7 +24,10 @@ def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasu
         key=lambda key: (measures.index(key[0]), key[1]),
     ):
         bad_side = about.limits[measure].bad_side
-        worst = max(candidates[measure, name], key=lambda each: _badness(each, bad_side))
+        worst = max(
+            candidates[measure, name],
+            key=lambda each: (each.status == "fail", _badness(each, bad_side)),
+        )
         figures = worst.model_dump(include={"status", "value", "low", "high"})
         found.append(MainMeasure(name=name, finding=worst.id, **figures))
     return found

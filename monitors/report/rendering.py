@@ -20,6 +20,7 @@ from monitors.published.reading import read_result
 from monitors.published.result import MonitorResult
 from monitors.report import experiment, portfolio
 from monitors.report.first_page import first_page
+from monitors.report.trends import trends
 from monitors.stored.study import ExperimentResult
 from riskmon_core.version import VERSION
 
@@ -55,6 +56,7 @@ def _monitor_views(result: MonitorResult) -> dict[str, Any]:
         "digest": told,
         "first_page": first_page(told, result, views["stability"]),
         "checks": [check for check in CHECKS if check.is_in(result)],
+        "trends": trends(result),
         "views": views,
     }
 

@@ -42,6 +42,8 @@ class Trend:
     """Each period's place from 0 to 1, and its value."""
     ends: tuple[date, date]
     onset: float | None
+    end: float
+    """Of the fault."""
     limit: float | None
     scale: Scale
     kind: str = "trend"
@@ -80,6 +82,7 @@ def _trend(lead: Finding, result: MonitorResult) -> Trend | None:
         [((period - first) / (last - first), value) for period, value in known],
         (first, last),
         (lead.since - first) / (last - first) if first < lead.since <= last else None,
+        next(((p - first) / (last - first) for p, _ in known if p > (lead.until or last)), 1.0),
         lead.limit,
         Scale.over([*values, lead.limit], anchor=values[0]),
     )

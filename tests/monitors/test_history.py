@@ -1,0 +1,225 @@
+"""Faults in time: whether they are there now, since when, and what each period shows."""
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+from monitors.stats.change_points import episodes
+from monitors.stats.intervals import Estimate
+from tests.monitors.cases import finding, findings, loans, prices, run
+from tests.report.pages import page_for
+
+PARAMS = {"probability_column": "p", "favourable_label": 0}
+MISSING, DRIFT = "data_quality/missing_change/years", "stability/psi/years"
+EVENTS = "performance/observed_over_expected/calibration"
+YOUNG = "performance/late_event_rate_ratio/labels"
+
+
+def book(rows, seed):
+    """A fifth default, so that defaults can double."""
+    frame, rng = loans(rows, seed), np.random.default_rng(seed + 100)
+    p = expit(1.2 * frame.x - 1.7).round(4)
+    return frame.assign(p=p, score=1 * (p >= 0.3), label=1 * (rng.random(rows) < p))
+
+
+def over(frame, first="2024-01-01", last="2024-12-31"):
+    days = pd.date_range(first, last).strftime("%Y-%m-%d")
+    return frame.assign(day=days[np.arange(len(frame)) * len(days) // len(frame)])
+
+
+BASELINE, YEAR = over(book(11_000, 1), "2021-01-01", "2021-12-31"), over(book(12_000, 2))
+
+
+def judged(sample, baseline=BASELINE, **params):
+    return run(baseline, sample, PARAMS | params)
+
+
+def within(frame, first, last="2025"):
+    return frame.day.between(first, f"{last}-99")
+
+
+def with_years(value, first, last="2025", frame=YEAR):
+    return frame.assign(years=frame.years.mask(within(frame, first, last), value))
+
+
+def with_more_events(first, last="2025"):
+    chance = expit(1.2 * YEAR.x - 1.7 + 1.5 * within(YEAR, first, last))
+    return YEAR.assign(label=1 * (np.random.default_rng(3).random(len(YEAR)) < chance))
+
+
+def timing(result, id_):
+    found = finding(result, id=id_)
+    return found["status"], found["since"], found.get("until")
+
+
+def statuses(result, check):
+    return "".join(period["checks"][check][0] for period in result["periods"])
+
+
+def test_a_sound_year_passes_and_its_trends_are_each_months_own_figures():
+    result = judged(YEAR)
+    assert (result["status"], result["period_unit"]) == ("pass", "month")
+    months = dict(list(YEAR.groupby(YEAR.day.str[:7] + "-01")))
+    assert [(p["period"], p["rows"]) for p in result["periods"]] == [
+        (month, len(rows)) for month, rows in months.items()
+    ]
+    assert set(result["trends"]) <= {each["id"] for each in result["findings"]}
+    for id_, wanted in (
+        ("performance/auc/auc", lambda rows: roc_auc_score(rows.label, rows.p)),
+        (EVENTS, lambda rows: rows.label.sum() / rows.p.sum()),
+    ):
+        points = result["trends"][id_]
+        assert [p["value"] for p in points] == pytest.approx(
+            list(map(wanted, months.values())), abs=1e-3
+        )
+        assert all(p["low"] < p["value"] < p["high"] for p in points)
+    assert not any(each["since"] for each in result["findings"])
+
+
+def test_a_feed_that_died_last_month_fails_and_is_dated():
+    sample = with_years(np.nan, "2024-12")
+    result = judged(sample)
+    found = finding(result, id=MISSING)
+    assert timing(result, MISSING) == ("fail", "2024-12-01", None)
+    assert found["value"] == 1
+    assert found["whole_value"] == pytest.approx(sample.years.isna().mean(), abs=1e-6)
+    assert found["message"].startswith("Since December 2024: ")
+    assert statuses(result, "data_quality") == "p" * 11 + "f"
+    assert result["issues"][0]["since"] == "2024-12-01"
+
+
+def test_a_fault_that_has_ended_warns_though_the_whole_sample_is_past_the_limit():
+    sample = with_years(np.nan, "2024-03", "2024-06")
+    result = judged(sample)
+    assert result["status"] == "warn"
+    assert timing(result, MISSING) == ("warn", "2024-03-01", "2024-06-01")
+    assert statuses(result, "data_quality") == "ppffffpppppp"
+    text = page_for(result).text("history")
+    assert "from March 2024 to June 2024" in text
+    own_limit = judged(sample, limits={"missing_change": 0.2})
+    assert timing(own_limit, MISSING) == ("fail", "2024-03-01", "2024-06-01")
+
+
+def test_a_fault_that_came_back_is_present():
+    result = judged(with_years(4, "2024-12", frame=with_years(4, "2024-01", "2024-07")))
+    assert timing(result, DRIFT) == ("fail", "2024-12-01", None)
+
+
+def test_a_last_period_of_a_few_rows_neither_ends_a_fault_nor_is_judged():
+    sample = pd.concat([with_years(4, "2024-11"), YEAR[:3].assign(day="2025-01-01")])
+    result = judged(sample)
+    assert timing(result, DRIFT) == ("fail", "2024-11-01", None)
+    assert (result["periods"][-1]["status"], result["periods"][-1]["checks"]) == (
+        "inconclusive",
+        {},
+    )
+    assert all(points[-1]["period"] < "2025" for points in result["trends"].values())
+
+
+def test_a_fault_that_was_always_there_has_no_onset():
+    result = judged(YEAR.assign(years=YEAR.years + 2))
+    assert timing(result, DRIFT) == ("fail", None, None)
+    assert "whole_value" not in finding(result, id=DRIFT)
+
+
+@pytest.mark.parametrize(("period", "since"), [(None, "2024-03-25"), ("quarter", "2024-01-01")])
+def test_the_last_week_of_a_quarter_is_not_diluted(period, since):
+    quarter = over(book(6_000, 4), last="2024-03-31")
+    result = judged(with_years(4, "2024-03-25", frame=quarter), period=period)
+    assert timing(result, DRIFT) == ("fail", since, None)
+    assert result["periods"][-1]["status"] == "fail"
+
+
+def test_a_fairness_gap_that_opens_late_fails():
+    is_hit = within(YEAR, "2024-11") & (YEAR.sex == "F") & (YEAR.index % 2 == 0)
+    result = judged(YEAR.assign(score=YEAR.score.mask(is_hit, 1)))
+    gap = "bias/selection_rate_ratio/sex=F | sex=M"
+    assert timing(result, gap) == ("fail", "2024-11-01", None)
+
+
+def test_a_regression_that_runs_low_of_late_fails():
+    frame = over(prices(6_000, 1))
+    sample = frame.assign(label=frame.label * np.where(within(frame, "2024-12"), 1.3, 1))
+    result = run(over(prices(3_000)), sample)
+    level = "performance/actual_over_predicted/calibration"
+    assert timing(result, level) == ("fail", "2024-12-01", None)
+
+
+def test_a_column_that_follows_the_calendar_only_warns():
+    baseline, sample = (f.assign(month=f.day.str[5:7].astype(int)) for f in (BASELINE, YEAR))
+    result = judged(sample, baseline)
+    assert result["status"] == "warn"
+    assert "follows the calendar" in finding(result, id="stability/psi/month")["message"]
+
+
+def test_more_defaults_in_the_last_mature_months_fail_behind_young_labels():
+    sample = with_more_events("2024-05")
+    sample.loc[within(sample, "2024-07"), "label"] = 0
+    result = judged(sample, outcome_window="6m")
+    assert timing(result, EVENTS) == ("fail", "2024-05-01", None)
+    assert statuses(result, "performance")[4:] == "ffnnnnnn"
+    assert result["maturity"]["last_mature_day"] == "2024-06-30"
+    assert "30 June 2024" in page_for(result).text("summary")
+
+
+def test_young_rows_do_not_look_like_labels_that_follow_the_score():
+    x = YEAR.x + 1.5 * within(YEAR, "2024-05")
+    sample = YEAR.assign(p=expit(1.2 * x - 1.7))
+    result = judged(sample, outcome_window="8m")
+    assert not findings(result, subject="unlabelled rows")
+    assert finding(result, measure="labelled_share")["value"] == 1
+
+
+def test_young_labels_that_hide_doubled_defaults_warn_and_name_the_parameter():
+    sample = with_more_events("2024-01")
+    sample.loc[within(sample, "2024-07"), "label"] = 0
+    result = judged(sample)
+    assert result["status"] == "warn"
+    assert timing(result, YOUNG) == ("warn", "2024-07-01", None)
+    assert "outcome_window" in finding(result, id=YOUNG)["message"]
+    assert finding(result, id=EVENTS)["value"] > 1.9
+    assert judged(sample, outcome_window="0d")["status"] == "fail"
+
+
+def test_defaults_that_return_to_their_usual_level_are_not_young_labels():
+    result = judged(with_more_events("2024-01", "2024-04"))
+    assert not findings(result, id=YOUNG)
+    assert timing(result, EVENTS) == ("warn", "2024-01-01", "2024-04-01")
+
+
+def test_a_segment_is_held_against_its_own_baseline_beside_the_periods():
+    sample = YEAR.assign(years=YEAR.years + 3 * (YEAR.region == "west"))
+    with_dates = judged(sample, segments=["region"])
+    without = judged(sample.drop(columns="day"), BASELINE.drop(columns="day"), segments=["region"])
+    id_ = f"{DRIFT} @ region=west"
+    assert finding(with_dates, id=id_) == finding(without, id=id_)
+    assert "trends" not in without
+
+
+def test_estimated_periods_are_drawn_apart():
+    result = judged(YEAR, outcome_window="3m")
+    assert "Estimated without labels" not in page_for(result | {"trends": {}}).text("history")
+    point = {"period": "2024-12-01", "value": 0.8, "low": 0.7, "high": 0.9, "estimated": True}
+    result["trends"]["performance/auc/auc"].append(point)
+    page = page_for(result)
+    assert "Estimated without labels" in page.text("history")
+    assert page.rows("history", "Labelled")[0][-4:] == ["980", "0", "0", "0"]
+
+
+@pytest.mark.parametrize(
+    ("values", "error", "wanted"),
+    [
+        ([0, 0, 0, 9, 9], 0.01, [range(3, 5)]),
+        ([0, 9, 9, 0, 0, 0.3], 0.01, [range(1, 3), range(5, 6)]),
+        ([0, 0, 0, 0.05, 0.15, 0.4, 0.9], 0.01, [range(4, 7)]),
+        ([0.1, 0.3, -0.1, 0.3, 1.1, 0.9], 0.2, [range(4, 6)]),
+        ([0.4, 0.4, 0.4, 0.9], 0.01, [range(4)]),
+        ([0, 0, 0], 0.01, []),
+    ],
+)
+def test_episodes_of_steps_ramps_and_noise(values, error, wanted):
+    values = np.array(values, float)
+    series = Estimate(values, values - 2 * error, values + 2 * error)
+    assert episodes(series, np.ones(len(values)), limit=0.1) == wanted

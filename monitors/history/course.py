@@ -98,7 +98,7 @@ class Question:
         n_steps = self.stretches.n_steps
         return self._showing(range(sound.stop, n_steps)) + [
             alarm
-            for alarm in self.alarms
+            for alarm in sorted(self.alarms, key=lambda look: look.stretch.start)
             if alarm.stretch.stop == n_steps and alarm.stretch.start >= sound.start
         ]
 

@@ -181,6 +181,8 @@ def test_young_labels_that_hide_doubled_defaults_warn_and_name_the_parameter():
     assert "outcome_window" in finding(result, id=YOUNG)["message"]
     assert finding(result, id=EVENTS)["value"] > 1.9
     assert judged(sample, outcome_window="0d")["status"] == "fail"
+    scrambled = judged(sample.assign(p=sample.p.sample(frac=1, random_state=0).to_numpy()))
+    assert finding(scrambled, id="performance/auc/auc")["status"] == "fail"
 
 
 def test_defaults_that_return_to_their_usual_level_are_not_young_labels():
@@ -205,7 +207,12 @@ def test_estimated_periods_are_drawn_apart():
     result["trends"]["performance/auc/auc"].append(point)
     page = page_for(result)
     assert "Estimated without labels" in page.text("history")
-    assert page.rows("history", "Labelled")[0][-4:] == ["980", "0", "0", "0"]
+    assert page.rows("history", "Labelled")[0][-4:] == [
+        str((YEAR.day.str[:7] == "2024-09").sum()),
+        "0",
+        "0",
+        "0",
+    ]
 
 
 @pytest.mark.parametrize(

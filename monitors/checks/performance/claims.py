@@ -66,7 +66,9 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if baseline and _labelled(baseline, scope.baseline).hits <= too_few:
         baseline = None
     if isinstance(sample, BinaryCounts):
-        yield from with_young_labels(counted, scope, _binary(counted, scope, baseline, sample))
+        yield from with_young_labels(
+            counted, scope, lambda asked: _binary(counted, asked, baseline, sample)
+        )
     elif isinstance(sample, MulticlassCounts):
         yield from _multiclass(counted, scope, baseline, sample)
     else:

@@ -3,7 +3,7 @@
 A loan that has not had time to default is usually coded as good, which hides any rise in defaults.
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
@@ -15,12 +15,13 @@ from monitors.data.scope import Scope
 from monitors.data.score_bins import POSITIVE, UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, Timing
 from monitors.findings.phrases import percent, ratio_phrase
+from monitors.findings.verdict import rule_on
 from monitors.stats.intervals import Share, divide, p_equal_shares, ratio
 from monitors.stats.sampling import ROWS, WEIGHT
 
 MEASURE = "late_event_rate_ratio"
 _CLEAR = 0.001
-_LOWERED = ("observed_over_expected", "calibration_slope")
+_LOWERED = ("observed_over_expected", "calibration_slope", "auc")
 """By labels that are too young, as are their changes from the baseline."""
 _LOOK_YOUNG = "the last labels look immature, so set outcome_window"
 _ADVICE = (
@@ -29,22 +30,36 @@ _ADVICE = (
 )
 
 
-def with_young_labels(counted: Counted, scope: Scope, claims: Iterable[Claim]) -> Iterator[Claim]:
-    """The claims of calibration. Too few events are no verdict on the model if labels are young."""
-    if (fall := counted.derived(_fall_of_events)) is None:
-        yield from claims
+def with_young_labels(
+    counted: Counted, scope: Scope, ask: Callable[[Scope], Iterable[Claim]]
+) -> Iterator[Claim]:
+    """What `ask` gives. What young labels would lower warns at most, unless older rows fail too."""
+    if (found := counted.derived(_fall_of_events)) is None:
+        yield from ask(scope)
         return
-    for claim in claims:
-        if isinstance(claim, Evidence) and claim.measure.startswith(_LOWERED) and claim.value < 1:
+    start, fall = found
+    if scope.is_stretch and scope.sample.parts.max() < start:
+        yield from ask(scope)
+        return
+    failing = {
+        claim.measure
+        for claim in ask(counted.overview.scope_of_steps(range(start)))
+        if isinstance(claim, Evidence)
+        and claim.value < 1
+        and rule_on(claim, counted.limits, None).status == "fail"
+    }
+    for claim in ask(scope):
+        is_doubtful = claim.measure.startswith(_LOWERED) and claim.measure not in failing
+        if isinstance(claim, Evidence) and is_doubtful and claim.value < 1:
             claim = replace(claim, warns_because=_LOOK_YOUNG)
         yield claim
     if scope.is_whole:
         yield fall
 
 
-def _fall_of_events(counted: Counted) -> Evidence | None:
+def _fall_of_events(counted: Counted) -> tuple[int, Evidence] | None:
     """The surest fall from earlier steps to later ones that neither the scores nor a return to
-    the baseline's level explain."""
+    the baseline's level explain, with the first of the later steps."""
     overview, counts = counted.overview, counted.of(count_sample)
     calendar, limit = overview.calendar, counted.limits.rule(MEASURE).watch
     if not calendar or overview.maturity or not isinstance(counts, BinaryCounts) or not limit:
@@ -81,7 +96,7 @@ def _fall_of_events(counted: Counted) -> Evidence | None:
     )
     # It is given only when it is clear, and then it must warn, as it excuses other findings.
     timing = Timing(calendar.first_day(start), remark=_ADVICE)
-    return Evidence(
+    return start, Evidence(
         "performance", "labels", MEASURE, *change, late.n, statement, 0.0, timing=timing
     )
 

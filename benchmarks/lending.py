@@ -161,7 +161,7 @@ def coverage(runs):
 
 
 def main():
-    parts = {"inferred": (inferred, 200), "coverage": (coverage, 400), "segments": (segments, 100)}
+    parts = {"inferred": (inferred, 200), "coverage": (coverage, 200), "segments": (segments, 60)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--runs", type=int, help="in place of each table's own number")

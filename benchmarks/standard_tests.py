@@ -126,6 +126,25 @@ def a_million_rows(rng, rows, folder, evidently):
     return taken
 
 
+def many_parts(rng, rows):
+    """Segments and protected groups add work that does not grow with the rows."""
+    products, groups = ({f"level {i}": 1 for i in range(n)} for n in (20, 100))
+    for size in (rows, rows // 20):
+        frames = [
+            portfolio.draw(rng, size).assign(product=portfolio.pick(rng, size, products))
+            for _ in range(2)
+        ]
+        plain = api(frames, portfolio.PARAMS, ["product"])
+        taken = api(frames, portfolio.PARAMS | {"segments": ["product"]}, ["product"])
+        row(f"Twenty segments, {size:,} rows a side", taken, plain, "the run without")
+    schema = portfolio.schema(frames[0].drop(columns=["product", "sex", "race"]))
+    for name in (f"class {i}" for i in range(20)):
+        frames[1][name] = portfolio.pick(rng, size, groups)
+        schema["fields"].append({"name": name, "role": "non_predictor", "protectedClass": True})
+    taken = seconds(lambda: monitors.run(*frames, schema=schema, params=portfolio.PARAMS))
+    row(f"Twenty protected classes of 100 groups, {size:,} rows", taken, plain, "two classes")
+
+
 def ten_million_rows(rng, rows, folder, one_million):
     files = [folder / side for side in ("baseline", "sample")]
     for parts in files:
@@ -161,6 +180,7 @@ def main():
         from_parquet = a_million_rows(rng, given.rows, Path(scratch), given.evidently)
         ten_million_rows(rng, given.rows, Path(scratch), from_parquet)
         start_up(rng, Path(scratch))
+    many_parts(rng, given.rows)
 
 
 if __name__ == "__main__":

@@ -193,3 +193,15 @@ def test_segments_that_cannot_be_meant_are_refused(segments, message):
     more = rows.assign(code=code, branch=pd.Series(code).map("b{}".format), state=names, town=names)
     with pytest.raises(InputError, match=message):
         monitors.run(more, more.assign(late=1), schema_for(rows), params={"segments": segments})
+
+
+def test_a_spike_is_found_in_the_one_segment_that_has_it():
+    baseline, sample = portfolio(20_000), portfolio(20_000, 1)
+    baseline.loc[baseline["product"] == "auto", "x"] = np.nan
+    sample.loc[sample["product"] == "auto", "x"] = np.nan
+    is_card = sample["product"] == "card"
+    sample.loc[sample.index[is_card][:100], "x"] = 9.0
+    result = run(baseline, sample, BY_PRODUCT)
+    found = finding(result, measure="tail_ratio", subject="x", segment="product=card")
+    assert found["n"] == is_card.sum()
+    assert not findings(result, segment="product=loan")

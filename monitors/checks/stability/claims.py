@@ -101,4 +101,4 @@ def _of_column(column: ColumnCounts, scope: Scope, counted: Counted) -> Iterator
         return
     # The decision rate says the same of a score of two classes.
     if not column.is_score or column.cells.field.is_numerical or len(labels) > 2:
-        yield from hidden_changes(column, by_cell, scope, counted.limits)
+        yield from hidden_changes(column, scope, counted)

@@ -1,10 +1,11 @@
 """What deciles hide: tails, spikes, vanished levels and the rest of a mostly constant column."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from monitors.checks.stability.counts import ColumnCounts
+from monitors.checks.check import Counted
+from monitors.checks.stability.counts import ColumnCounts, count_buckets
 from monitors.checks.stability.index import Shares
 from monitors.data.bins.numerical import TAIL
 from monitors.data.bins.spikes import LEAST_SHARE
@@ -23,22 +24,61 @@ _LEAST_BASE = 0.01
 _GONE = 0.1
 
 
-def hidden_changes(
-    column: ColumnCounts, by_cell: list[np.ndarray], scope: Scope, limits: Limits
-) -> Iterator[Evidence]:
-    def shares(buckets: Buckets, among: np.ndarray | slice) -> list[Share]:
-        return [
-            side.share(buckets.collect(counts), counts[among].sum(axis=0), column.cells.icc)
-            for side, counts in zip(scope.sides, by_cell, strict=True)
-        ]
+def hidden_changes(column: ColumnCounts, scope: Scope, counted: Counted) -> list[Evidence]:
+    if scope.segment:
+        return counted.derived(_of_segments)[column.name][scope.segment]
+    return _of_scopes(column, [scope], counted.limits)[0]
 
-    if column.tails and all(counts[column.is_ordinary].any() for counts in by_cell):
-        n_rows = by_cell[1][column.is_ordinary, ROWS].sum()
-        yield _tail(column, column.tails, n_rows, limits, *shares(column.tails, column.is_ordinary))
-    if column.single_values.labels:
-        yield from _single_values(
-            column, scope.sample.rows, limits, *shares(column.single_values, slice(None))
+
+def _of_segments(counted: Counted) -> dict[str, dict[str | None, list[Evidence]]]:
+    """All at once, since the tables are so small that NumPy's calls cost more than their work."""
+    scopes = [scope for scope in counted.overview.segment_scopes() if scope.baseline.rows]
+    names = [scope.segment for scope in scopes]
+    return {
+        column.name: dict(zip(names, _of_scopes(column, scopes, counted.limits), strict=True))
+        for column in counted.by_column(count_buckets)
+    }
+
+
+def _of_scopes(column: ColumnCounts, scopes: list[Scope], limits: Limits) -> list[list[Evidence]]:
+    by_cell = [column.cells.within(scope) for scope in scopes]
+    found: list[list[Evidence]] = [[] for _ in scopes]
+
+    def shares(
+        buckets: Buckets, among: np.ndarray | slice, asked: Sequence[int]
+    ) -> Iterator[Share]:
+        """For each side, by scope and bucket."""
+        for side in (0, 1):
+            counts = np.stack([by_cell[i][side] for i in asked], axis=1)
+            hits, totals = buckets.collect(counts).swapaxes(0, 1), counts[among].sum(axis=0)
+            each = [
+                scopes[i].sides[side].share(*of_scope, column.cells.icc)
+                for i, *of_scope in zip(asked, hits, totals, strict=True)
+            ]
+            sizes = np.array([share.n for share in each]).reshape(len(each), -1)
+            yield Share(*np.broadcast_arrays([share.hits for share in each], sizes))
+
+    ordinary = column.is_ordinary
+    filled = [i for i, sides in enumerate(by_cell) if all(c[ordinary].any() for c in sides)]
+    if column.tails and filled:
+        n_rows = [by_cell[i][1][ordinary, ROWS].sum() for i in filled]
+        tails = _tails(
+            column, column.tails, n_rows, limits, *shares(column.tails, ordinary, filled)
         )
+        for i, claim in zip(filled, tails, strict=True):
+            found[i].append(claim)
+    if column.single_values.labels:
+        sides = shares(column.single_values, slice(None), range(len(scopes)))
+        for i, claim in _single_values(column, [s.sample.rows for s in scopes], limits, *sides):
+            found[i].append(claim)
+    for claims, counts, scope in zip(found, by_cell, scopes, strict=True):
+        claims += _other_values(column, counts, scope)
+    return found
+
+
+def _other_values(
+    column: ColumnCounts, by_cell: list[np.ndarray], scope: Scope
+) -> Iterator[Evidence]:
     if column.other_values:
         found = Shares.of(column.other_values, by_cell, scope, column.cells.icc)
         if min(found.sizes):
@@ -64,69 +104,78 @@ def _multiple(top: Share, bottom: Share, least: float) -> Estimate:
     return ratio(top.estimate(), Estimate(*(np.maximum(end, least) for end in bottom.estimate())))
 
 
-def _tail(
-    column: ColumnCounts, tails: Buckets, n_rows: float, limits: Limits, before: Share, now: Share
-) -> Evidence:
-    multiple = _multiple(now, before, TAIL)
-    worst, p_value = worst_of(
-        multiple.value, p_equal_shares(now, before), limits.rule("tail_ratio", column.name)
-    )
-    statement = (
-        f"The share of {column.name} {tails.labels[worst]}, the baseline's "
-        f"{('1st', '99th')[worst]} percentile, "
-        f"went from {percent(before.value[worst])} to {percent(now.value[worst])}, "
-        f"or {multiple.value[worst]:.1f} times what is usual"
-    )
-    return Evidence(
-        CHECK,
-        column.name,
-        "tail_ratio",
-        *multiple.at(worst),
-        np.max(now.n),
-        statement,
-        p_value,
-        "screen",
-        impact=Impact(
-            (now.value[worst] - before.value[worst]) * n_rows,
-            f"more rows have {column.name} {tails.labels[worst]} than at the baseline's rate",
-        ),
-    )
+def _tails(
+    column: ColumnCounts,
+    tails: Buckets,
+    n_rows: Sequence[float],
+    limits: Limits,
+    before: Share,
+    now: Share,
+) -> Iterator[Evidence]:
+    """One for each scope."""
+    multiple, p_values = _multiple(now, before, TAIL), p_equal_shares(now, before)
+    rule, sizes = limits.rule("tail_ratio", column.name), now.n.max(axis=1)
+    for at, (p, q) in enumerate(zip(before.value.tolist(), now.value.tolist(), strict=True)):
+        worst, p_value = worst_of(multiple.value[at], p_values[at], rule)
+        statement = (
+            f"The share of {column.name} {tails.labels[worst]}, the baseline's "
+            f"{('1st', '99th')[worst]} percentile, "
+            f"went from {percent(p[worst])} to {percent(q[worst])}, "
+            f"or {multiple.value[at, worst]:.1f} times what is usual"
+        )
+        yield Evidence(
+            CHECK,
+            column.name,
+            "tail_ratio",
+            *multiple.at((at, worst)),
+            sizes[at],
+            statement,
+            p_value,
+            "screen",
+            impact=Impact(
+                (q[worst] - p[worst]) * n_rows[at],
+                f"more rows have {column.name} {tails.labels[worst]} than at the baseline's rate",
+            ),
+        )
 
 
 def _single_values(
-    column: ColumnCounts, n_rows: float, limits: Limits, before: Share, now: Share
-) -> Iterator[Evidence]:
-    p_values = np.minimum(
-        p_equal_shares(now, before) * max(column.n_values_searched / len(now.hits), 1), 1
-    )
-    p, q = before.value, now.value
+    column: ColumnCounts, n_rows: Sequence[float], limits: Limits, before: Share, now: Share
+) -> Iterator[tuple[int, Evidence]]:
+    """Each with the position of its scope."""
+    searched = max(column.n_values_searched / now.hits.shape[1], 1)
+    p_values = np.minimum(p_equal_shares(now, before) * searched, 1)
+    earlier, later, sizes = before.value, now.value, now.n.max(axis=1)
     remains = ratio(now.estimate(), before.estimate())
     rise, fall = _multiple(now, before, _LEAST_BASE), _multiple(before, now, _LEAST_BASE)
-    spike = Estimate(*np.where(q >= p, rise, fall))
-    for measure, estimate, asked in (
-        ("spike_ratio", spike, np.flatnonzero(~(remains.value < _GONE))),
-        ("vanished_ratio", remains, np.flatnonzero(p >= LEAST_SHARE)),
+    spike = Estimate(*np.where(later >= earlier, rise, fall))
+    for measure, estimate, is_asked in (
+        ("spike_ratio", spike, ~(remains.value < _GONE)),
+        ("vanished_ratio", remains, earlier >= LEAST_SHARE),
     ):
-        if len(asked):
-            worst, p_value = worst_of(
-                estimate.value[asked], p_values[asked], limits.rule(measure, column.name)
-            )
+        rule = limits.rule(measure, column.name)
+        for at in np.flatnonzero(is_asked.any(axis=1)).tolist():
+            asked = np.flatnonzero(is_asked[at])
+            worst, p_value = worst_of(estimate.value[at, asked], p_values[at, asked], rule)
             i = asked[worst]
+            p, q = earlier[at, i], later[at, i]
             statement = (
                 f"In {column.name}, the share of {column.single_values.labels[i]} went from "
-                f"{percent(p[i])} to {percent(q[i])}, a ratio of {estimate.value[i]:.2f}"
+                f"{percent(p)} to {percent(q)}, a ratio of {estimate.value[at, i]:.2f}"
             )
-            yield Evidence(
+            impact = Impact(
+                abs(q - p) * n_rows[at],
+                f"{'more' if q > p else 'fewer'} rows have that value of {column.name}",
+            )
+            claim = Evidence(
                 CHECK,
                 column.name,
                 measure,
-                *estimate.at(i),
-                np.max(now.n),
+                *estimate.at((at, i)),
+                sizes[at],
                 statement,
                 p_value,
                 "screen",
-                impact=Impact(
-                    abs(q[i] - p[i]) * n_rows,
-                    f"{'more' if q[i] > p[i] else 'fewer'} rows have that value of {column.name}",
-                ),
+                impact=impact,
             )
+            yield at, claim

@@ -10,7 +10,7 @@ import pandas as pd
 METRICS = {"auc": "roc_auc", "accuracy": "accuracy", "f1_score": "f1"}
 
 for stem in sys.argv[2:]:
-    reference, sample = (pd.read_parquet(f"{stem}.{side}") for side in ("reference", "sample"))
+    reference, sample = (pd.read_csv(f"{stem}.{side}") for side in ("reference", "sample"))
     start = time.process_time()
     estimator = nannyml.CBPE(
         y_pred_proba="score",

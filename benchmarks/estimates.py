@@ -74,7 +74,7 @@ def ours(reference, sample):
 def save(stem, reference, sample):
     for side, frame in (("reference", reference), ("sample", sample)):
         rows = frame[["score", "label"]].assign(decision=(frame.score >= CUT).astype(int))
-        rows.reset_index(drop=True).to_parquet(f"{stem}.{side}")
+        rows.to_csv(f"{stem}.{side}", index=False)
     return stem
 
 

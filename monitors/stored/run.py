@@ -114,8 +114,6 @@ class TrendPoint(Part):
     value: float | None
     low: float | None
     high: float | None
-    estimated: bool = False
-    """It was estimated without labels, and not measured."""
 
 
 class MatureLabels(Part):

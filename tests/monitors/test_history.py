@@ -202,9 +202,7 @@ def test_a_segment_is_held_against_its_own_baseline_beside_the_periods():
 
 def test_estimated_periods_are_drawn_apart():
     result = judged(YEAR, outcome_window="3m")
-    assert "Estimated without labels" not in page_for(result | {"trends": {}}).text("history")
-    point = {"period": "2024-12-01", "value": 0.8, "low": 0.7, "high": 0.9, "estimated": True}
-    result["trends"]["performance/auc/auc"].append(point)
+    assert "Estimated without labels" not in page_for(judged(YEAR)).text("history")
     page = page_for(result)
     assert "Estimated without labels" in page.text("history")
     assert page.rows("history", "Labelled")[0][-4:] == [

@@ -25,6 +25,7 @@ MOST_COLUMNS = 40
 MOST_UNCOVERED = 0.1
 """Of the rows, the share that may lie in buckets where the reference is all but empty."""
 _MOST_ODDS = 20
+_CHI_SQUARE_HALF_TRUSTED = 3
 Metrics = dict[str, Estimate]
 
 
@@ -114,7 +115,11 @@ class Estimator:
                 axis=0,
             )
             probability = np.nan_to_num(divide(totals, weights), nan=0.5).clip(1e-4, 1 - 1e-4)
-        return recalibrate(probability, sums[0], rows).apply(probability).clip(1e-9, 1 - 1e-9)[None]
+        fitted = recalibrate(probability, sums[0], rows).apply(probability)
+        # Probabilities that the labels hardly contradict are better than a noisy refit of them.
+        chi_square = rows @ ((fitted - probability) ** 2 / (probability * (1 - probability)))
+        trust = chi_square**2 / (chi_square**2 + _CHI_SQUARE_HALF_TRUSTED**2)
+        return (probability + trust * (fitted - probability)).clip(1e-9, 1 - 1e-9)[None]
 
     def _effective_weights(self, side: int, icc: float) -> np.ndarray:
         weights = self.draws[side].weights[self.rows[side]]

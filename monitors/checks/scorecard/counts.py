@@ -38,10 +38,11 @@ def count_bands(data: Dataset) -> Bands | None:
     labels = [binary_labels(side.outcomes, data.target, side.design.n_rows) for side in scored]
     values = np.unique(np.concatenate([pd.unique(score) for score in scores]))
     values = values[~np.isnan(values)]
-    edges = values[:-1]
+    edges, is_whole = values[:-1], (np.floor(values) == values).all()
     if not (has_few := bool(scale.grades) or len(values) <= _MOST_SINGLE_VALUES):
         edges_of = buckets.falling_fine_edges if scale.is_falling else buckets.fine_edges
         edges = edges_of(Ordered.of(scores[0], scored[0].weights), scored[0].design.least_size)
+        edges = np.unique(np.floor(edges)) if is_whole else edges
     narrow = [cut(score, edges) for score in scores]
     rows = np.array(
         [tally(*pair)[:-1, :UNLABELLED].sum(1) for pair in zip(narrow, labels, strict=True)]
@@ -49,7 +50,7 @@ def count_bands(data: Dataset) -> Bands | None:
     if rows.sum(axis=1).max() < LEAST_ROWS:
         return None
     ends = _pooled_ends(rows)
-    names = buckets.interval_labels(edges[np.array(ends[:-1], np.intp) - 1])
+    names = _band_names(edges[np.array(ends[:-1], np.intp) - 1], is_whole)
     if has_few:
         spans = (values[[first, end - 1]] for first, end in pairwise([0, *ends]))
         names = [" to ".join(dict.fromkeys(map(scale.spell, span))) for span in spans]
@@ -67,6 +68,15 @@ def count_bands(data: Dataset) -> Bands | None:
         for side, codes, label in zip(scored, narrow, labels, strict=True)
     )
     return Bands(names, before[0] if before else None, now)
+
+
+def _band_names(edges: np.ndarray, is_whole: bool) -> list[str]:
+    """Whole points are named as a scorecard names them, such as `606 to 646`."""
+    if not is_whole or not len(edges):
+        return buckets.interval_labels(edges)
+    tops = [int(top) for top in np.floor(edges)]
+    inner = [f"{low + 1} to {top}" if top > low + 1 else f"{top}" for low, top in pairwise(tops)]
+    return [f"up to {tops[0]}", *inner, f"from {tops[-1] + 1}"]
 
 
 def _pooled_ends(rows: np.ndarray) -> list[int]:

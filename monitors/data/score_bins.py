@@ -131,6 +131,7 @@ def expectation(
         assert curve
         expected = curve.at(np.where(known, outcomes.risk, 0))
     else:
+        assert outcomes.probability is not None
         probability = np.where(known, outcomes.probability, 0)
         means = divide(tally(bins, weights=design.weighted(probability))[:-1], table.sum(axis=1))
         table *= known.sum() / table.sum()

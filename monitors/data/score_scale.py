@@ -24,6 +24,7 @@ Source = Literal[
 ]
 Scores = list[np.ndarray | None]
 _MOST_STRAY_CODES, _MANY_VALUES = 3, 20
+_HIGH_CODES = [10**digits - less for digits in range(2, 7) for less in (1, 2, 3)]
 _MOST_COARSE_VALUES = 30
 _SURELY, _USELESS = 4 / Z, 0.48
 
@@ -41,6 +42,8 @@ class ScoreScale:
     pds: tuple[float, ...] = ()
     is_coarse: bool = False
     """It has so few values that rows with one score differ in risk, in any sound model."""
+    likely_codes: tuple[float, ...] = ()
+    """Values such as 9999, far from all other scores."""
 
     @property
     def is_plain(self) -> bool:
@@ -125,6 +128,8 @@ def read_score(
             scale = replace(scale, grades=grades.names)
         numbers = np.append(np.arange(1.0, len(grades.names) + 1), np.nan)
         found = [numbers.take(rows.codes) for rows in grades.rows]
+    if scale.kind == "number":
+        scale = replace(scale, likely_codes=_likely_codes(found))
     if scale.kind != "probability":
         scale = replace(
             scale, is_coarse=all(len(pd.unique(x)) <= _MOST_COARSE_VALUES for x in found)
@@ -174,6 +179,19 @@ def _are_probabilities(
     return False
 
 
+def _likely_codes(scores: list[np.ndarray]) -> tuple[float, ...]:
+    """Among whole points, what bureaus write for no score: 0, -1, 999, 9998 and the like."""
+    if any((np.floor(score) < score).any() for score in scores):
+        return ()
+    values = np.unique(np.concatenate([pd.unique(score[~np.isnan(score)]) for score in scores]))
+    looks_odd = (values <= 0) | np.isin(values, _HIGH_CODES)
+    if len(rest := values[~looks_odd]) < 5 or looks_odd.sum() > 2 * _MOST_STRAY_CODES:
+        return ()
+    slack = max(0.4 * (rest[-1] - rest[0]), 1.5)
+    lowest = rest[0] - slack if 0 in values else max(rest[0] - slack, 0)
+    return tuple(values[(values < lowest) | (values > rest[-1] + slack)].tolist())
+
+
 def _by_master_scale(
     field: Field, grades: Grades, pds: list[float], falls: bool | None
 ) -> tuple[ScoreScale, Grades]:
@@ -214,15 +232,21 @@ def _with_direction(
         before = _auc(scores[0], is_event[0], sides[0]) if _falls(scores[0], is_event[0]) else None
         is_turned = before and before.value + _SURELY * (before.high - before.value) < _USELESS
         return replace(scale, is_falling=True, source="baseline labels") if is_turned else scale
-    if before := _auc(scores[0], is_event[0], sides[0]):
+    before = _auc(scores[0], is_event[0], sides[0])
+    now = None if _is_sure(before) else _auc(scores[1], is_event[1], sides[1])
+    if before and not _is_sure(now):
         return replace(scale, is_falling=bool(before.value < 0.5), source="baseline labels")
-    if now := _auc(scores[1], is_event[1], sides[1]):
+    if now:
         return replace(scale, is_falling=bool(now.value < 0.5), source="sample labels")
     raise InputError(
         f"The score {scale.column!r} is neither a predicted class nor a probability, and no table "
         "has labels of both classes to show which way it runs. Set the parameter high_score_means "
         "to the class that a high score points to."
     )
+
+
+def _is_sure(auc: Estimate | None) -> bool:
+    return auc is not None and not auc.low <= 0.5 <= auc.high
 
 
 def _falls(score: np.ndarray | None, is_event: np.ndarray | None) -> bool:

@@ -85,6 +85,7 @@ def test_a_score_that_has_turned_round_fails(form):
     tables = BASELINE, SAMPLE.assign(score=expit(-4.2 - logit(SAMPLE.score)))
     result = run(*(as_form(form, *tables) if form else tables))
     assert result["auc"] < 0.35
+    assert "runs the wrong way" in finding(result, measure="auc")["message"]
     assert finding(result, measure="auc")["status"] == "fail"
 
 
@@ -173,6 +174,18 @@ def test_a_score_that_is_not_straight_in_log_odds_gets_the_rate_of_each_band():
 def test_bad_scores_and_parameters_get_a_message_that_names_the_cause(change, params, cause):
     with pytest.raises(InputError, match=cause):
         run(SAMPLE.assign(score=change(SAMPLE.score)), params=params)
+
+
+@pytest.mark.parametrize(
+    ("form", "code"), [("whole points", 0), ("whole points", 9999), ("deciles", -1)]
+)
+def test_a_code_for_no_score_is_not_taken_for_a_score_in_silence(form, code):
+    (table,) = as_form(form, SAMPLE[:2_000])
+    coded = table.assign(score=table.score.mask(table.index < 50, code))
+    assert f"holds {code}" in finding(run(coded), measure="assumption", subject="score")["message"]
+    result = run(coded, score={"specialValues": [code]})
+    assert not findings(result, measure="assumption", subject="score")
+    assert result["auc"] == run(table[50:])["auc"]
 
 
 def test_a_change_of_units_between_the_tables_is_refused():

@@ -35,6 +35,8 @@ def compare(data: Dataset) -> Challenger | None:
         risk = np.where(decided, outcomes.decision.codes == target.positive, np.nan)
     other = _read(name, data)
     paired = decided & ~np.isnan(risk) & ~np.isnan(other)
+    if (decided & ~np.isnan(risk)).sum() < LEAST_ROWS:
+        return None
     if paired.sum() < LEAST_ROWS:
         raise InputError(
             f"Fewer than {LEAST_ROWS} rows of the sample have both a score and a value in the "

@@ -18,6 +18,13 @@ def assumptions(target: Target) -> Iterator[Note]:
             f"Decisions are assumed to be {assumed}; "
             "set decision_threshold to the cut that is really used.",
         )
+    if scale.likely_codes:
+        yield _warning(
+            scale.column,
+            f"{scale.column} holds {' and '.join(map(scale.spell, scale.likely_codes))}, far from "
+            "its other values, and that is assumed to be a score; list a code for no score in "
+            "specialValues.",
+        )
     if scale.source == "sample labels":
         yield _warning(
             "high_score_means",
@@ -33,5 +40,5 @@ def assumptions(target: Target) -> Iterator[Note]:
         )
 
 
-def _warning(parameter: str, message: str) -> Note:
-    return Note("performance", parameter, "assumption", "warn", 0, message)
+def _warning(subject: str, message: str) -> Note:
+    return Note("performance", subject, "assumption", "warn", 0, message)

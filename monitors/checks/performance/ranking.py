@@ -45,6 +45,8 @@ def ranking_claims(
 ) -> Iterator[Claim]:
     """`is_truncated` says that only some of the scores get labels, which lowers any AUC."""
     stated = f"{now.name} is {now.estimate.value:.3f}"
+    if now.floored[0] == "auc" and now.estimate.high < 0.5:
+        stated += " (the score runs the wrong way)"
     before = before if before and before.name == now.name else None
     in_sample = counted.derived(baseline_is_training_data)
     expected = counted.overview.params.expected_auc if scope.segment is None else None

@@ -42,7 +42,7 @@ def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int)
     estimate = ratio(higher.estimate(), lower.estimate())
     p_values = np.where(estimate.value < 1, p_equal_shares(higher, lower), 1)
     rule = counted.limits.rule("rank_order_ratio")
-    i, p_value = worst_of(np.nan_to_num(estimate.value, nan=1), p_values, rule)
+    i, p_value = worst_of(np.fmin(estimate.value, 1), p_values, rule)
     yield Evidence(
         CHECK,
         "rank order",

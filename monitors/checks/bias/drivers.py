@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from monitors.broken import Broken
 from monitors.checks.bias.comparisons import GapEvidence
@@ -142,7 +143,11 @@ def _explain(workshop: Workshop, studied: Studied, wanted: list[Who]) -> dict[Wh
     rows = np.unique(np.concatenate(list(draws.values())))
     tasks = [study.test[rows[i : i + _ROWS_A_TASK]] for i in range(0, len(rows), _ROWS_A_TASK)]
     listener = counting(partial(workshop.progress, "Gaps between groups"), len(rows))
-    with closing(executor.run(_attribute, _shap(studied.engine), tasks, listener)) as running:
+    explainer = _shap(studied.engine)
+    with (
+        threadpool_limits(1),
+        closing(executor.run(_attribute, explainer, tasks, listener)) as running,
+    ):
         finished = dict(running)
     attributions = np.concatenate([finished[task] for task in range(len(tasks))])
 

@@ -164,6 +164,16 @@ def test_a_regressions_groups_are_judged_by_the_standardised_mean_difference(gap
     assert "Standardised difference" in render_report(result)
 
 
+def test_equal_prices_for_unequal_costs_fail():
+    rows = priced(4_000, 0)
+    rows.loc[rows.sex == "F", "label"] *= 0.7
+    result, totals = run(rows), rows.groupby("sex")[["label", "score"]].sum()
+    ratios = totals.label / totals.score
+    found = finding(result, measure="group_actual_over_predicted", status="fail")
+    assert (found["subject"], found["value"]) == ("sex=F", near(ratios.F / ratios.M))
+    assert finding(result, measure=SMD)["status"] == "pass"
+
+
 def test_repeated_accounts_tell_no_more_of_a_gap_in_means_than_one_row_each():
     def width(rows, params):
         found = findings(run(rows, params=params, **UNLISTED), measure=SMD)[0]
@@ -307,6 +317,7 @@ def test_the_drivers_of_trees_add_up_to_the_gap_in_probability_in_a_segment_too(
         for name, share in zip("abc", gaps / gaps.sum(), strict=True):
             assert parts[name]["value"] == near(share * (women - men), 0.015)
     assert "Gap in the mean probability of 1" in render_report(result)
+    assert {"segments", "disparity_drivers"} <= set(monitors.tables(result))
     fair = rows.assign(sex=rng.permutation(sex))
     assert "disparity_drivers" not in with_model(fair, model, params)
 

@@ -1,5 +1,6 @@
 """Are the groups of each protected class treated alike?"""
 
+from monitors.checks.bias.calibration import count_group_outcomes
 from monitors.checks.bias.claims import claims
 from monitors.checks.bias.concerns import CONCERNS
 from monitors.checks.bias.controlled import count_controlled
@@ -16,7 +17,13 @@ CHECK = Check(
     title="Fairness",
     rules=RULES,
     concerns=CONCERNS,
-    counts=(count_groups, count_group_scores, count_inferred_scores, count_controlled),
+    counts=(
+        count_groups,
+        count_group_outcomes,
+        count_group_scores,
+        count_inferred_scores,
+        count_controlled,
+    ),
     claims=claims,
     result_type=BiasResult,
     summarise=summarise,

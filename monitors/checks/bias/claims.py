@@ -5,7 +5,8 @@ from itertools import compress
 
 import numpy as np
 
-from monitors.checks.bias.comparisons import calibration_claims, error_claims, selection_claims
+from monitors.checks.bias.calibration import calibration_claims
+from monitors.checks.bias.comparisons import error_claims, selection_claims
 from monitors.checks.bias.controlled import controlled_claims
 from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, count_groups
 from monitors.checks.bias.means import mean_claims, means_tables
@@ -46,12 +47,13 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         yield from error_claims(table)
         if not table.is_pair:
             compared.add(counts.classes[0])
-            yield from calibration_claims(table)
+            yield from calibration_claims(counted, table, scope.sample)
             yield from _too_few(table, overview, scope)
             yield from _without_labels(table)
     for means in means_tables(counted, scope):
         compared.add(means.roster.classes[0])
         yield from mean_claims(means)
+        yield from calibration_claims(counted, means.roster, scope.sample)
         yield from _too_few(means.roster, overview, scope)
     if scope.is_whole:
         yield from controlled_claims(counted)

@@ -10,7 +10,6 @@ from monitors.checks.bias.rates import ERROR_RATES, GroupTable, Roster
 from monitors.findings.evidence import Cause, Evidence, Impact, Standing
 from monitors.findings.ids import comparison_topic
 from monitors.findings.phrases import percent, ratio_phrase
-from monitors.stats.calibration import against_the_rest
 from monitors.stats.intervals import Estimate, Share
 from monitors.stats.parity import Ratios, against_highest, against_reference
 from monitors.stats.sampling import ROWS
@@ -108,43 +107,6 @@ def error_claims(table: GroupTable) -> Iterator[Evidence]:
                 claim = gap_evidence(table, group, gap, f"{rate}_ratio", statement, "detail")
                 at_risk = table.counts[0, gap.worse, 1 - table.wrong_decision(rate), :, ROWS].sum()
                 yield replace(claim, impact=impact_of(table, gap, at_risk, name))
-
-
-def calibration_claims(table: GroupTable) -> Iterator[Evidence]:
-    """Whether the same score means the same risk in every group."""
-    counted = table.counted
-    if counted.outcome_sums is None:
-        return
-    observed, expected, variance = table.side.total(counted.outcome_sums)[table.present].T
-    estimate, p_values = against_the_rest(
-        observed, expected, variance * table.side.design_effect(counted.outcome_icc)
-    )
-    sizes = table.side.size(table.counts[0, :, :-1].sum(axis=(1, 2)), counted.outcome_icc)
-    # Of two groups, the one with fewer events than its scores say is the one held to be too risky.
-    groups = (
-        [int(np.fmin(estimate.value, 1).argmin())]
-        if len(table.names) == 2
-        else range(len(table.names))
-    )
-    for group in groups:
-        if (
-            table.is_large[group]
-            and table.is_large.sum() > 1
-            and math.isfinite(estimate.low[group])
-        ):
-            name = table.names[group]
-            yield Evidence(
-                CHECK,
-                name,
-                "group_observed_over_expected",
-                *estimate.at(group),
-                sizes[group],
-                f"For {name}, observed over expected events is {estimate.value[group]:.2f} times "
-                "that of the other groups",
-                p_values[group],
-                column=counted.classes[0],
-                topic=comparison_topic(name, table.names),
-            )
 
 
 def impact_of(table: Roster, gap: Gap, n_rows: float, rate: str) -> Impact:

@@ -35,6 +35,11 @@ CONCERNS = {
     "controlled_standardised_mean_difference": _CONTROLLED,
     "fpr_ratio": _ERRORS,
     "fnr_ratio": _ERRORS,
+    "group_actual_over_predicted": replace(
+        _GAP,
+        title="The same prediction means a different amount by {name}",
+        next_step="Refer it to compliance, and find what the model lacks for that group.",
+    ),
     "group_observed_over_expected": replace(
         _GAP,
         title="The same score means a different risk by {name}",

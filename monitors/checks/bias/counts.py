@@ -31,9 +31,6 @@ class GroupCounts:
     """
     icc: np.ndarray
     """By group."""
-    outcome_sums: np.ndarray | None = None
-    """By part and group: observed and expected events, and their variance."""
-    outcome_icc: float = 0.0
 
 
 def known_groups(data: Dataset) -> list[Groups]:
@@ -54,7 +51,7 @@ def decisions_by_cut(data: Dataset) -> list[Coded]:
 
 
 def count_groups(data: Dataset) -> list[GroupCounts]:
-    design, expectation, usable = data.sample.design, data.expectation, known_groups(data)
+    design, usable = data.sample.design, known_groups(data)
     if not usable or not (decisions := decisions_by_cut(data)):
         return []
     label = data.sample.outcomes.label if data.target.task == "binary" else None
@@ -72,8 +69,6 @@ def count_groups(data: Dataset) -> list[GroupCounts]:
             (groups.name,),
             [(name,) for name in groups.labels],
             *count(groups.rows, design),
-            expectation.by(groups.rows, design)[:, :-1] if expectation else None,
-            expectation.icc if expectation else 0.0,
         )
         for groups in usable
     ]

@@ -30,6 +30,9 @@ RULES = {
     "group_observed_over_expected": Rule(
         "either", "A group's observed over expected events, against the rest", watch=1.25, fail=1.5
     ),
+    "group_actual_over_predicted": Rule(
+        "either", "A group's actual over predicted, against the rest", watch=1.1, fail=1.2
+    ),
     "protected_effect_share": Rule(
         "above", "Share of scores that a protected class alone changes", watch=0.0
     ),

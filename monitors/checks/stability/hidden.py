@@ -52,8 +52,8 @@ def _of_scopes(column: ColumnCounts, scopes: list[Scope], limits: Limits) -> lis
             counts = np.stack([by_cell[i][side] for i in asked], axis=1)
             hits, totals = buckets.collect(counts).swapaxes(0, 1), counts[among].sum(axis=0)
             each = [
-                scopes[i].sides[side].share(*of_scope, column.cells.icc)
-                for i, *of_scope in zip(asked, hits, totals, strict=True)
+                scopes[i].sides[side].share(of_buckets, total, column.cells.icc)
+                for i, of_buckets, total in zip(asked, hits, totals, strict=True)
             ]
             sizes = np.array([share.n for share in each]).reshape(len(each), -1)
             yield Share(*np.broadcast_arrays([share.hits for share in each], sizes))

@@ -156,7 +156,6 @@ class Sources:
             young = young_rows(maturity, sides[0], date, days)
             outcomes = list(map(without_labels, outcomes, young))
         score_bins = bin_scores(outcomes, target)
-        outcomes = with_baseline_rates(outcomes, score_bins[0], sides[0].weights, target)
         cluster_column = find_cluster_column(roles, self.params, tables)
         segments = read_segments(roles, self.params, sides)
         in_time: list[list[Coded]] = [[], [periods.steps] if periods else []]
@@ -164,6 +163,7 @@ class Sources:
             _design(side, cluster_column, in_time[position] + [s.rows[position] for s in segments])
             for position, side in enumerate(sides)
         ]
+        outcomes = with_baseline_rates(outcomes, score_bins[0], designs[0], target)
         baseline, sample = (
             Scored(
                 side,

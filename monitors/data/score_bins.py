@@ -52,10 +52,10 @@ def bin_scores(sides: Sequence[Outcomes], target: Target) -> list[Coded | None]:
 
 
 def with_baseline_rates(
-    sides: list[Outcomes], bins: Coded | None, weights: np.ndarray | None, target: Target
+    sides: list[Outcomes], bins: Coded | None, design: SamplingDesign, target: Target
 ) -> list[Outcomes]:
     """A score that only ranks stands for the event rate that the baseline had at that score."""
-    curve = _event_curve(sides[0], bins, weights, target) if target.is_ranking_only else None
+    curve = _event_curve(sides[0], bins, design, target) if target.is_ranking_only else None
     return [
         replace(side, probability=curve.at(side.risk)) if curve and side.risk is not None else side
         for side in sides
@@ -63,19 +63,22 @@ def with_baseline_rates(
 
 
 def _event_curve(
-    outcomes: Outcomes, bins: Coded | None, weights: np.ndarray | None, target: Target
+    outcomes: Outcomes, bins: Coded | None, design: SamplingDesign, target: Target
 ) -> EventCurve | None:
     """None without both classes."""
     if bins is None or outcomes.risk is None:
         return None
     labels = binary_labels(outcomes, target, len(bins.codes))
-    table = tally(bins, labels, weights=weights)[:-1, :UNLABELLED]
+    table = tally(bins, labels, weights=design.weights)[:-1, :UNLABELLED]
     if not table.sum(axis=0).all():
         return None
     known = (labels.codes != UNLABELLED) & (bins.codes < N_BINS)
-    risk = np.where(known, outcomes.risk, 0)
-    sums = tally(bins, weights=risk if weights is None else risk * weights)[:-1]
-    means, table = divide(sums, table.sum(axis=1)), table * known.sum() / table.sum()
+    sums = tally(bins, weights=design.weighted(np.where(known, outcomes.risk, 0)))[:-1]
+    means, n = divide(sums, table.sum(axis=1)), known.sum()
+    if design.clusters:
+        residuals = (labels.codes - table[:, POSITIVE].sum() / table.sum()) * known
+        n /= design.whole.design_effect(design.icc(residuals))
+    table *= n / table.sum()
     return fit_event_curve(means, table[:, POSITIVE], table.sum(axis=1))
 
 
@@ -127,7 +130,7 @@ def expectation(
     if not table.sum(axis=0).all():
         return None
     if target.is_ranking_only:
-        curve = _event_curve(outcomes, bins, design.weights, target)
+        curve = _event_curve(outcomes, bins, design, target)
         assert curve
         expected = curve.at(np.where(known, outcomes.risk, 0))
     else:

@@ -9,7 +9,7 @@ from monitors.stats.calibration import logistic_fit
 
 _MOST_KNOTS, _EVENTS_A_KNOT = 12, 25
 _POOR_FIT = 0.01
-_SHRINKAGE = 0.005
+_PRIOR_EVENTS = 3
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,7 @@ def fit_event_curve(score: np.ndarray, events: np.ndarray, n: np.ndarray) -> Eve
         return EventCurve(score[:1], np.array([start]), 0.0)
 
     def fit(x: np.ndarray, knots: np.ndarray, hits: np.ndarray) -> tuple[np.ndarray, float]:
-        hats = np.stack([np.interp(x, knots, unit) for unit in np.eye(len(knots))])
-        log_odds, _, deviance = logistic_fit(hats, 0 * x, hits, n, [start] * len(knots))
+        log_odds, _, deviance = logistic_fit(_hats(x, knots), 0 * x, hits, n, [start] * len(knots))
         return log_odds, deviance
 
     signs = [0] + [sign for sign in (1, -1) if (np.abs(sign * score - 50) <= 50 + 1e-9).all()]
@@ -58,9 +57,16 @@ def fit_event_curve(score: np.ndarray, events: np.ndarray, n: np.ndarray) -> Eve
         return line
     if special.chdtrc(len(knots) - 2, max(deviance - fit(x, knots, events)[1], 0)) > _POOR_FIT:
         return line
-    # A trace of the line keeps a band without events from a rate of exactly 0.
-    shrunk = events + _SHRINKAGE * (n * line.at(score) - events)
+    # A band with few events leans on the line, lest chance give it a rate near 0.
+    hats, expected = _hats(x, knots), n * line.at(score)
+    rarer = hats @ np.minimum(np.maximum(expected, events), n - np.minimum(expected, events))
+    shrunk = events + (_PRIOR_EVENTS / (_PRIOR_EVENTS + rarer)) @ hats * (expected - events)
     return EventCurve(knots, fit(x, knots, shrunk)[0], line.slope, sign)
+
+
+def _hats(x: np.ndarray, knots: np.ndarray) -> np.ndarray:
+    """The weight of each knot at each point."""
+    return np.stack([np.interp(x, knots, unit) for unit in np.eye(len(knots))])
 
 
 def _straightened(score: np.ndarray, percent_sign: int) -> np.ndarray:

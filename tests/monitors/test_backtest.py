@@ -69,9 +69,10 @@ def test_migration_has_the_bandwidths_and_z_tests_of_the_references():
     table = pd.DataFrame({"last": last, "grade": now, "score": now / 20, "label": last % 2})
     result = run(table, params=GRADED | {"previous_grade_column": "last"})
     migration = result["backtest"]["migration"]
-    assert migration["shares"] == (moves / 100).tolist()
+    cells = [row["cells"] for row in migration["matrix"]]
+    assert [[cell["share"] for cell in row] for row in cells] == (moves / 100).tolist()
     assert (migration["upper_bandwidth"], migration["lower_bandwidth"]) == (0.75, 0.84)
-    assert migration["z"][2][0] == -0.8980
+    assert cells[2][0]["z"] == -0.8980
     assert ["3", "100", "12.0", "8.0", "80.0"] in Page(render_report(result)).rows("backtest")
 
 

@@ -152,7 +152,7 @@ def test_grades_are_put_in_order_by_their_names(names):
 def test_a_score_that_is_not_straight_in_log_odds_gets_the_rate_of_each_band():
     rates, n = np.array([0.01, 0.012, 0.015, 0.1, 0.11, 0.5]), np.full(6, 10_000.0)
     curve = fit_event_curve(np.arange(201.0, 207), rates * n, n)
-    assert curve.at(np.arange(201.0, 207)) == pytest.approx(rates, rel=0.02)
+    assert curve.at(np.arange(201.0, 207)) == pytest.approx(rates, rel=0.03)
 
 
 @pytest.mark.parametrize(

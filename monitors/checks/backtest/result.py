@@ -19,7 +19,7 @@ from monitors.stats.divergence import fill_empty, psi_terms
 from monitors.stats.intervals import divide
 from monitors.stats.sampling import ROWS, WEIGHT, kish
 from monitors.stored.part import Part
-from monitors.stored.rounding import STABILITY_DIGITS, count, rounded, rounded_array
+from monitors.stored.rounding import STABILITY_DIGITS, count, rounded
 
 
 class Defaults(Part):
@@ -52,15 +52,22 @@ class AucChange(Part):
     p_value: float | None
 
 
-class Migration(Part):
-    """Its matrices are by the last grade and the present one, in the order of `grades`."""
+class Move(Part):
+    to_grade: str
+    share: float | None
+    z: float | None
+    p_value: float | None
+    """Small when the cell is fuller than its neighbour nearer the diagonal."""
 
-    grades: list[str]
-    n: list[int | float]
-    shares: list[list[float | None]]
-    z: list[list[float | None]]
-    p_values: list[list[float | None]]
-    """Small when a cell is fuller than its neighbour nearer the diagonal."""
+
+class MigrationRow(Part):
+    from_grade: str
+    n: int | float
+    cells: list[Move]
+
+
+class Migration(Part):
+    matrix: list[MigrationRow]
     upper_bandwidth: float | None
     """Of downgrades."""
     lower_bandwidth: float | None
@@ -197,11 +204,19 @@ def _migration(names: tuple[str, ...], counts: np.ndarray) -> Migration:
     z = backtest.migration_z(shares, kish(totals))
     upper, lower = backtest.bandwidths(counts[..., WEIGHT] * is_shown)
     return Migration(
-        grades=list(names),
-        n=list(map(count, totals[:, WEIGHT])),
-        shares=rounded_array(shares, STABILITY_DIGITS).tolist(),
-        z=rounded_array(z).tolist(),
-        p_values=rounded_array(special.ndtr(z), STABILITY_DIGITS).tolist(),
+        matrix=[
+            MigrationRow(
+                from_grade=last,
+                n=count(totals[i, WEIGHT]),
+                cells=[
+                    Move(to_grade=now, share=_figure(share), z=rounded(each), p_value=_figure(p))
+                    for now, share, each, p in zip(
+                        names, shares[i], z[i], special.ndtr(z[i]), strict=True
+                    )
+                ],
+            )
+            for i, last in enumerate(names)
+        ],
         upper_bandwidth=_figure(upper),
         lower_bandwidth=_figure(lower),
     )

@@ -3,6 +3,7 @@
 import ast
 import graphlib
 import re
+import shutil
 import subprocess
 import sys
 from collections import defaultdict
@@ -85,3 +86,26 @@ def test_the_examples_of_the_parameters_and_the_api_run(monkeypatch, capsys):
     assert Params.model_validate(yaml.safe_load(blocks["yaml"])).robustness.sample_size == 500
     exec(blocks["python"], {})
     assert capsys.readouterr().out.startswith("fail utilisation")
+
+
+def test_the_check_in_the_docs_needs_one_folder_and_one_line(tmp_path):
+    checks = shutil.copytree(ROOT / "monitors", tmp_path / "monitors") / "checks"
+    page = (ROOT / "docs/architecture.md").read_text()
+    (checks / "volume").mkdir()
+    (checks / "volume/__init__.py").write_text(
+        re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
+    )
+    (checks / "volume/section.html").write_text(re.search(r"`({{.*?}})`", page)[1])
+    listing = checks / "__init__.py"
+    listing.write_text(listing.read_text().replace('"proxy",', '"proxy",\n"volume",'))
+    script = """
+import monitors, pandas
+from monitors.published.json_schemas import json_schemas
+from monitors.report import render_report
+rows = pandas.DataFrame({"x": range(50)})
+result = monitors.run(rows, rows, {"fields": [{"name": "x"}]})
+assert result["volume_status"] == result["status"] == "warn"
+assert "volume_status" in json_schemas()["result.schema.json"]["properties"]
+assert "There are 50 rows" in render_report(result).split('<section id="volume"')[1]
+"""
+    subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -1,6 +1,7 @@
 """How often faults in time are found and dated: `python -m benchmarks.history`."""
 
 import argparse
+import time
 import zlib
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -173,11 +174,29 @@ def found_and_dated(name, run):
     return True, finding["since"] in starts[onset - 1 : onset + 2]
 
 
+def cost(rows=1_000_000):
+    """The least CPU time of three runs each, on the 30 predictors of the other timings."""
+    rng = generator("cost", 0)
+    frames = portfolio.draw(rng, rows), portfolio.draw(rng, rows, days=TWO_YEARS - 1)
+    times = [[], []]
+    for _ in range(3):
+        for spent, frame in zip(times, frames, strict=True):
+            start = time.process_time()
+            monitors.run(*frames, portfolio.schema(frame), params=portfolio.PARAMS, workers=1)
+            spent.append(time.process_time() - start)
+    plain, by_month = map(min, times)
+    print(f"Without dates {plain:.2f} s, with {by_month:.2f} s: {by_month / plain:.2f} times.")
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=200)
     parser.add_argument("--workers", type=int)
+    parser.add_argument("--cost", action="store_true", help="Time a million rows instead.")
     given = parser.parse_args()
+    if given.cost:
+        cost()
+        return
     with ProcessPoolExecutor(given.workers, mp_context=get_context("spawn")) as pool:
         print("| Nothing wrong in 24 months | Runs | Warns or fails |\n|---|---|---|")
         for name in SOUND:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from datetime import date
-from itertools import product
 
 import numpy as np
 from matplotlib import ticker
@@ -22,24 +21,25 @@ _LOG_FROM = 12
 def trend(
     periods: Sequence[date],
     unit: PeriodUnit,
-    points: Sequence[TrendPoint],
+    measured: Sequence[TrendPoint],
+    estimated: Sequence[TrendPoint] = (),
     watch: Sequence[float] = (),
     fail: Sequence[float] = (),
     fault: tuple[date | None, date | None] = (None, None),
-    estimated: Sequence[TrendPoint] = (),
 ) -> Chart:
     """Estimated points have their own line and band. `fault` is its first and its last period."""
     position = {period: index for index, period in enumerate(periods)}
     series = np.full((2, 3, len(periods)), np.nan)
-    for kind, point in [*product([0], points), *product([1], estimated)]:
-        if point.value is not None and point.period in position:
+    for row, points in zip(series, (measured, estimated), strict=True):
+        for point in (p for p in points if p.value is not None and p.period in position):
             low = -np.inf if point.low is None else point.low
             high = np.inf if point.high is None else point.high
-            series[kind, :, position[point.period]] = point.value, low, high
+            row[:, position[point.period]] = point.value, low, high
     with drawing(chart := Chart(), 1.7, 4.4, left=0.46, bottom=0.24) as axes:
         span = _value_axis(axes, series, [*watch, *fail])
         for (values, *ends), pen in zip(series, (MEASURED, ESTIMATED), strict=True):
-            _band(axes, *np.clip(ends, *span), pen.colour)
+            lows, highs = np.clip(ends, *span)
+            _band(axes, lows, highs, pen.colour)
             axes.plot(
                 values,
                 color=pen.colour,

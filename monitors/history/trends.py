@@ -33,8 +33,10 @@ def day_keys(overview: Overview) -> dict[str, Any]:
     if (maturity := overview.maturity) and (window := overview.params.outcome_window):
         keys["maturity"] = MatureLabels(
             outcome_window=window,
-            as_of=maturity.as_of.item(),
-            last_mature_day=max(maturity.last_mature_day, np.datetime64(date.min)).item(),
+            as_of=date.fromisoformat(str(maturity.as_of)),
+            last_mature_day=date.fromisoformat(
+                str(max(maturity.last_mature_day, np.datetime64(date.min)))
+            ),
         )
     return keys
 

@@ -124,13 +124,11 @@ def daily_residual_tests(data: Dataset) -> list[dict[str, dict[str, float]]]:
 
 
 def daily_index(data: Dataset, column: Column) -> tuple[str, np.ndarray] | None:
-    if not data.days:
+    if not data.days or column.by_day is None:
         return None
     coarse = column.bins.coarse
     baseline = coarse.collect(column.weights[:, :1])
-    by_day = coarse.collect(
-        tally(column.bins.cells[1], data.days.rows, weights=data.sample.weights)[:, :-1]
-    )
+    by_day = coarse.collect(column.by_day[:-1].T)
     filled = divergence.fill_empty(
         baseline / baseline.sum(),
         divide(by_day, by_day.sum(axis=0)),

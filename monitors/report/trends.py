@@ -1,7 +1,10 @@
 """Which trends a report draws: those of faults, and then those of the main measures."""
 
 from dataclasses import dataclass
+from functools import partial
+from typing import cast
 
+from monitors.checks.performance.result import PerformanceResult
 from monitors.drawing.charts import Chart
 from monitors.drawing.privacy import is_tiny
 from monitors.drawing.trend_chart import trend
@@ -10,59 +13,55 @@ from monitors.published.result import MonitorResult
 from monitors.stored.run import Finding, LimitInForce, TrendPoint
 
 MOST_FAULTS, MOST_TRENDS = 8, 14
+_ESTIMATED = {"auc": "AUC", "event_rate": "Event rate", "mae": "Mean absolute error"}
 
 
 @dataclass(frozen=True)
 class Trend:
-    finding: Finding
     title: str
     meaning: str
     chart: Chart
     has_estimates: bool
+    finding: Finding | None = None
+    """None where nothing was measured."""
 
 
 def trends(result: MonitorResult) -> list[Trend]:
     if len(result.periods) < 2 or not result.period_unit or is_tiny(result):
         return []
-    estimated = _estimated_aucs(result)
     drawable = {
         finding.id: finding
         for finding in result.findings
         if finding.measure in result.provenance.limits
-        and (
-            finding.id in estimated
-            or any(p.value is not None for p in result.trends.get(finding.id, ()))
-        )
+        and any(point.value is not None for point in result.trends.get(finding.id, ()))
     }
     raised = [id_ for id_, finding in drawable.items() if finding.status in RAISED]
     # Issues take turns, so that one cause with many findings does not crowd out another.
     leads = [next((i for i in issue.findings if i in raised), None) for issue in result.issues]
     faults = list(dict.fromkeys(filter(None, [*leads, *raised])))[:MOST_FAULTS]
-    wanted = dict.fromkeys([*faults, *estimated, *(main.finding for main in result.main_measures)])
-    periods, drawn = [period.period for period in result.periods], []
-    for id_ in [id_ for id_ in wanted if id_ in drawable][:MOST_TRENDS]:
-        finding = drawable[id_]
+    wanted = dict.fromkeys([*faults, *(main.finding for main in result.main_measures)])
+    draw = partial(trend, [period.period for period in result.periods], result.period_unit)
+    estimates, drawn = _estimates(cast(PerformanceResult, result)), []
+    for finding in [drawable[id_] for id_ in wanted if id_ in drawable][:MOST_TRENDS]:
         rule = result.provenance.limits[finding.measure]
-        chart = trend(
-            periods,
-            result.period_unit,
-            result.trends.get(id_, ()),
-            *_limits(finding, rule),
-            (finding.since, finding.until),
-            estimated.get(id_, ()),
-        )
-        drawn.append(Trend(finding, _title(finding), rule.meaning, chart, id_ in estimated))
-    return drawn
+        estimated = estimates.pop(finding.measure.removesuffix("_from_labels"), [])
+        fault = finding.since, finding.until
+        chart = draw(result.trends[finding.id], estimated, *_limits(finding, rule), fault)
+        drawn.append(Trend(_title(finding), rule.meaning, chart, bool(estimated), finding))
+    return drawn + [
+        Trend(_ESTIMATED[key], "Estimated, not measured", draw((), points), has_estimates=True)
+        for key, points in estimates.items()
+    ]
 
 
-def _estimated_aucs(result: MonitorResult) -> dict[str, list[TrendPoint]]:
-    """By the id of the measured AUC. The result keeps estimates out of `trends`."""
-    periods = result.estimated_performance.periods if result.estimated_performance else []
-    points = [TrendPoint(period=each.period, **each.auc.stored()) for each in periods if each.auc]
-    measured = (
-        f for f in result.findings if f.measure in ("auc", "auc_from_labels") and not f.segment
-    )
-    return {finding.id: points for finding in measured if points}
+def _estimates(result: PerformanceResult) -> dict[str, list[TrendPoint]]:
+    found: dict[str, list[TrendPoint]] = {}
+    for each in result.estimated_performance.periods if result.estimated_performance else ():
+        for key in _ESTIMATED:
+            if (interval := getattr(each, key)) and interval.value is not None:
+                point = TrendPoint(period=each.period, **interval.model_dump())
+                found.setdefault(key, []).append(point)
+    return found
 
 
 def _title(finding: Finding) -> str:

@@ -68,15 +68,17 @@ def psi_estimate(p: np.ndarray, q: np.ndarray, p_size: float, q_size: float) -> 
     PSI times the sizes' harmonic sum is a noncentral chi-square while the drift is small. A large
     drift varies more than that, so the size is scaled down to match the delta method's variance.
     """
-    psi, size = float(psi_terms(p, q).sum()), 1 / (1 / p_size + 1 / q_size)
+    rises = q / p
+    logs = np.log(rises)
+    psi, size = float((q - p) @ logs), 1 / (1 / p_size + 1 / q_size)
     # No sample pins an index down more finely than this, however alike the two sides look.
     resolution = 2 * Z**2 / size
-    variance = _psi_variance(p, q) / p_size + _psi_variance(q, p) / q_size
+    variance = _variance(-logs - rises, p) / p_size + _variance(logs - 1 / rises, q) / q_size
     size = min(size, 4 * psi / variance) if variance > 0 and psi > 0 else size
     low, high = noncentrality(psi * size, max(len(p) - 1, 1))
     return Estimate(psi, min(low / size, psi), max(high / size, psi, resolution))
 
 
-def _psi_variance(own: np.ndarray, other: np.ndarray) -> float:
-    slope = np.log(own / other) - other / own
-    return float(own @ (slope - own @ slope / own.sum()) ** 2)
+def _variance(slopes: np.ndarray, shares: np.ndarray) -> float:
+    """Of the index for one row, from its slope in each bucket's share."""
+    return float(shares @ (slopes - shares @ slopes / shares.sum()) ** 2)

@@ -72,6 +72,8 @@ class Sampling:
     def size_of_table(self, buckets: np.ndarray, icc: float) -> float:
         """For a chi-square test. Heavy rows in some buckets cost more than Kish allows."""
         total = buckets.sum(axis=0)
+        if total[ROWS] == total[WEIGHT] == total[SQUARED]:  # Every weight is 1.
+            return float(total[ROWS] / self.design_effect(icc))
         used = buckets[buckets[:, WEIGHT] > 0]
         if not len(used):
             return 0.0

@@ -98,6 +98,7 @@ def test_a_fault_that_has_ended_warns_though_the_whole_sample_is_past_the_limit(
     assert statuses(result, "data_quality") == "ppffffpppppp"
     text = page_for(result).text("history")
     assert "from March 2024 to June 2024" in text
+    assert "Estimated" not in text
     own_limit = judged(sample, limits={"missing_change": 0.2})
     assert timing(own_limit, MISSING) == ("fail", "2024-03-01", "2024-06-01")
 
@@ -202,9 +203,9 @@ def test_a_segment_is_held_against_its_own_baseline_beside_the_periods():
 
 def test_estimated_periods_are_drawn_apart():
     result = judged(YEAR, outcome_window="3m")
-    assert "Estimated without labels" not in page_for(judged(YEAR)).text("history")
     page = page_for(result)
     assert "Estimated without labels" in page.text("history")
+    assert result["trends"]["performance/auc/auc"][-1]["period"] == "2024-09-01"
     assert page.rows("history", "Labelled")[0][-4:] == [
         str((YEAR.day.str[:7] == "2024-09").sum()),
         "0",

@@ -8,6 +8,7 @@ import numpy as np
 from monitors.checks.backtest.counts import count_grades
 from monitors.checks.check import Counted
 from monitors.checks.performance.calibration import AS_BUILT, is_alike, is_off
+from monitors.checks.performance.young_labels import with_young_labels
 from monitors.data.event_counts import EventTable
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
@@ -25,6 +26,10 @@ def subject_of(grade: str) -> str:
 
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
+    return with_young_labels(counted, scope, lambda asked: _claims(counted, asked))
+
+
+def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if (grades := counted.of(count_grades)) is None:
         return
     now = grades.sample.within(scope.sample)

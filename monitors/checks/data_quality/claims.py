@@ -87,7 +87,7 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
     if not scope.baseline.rows:
         return
     # A stretch is asked what the whole sample is, so that it can show a fault to be absent.
-    met = column.is_in_sample if scope.is_stretch else by_cell[1].any(axis=1)
+    met = column.is_in_sample if scope.is_stretch else by_cell[1][:, ROWS] > 0
     if by_cell[0][kinds.missing].any() or met[kinds.missing].any():
         before, now = share(0, kinds.missing), share(1, kinds.missing)
         change = magnitude(difference(now.estimate(), before.estimate()))

@@ -10,6 +10,7 @@ from monitors.stats import linear
 from riskmon_core.numbers import HUGE
 
 _CELLS_A_BATCH = 1 << 21
+_MANY_DAYS = 100
 _MOST_DAILY_CELLS = 1 << 22
 
 
@@ -114,7 +115,8 @@ def _batches(
 ) -> Iterator[tuple[slice | np.ndarray, list[tuple[int, slice]], np.ndarray, np.ndarray]]:
     """Each batch: its rows, grouped by day; each day's span; [1, x - centre...]; the centres."""
     centres = np.full((len(names), 1), np.nan)
-    batch_rows = max(_CELLS_A_BATCH // len(names), 1024)
+    # Each day of a batch costs the same few calls, however few its rows.
+    batch_rows = max(_CELLS_A_BATCH * (3 if n_parts > _MANY_DAYS else 1) // len(names), 1024)
     for span, columns in data.sample.side.number_batches(names, batch_rows):
         rows: slice | np.ndarray = span
         order, parts = None, [(0, slice(None))]

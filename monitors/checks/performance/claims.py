@@ -26,7 +26,7 @@ from monitors.checks.performance.error_slices import slice_claims
 from monitors.checks.performance.estimates.claims import estimate_claims
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
 from monitors.checks.performance.ranking import Headline, ranking_claims
-from monitors.checks.performance.young_labels import with_young_labels
+from monitors.checks.performance.young_labels import fall_of_events, with_young_labels
 from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
@@ -75,6 +75,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         yield from _regression(counted, scope, baseline, sample)
     if scope.is_whole:
         yield _labelled_share(sample, scope.sample, "mature" if overview.maturity else "scored")
+        yield from fall_of_events(counted)
         yield from slice_calibration(counted)
         yield from slice_claims(counted)
 

@@ -21,7 +21,7 @@ from monitors.stats.sampling import ROWS, WEIGHT
 
 MEASURE = "late_event_rate_ratio"
 _CLEAR = 0.001
-_LOWERED = ("observed_over_expected", "calibration_slope", "auc")
+_LOWERED = ("observed_over_expected", "grade_observed_over_expected", "calibration_slope", "auc")
 """By labels that are too young, as are their changes from the baseline."""
 _LOOK_YOUNG = "the last labels look immature, so set outcome_window"
 _ADVICE = (
@@ -37,7 +37,7 @@ def with_young_labels(
     if (found := counted.derived(_fall_of_events)) is None:
         yield from ask(scope)
         return
-    start, fall = found
+    start = found[0]
     if scope.is_stretch and scope.sample.parts.max() < start:
         yield from ask(scope)
         return
@@ -53,8 +53,11 @@ def with_young_labels(
         if isinstance(claim, Evidence) and is_doubtful and claim.value < 1:
             claim = replace(claim, warns_because=_LOOK_YOUNG)
         yield claim
-    if scope.is_whole:
-        yield fall
+
+
+def fall_of_events(counted: Counted) -> Iterator[Evidence]:
+    if found := counted.derived(_fall_of_events):
+        yield found[1]
 
 
 def _fall_of_events(counted: Counted) -> tuple[int, Evidence] | None:

@@ -7,10 +7,10 @@ import numpy as np
 from monitors.data.bins.binned import Binned
 from monitors.data.bins.categorical import bin_levels
 from monitors.data.bins.numerical import bin_numbers
-from monitors.data.dataset import Dataset
+from monitors.data.dataset import Dataset, Scored
 from monitors.data.scope import Scope
 from monitors.params import Params
-from monitors.stats.tally import select, tally
+from monitors.stats.tally import Coded, select, tally
 from riskmon_core.roles import Field, Roles
 
 
@@ -39,6 +39,8 @@ class Column:
     counts: CellCounts
     drawn: tuple[np.ndarray, ...]
     """For each side, the fine bucket of each row of its draw."""
+    by_day: np.ndarray | None
+    """The sample's weight by day and cell. The last day is that of the rows without one."""
 
 
 def tested_columns(roles: Roles, params: Params) -> list[str]:
@@ -67,11 +69,11 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         fine=bins.fine.only(bins.fine.collect(weights).sum(axis=1) > 0),
     )
     sides = list(zip(data.sides, bins.cells, strict=True))
+    days, by_day = data.days, None
+    if days:
+        by_day = tally(days.rows, bins.cells[1], weights=data.sample.weights)
     by_part = tuple(
-        # The strata have already counted a table that is one part and has no weights.
-        np.repeat(weights[None, :, position, None], 3, axis=-1)
-        if scored.weights is None and not scored.design.partitions
-        else scored.design.count(cells)
+        _by_part(data, scored, cells, weights[:, position], by_day)
         for position, (scored, cells) in enumerate(sides)
     )
     iccs = [
@@ -83,8 +85,28 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         bins.fine.of_rows(select(cells, scored.draw.rows)).codes for scored, cells in sides
     )
     return Column(
-        field, bins, by_stratum, weights, CellCounts(field, by_part, max(iccs, default=0.0)), drawn
+        field,
+        bins,
+        by_stratum,
+        weights,
+        CellCounts(field, by_part, max(iccs, default=0.0)),
+        drawn,
+        by_day,
     )
+
+
+def _by_part(
+    data: Dataset, scored: Scored, cells: Coded, whole: np.ndarray, by_day: np.ndarray | None
+) -> np.ndarray:
+    """Without weights and segments, the strata or the days have already counted the rows."""
+    if scored.weights is not None or data.segments:
+        return scored.design.count(cells)
+    rows = whole[None]
+    if scored is data.sample and data.periods and by_day is not None:
+        step_of_day = data.periods.calendar.step_of_day
+        firsts = np.flatnonzero(np.diff(step_of_day, prepend=-1, append=-1))
+        rows = np.add.reduceat(by_day, firsts)
+    return np.repeat(rows[..., None], 3, axis=-1)
 
 
 def _field(name: str, data: Dataset) -> Field:

@@ -56,7 +56,8 @@ def settle_classes(
         raise InputError(
             f"The model seems to have two classes, but the label and the score hold "
             f"{listing(met)}. Leave a cell empty where it has no class, or list its code in that "
-            "field's specialValues. For a model of several classes, remove positiveClassLabel."
+            "field's specialValues. For a model of several classes, remove positiveClassLabel. "
+            "If the score ranks the rows, set high_score_means."
         )
     if len(met) <= 2 and positive is None:
         raise InputError(
@@ -97,5 +98,6 @@ def _check_agreement(labels: set[str], decisions: set[str]) -> None:
         raise InputError(
             f"The label holds {listing(sorted(labels))}, but the score holds "
             f"{listing(sorted(decisions))}. Give the score as the predicted class, spelt as "
-            "the label is, or as the probability of the positive class."
+            "the label is, or as the probability of the positive class. If it ranks the rows, "
+            "set high_score_means."
         )

@@ -84,6 +84,13 @@ def order_by_name(names: Sequence[str]) -> list[int] | None:
     return sorted(range(len(keys)), key=ranks.__getitem__, reverse=True)
 
 
+def falls_by_name(names: Sequence[str], risks: Sequence[float] | np.ndarray) -> bool:
+    """Whether the highest name is the safer. One without a place, such as NR, has no say."""
+    placed = [i for i, name in enumerate(names) if order_by_name([name])]
+    order = order_by_name([names[i] for i in placed]) if len(placed) > 1 else None
+    return bool(order and risks[placed[order[-1]]] < risks[placed[order[0]]])
+
+
 def find_grade(name: object, names: Sequence[str]) -> int | None:
     keys = [_key(each) for each in names]
     return keys.index(_key(name)) if _key(name) in keys else None

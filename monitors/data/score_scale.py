@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from monitors.data.classes import Classes
-from monitors.data.grades import Grades, find_grade, order_by_name, read_grades
+from monitors.data.grades import Grades, falls_by_name, find_grade, order_by_name, read_grades
 from monitors.data.side import Side
 from monitors.data.task import has_column, holds_numbers, measurable
 from monitors.params import Params
@@ -77,8 +77,8 @@ class ScoreScale:
             return position + 1.0
         if isinstance(given, str):
             raise InputError(
-                f"The decision_threshold {given[:40]!r} is no number. Write it as the score is "
-                "written, with a decimal point and without a unit."
+                f"The decision_threshold {given[:40]!r} is no number. Write it with a decimal "
+                "point and without a unit. A score written as 12% is read as 0.12."
             )
         low, high, slack = 0.0, 1.0, 0.0
         if self.kind == "number":
@@ -196,9 +196,9 @@ def _by_master_scale(
     field: Field, grades: Grades, pds: list[float], falls: bool | None
 ) -> tuple[ScoreScale, Grades]:
     """In the order of their PDs. Unless the user says, the names tell which end is high."""
-    by_name = order_by_name(grades.names) or list(np.argsort(pds, kind="stable"))
+    by_name = order_by_name(grades.names) or range(len(pds))
     if falls is None:
-        falls = pds[by_name[-1]] < pds[by_name[0]]
+        falls = falls_by_name(grades.names, pds)
     order = sorted(by_name, key=lambda grade: -pds[grade] if falls else pds[grade])
     grades, ordered = grades.ordered(order), tuple(pds[grade] for grade in order)
     return ScoreScale(field.name, "grade", falls, "master_scale", grades.names, ordered), grades
@@ -218,6 +218,8 @@ def _by_event_rate(
             "order. Give each one's PD in master_scale, or list a code for no score in "
             "specialValues."
         )
+    if falls is None:
+        falls = falls_by_name(grades.names, rates)
     rates = -rates if falls else rates
     return sorted(
         range(len(rates)), key=lambda grade: (round(rates[grade], 12), grades.names[grade])

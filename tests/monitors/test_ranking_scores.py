@@ -149,6 +149,12 @@ def test_grades_are_put_in_order_by_their_names(names):
     assert [shuffled[i] for i in order_by_name(shuffled)] == names.split()
 
 
+def test_a_stays_the_highest_grade_beside_one_that_has_no_place():
+    (table,) = as_form("letters", SAMPLE)
+    result = run(table.replace({"score": {"E": "NR"}}), params={"decision_threshold": "C"})
+    assert result["recall"] == run(table, params={"decision_threshold": "C"})["recall"]
+
+
 def test_a_score_that_is_not_straight_in_log_odds_gets_the_rate_of_each_band():
     rates, n = np.array([0.01, 0.012, 0.015, 0.1, 0.11, 0.5]), np.full(6, 10_000.0)
     curve = fit_event_curve(np.arange(201.0, 207), rates * n, n)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import islice
 
 from monitors.checks import CHECKS, CONCERNS, check_title
 from monitors.drawing.privacy import LEAST_ROWS, is_tiny, sample_rows
@@ -28,6 +29,10 @@ class Told:
     @property
     def lead(self) -> Finding:
         return self.findings[0]
+
+    @property
+    def is_of_one_class(self) -> bool:
+        return self.issue.cause == "protected_class" and len(self.issue.names) == 1
 
 
 @dataclass(frozen=True)
@@ -96,13 +101,10 @@ def leading(issues: Sequence[Told], most: int) -> list[Told]:
     seen = Counter[str]()
     turns = []
     for told in issues:
-        cause = told.issue.cause
-        is_class = cause == "protected_class" and len(told.issue.names) == 1
-        turn = 0 if is_class else seen[cause]
-        turns.append(
-            (told.number > 1 and not is_class, turn > 0, told.issue.status, turn, told.number)
-        )
-        seen[cause] += 1
+        turn = 0 if told.is_of_one_class else seen[told.issue.cause]
+        can_wait = told.number > 1 and not told.is_of_one_class
+        turns.append((can_wait, turn > 0, told.issue.status, turn, told.number))
+        seen[told.issue.cause] += 1
     chosen = {turn[-1] for turn in sorted(turns)[:most]}
     return [told for told in issues if told.number in chosen]
 
@@ -190,10 +192,15 @@ def _gaps(result: RunResult, findings: Sequence[Finding]) -> Iterator[tuple[str,
         yield "Unlabelled rows", unlabelled
     yield from map(_gap, parts)
     if unsettled := [finding for finding in findings if finding.status == "inconclusive"]:
-        # One that keeps its check from a verdict says most.
-        first = min(unsettled, key=lambda each: result.status_of(each.check) != "inconclusive")
-        count = f"{len(unsettled):,} findings are inconclusive. The first: " * (len(unsettled) > 1)
-        yield "Too little data", count + first.message
+        yield "Too little data", _inconclusive(result, unsettled)
+
+
+def _inconclusive(result: RunResult, findings: list[Finding]) -> str:
+    """One is quoted where it keeps its check from a verdict."""
+    checks = joined(dict.fromkeys(check_title(finding.check).lower() for finding in findings))
+    sentence = f"No verdict on {counted(len(findings), 'finding')}, in {checks}."
+    decisive = (each for each in findings if result.status_of(each.check) == "inconclusive")
+    return " ".join([sentence, *(finding.message for finding in islice(decisive, 1))])
 
 
 def _gap(finding: Finding) -> tuple[str, str]:

@@ -23,7 +23,10 @@ class Concern:
     joint_title: str | None = None
     """For a cause of several names."""
     follows: str | None = None
-    """A measure that explains this one, so that its issue takes this finding in."""
+    """A measure that explains this one, so that its issue takes this finding in.
+
+    Where none warns or fails, so does that of the one column that broke in the same period.
+    """
     if_alone: str | None = None
     """The kind of cause that takes this finding in, when nothing else is wrong with its name."""
     of_score: "Concern | None" = None

@@ -51,6 +51,10 @@ def _homes(raised: list[Traced], traced: Sequence[Traced], about: Provenance) ->
     for each in raised:
         by_cause[each.cause].append(each)
     explaining = {each.finding.measure: each.cause for each in reversed(raised)}
+    began_with = defaultdict[object, set[Cause]](set)
+    for each in raised:
+        if each.cause.kind == "column" and each.finding.since:
+            began_with[_onset(each)].add(each.cause)
     joint = [cause for cause in by_cause if len(cause.names) > 1]
     n_pairs = Counter(part for cause in joint for part in _parts(cause))
     alone = defaultdict[tuple[Cause, str], list[Finding]](list)
@@ -62,6 +66,8 @@ def _homes(raised: list[Traced], traced: Sequence[Traced], about: Provenance) ->
         concern, cause = each.concern, each.cause
         if concern.follows in explaining:
             return explaining[concern.follows]
+        if concern.follows and len(suspects := began_with[_onset(each)]) == 1:
+            return next(iter(suspects))
         if concern.if_alone and all(other.concern.if_alone for other in by_cause[cause]):
             return Cause(concern.if_alone)
         if len(cause.names) < 2:
@@ -85,6 +91,10 @@ def _homes(raised: list[Traced], traced: Sequence[Traced], about: Provenance) ->
         return cause
 
     return {each.finding.id: home(each) for each in raised}
+
+
+def _onset(each: Traced) -> object:
+    return each.finding.since, each.finding.until
 
 
 def _parts(cause: Cause) -> list[Cause]:

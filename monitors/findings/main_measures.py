@@ -33,8 +33,8 @@ def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasu
     return found
 
 
-def _badness(finding: Finding, bad_side: str) -> float:
+def _badness(finding: Finding, bad_side: str) -> tuple[bool, bool, float]:
     value = finding.value or 0.0
-    if bad_side == "either":
-        return -min(value, 1 / value) if value else 0.0
-    return value if bad_side == "above" else -value
+    if bad_side == "either" and value:
+        value = min(value, 1 / value)
+    return finding.status == "fail", finding.until is None, value if bad_side == "above" else -value

@@ -19,7 +19,7 @@ LINES = 40.5
 """What an A4 sheet has left under its head."""
 MOST_ISSUES, MOST_GAPS = 8, 4
 _CHART_LINES, _ISSUE_MARGIN, _ROW_MARGIN = 5.6, 1.0, 0.45
-_BESIDE_CHART, _WITHOUT_CHART, _IN_ROW = 80, 112, 96
+_BESIDE_CHART, _WITHOUT_CHART, _IN_ROW = 84, 118, 100
 """Characters a line, on the safe side."""
 
 
@@ -51,7 +51,7 @@ class FirstPage:
 
 def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature]) -> FirstPage:
     former = [_passage(*entry, _IN_ROW, 2) for entry in digest.former]
-    gaps = [_passage(*entry, _IN_ROW, 3) for entry in digest.gaps[:MOST_GAPS]]
+    gaps = [_passage(*entry, _IN_ROW, 4) for entry in digest.gaps[:MOST_GAPS]]
     room = LINES - sum(row.n_lines + _ROW_MARGIN for row in (*former, *gaps))
 
     def full(told: Told) -> Card:
@@ -65,17 +65,19 @@ def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature
         )
         return Card(told, [passage for passage in passages if passage.text], chart)
 
-    # The first issue is told in full, and as many others as then fit are at least named.
+    # The first issue and each protected class are named. Then as many others as leave room to
+    # tell the first in full, and then each in turn is told in full while there is room.
+    n_needed = 1 + sum(told.is_of_one_class for told in digest.issues[1:])
     for n in range(MOST_ISSUES, 0, -1):
         chosen = leading(digest.issues, n)
-        cards = [*map(full, chosen[:1]), *map(_brief, chosen[1:])]
-        if sum(card.height for card in cards) <= room:
+        cards = list(map(_brief, chosen))
+        wanted = [full(chosen[0]), *cards[1:]] if len(chosen) > n_needed else cards
+        if sum(card.height for card in wanted) <= room:
             break
-    for position, told in enumerate(chosen[1:], 1):
+    for position, told in enumerate(chosen):
         fuller = [*cards[:position], full(told), *cards[position + 1 :]]
-        if sum(card.height for card in fuller) > room:
-            break
-        cards = fuller
+        if sum(card.height for card in fuller) <= room:
+            cards = fuller
     return FirstPage(cards, former, gaps)
 
 

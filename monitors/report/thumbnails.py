@@ -41,9 +41,8 @@ class Trend:
     points: list[tuple[float, float]]
     """Each period's place from 0 to 1, and its value."""
     ends: tuple[date, date]
-    onset: float | None
-    end: float
-    """Of the fault."""
+    stretch: tuple[float, float]
+    """Where the fault was there."""
     limit: float | None
     scale: Scale
     kind: str = "trend"
@@ -78,11 +77,15 @@ def _trend(lead: Finding, result: MonitorResult) -> Trend | None:
         return None
     first, last = known[0][0], known[-1][0]
     values = [value for _, value in known]
+
+    def place(period: date) -> float:
+        return min(max((period - first) / (last - first), 0), 1)
+
+    half_step = 0.5 / (len(known) - 1)
     return Trend(
-        [((period - first) / (last - first), value) for period, value in known],
+        [(place(period), value) for period, value in known],
         (first, last),
-        (lead.since - first) / (last - first) if first < lead.since <= last else None,
-        next(((p - first) / (last - first) for p, _ in known if p > (lead.until or last)), 1.0),
+        (max(place(lead.since) - half_step, 0), min(place(lead.until or last) + half_step, 1)),
         lead.limit,
         Scale.over([*values, lead.limit], anchor=values[0]),
     )

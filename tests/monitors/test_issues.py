@@ -106,6 +106,17 @@ def test_one_cause_in_several_segments_is_one_issue_that_names_them():
     assert "region=north" in issue["title"] and "region=south" in issue["title"]
 
 
+def test_a_shift_of_the_score_joins_the_one_feature_that_broke_with_it():
+    day = np.datetime64("2026-01-01") + np.arange(N) * 243 // N
+    baseline, sample = (frame.assign(day=day.astype(str)) for frame in (sound(0), sound(1)))
+    is_late = day >= np.datetime64("2026-07-01")
+    (issue,) = run(baseline, harsher_on(sample, is_late).assign(x=sample.x + is_late), PARAMS)[
+        "issues"
+    ]
+    assert (issue["names"], issue["since"], issue["has_ended"]) == (["x"], "2026-07-01", False)
+    assert "stability/psi/p" in issue["findings"]
+
+
 def test_issues_go_by_status_and_then_by_impact():
     sample = sound(1)
     sample = sample.assign(z=sample.z + 0.7, years=sample.years + 4)

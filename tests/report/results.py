@@ -88,7 +88,27 @@ def _many_levels():
     return run(baseline, sample)
 
 
+def _crowded():
+    """More of everything than the first page has room for, in long names."""
+    names = [f"{i}_{LONG}" for i in range(12)]
+    classes = [f"{name}_of_the_applicant" for name in ("sex", "race", "age")]
+    tables = []
+    for seed in (1, 2, 3):
+        frame, rng = table(2500, seed, names, ODD_GROUPS), np.random.default_rng(seed)
+        for i, name in enumerate(classes):
+            frame[name] = np.where(frame[names[i]] + rng.normal(size=2500) > 0, "high", "low")
+        if seed > 1:
+            frame[names[1 + seed : 7 + 2 * seed]] += 1
+            frame["label"] = frame.label.mask(frame.date > "2026-03-04")
+        tables.append(frame)
+    roles = {"label": "label", "score": "score", "protected": [*classes, "group"]}
+    roles["params"] = {"model_name": LONG}
+    previous = monitors.run(*tables[:2], **roles)
+    return monitors.run(tables[0], tables[2], **roles, previous=previous)
+
+
 MONITOR_RUNS = {
+    "crowded": _crowded,
     "demo": _demo,
     "odd names": lambda: with_model(ODD_NAMES, groups=ODD_GROUPS),
     "200 features": lambda: with_model([f"feature_{i}" for i in range(200)], n=300),

@@ -13,6 +13,7 @@ from tests.report.results import (
     DATA,
     KINDS,
     MONITOR_RUNS,
+    ODD_GROUPS,
     experiment_config,
     pair,
     result_of,
@@ -44,6 +45,22 @@ def test_every_finding_is_in_the_report(kind):
             assert any(row[0].startswith(finding["subject"]) for row in page.rows("stability"))
         elif finding["n"] >= 5:
             assert finding["message"] in text
+
+
+def test_the_demos_first_page_has_two_issues_and_no_pair_of_groups():
+    text = page_of("demo").text("summary")
+    assert re.findall(r"Fail(\d)\. (\w+)", text) == [("1", "utilisation"), ("2", "Selection")]
+    assert "54.6% for sex=female against 78.3%" in text and " & " not in text
+
+
+def test_a_crowded_first_page_has_each_protected_class_and_counts_the_rest():
+    result, text = result_of("crowded"), page_of("crowded").text("summary")
+    for name in ("sex", "race", "age"):
+        assert f"Selection rates differ by {name}" in text
+    assert f"of {len(result['issues'])}, all in section 1" in text
+    sample = table(2500, 3, list("abcdefghijkl"), ODD_GROUPS)
+    n_labelled = (sample.date <= "2026-03-04").sum()
+    assert f"{n_labelled:,} rows with a score and a usable label, from 1 March 2026 to 4" in text
 
 
 @pytest.mark.parametrize(

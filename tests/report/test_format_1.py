@@ -5,9 +5,10 @@ import lzma
 
 import pytest
 
+import monitors
 from monitors.published.reading import read_result
 from tests.report.pages import page_for
-from tests.report.results import ROOT, result_of
+from tests.report.results import DATA, ROOT, result_of
 
 
 def stored(name):
@@ -37,10 +38,24 @@ def test_a_monitors_result_opens_whole(name):
 
 def test_old_findings_get_the_ids_that_a_new_run_gives():
     measures = ("psi", "selection_rate_ratio", "fpr_ratio", "proxy_strength", "faithfulness")
+    measures += ("group_instability_gap", "missing_change", "auc", "reason_survival")
     old = read_result(stored("demo")).findings
-    asked = {f.id for f in old if f.measure in measures and " & " not in f.subject}
+    asked = {
+        f.id for f in old if f.measure in measures and (" & " not in f.id or f.status == "fail")
+    }
     assert len(asked) > 15
     assert asked <= {finding["id"] for finding in result_of("demo")["findings"]}
+
+
+def test_an_old_result_has_issues_and_serves_as_the_previous_one():
+    old = stored("demo")
+    assert "1. utilisation has drifted" in page_for(old).text("summary")
+    assert "2. Selection rates differ by sex" in page_for(old).text("summary")
+    tables = DATA / "baseline.csv", DATA / "sample.csv"
+    params = old["provenance"]["parameters"] | {"robustness": False}
+    params.pop("model_file", None)
+    result = monitors.run(*tables, DATA / "schema.avsc", params=params, previous=old)
+    assert [issue["state"] for issue in result["issues"]] == ["persisting"] * 2
 
 
 def test_an_experiment_opens_whole():

@@ -9,13 +9,14 @@ import pytest
 from playwright.sync_api import sync_playwright
 
 from tests.report.pages import page_of
-from tests.report.results import KINDS, ODD_NAMES, SCRIPT, result_of
+from tests.report.results import KINDS, MONITOR_RUNS, ODD_NAMES, SCRIPT, result_of
+from tests.report.test_portfolio import drawn, some_models
 
 CHROMIUM = next(filter(None, map(shutil.which, ("chromium", "google-chrome", "chrome"))), None)
 pytestmark = pytest.mark.skipif(
     not CHROMIUM and not os.environ.get("CI"), reason="no Chromium on the PATH"
 )
-A4_TEXT_WIDTH = 680
+A4_TEXT_WIDTH, A4_TEXT_HEIGHT = 680, 1001
 # What pokes out of the page, or holds text that is wider than itself.
 OVERFLOWING = """() => [...document.querySelectorAll('body *:not(svg, svg *)')].filter(own =>
     own.getBoundingClientRect().right > document.body.getBoundingClientRect().right + 1 ||
@@ -41,7 +42,8 @@ def show(browser, tmp_path):
     tab.on("request", lambda asked: asked.url.startswith(own_addresses) or events.append(asked))
 
     def opened(kind):
-        file.write_text(page_of(kind).html, encoding="utf-8")
+        html = drawn(tmp_path, some_models()).html if kind == "portfolio" else page_of(kind).html
+        file.write_text(html, encoding="utf-8")
         tab.goto(file.as_uri())
         return tab
 
@@ -50,7 +52,7 @@ def show(browser, tmp_path):
     assert not events
 
 
-@pytest.mark.parametrize("kind", KINDS)
+@pytest.mark.parametrize("kind", [*KINDS, "portfolio"])
 def test_every_chart_is_drawn_and_nothing_is_cut_off(show, kind):
     tab = show(kind)
     for address, width in tab.evaluate("[...document.images].map(i => [i.src, i.naturalWidth])"):
@@ -67,6 +69,8 @@ def test_every_chart_is_drawn_and_nothing_is_cut_off(show, kind):
     tab.emulate_media(media="print")
     tab.set_viewport_size({"width": A4_TEXT_WIDTH, "height": 1000})
     assert tab.evaluate(OVERFLOWING) == []
+    if kind in MONITOR_RUNS:
+        assert tab.locator(".summary").bounding_box()["height"] <= A4_TEXT_HEIGHT
 
 
 @pytest.mark.parametrize(
@@ -91,11 +95,21 @@ def test_markup_formulas_and_other_scripts_in_names_show_as_text(show, kind):
 
 
 @pytest.mark.parametrize("kind", ["demo", "broken test", "no labels yet"])
-def test_the_first_screen_has_the_status_and_what_was_not_assessed(show, kind):
+def test_the_printed_first_page_has_the_status_and_cuts_no_ordinary_text(show, kind):
     tab = show(kind)
+    tab.emulate_media(media="print")
+    tab.set_viewport_size({"width": A4_TEXT_WIDTH, "height": A4_TEXT_HEIGHT})
     assert result_of(kind)["status"].upper() in tab.inner_text(".verdict .status")
-    box = tab.locator("h3:has-text('What was not assessed') + ul").bounding_box()
-    assert box["y"] + box["height"] <= 800
+    cut = "all => all.filter(e => e.scrollHeight > e.clientHeight + 3).map(e => e.innerText)"
+    assert tab.locator(".cut").evaluate_all(cut) == []
+
+
+def test_each_issues_chart_shows_its_figures(show):
+    tab = show("demo")
+    men, women = (bar.bounding_box()["width"] for bar in tab.locator(".thumbnail .groups i").all())
+    assert women / men == pytest.approx(0.546 / 0.783, abs=0.01)
+    *_, before, now = (bar.bounding_box() for bar in tab.locator(".thumbnail .columns i").all())
+    assert now["height"] / before["height"] == pytest.approx(0.257 / 0.1, abs=0.05)
 
 
 def test_a_dot_lies_at_its_value_on_the_axis(show):

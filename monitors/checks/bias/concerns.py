@@ -33,6 +33,13 @@ CONCERNS = {
     ),
     "controlled_selection_rate_ratio": _CONTROLLED,
     "controlled_standardised_mean_difference": _CONTROLLED,
+    "protected_effect_share": replace(
+        _GAP,
+        title="The model reads {name}",
+        next_step="Refer it to compliance as possible disparate treatment. Unless the law allows "
+        "{name} here, retrain without it.",
+        is_silent_when_sound=True,
+    ),
     "fpr_ratio": _ERRORS,
     "fnr_ratio": _ERRORS,
     "group_actual_over_predicted": replace(

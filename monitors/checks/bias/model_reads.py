@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from monitors.checks.check import Counted
 from monitors.data.model_probe import probe_model
-from monitors.findings.evidence import Claim, Evidence, Note
+from monitors.findings.evidence import Claim, Evidence, Impact, Note
 from monitors.stats.intervals import Share
 
 MEASURE = "protected_effect_share"
@@ -26,6 +26,7 @@ def protected_effects(counted: Counted) -> Iterator[Claim]:
         statement += (
             f" of {n:,} rows{' drawn from the sample' * (n < counted.overview.sample.rows)}"
         )
-        yield Evidence(
-            "bias", name, MEASURE, *Share(effect.n_scores_changed, n).estimate(), n, statement
-        )
+        changed = (effect.n_decisions_changed or 0) * counted.overview.sample.rows / n
+        impact = Impact(changed, f"decisions change when {name} alone is changed", "decisions")
+        share = Share(effect.n_scores_changed, n).estimate()
+        yield Evidence("bias", name, MEASURE, *share, n, statement, impact=impact)

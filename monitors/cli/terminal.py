@@ -62,7 +62,13 @@ def show_issues(result: Mapping[str, Any]) -> None:
     for each in shown:
         history = f" ({each.history})" if each.history else ""
         besides = f"Also: {each.besides}." if each.besides else ""
-        lines = (each.lead.message, each.impact, besides, f"Next: {each.issue.next_step}")
+        lines = (
+            each.lead.message,
+            each.impact,
+            each.drivers,
+            besides,
+            f"Next: {each.issue.next_step}",
+        )
         heading = Text.assemble((_plain(each.issue.title), "bold"), history)
         _show(out, [(_status(each.issue.status), heading), *(("", line) for line in lines if line)])
     if n_more := len(told.issues) - len(shown):

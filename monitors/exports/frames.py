@@ -146,6 +146,7 @@ def _record(name: str, record: Record) -> Rows:
     lists = {key: row.pop(key) for key in list(row) if isinstance(row[key], list)}
     yield name, row
     keys = dict([(key, value) for key, value in row.items() if isinstance(value, str)][:2])
+    keys |= {key: row[key] for key in row.keys() & {"segment"}}
     for key, records in lists.items():
         for inner in records:
             yield from _record(f"{name}_{key}", keys | inner)

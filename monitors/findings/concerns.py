@@ -31,6 +31,8 @@ class Concern:
     """The kind of cause that takes this finding in, when nothing else is wrong with its name."""
     of_score: "Concern | None" = None
     """What holds in its place when the column is the model's output."""
+    is_specific: bool = False
+    """It says what went wrong, and so leads its issue where it accounts for most of the impact."""
     is_silent_when_sound: bool = False
     """Its check makes no finding at all where there is no such fault."""
 

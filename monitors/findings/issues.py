@@ -12,6 +12,7 @@ from monitors.stored.run import Finding, Issue, IssueImpact, Provenance
 MOST_SEGMENTS_NAMED = 2
 LEAST_IMPACT = 5
 """A smaller count could tell of single people."""
+_AFTERWARDS = "Find out what happened, and review the decisions that were made in that time."
 
 
 def gather(traced: Sequence[Traced], about: Provenance) -> list[Issue]:
@@ -23,8 +24,7 @@ def gather(traced: Sequence[Traced], about: Provenance) -> list[Issue]:
         members[homes[each.finding.id]].append(each)
     ranked = []
     for cause, gathered in members.items():
-        gathered.sort(key=lambda each: (_rank(each), _is_guest(each, cause), _is_detail(each)))
-        gathered[1:] = sorted(gathered[1:], key=lambda each: _is_guest(each, cause))
+        gathered = _in_order(gathered, cause)
         issue, lead = _issue(cause, gathered), gathered[0]
         # A main question of the whole model touches every row, though no count can be put on it.
         touched = about.sample.rows if lead.is_main and not lead.finding.segment else None
@@ -41,8 +41,17 @@ def _is_guest(each: Traced, home: Cause) -> bool:
     return each.cause != home or each.concern.if_alone is not None
 
 
-def _is_detail(each: Traced) -> bool:
-    return not each.is_main and each.concern.headline is None
+def _in_order(gathered: list[Traced], cause: Cause) -> list[Traced]:
+    """The one that tells the issue best, the others of its own cause, and those taken in."""
+    most = max((each.impact.n for each in gathered if each.impact), default=0)
+
+    def precedence(each: Traced) -> tuple[int, bool, bool, bool]:
+        explains = each.concern.is_specific and each.impact and each.impact.n > most / 2
+        is_detail = not each.is_main and each.concern.headline is None
+        return _rank(each), _is_guest(each, cause), not explains, is_detail
+
+    lead, *others = sorted(gathered, key=precedence)
+    return [lead, *sorted(others, key=lambda each: _is_guest(each, cause))]
 
 
 def _homes(raised: list[Traced], traced: Sequence[Traced], about: Provenance) -> dict[str, Cause]:
@@ -124,6 +133,7 @@ def _issue(cause: Cause, gathered: list[Traced]) -> Issue:
     title = concern.joint_title if len(names) > 1 and concern.joint_title else concern.title
     name = " and ".join(names)
     onsets = [since for each in gathered if (since := each.finding.since)]
+    has_ended = all(each.finding.until for each in gathered)
     return Issue(
         title=title.format(name=name) + _where([each.finding for each in gathered]),
         status="fail" if lead.finding.status == "fail" else "warn",
@@ -132,9 +142,9 @@ def _issue(cause: Cause, gathered: list[Traced]) -> Issue:
         names=list(cause.names),
         findings=[each.finding.id for each in gathered],
         since=min(onsets, default=None),
-        has_ended=all(each.finding.until for each in gathered),
+        has_ended=has_ended,
         impact=_impact(gathered, cause),
-        next_step=concern.next_step.format(name=name),
+        next_step=_AFTERWARDS if has_ended else concern.next_step.format(name=name),
     )
 
 

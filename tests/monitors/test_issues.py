@@ -67,6 +67,12 @@ def test_a_features_drift_tail_and_missing_values_are_one_issue():
     assert_each_raised_finding_is_in_one_issue(first())
 
 
+def test_a_dead_feed_is_called_by_its_name_and_not_drift():
+    (issue,) = after(None, sound(1).assign(z=lambda rows: rows.z.mask(rows.index < 3000)))["issues"]
+    assert issue["title"] == "The share of missing values in z has changed"
+    assert issue["impact"]["text"] == "About 3,000 more rows have no z."
+
+
 def test_pairs_that_repeat_a_class_join_its_issue_and_the_impact_is_in_decisions():
     baseline, sample = (harsher_on(frame, frame.sex == "F") for frame in (sound(0), sound(1)))
     result = run(baseline, sample, PARAMS)

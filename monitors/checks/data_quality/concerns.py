@@ -4,7 +4,7 @@ from monitors.findings.concerns import Concern
 
 
 def _fault(title: str, next_step: str, cause: str = "column") -> Concern:
-    return Concern(cause, title, next_step, is_silent_when_sound=True)
+    return Concern(cause, title, next_step, is_specific=True, is_silent_when_sound=True)
 
 
 CONCERNS = {

@@ -48,7 +48,7 @@ CONCERNS = {
     "r2": replace(_INACCURATE, headline="R²"),
     "r2_drop_from_baseline": _LESS_ACCURATE,
     "observed_over_expected": replace(_LEVEL, headline="Observed / expected"),
-    "observed_over_expected_change": _LEVEL_AS_NEEDED,
+    "observed_over_expected_change": replace(_LEVEL_AS_NEEDED, headline="Event rate / baseline's"),
     "band_event_rate_ratio": _LEVEL_AS_NEEDED,
     "rank_order_ratio": Concern(
         "ranking",

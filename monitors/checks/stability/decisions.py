@@ -52,6 +52,9 @@ def decision_claims(counted: Counted, scope: Scope, warns_because: str | None) -
     if (found := counted.of(count_decisions)) is None:
         return
     name, rarer = counted.overview.target.classes[found.rarer], found.rarer
+    rate = f"rate of the decision {name}"
+    if (favourable := counted.overview.target.favourable) is not None:
+        rate = "selection rate" if favourable == rarer else "rate of adverse decisions"
     if found.by_decision:
         totals = [
             side.total(counts) for side, counts in zip(scope.sides, found.by_decision, strict=True)
@@ -68,7 +71,7 @@ def decision_claims(counted: Counted, scope: Scope, warns_because: str | None) -
                 "decision_rate_ratio",
                 *change,
                 now.n,
-                f"The rate of the decision {name} went from {percent(before.value)} to "
+                f"The {rate} went from {percent(before.value)} to "
                 f"{percent(now.value)}{ratio_phrase(change.value)}",
                 p_equal_shares(now, before),
                 warns_because=warns_because,

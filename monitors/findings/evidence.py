@@ -47,6 +47,11 @@ class Impact(NamedTuple):
     """The rest of a sentence that starts with `n`, such as "more rows lack a value"."""
     unit: Literal["rows", "decisions"] = "rows"
 
+    @classmethod
+    def of_excess(cls, n: float, what: str) -> "Impact":
+        """`n` has a sign, and `what` follows "more" or "fewer"."""
+        return cls(abs(n), f"{'more' if n > 0 else 'fewer'} {what}")
+
 
 @dataclass(frozen=True)
 class Timing:

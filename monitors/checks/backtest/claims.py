@@ -12,7 +12,7 @@ from monitors.checks.performance.young_labels import with_young_labels
 from monitors.data.event_counts import EventTable
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, not_assessed
+from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.findings.phrases import ratio_phrase
 from monitors.stats.intervals import p_equal_shares, p_share_is
 
@@ -83,6 +83,7 @@ def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterato
             f"{_rate(expected[i])}{ratio_phrase(estimate.value[i])}",
             p_values[i],
             "main" if subjects[i] == ALL_GRADES else "detail",
+            impact=_impact(subjects[i], (observed.value[i] - expected[i]) * now.rows[i]),
         )
 
 
@@ -102,7 +103,12 @@ def _changes(
             f"with such PDs had {_rate(reference.value[i])}{ratio_phrase(change.value[i])}",
             p_value,
             "main" if subjects[i] == ALL_GRADES else "detail",
+            impact=_impact(subjects[i], (observed.value[i] - reference.value[i]) * now.rows[i]),
         )
+
+
+def _impact(subject: str, excess: float) -> Impact:
+    return Impact.of_excess(excess, f"rows than expected defaulted in {subject}")
 
 
 def _rate(share: float) -> str:

@@ -95,8 +95,9 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
             f"Missing values in {name} went from {percent(before.value)} to {percent(now.value)}, "
             f"a change of {change.value:.3f}"
         )
-        way = "more" if now.value > before.value else "fewer"
-        impact = Impact(change.value * scope.sample.rows, f"{way} rows have no {name}")
+        impact = Impact.of_excess(
+            (now.value - before.value) * scope.sample.rows, f"rows have no {name}"
+        )
         p_value = p_equal_shares(now, before)
         yield Evidence(
             CHECK, name, "missing_change", *change, now.n, statement, p_value, impact=impact

@@ -100,8 +100,8 @@ def binary_calibration(
 
 
 def _impact(now: Binary, excess: float, label: str) -> Impact:
-    n_rows, way = now.counts[:, :UNLABELLED, ROWS].sum(), "more" if excess > 0 else "fewer"
-    return Impact(abs(excess) * n_rows, f"{way} rows than expected have the label {label}")
+    n_rows = now.counts[:, :UNLABELLED, ROWS].sum()
+    return Impact.of_excess(excess * n_rows, f"rows than expected have the label {label}")
 
 
 def no_reference(n: float) -> Claim:

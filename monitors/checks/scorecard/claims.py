@@ -9,7 +9,7 @@ from monitors.checks.scorecard.counts import count_bands
 from monitors.data.event_counts import EventTable
 from monitors.data.scope import Scope
 from monitors.data.score_bins import NEGATIVE, POSITIVE, UNLABELLED
-from monitors.findings.evidence import Claim, Evidence
+from monitors.findings.evidence import Claim, Evidence, Impact
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.findings.screening import worst_of
 from monitors.stats.intervals import p_equal_shares, ratio
@@ -81,4 +81,8 @@ def _changes(
         p_value,
         "screen",
         topic="bands",
+        impact=Impact.of_excess(
+            (observed.value[i] - reference.value[i]) * now.rows[i],
+            f"rows than expected in the band {names[i]} are {_class_name(counted, label)}",
+        ),
     )

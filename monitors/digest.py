@@ -4,7 +4,6 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
-from typing import Any
 
 from monitors.checks import CHECKS, CONCERNS, check_title
 from monitors.drawing.privacy import LEAST_ROWS, is_tiny, sample_rows
@@ -24,7 +23,6 @@ class Told:
     findings: list[Finding]
     history: str
     impact: str
-    drivers: str
     besides: str
     """What its other findings add to the leading one."""
 
@@ -122,11 +120,8 @@ def history(issue: Issue) -> str:
 
 
 def _told(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> Told:
-    drivers = _drivers(findings[0], result) if issue.cause == "protected_class" else ""
     impact = issue.impact.text if issue.impact and not is_tiny(result) else ""
-    return Told(
-        number, issue, findings, history(issue), impact, drivers, _besides(issue, findings, result)
-    )
+    return Told(number, issue, findings, history(issue), impact, _besides(issue, findings, result))
 
 
 def _besides(issue: Issue, findings: list[Finding], result: RunResult) -> str:
@@ -229,25 +224,7 @@ def _unlabelled(result: RunResult) -> str:
 
 
 def _estimate(result: RunResult) -> str:
-    auc = (_stored(result, "estimated_performance") or {}).get("auc")
+    # By its key, as the terminal does not wait for the type of the whole result to be built.
+    key = "estimated_performance"
+    auc = (result.model_dump(include={key}).get(key) or {}).get("auc")
     return f" Their AUC is estimated at {fixed(auc['value'])}." if auc else ""
-
-
-def _drivers(lead: Finding, result: RunResult) -> str:
-    for found in _stored(result, "disparity_drivers") or ():
-        if lead.id in found["findings"]:
-            sign = found["gap"]["value"] or 0
-            sure = [
-                part["feature"]
-                for part in found["features"]
-                if all((part[end] or 0) * sign > 0 for end in ("low", "high"))
-            ]
-            return (
-                f"The gap in score is widened most by {joined(sure[:MOST_FACETS])}." if sure else ""
-            )
-    return ""
-
-
-def _stored(result: RunResult, key: str) -> Any:
-    """A check's key. The terminal does not wait for the type of the whole result to be built."""
-    return result.model_dump(include={key}).get(key)

@@ -65,7 +65,6 @@ def show_issues(result: Mapping[str, Any]) -> None:
         lines = (
             each.lead.message,
             each.impact,
-            each.drivers,
             besides,
             f"Next: {each.issue.next_step}",
         )

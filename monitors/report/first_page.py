@@ -60,7 +60,6 @@ def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature
         passages = (
             _passage("", told.lead.message, width, 4),
             _passage("Impact", told.impact, width, 2),
-            _passage("Drivers", told.drivers, width, 2),
             _passage("Also", told.besides and f"{told.besides}.", width, 2),
             _passage("Next step", told.issue.next_step, width, 3),
         )

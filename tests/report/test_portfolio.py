@@ -43,7 +43,7 @@ def test_a_row_for_each_model_with_its_latest_run_and_the_worst_first(tmp_path):
     status, model, measures, issues = rows["Synthetic"]
     assert status == "Fail" and "2 runs" in model
     assert f"AUC{result_of('demo')['auc']:.3f}({stored('demo')['auc']:.3f})" in measures
-    assert "utilisation has drifted persisting for 2 runs" in issues
+    assert "utilisation has drifted (persisting for 2 runs)" in issues
     # Its earlier run failed, and came later among the files.
     assert page.rows("portfolio")[-1] == rows["Cards"]
     assert "To 30 April 2026" in rows["Cards"][1] and "has drifted" not in rows["Cards"][3]

@@ -7,8 +7,8 @@ from monitors.findings.concerns import OTHERS, Concern
 _GAP = Concern(
     "protected_class",
     "Groups of {name} are treated differently",
-    "Refer it to compliance as a possible disparate impact. Find the features behind the gap, "
-    "record why they are needed, and look for a less discriminatory model.",
+    "Refer it to compliance as a possible disparate impact. Record why the features behind the "
+    "gap are needed, and look for a less discriminatory model.",
     joint_title="Groups of {name} combined are treated differently",
 )
 _ERRORS = replace(

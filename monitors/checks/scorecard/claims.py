@@ -83,6 +83,7 @@ def _changes(
         topic="bands",
         impact=Impact.of_excess(
             (observed.value[i] - reference.value[i]) * now.rows[i],
-            f"rows than expected in the band {names[i]} are {_class_name(counted, label)}",
+            f"rows than expected in the band {names[i]} have the label "
+            f"{_class_name(counted, label)}",
         ),
     )

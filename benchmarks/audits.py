@@ -6,6 +6,7 @@ The limits were set on the CatBoost models. The others only confirm them.
 """
 
 import argparse
+import sys
 import warnings
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
@@ -44,6 +45,8 @@ class Portfolio:
     """An estimator, given the categorical features."""
     rows: int = 2_000
     declined_share: float = 0.25
+    is_light: bool = True
+    """With 2 neighbours and 256 coalitions, so that a network takes seconds."""
 
     def __post_init__(self) -> None:
         shuffled = self.table.sample(frac=1, random_state=0)
@@ -102,8 +105,12 @@ class Portfolio:
             {"method": method, "params": {"only": self.group} if case.one_group else {}}
             for method in dict.fromkeys(method or self.default for method in case.explainers)
         ]
+        for explainer in explainers:
+            if self.is_light and explainer["method"] == "KernelSHAP":
+                explainer["params"] = {"n_samples": 256}
         # Only the small perturbation is judged.
         noise = {"name": "LocalGaussianNoise", "params": {"spare_share": 0.1}}
+        noise["n_perturbations"] = 2 if self.is_light else 10
         study = {"explainers": explainers, "perturbations": [noise], "metrics": ["Faithfulness"]}
         params: dict[str, Any] = {"robustness": study | {"random_seed": seed}}
         if self.is_classifier:
@@ -163,14 +170,14 @@ def for_setting(folder: Path | None) -> Iterator[Portfolio]:
     others = ["application_id", "decided_on", "age_band", "probability", "prediction"]
     demo = demo.drop(columns=others, errors="ignore")
     gaps = dict.fromkeys(("housing", "sector", "purpose"), "nan")
-    yield Portfolio("demo", demo.fillna(gaps), ("sex", "female"), catboost)
+    yield Portfolio("demo", demo.fillna(gaps), ("sex", "female"), catboost, is_light=False)
     if folder is not None:
         adult = pd.read_csv(folder / "adult.csv").drop(columns="fnlwgt")
         adult["label"] = adult.pop("income-per-year").str.contains("<").astype(int)
-        yield Portfolio("Adult", adult, ("sex", "Female"), catboost)
+        yield Portfolio("Adult", adult, ("sex", "Female"), catboost, is_light=False)
         taiwan = pd.read_csv(folder / "taiwan_credit_default.csv")
         taiwan = taiwan.rename(columns={"default payment": "label"})
-        yield Portfolio("Taiwan", taiwan, ("SEX", "2"), catboost)
+        yield Portfolio("Taiwan", taiwan, ("SEX", "2"), catboost, is_light=False)
 
 
 def simulated(n_rows: int, event_rate: float) -> pd.DataFrame:
@@ -208,6 +215,7 @@ def report(title: str, portfolios: Iterator[Portfolio], runs: int) -> None:
             for seed in range(max(runs // 4, 1) if case.is_slow else runs):
                 status, audits = portfolio.findings(seed, case)
                 statuses.append(about | {"status": status})
+                print(portfolio.name, case.name, status, sep=", ", file=sys.stderr, flush=True)
                 findings += [about | audit for audit in audits]
     table, outcomes = pd.DataFrame(findings), pd.DataFrame(statuses)
     print(f"\n{title}")

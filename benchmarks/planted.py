@@ -27,8 +27,11 @@ class Spoilt(Explainer):
     is_random = False
 
     def summarise(self, training: np.ndarray, labels: np.ndarray | None, whole: bool) -> np.ndarray:
-        kind = TreeSHAP if self.predictor.model.has_trees else KernelSHAP
-        self.sound = kind(self.predictor, training, kind.Params(), self.seed)
+        if self.predictor.model.has_trees:
+            self.sound: Explainer = TreeSHAP(self.predictor, training, TreeSHAP.Params(), self.seed)
+        else:
+            params = KernelSHAP.Params(n_samples=128)
+            self.sound = KernelSHAP(self.predictor, training, params, self.seed)
         return training[draw_rows(training, 24, 0, "importances")]
 
     def describe(self) -> dict[str, Any]:

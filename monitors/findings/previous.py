@@ -133,6 +133,8 @@ def _has_gone(
     return (
         concern_of(old, concerns, before).is_silent_when_sound
         and not run.executionErrors
+        # Version 1 warned of repeated accounts, which are now allowed for and not tested.
+        and not (old.subject == now.cluster_column and before.cluster_column is None)
         and run.status_of(old.check) not in _UNJUDGED
         and all(now.roles.get(name) == before.roles[name] for name in names & before.roles.keys())
         and names.intersection(before.protected_classes) <= set(now.protected_classes)

@@ -76,7 +76,8 @@ class _Questions:
         if measure == "segment_excess_error":
             return self._column(subject)
         if measure == "left_out_share" and (found := _LEFT_OUT.match(message)):
-            return f"{subject}/{found['table'] or found['tests']}"
+            is_weight = found["tests"] == "every test"
+            return f"{subject}/{(found['table'] or 'sample') if is_weight else found['tests']}"
         if measure == "group_instability_gap" and (found := _UNSTABLE.match(message)):
             return f"{found['explainer']}/" + comparison_topic(subject, [subject, found["better"]])
         if pair := _compared(finding):

@@ -58,6 +58,25 @@ def test_an_old_result_has_issues_and_serves_as_the_previous_one():
     assert [issue["state"] for issue in result["issues"]] == ["persisting"] * 2
 
 
+@pytest.mark.parametrize(
+    ("measure", "subject", "message", "topic"),
+    [
+        (
+            "left_out_share",
+            "w",
+            "9 of 90 rows have no w and are left out of every test;",
+            "w/sample",
+        ),
+        ("left_out_share", "y", "9 of 90 rows have no y and are left out of bias;", "y/bias"),
+        ("segment_excess_error", "sector=a=b", "", "sector"),
+    ],
+)
+def test_ids_that_version_1_held_in_its_words_are_todays(measure, subject, message, topic):
+    old = stored("demo")
+    old["findings"][0] |= {"measure": measure, "subject": subject, "message": message}
+    assert read_result(old).findings[0].id.endswith(f"/{measure}/{topic}")
+
+
 def test_an_experiment_opens_whole():
     old = stored("experiment")
     assert holds_all_of(read_result(old).stored(), old)

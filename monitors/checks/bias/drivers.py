@@ -74,6 +74,7 @@ def explain_gaps(workshop: Workshop, verdicts: Sequence[Verdict]) -> FollowUp:
         classes = study.predictor.model.classes
         drivers.append(
             DisparityDrivers(
+                id=found[0][0],
                 protected_class=" & ".join(claim.classes),
                 group=claim.subject,
                 reference=claim.reference,

@@ -77,9 +77,11 @@ class FeaturePart(Interval):
 
 
 class DisparityDrivers(Part):
-    protected_class: str
+    id: str
+    """That of the worst of its findings."""
     group: str
     """Such as `sex=female`, as in its findings."""
+    protected_class: str
     reference: str
     segment: str | None
     since: date | None

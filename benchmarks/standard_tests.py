@@ -27,13 +27,13 @@ MEASURE = (
 )
 
 
-def seconds(work, repeats=3):
-    """The best wall time."""
+def seconds(work, repeats=3, clock=time.perf_counter):
+    """The best time, by default on the wall."""
     times = []
     for _ in range(repeats):
-        start = time.perf_counter()
+        start = clock()
         work()
-        times.append(time.perf_counter() - start)
+        times.append(clock() - start)
     return min(times)
 
 
@@ -128,21 +128,28 @@ def a_million_rows(rng, rows, folder, evidently):
 
 def many_parts(rng, rows):
     """Segments and protected groups add work that does not grow with the rows."""
+
+    def cpu(schema, **params):
+        def work():
+            monitors.run(*frames, schema=schema, params=portfolio.PARAMS | params)
+
+        return seconds(work, 2, time.process_time)
+
+    print("\n| Work | CPU time | Ratio |\n|---|---|---|")
     products, groups = ({f"level {i}": 1 for i in range(n)} for n in (20, 100))
     for size in (rows, rows // 20):
         frames = [
             portfolio.draw(rng, size).assign(product=portfolio.pick(rng, size, products))
             for _ in range(2)
         ]
-        plain = api(frames, portfolio.PARAMS, ["product"])
-        taken = api(frames, portfolio.PARAMS | {"segments": ["product"]}, ["product"])
+        schema = portfolio.schema(frames[0].head(1).drop(columns="product"))
+        plain, taken = cpu(schema), cpu(schema, segments=["product"])
         row(f"Twenty segments, {size:,} rows a side", taken, plain, "the run without")
     schema = portfolio.schema(frames[0].drop(columns=["product", "sex", "race"]))
     for name in (f"class {i}" for i in range(20)):
         frames[1][name] = portfolio.pick(rng, size, groups)
         schema["fields"].append({"name": name, "role": "non_predictor", "protectedClass": True})
-    taken = seconds(lambda: monitors.run(*frames, schema=schema, params=portfolio.PARAMS))
-    row(f"Twenty protected classes of 100 groups, {size:,} rows", taken, plain, "two classes")
+    row(f"Twenty protected classes of 100 groups, {size:,} rows", cpu(schema), plain, "two classes")
 
 
 def ten_million_rows(rng, rows, folder, one_million):

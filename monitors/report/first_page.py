@@ -18,7 +18,7 @@ from monitors.report.thumbnails import Thumbnail, thumbnail
 LINES = 40.5
 """What an A4 sheet has left under its head."""
 MOST_ISSUES, MOST_GAPS = 8, 4
-_CHART_LINES, _ISSUE_MARGIN, _ROW_MARGIN = 5.6, 1.0, 0.45
+_CHART_LINES, _TITLE_LINES, _ROW_MARGIN = 5.4, 2.2, 0.45
 _BESIDE_CHART, _WITHOUT_CHART, _IN_ROW = 84, 118, 100
 """Characters a line, on the safe side."""
 
@@ -38,8 +38,8 @@ class Card:
 
     @property
     def height(self) -> float:
-        text = 1.2 + sum(passage.n_lines for passage in self.passages)
-        return _ISSUE_MARGIN + max(text, _CHART_LINES if self.chart else 0)
+        text = sum(passage.n_lines for passage in self.passages)
+        return _TITLE_LINES + max(text, _CHART_LINES if self.chart else 0)
 
 
 @dataclass(frozen=True)

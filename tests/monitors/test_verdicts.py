@@ -151,6 +151,14 @@ def test_labels_for_approved_rows_are_held_against_the_same_range(rng):
     assert raised(Portfolio(baseline, approved).run())["auc_drop_from_baseline"] == "fail"
 
 
+def test_late_labels_of_riskier_months_are_not_taken_for_declined_rows(rng):
+    baseline, old = pair(rng, 5_000)
+    young = riskier(rng, loans(rng, 5_000), 1.5).assign(label=np.nan)
+    sample = pd.concat([old.assign(day="2026-01-15"), young.assign(day="2026-06-15")])
+    result = Portfolio(baseline, sample).run(roles={"day": {"role": "prediction_date"}})
+    assert not findings(result, subject="unlabelled rows")
+
+
 def test_a_baseline_without_scores_gives_stability_no_verdict(rng):
     baseline, sample = pair(rng)
     result = Portfolio(baseline.drop(columns="score"), sample).run()

@@ -35,7 +35,10 @@ class Binary:
     def of(cls, counts: BinaryCounts, side: Sampling) -> "Binary":
         sums = None if counts.probability_sums is None else side.total(counts.probability_sums)
         iccs = counts.ranking_icc, counts.calibration_icc
-        return cls(side.total(counts.by_score), sums, side, *iccs, counts.is_ranked)
+        # A period that has no label yet says nothing of which scores get one.
+        has_labels = counts.by_score[side.parts, :, :UNLABELLED, ROWS].any(axis=(1, 2))
+        by_score = replace(side, parts=side.parts[has_labels]).total(counts.by_score)
+        return cls(by_score, sums, side, *iccs, counts.is_ranked)
 
     @property
     def has_probabilities(self) -> bool:

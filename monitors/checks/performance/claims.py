@@ -205,7 +205,7 @@ def _labelled_share(counts: Counts, side: Sampling, which: str) -> Evidence:
         isinstance(counts, BinaryCounts)
         and (labelling := Binary.of(counts, side).labelling()) is not None
     ):
-        table = side.total(counts.by_score)[labelling > 0.5].sum(axis=0)
+        table = Binary.of(counts, side).counts[labelling > 0.5].sum(axis=0)
         labelled = side.share(table[:UNLABELLED].sum(axis=0), table.sum(axis=0), icc=1.0)
         statement += (
             f", or {percent(labelled.value)} in the range of scores that get one, as approved "

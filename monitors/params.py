@@ -21,6 +21,7 @@ from riskmon_core.limits import (
     MAX_GROUP_PROBABILITIES,
     MAX_PROTECTED_CLASSES,
 )
+from riskmon_core.names import fold
 from riskmon_core.roles import Scalar
 from riskmon_core.settings import Settings, parse
 from robustness.components.settings import MonitorRobustness
@@ -152,6 +153,12 @@ class Params(Settings):
         return [
             name for columns in self.protected_probabilities.values() for name in columns.values()
         ]
+
+    def divides_rows_by(self, column: str) -> bool:
+        """Whether its levels are segments, grades or groups."""
+        names = [*self.segments, *self.probability_columns_of_groups()]
+        names += filter(None, (self.grade_column, self.previous_grade_column))
+        return fold(column) in map(fold, names)
 
     @property
     def has_grades(self) -> bool:

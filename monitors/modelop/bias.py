@@ -10,6 +10,7 @@ import pandas as pd
 from monitors.checks.check import Counted
 from monitors.data.dataset import Dataset
 from monitors.data.groups import Groups
+from monitors.data.privacy import LEAST_ROWS
 from monitors.modelop.flat_keys import extremes
 from monitors.modelop.graphs import over_time
 from monitors.modelop.result import BiasTest
@@ -34,6 +35,7 @@ class ClassOutcomes:
     weights: np.ndarray
     """By group, label and decision, of scored rows. The last label means that there is none yet."""
     daily_weights: np.ndarray | None
+    """All 0 for a group that has too few rows on that day."""
     first_met: list[int]
     """The groups in the order of their first row that counts."""
 
@@ -52,12 +54,18 @@ def count_outcomes(data: Dataset) -> list[ClassOutcomes]:
         known = tally(*axes, outcome, weights=data.sample.weights)[(slice(-1),) * len(axes)]
         return known.reshape(*known.shape[:-1], 3, 3)[..., :2]
 
+    def by_day(groups: Coded) -> np.ndarray | None:
+        if not data.days:
+            return None
+        rows = tally(data.days.rows, groups, Coded(counts.view(np.uint8), 2))[:-1, :-1, 1]
+        return by(data.days.rows, groups) * (rows >= LEAST_ROWS)[..., None, None]
+
     return [
         ClassOutcomes(
             groups.name,
             groups.labels,
             by(groups.rows),
-            by(data.days.rows, groups.rows) if data.days else None,
+            by_day(groups.rows),
             first_met,
         )
         for groups in data.groups
@@ -109,6 +117,7 @@ def aequitas_tests(counted: Counted) -> tuple[dict[str, Any], dict[str, Any]]:
         parities.update(zip(keys[::2], values[::2], strict=True))
         if counts.daily_weights is not None:
             daily = group_rates(counts.daily_weights[:, present], positive, has_labels)
+            daily[~counts.daily_weights[:, present].any(axis=(2, 3))] = np.nan
             shown = references if len(groups) <= MOST_GROUPS_FOR_EVERY_GRAPH else references[:1]
             graphs |= _graphs(name, groups, shown, daily, overview.days)
     return graphs, {"bias": tests, **flat, **extremes("Bias_{}PPRDisparityValue", parities)}

@@ -12,6 +12,7 @@ from monitors.checks.diagnostics.residuals import TESTS, diagnose_residuals, res
 from monitors.checks.diagnostics.result import DRIFT_CATEGORIES
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset
+from monitors.data.privacy import LEAST_ROWS
 from monitors.stats import classification, divergence
 from monitors.stats.classification import Ranking
 from monitors.stats.intervals import divide
@@ -49,12 +50,13 @@ def daily_graphs(counted: Counted, bias_graphs: Mapping[str, Any]) -> dict[str, 
     days, graphs = counted.overview.days, {}
     if not days:
         return {}
-    if series := counted.of(daily_performance):
+    rows, labelled = counted.overview.rows_by_day, counted.overview.labelled_by_day
+    if series := _withheld(counted.of(daily_performance), labelled):
         kind = "Regression" if counted.overview.target.task == "regression" else "Classification"
         graphs["performance_over_time"] = over_time(
             f"Performance Over Time - {kind} Metrics", days, series
         )
-    if series := dict(counted.by_column(daily_index)):
+    if series := _withheld(dict(counted.by_column(daily_index)), rows):
         graphs["stability_over_time"] = over_time(
             "Stability Over Time", days, series, "CSI", STABILITY_DIGITS
         )
@@ -62,8 +64,16 @@ def daily_graphs(counted: Counted, bias_graphs: Mapping[str, Any]) -> dict[str, 
     for title, category, series in _diagnostics(counted):
         key = f"{category}_over_time"
         title = f"{category.replace('_', ' ').title()} Over Time - {title}"
-        graphs[f"{key}_1" if key in graphs else key] = over_time(title, days, series)
+        graphs[f"{key}_1" if key in graphs else key] = over_time(
+            title, days, _withheld(series, rows)
+        )
     return graphs
+
+
+def _withheld(series: Series | None, rows_by_day: np.ndarray) -> Series:
+    """Without the days whose figures would tell of a few people."""
+    is_shown = rows_by_day >= LEAST_ROWS
+    return {name: np.where(is_shown, values, np.nan) for name, values in (series or {}).items()}
 
 
 def _diagnostics(counted: Counted) -> Iterator[tuple[str, str, Series]]:
@@ -72,8 +82,12 @@ def _diagnostics(counted: Counted) -> Iterator[tuple[str, str, Series]]:
             yield "Kolmogorov-Smirnov", category, series
     moments = counted.of(count_moments)
     if moments and len(moments.products) > 1:
+        labelled = counted.overview.labelled_by_day
+        rows = np.where(labelled > 0, labelled, counted.overview.rows_by_day)
         for test in linear_tests(moments, lambda sums: sums[:-1]):
-            yield test.title, test.category, test.statistics
+            needs_labels = test.category != "multicollinearity"
+            series = dict(_withheld(test.statistics, rows) if needs_labels else test.statistics)
+            yield test.title, test.category, series
     whole, days = counted.of(diagnose_residuals), counted.of(daily_residual_tests)
     for kind, (title, category) in TESTS.items():
         if whole and kind != "cramer_von_mises":
@@ -120,7 +134,8 @@ def daily_residual_tests(data: Dataset) -> list[dict[str, dict[str, float]]]:
     if not data.days or (residuals := residuals_of(data)) is None:
         return []
     by_day = (residuals[rows] for rows in data.days.each())
-    return [residual_tests(day[np.isfinite(day)]) for day in by_day]
+    known = (day[np.isfinite(day)] for day in by_day)
+    return [residual_tests(day) if len(day) >= LEAST_ROWS else {} for day in known]
 
 
 def daily_index(data: Dataset, column: Column) -> tuple[str, np.ndarray] | None:
@@ -150,4 +165,5 @@ def daily_drift(data: Dataset, column: Column) -> tuple[Field, np.ndarray] | Non
         of_day.sort()
         if of_day[-1] != of_day[-1]:
             ends[day] = start + np.searchsorted(of_day, np.nan)
-    return column.field, ks_p_values(ordinal.baseline, values, days.bounds[:-1], ends)
+    p_values = ks_p_values(ordinal.baseline, values, days.bounds[:-1], ends)
+    return column.field, np.where(ends - days.bounds[:-1] >= LEAST_ROWS, p_values, np.nan)

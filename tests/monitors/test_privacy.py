@@ -56,3 +56,33 @@ def test_many_small_groups_are_counted_but_not_named():
     result = run(rows)
     assert "Person" not in json.dumps(result)
     assert "12 groups" in findings(result, measure="small_groups")[0]["message"]
+
+
+@pytest.mark.parametrize(("n_rows", "is_hidden"), [(1, True), (4, True), (5, False)])
+def test_a_day_of_a_few_rows_has_no_point_in_any_graph(n_rows, is_hidden):
+    result = run(with_few(0, 0), with_few(n_rows, 1, day="2024-01-03", sex="F"), PARAMS)
+    graphs = [graph["data"] for key, graph in result.items() if "_over_time" in key]
+    last_points = [points[-1] for graph in graphs for points in graph.values()]
+    assert all(point == ["2024-01-03", None] for point in last_points) == is_hidden
+
+
+def test_a_groups_few_rows_of_one_day_change_no_point_of_any_group():
+    def graphs(fared):
+        sample = with_few(3, fared, sex="X", day="2024-01-01")
+        sample.loc[3:99, ["sex", "day"]] = ["X", "2024-01-02"]
+        result = run(with_few(0, 0), sample, PARAMS)
+        return {key: result[key] for key in result if key.startswith("bias") and "_over_" in key}
+
+    well = graphs(0)
+    assert well == graphs(1)
+    few, many = well["bias_group_sex_over_time"]["data"]["sex_X_ppr"]
+    assert few[1] is None
+    assert many[1] > 0
+
+
+@pytest.mark.parametrize("params", [{"segments": ["Region"]}, {"grade_column": "region"}])
+def test_a_small_segment_or_grade_has_no_mean_score(params):
+    rows = with_few(4, 1, region="east")
+    result = run(rows, rows, params | {"probability_column": "p"})
+    table = feature(result, "region")["stability_analysis_table"]
+    assert [row["bucket"] for row in table if row["eval_mean_score"] is None] == ["east"]

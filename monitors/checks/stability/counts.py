@@ -25,7 +25,7 @@ class ColumnCounts:
     is_ordinary: np.ndarray
     """By cell."""
     mean_scores: np.ndarray
-    """By coarse bucket and side. NaN for a protected group of a few people."""
+    """By coarse bucket and side. NaN for a protected group, segment or grade of a few people."""
     n_pooled: int
     is_mostly_unique: bool
     n_values_searched: int
@@ -44,7 +44,7 @@ def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
     bins = column.bins
     sides = zip(bins.cells, data.sides, column.by_stratum, strict=True)
     means = [divide(*bins.coarse.collect(_score_sums(*side, data.target)).T) for side in sides]
-    if column.field.protected_class:
+    if column.field.protected_class or data.params.divides_rows_by(column.field.name):
         for side, cells in zip(means, bins.cells, strict=True):
             side[bins.coarse.collect(tally(cells)) < LEAST_ROWS] = np.nan
     return ColumnCounts(

@@ -6,14 +6,19 @@ from contextlib import suppress
 
 import numpy as np
 
-from riskmon_core.dates import UnclearDates, read_days
+from riskmon_core.dates import UnclearDates, look_like_dates, read_days
 from riskmon_core.errors import InputError
 from riskmon_core.guessing import GUESS_ROWS, Contents
 from riskmon_core.limits import MAX_DAYS
 from riskmon_core.tables import Table
 
 # Names are matched in lower case, with a space between their words.
-_OF_A_DATE = re.compile(r"date|time|day|month|period|vintage|cohort|yyyy|\b(ts|at|dt|on|d|ym|mth)$")
+_OF_A_DATE = re.compile(
+    r"date|(?<!life)time|day(?!s)|month(?!ly|s)|period|vintage|cohort|yyyy|\b(ts|at|dt|on|d|ym|mth)$"
+)
+_SURELY_OF_A_DATE = re.compile(r"(?<!\bto )\bdate\b|\bdt$")
+_SERIAL_DAYS = (10_000, 60_000)
+"""From 1987 as SAS and Stata count days, to 2064 as spreadsheets do."""
 _LIKELIEST_FIRST = (
     r"predict|scor",
     r"decision|decid",
@@ -45,7 +50,9 @@ def date_roles(
             reason = "its dates fit several orders of day, month and year (2024-01-31 is clear)"
             roles[name] = "non_predictor", reason
         except InputError:
-            continue
+            if _are_serial_days(words, contents) or _look_like_dates(name, contents, tables):
+                reason = "it holds dates, of which not all can be read (2024-01-31 can)"
+                roles[name] = "non_predictor", reason
         else:
             roles[name] = "non_predictor", "it holds dates"
             if name in tables[-1] and not _OF_ANOTHER_EVENT.search(words) and _can_date_rows(days):
@@ -65,6 +72,17 @@ def _days(table: Table, name: str) -> np.ndarray:
     with suppress(UnclearDates):
         read_days(table.head(name, _PROBE_ROWS))
     return read_days(table.head(name, GUESS_ROWS))
+
+
+def _are_serial_days(words: str, contents: Contents) -> bool:
+    if contents.numbers is None or not _SURELY_OF_A_DATE.search(words):
+        return False
+    return bool(_SERIAL_DAYS[0] <= contents.numbers[0] <= contents.numbers[-1] <= _SERIAL_DAYS[1])
+
+
+def _look_like_dates(name: str, contents: Contents, tables: Sequence[Table]) -> bool:
+    heads = (table.head(name, _PROBE_ROWS) for table in tables if name in table)
+    return contents.type == "string" and any(map(look_like_dates, heads))
 
 
 def _can_date_rows(days: np.ndarray) -> bool:

@@ -81,7 +81,9 @@ def holds_numbers(cells: Cells, *, despite_storage: bool = False) -> bool:
         return False
     if cells.untyped and plain_numbers(head) is not None:
         starts = pc.binary_slice(head.values.cast(pa.binary()), 0, 2).unique().drop_null()
-        return not matches(starts, _ZERO_PADDED).any()
+        # Fixed-width amounts such as 000012.50 are numbers, and codes such as 01.11 are not.
+        if not matches(starts, "^00$").any():
+            return not matches(starts, _ZERO_PADDED).any()
     codes, text = head.distinct()
     text = text.fill_null("")
     if not matches(text, _MAY_BE_A_NUMBER).any():

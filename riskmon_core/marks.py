@@ -29,6 +29,11 @@ def decimal_mark(notation: Notation, cells: Cells) -> str:
         theirs = Notation.of(other.distinct()[1])
         if signs & theirs.signs():
             marks.update(theirs.proven_marks() or [other.context.decimal_mark()])
+        elif theirs.signs() and not theirs.proven_marks():
+            # Under one mark, 1.400 in one table and 1,400 in the other differ a thousandfold.
+            assumed = {each.context.decimal_mark() or "." for each in (cells, other)}
+            if len(assumed) == 1:
+                raise _unclear("comma", cells)
     found = [mark for mark in marks if mark]
     if len(found) > 1:
         raise InputError(

@@ -13,7 +13,10 @@ WITH_POINT = (
     r"^[-+]?((\d+|[1-9]\d{0,2}([, ']\d{3})+|[1-9]\d?(,\d\d)+,\d{3})(\.\d*)?|\.\d+)(e[-+]?\d+)?$"
 )
 WITH_COMMA = r"^[-+]?((\d+|[1-9]\d{0,2}([. ']\d{3})+)(,\d*)?|,\d+)(e[-+]?\d+)?$"
-_CURRENCY = r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|cny|sek|nok|dkk|pln|zł|kr"
+_CURRENCY = (
+    r"[a-z]{0,2}\p{Sc}|usd|eur|gbp|chf|jpy|cad|aud|inr|cny|sek|nok|dkk|pln|zł|kr|kč|rs\.?"
+    r"|aed|brl|czk|hkd|huf|idr|kes|krw|mxn|myr|ngn|nzd|php|ron|sar|sgd|thb|try|zar"
+)
 _WITH_UNIT = (
     rf"^(?P<opening>[-+(]?)(?P<before>{_CURRENCY}|%)? *"
     r"(?P<figure>[-+(]?[\d.,' ]*\d\)?|-)"
@@ -88,13 +91,13 @@ class Notation:
 def _plain_letters(text: pa.Array) -> pa.Array:
     text = text.fill_null("")
     if not pc.all(pc.string_is_ascii(text), min_count=0).as_py():
-        text = pc.replace_substring(pc.utf8_normalize(text, "NFKC"), "\u2212", "-")
+        text = pc.replace_substring_regex(pc.utf8_normalize(text, "NFKC"), "[\u2212\u2013]", "-")
         text = pc.replace_substring(text, "\u2019", "'")
     return pc.utf8_lower(text)
 
 
 def _with_sign_in_front(text: pa.Array) -> pa.Array:
-    return pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
+    return pc.replace_substring_regex(text, r"^\((\d.*)\)$|^(\d.*)-$|^- (\d.*)$", r"-\1\2\3")
 
 
 def _without_units(text: pa.Array) -> tuple[pa.Array, pa.Array]:

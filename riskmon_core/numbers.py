@@ -24,8 +24,11 @@ HUGE = 1e38
 
 INFINITIES = tuple(sign + word for sign in ("", "+", "-") for word in ("inf", "infinity"))
 _WORDS = {"true": 1.0, "false": 0.0} | {word: float(word) for word in INFINITIES}
-# A word or a range. A spreadsheet's #DIV/0! is an accident, and "3 kg" a number that we missed.
-_WORD_CODE = r"^[^\d#]{1,40}$|^[^#]{0,12}([<>≤≥]|\d\+|\d%? ?(-|to) ?\d+%?$).{0,24}$"
+# A word, a numbered one such as ND5, or a range. A spreadsheet's #DIV/0! is an accident, and
+# "3 kg" a number that we missed.
+_WORD_CODE = (
+    r"^[^\d#]{1,40}$|^\pL{2,12}[-_,]?\d$|^[^#]{0,12}([<>≤≥]|\d\+|\d%? ?(-|to) ?\d+%?$).{0,24}$"
+)
 _PROBE_ROWS = 256
 
 

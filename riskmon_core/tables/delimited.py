@@ -21,6 +21,7 @@ from riskmon_core.text import read_utf8
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 1 << 22
 _EDGE_BYTES = 1 << 20
+_END_OF_FILE = "\x1a"
 # What R's write.table writes by default.
 _QUOTED_WITH_SPACES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
 
@@ -60,7 +61,7 @@ def _parse(
     ragged: list[int] = []
 
     def on_ragged_row(row: Any) -> str:
-        if not row.text.strip(SEPARATORS + ' "'):
+        if not row.text.strip(SEPARATORS + ' "' + _END_OF_FILE):
             return "skip"
         ragged.append(row.actual_columns)
         return "error"

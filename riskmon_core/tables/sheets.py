@@ -5,19 +5,22 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from riskmon_core.cells import PADDING
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
+from riskmon_core.notation import Notation
 from riskmon_core.numbers import NOT_A_NUMBER
 
 log = logging.getLogger("riskmon")
 
 EDGE_ROWS = 50
 """How far from the top the header, and from the bottom the last row, is looked for."""
-TOTAL = re.compile(r"(grand |sub)?(totals?|sum):?", re.IGNORECASE)
+TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean):?", re.IGNORECASE)
+_LEAST_ADDENDS = 5
 _PROSE = re.compile(r"[#*].*|(?=.*[^\W\d]{3}).*[ :].*", re.DOTALL)
 
 
@@ -53,9 +56,14 @@ def count_notes(rows: Sequence[Sequence[str]], width: int, what: str) -> int:
     def is_prose(row: Sequence[str]) -> bool:
         return bool(_PROSE.fullmatch(row[0].strip()))
 
+    def is_lone_word(row: Sequence[str]) -> bool:
+        word = row[0].strip()
+        is_word = len(word) > 2 and word.isalpha() and word.lower() not in NOT_A_NUMBER
+        return is_word and n_filled(row) == 1 and width > 2
+
     def may_be_note(row: Sequence[str]) -> bool:
-        is_sparse = len(row) < width or 2 * n_filled(row) < width or n_filled(row) == 1 < width
-        return not n_filled(row) or (is_sparse and is_prose(row))
+        is_sparse = len(row) != width or 2 * n_filled(row) < width or n_filled(row) == 1 < width
+        return not n_filled(row) or (is_sparse and (is_prose(row) or is_lone_word(row)))
 
     start = len(rows)
     while start and may_be_note(rows[start - 1]):
@@ -63,7 +71,8 @@ def count_notes(rows: Sequence[Sequence[str]], width: int, what: str) -> int:
     above = [row for row in rows[:start] if n_filled(row)]
     if not above:
         return 0
-    if any(map(is_prose, above)):
+    is_word_first = start < len(rows) and n_filled(rows[start]) and not is_prose(rows[start])
+    if any(is_prose(row) or (is_word_first and row[0].strip().isalpha()) for row in above):
         gaps = (at for at in range(start, len(rows)) if not n_filled(rows[at]))
         start = next(gaps, len(rows))
     if n_notes := sum(n_filled(row) > 0 for row in rows[start:]):
@@ -80,7 +89,9 @@ def table_body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
     if cells.num_rows > 1:
         last = [(column, column[-1].as_py() or "NA") for column in cells.columns]
         column, word = next((column, cell) for column, cell in last if cell.strip())
-        if TOTAL.fullmatch(word.strip()) and pc.sum(pc.equal(column, word)).as_py() == 1:
+        is_named = TOTAL.fullmatch(word.strip()) and pc.sum(pc.equal(column, word)).as_py() == 1
+        has_gap = any(column[-1].as_py() == "" for column in cells.columns)
+        if is_named or (has_gap and any(map(_ends_in_its_sum, cells.columns))):
             raise InputError(f"Cannot read {what}: its last row is a row of totals. Remove it.")
         if _starts_with_units(cells):
             raise InputError(
@@ -97,6 +108,17 @@ def _without_rows_like(cells: pa.Table, row: Sequence[str]) -> pa.Table:
         if not pc.any(alike).as_py():
             return cells
     return cells.filter(pc.invert(alike))
+
+
+def _ends_in_its_sum(column: pa.ChunkedArray) -> bool:
+    """Only a last cell that is above the sum of its neighbours is held against all the others."""
+    tail = Notation.of(pc.utf8_trim(column[-EDGE_ROWS:].combine_chunks(), PADDING))
+    mark = (tail.proven_marks() or ["."])[0]
+    *above, last = np.nan_to_num(tail.values(mark))
+    if np.count_nonzero(above) < _LEAST_ADDENDS or not 0 < 0.99 * sum(above) <= last:
+        return False
+    values = Notation.of(pc.utf8_trim(column.combine_chunks(), PADDING)).values(mark)
+    return bool(np.isclose(np.nansum(values[:-1]), last, rtol=1e-4, atol=0))
 
 
 def _starts_with_units(cells: pa.Table) -> bool:

@@ -32,6 +32,7 @@ def both(saved):
         (["13,56 %", "-7%"], [0.1356, -0.07]),
         (["$50,000", "-$1,200", "($3)", "$(4)", "$ -", "USD 12"], [50000, -1200, -3, -4, 0, 12]),
         (["1.234,50 €", "€ 7", "12 EUR", "3 €-"], [1234.5, 7, 12, -3]),
+        (["\u20131.5", "- 2.5", "Rs. 3.5"], [-1.5, -2.5, 3.5]),
         (["₹1,00,000", "₹999.5"], [100000, 999.5]),
         ([" 36 months", "5 years", "1yrs 11mon", "2 Years and 1 Months"], [36, 60, 23, 25]),
         (["3 days 06:00:00", "-1 days +12:00:00", "1 day, 0:00:00"], [3.25, -0.5, 1]),
@@ -104,6 +105,7 @@ def test_both_tables_are_read_alike(both, baseline, sample, expected):
     ("baseline", "sample", "cause"),
     [
         ("x,y\n4.125,0.5\n", "x;y\n4.125;0,5\n", "disagree"),
+        ("x,y\n4.125,0.5\n", 'x,y\n"4,125",0.5\n', "decimals or thousands"),
         ("x,y\n12.5,1\n", "x,y\n12.5%,1\n", "percent sign"),
         ("x,y\n$12,1\n", "x,y\n€12,1\n", "one currency"),
         ("x;y\n950;1\n1.400;1\n12;1\n700;1\n", "x;y\n1;1\n", "decimals or thousands"),

@@ -31,6 +31,11 @@ def drafted(tmp_path):
         *((cell, "2015-12-01") for cell in ("201512", "201512.0", "2015M12", "2015m12", "12/2015")),
         *((cell, "2024-04-01") for cell in ("2024Q2", "2024-Q2", "2024q2", "Q2 2024")),
         *((cell, "2024-01-31") for cell in ("31JAN2024", "31JAN24", "31JAN2024:23:59:00.000")),
+        *((cell, "2024-09-01") for cell in ("Sept-2024", "Sep/2024", "Sep '24", "09.2024")),
+        *((cell, "2024-01-31") for cell in ("31JAN24:23:59", "31-JAN-24 11.59.00.000000 PM")),
+        *((cell, "2024-01-31") for cell in ("20240131235900", "20240131T235900", "31/Jan/2024")),
+        *((cell, "2024-01-31") for cell in ("Wednesday, January 31, 2024", "Jan 31 2024")),
+        ("Wed Jan 31 23:59:00 UTC 2024", "2024-01-31"),
     ],
 )
 def test_months_quarters_and_sas_dates(column, cell, day):
@@ -84,6 +89,12 @@ def test_every_avro_type_is_accepted_and_an_unused_field_stops_nothing():
         (lambda i: f"${1000 * i:,}", "numerical"),
         (lambda i: f"{i // 12}yrs {i % 12}mon", "numerical"),
         (lambda i: "Exempt" if i % 3 else i / 8, "numerical"),
+        (lambda i: f"ND{1 + i % 5}" if i % 3 else i / 8, "numerical"),
+        (lambda i: f"{i / 8:012.3f}", "numerical"),
+        (lambda i: f"ZAR {1000 * i:,.2f}", "numerical"),
+        (lambda i: f"{i % 30:02}.{11 + i % 3}".replace("00.", "30."), "categorical"),
+        (lambda i: ("1-29", "30-59", "60-89", "90+")[i % 4], "categorical"),
+        (lambda i: ("Market 1", "Junior 2", "Q1", "May")[i % 4], "categorical"),
         (lambda i: f"{36 + 24 * (i % 2)} months", "categorical"),
         (lambda i: "12AB"[i % 4], "categorical"),
         (lambda i: f"{i:05}", "categorical"),
@@ -105,12 +116,28 @@ def test_the_drafted_class_of_a_column(drafted, spell, data_class):
         ({"DOB": DAYS, "default_date": DAYS}, None),
         ({"signed": DAYS, "sent": DAYS}, None),
         ({"date": ["01/02/2024"] * N}, None),
+        ({"paid": DAYS.dt.strftime("%b-%Y").where(DAYS.index % 3 > 0, "Never")}, None),
+        ({"vintage": DAYS.dt.quarter.map("{}Q24".format)}, None),
+        ({"app_date": 45_000 + np.arange(N) // 2}, None),
     ],
 )
 def test_the_obvious_date_is_found_and_no_date_is_a_predictor(drafted, columns, chosen):
     fields = drafted(**columns)
     expected = {name: "prediction_date" if name == chosen else "non_predictor" for name in columns}
     assert {name: fields[name]["role"] for name in columns} == expected
+
+
+@pytest.mark.parametrize(
+    "cells",
+    [("2024-01-31", "9999-12-31"), ("31/01/2024", "31/12/9999"), ("2024-01-31", "0000-00-00")],
+)
+def test_a_databases_never_is_no_day(column, cells):
+    assert read_days(column(*cells)).astype(str).tolist() == ["2024-01-31", "NaT"]
+
+
+def test_monthly_amounts_of_ten_digits_are_no_time_stamps(drafted):
+    fields = drafted(monthly_turnover=1_500_000_000 + 7_777 * np.arange(N))
+    assert fields["monthly_turnover"]["role"] == "predictor"
 
 
 def test_a_named_date_wins_and_amounts_are_no_months(drafted):

@@ -88,6 +88,26 @@ def test_a_writer_that_quotes_nothing_keeps_namibia(saved):
     assert levels(open_table(saved("land,n\nNA,1\n,2\n"), "the table"), "land") == ["NA", None]
 
 
+@pytest.mark.parametrize("last", [",,{:.1f}", "Summe,,{:.1f}", "Average,a,50.0"])
+@pytest.mark.parametrize("n_rows", [10, 200])
+def test_a_last_row_that_sums_the_others_is_refused(saved, n_rows, last):
+    rows = "id,kind,amount\n" + "".join(f"{i},a,{i / 2}\n" for i in range(n_rows))
+    total = n_rows * (n_rows - 1) / 4
+    with pytest.raises(InputError, match="row of totals"):
+        open_table(saved(rows + last.format(total)), "the table")
+    assert open_table(saved(f"{rows}{n_rows},,{2 * total}"), "the table").n_rows == n_rows + 1
+
+
+@pytest.mark.parametrize(("first", "n_rows"), [("1", 1), ("Leeds", 2)])
+def test_a_lone_word_is_a_note_unless_its_column_holds_words(saved, first, n_rows):
+    assert open_table(saved(f"a,b,c\n{first},2,3\nConfidential,,\n"), "it").n_rows == n_rows
+
+
+@pytest.mark.parametrize("end", ["\x1a", "\nSource: loans, cards, leases, and the ledger\n"])
+def test_what_follows_the_last_row_need_not_be_as_wide(saved, end):
+    assert open_table(saved("a,b\n1,2\n3,4\n" + end), "the table").n_rows == 2
+
+
 def test_a_workbook_with_notes_and_a_comma_in_an_unused_column(tmp_path):
     book = openpyxl.Workbook()
     book.active.append([*ROWS, "why"])

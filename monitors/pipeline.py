@@ -14,7 +14,7 @@ from monitors.counting import count_all
 from monitors.data.dataset import Sources
 from monitors.data.hashing import hash_baseline, hash_sample
 from monitors.data.model import read_model, with_classes_read, with_declared_categories
-from monitors.data.named_columns import with_challenger_apart
+from monitors.data.named_columns import with_named_columns_apart
 from monitors.findings.previous import require_same_columns
 from monitors.modelop.job import Job
 from monitors.modelop.model_asset import find_model
@@ -62,7 +62,7 @@ def run_job(
         roles = with_declared_categories(
             with_classes_read(job.roles, loaded), loaded, job.is_drafted
         )
-        roles = with_challenger_apart(roles, job.params) if job.is_drafted else roles
+        roles = with_named_columns_apart(roles, job.params) if job.is_drafted else roles
         sources = Sources(baseline, sample, roles, job.params, loaded)
         n_workers = 1 if scheduler else workers or _local_workers(sources)
         with open_executor(n_workers, scheduler) as executor:

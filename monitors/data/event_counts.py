@@ -10,6 +10,8 @@ from monitors.stats.intervals import Estimate, Share, divide, ratio, scaled
 from monitors.stats.sampling import ROWS, WEIGHT, Sampling
 from monitors.stats.tally import Coded
 
+_LEAST_CLUSTERS_A_LEVEL = 3
+
 
 @dataclass(frozen=True)
 class EventTable:
@@ -69,6 +71,9 @@ class EventCounts:
         if design.clusters:
             table = design.whole.total(counts)[..., WEIGHT]
             rates = np.append(divide(table[:, POSITIVE], table[:, :UNLABELLED].sum(axis=1)), np.nan)
+            if design.clusters.size < _LEAST_CLUSTERS_A_LEVEL * levels.size:
+                # A level's own rate would take up the variation between its few clusters.
+                rates[:-1] = divide(table[:, POSITIVE].sum(), table[:, :UNLABELLED].sum())
             residuals = (labels.codes == POSITIVE) - rates.take(levels.codes)
             whole = design.icc(np.nan_to_num(residuals) * (labels.codes != UNLABELLED))
             icc = whole * np.append(design.relative_cluster_sizes(levels)[:-1], 1)

@@ -31,13 +31,16 @@ def with_named_columns(roles: Roles, params: Params) -> Roles:
     return roles
 
 
-def with_challenger_apart(roles: Roles, params: Params) -> Roles:
+def with_named_columns_apart(roles: Roles, params: Params) -> Roles:
     """A drafted schema takes any column for a predictor, whose drift would change the status."""
-    name, change = fold(params.challenger_column or ""), {"role": "non_predictor"}
+    change: dict[str, dict[str, object]] = {
+        fold(params.challenger_column or ""): {"role": "non_predictor"},
+        fold(params.cluster_column or ""): {"role": "non_predictor", "drift_candidate": False},
+    }
     return Roles(
         tuple(
-            field.model_copy(update=change)
-            if field.role == "predictor" and fold(field.name) == name
+            field.model_copy(update=change[fold(field.name)])
+            if field.role == "predictor" and fold(field.name) in change
             else field
             for field in roles.fields
         )

@@ -12,7 +12,7 @@ from scipy import special
 from monitors.stats.intervals import Share, divide
 
 ROWS, WEIGHT, SQUARED = range(3)
-_LEAST_ROWS_TO_TRUST_WEIGHTS = 100
+_LEAST_ROWS_TO_TRUST_WEIGHTS, _LEAST_SIZE_TO_TRUST_WEIGHTS = 100, 50
 _TAIL = 0.0005
 
 
@@ -65,7 +65,9 @@ class Sampling:
             linearised = divide(rate * (1 - rate) * weight**2, spread)
             fewer = np.minimum(hits[..., ROWS], misses[..., ROWS])
             n = np.where(fewer > 0, np.fmin(n, linearised), n)
-            n = np.where(fewer >= _LEAST_ROWS_TO_TRUST_WEIGHTS, linearised, n)[()]
+            # Where a few heavy rows carry one outcome, they might as well have had the other.
+            is_even = np.minimum(kish(hits), kish(misses)) >= _LEAST_SIZE_TO_TRUST_WEIGHTS
+            n = np.where(is_even & (fewer >= _LEAST_ROWS_TO_TRUST_WEIGHTS), linearised, n)[()]
         n = n / self.design_effect(icc)
         return Share(rate * n, n)
 

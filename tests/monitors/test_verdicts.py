@@ -9,6 +9,7 @@ from scipy.special import expit, logit
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.metrics import roc_auc_score
 
+import monitors
 from benchmarks import populations
 from benchmarks.populations import (
     CUT,
@@ -88,6 +89,95 @@ def test_class_weights_make_one_warning_and_the_change_is_judged(rng):
             raised(Portfolio(baseline, moved, params).run())["observed_over_expected_change"]
             == status
         )
+
+
+def test_defaults_that_double_under_class_weights_fail_as_a_change(rng):
+    baseline, sample = pair(rng, 5_000, intercept=-2.5)
+    sample["label"] = events(rng, expit(logit(sample.score) + 1.2))
+    result = Portfolio(rescored(baseline, 1.9), rescored(sample, 1.9)).run()
+    assert raised(result, "performance") == {
+        "observed_over_expected": "warn",
+        "observed_over_expected_change": "fail",
+    }
+
+
+def test_a_recalibration_only_warns_and_an_overshoot_of_the_labels_fails(rng):
+    baseline, sample = pair(rng, 5_000, intercept=-2.5)
+    cautious = rescored(baseline, 0.7)
+    mended = finding(Portfolio(cautious, sample).run(), measure="observed_over_expected_change")
+    assert (mended["status"], "recalibrated" in mended["message"]) == ("warn", True)
+    worse = rescored(sample.assign(label=events(rng, expit(logit(sample.score) + 1.2))), 0.7)
+    assert raised(Portfolio(cautious, worse).run())["observed_over_expected_change"] == "fail"
+
+
+def test_a_limit_on_the_slope_holds_for_a_model_that_is_off_by_design(rng):
+    tables = [rescored(rows, 2.5, 1.6) for rows in pair(rng, 5_000)]
+    result = Portfolio(*tables).run(limits={"calibration_slope": 1.2})
+    assert raised(result)["calibration_slope"] == "fail"
+
+
+def test_a_margin_that_a_regression_always_had_warns_and_its_change_fails(rng):
+    tables = [
+        rows.assign(score=rows.a + 1.5, label=rows.a + 0.4 * rng.normal(size=3_000))
+        for rows in pair(rng, 3_000)
+    ]
+    assert raised(Portfolio(*tables, {}).run()) == {"mean_error": "warn", "r2": "warn"}
+    before = (tables[0].label - tables[0].score).mean()
+    tables[1]["label"] -= 0.6
+    found = finding(Portfolio(*tables, {}).run(), measure="mean_error_change")
+    change = (before - (tables[1].label - tables[1].score).mean()) / tables[1].label.std(ddof=0)
+    assert (found["status"], found["value"]) == ("fail", pytest.approx(change, abs=1e-6))
+
+
+def test_a_floor_that_the_training_rows_missed_gives_way(rng):
+    tables = [
+        rows.assign(label=9 + rows.a + 1.5 * rng.normal(size=2_000)) for rows in pair(rng, 2_000)
+    ]
+    forest = RandomForestRegressor(20, min_samples_leaf=8, random_state=0)
+    forest.fit(tables[0][FEATURES], tables[0].label)
+    scored = (rows.assign(score=forest.predict(rows[FEATURES])) for rows in tables)
+    assert raised(Portfolio(*scored, {}).run(), "performance") == {"r2_drop_from_baseline": "warn"}
+
+
+def test_expected_auc_tells_training_rows_that_are_scored_in_points(rng):
+    tables = pair(rng, 3_000)
+    forest = RandomForestClassifier(20, min_samples_leaf=5, random_state=0)
+    forest.fit(tables[0][FEATURES], tables[0].label)
+    scored = (
+        rows.assign(score=(700 - 300 * forest.predict_proba(rows[FEATURES])[:, 1]).round())
+        for rows in tables
+    )
+    result = Portfolio(*scored).run(decision_threshold=600, expected_auc=0.78)
+    assert set(raised(result).values()) == {"warn"}
+
+
+def test_declined_rows_raise_no_estimated_drop(rng):
+    baseline, sample = pair(rng, 5_000)
+    approved = sample.assign(label=sample.label.where(sample.score < 0.2))
+    result = Portfolio(baseline, approved).run(decision_threshold=0.2)
+    assert result["estimated_performance"]["auc"]["high"] < 0.76
+    assert raised(result) == {}
+
+
+@pytest.mark.parametrize("n_accounts", [8, 20])
+def test_a_few_accounts_with_many_rows_raise_nothing(n_accounts, rng):
+    def rows(first):
+        accounts = loans(rng, n_accounts).assign(branch=first + np.arange(n_accounts))
+        repeated = accounts.loc[accounts.index.repeat(100)].drop(columns=["sex", "race"])
+        return repeated.assign(d=rng.normal(size=len(repeated)))
+
+    params = CUT | {"cluster_column": "branch", "high_score_means": 1}
+    result = monitors.run(rows(0), rows(100), params=params, label="label", score="score")
+    assert raised(result) == {}
+
+
+def test_a_few_huge_weights_leave_little_to_judge(rng):
+    baseline, sample = pair(rng, 3_000)
+    exposure = np.where(
+        sample.index.isin(sample.query("label == 0").score.nsmallest(2).index), 1e4, 1
+    )
+    result = Portfolio(baseline.assign(weight=1.0), sample.assign(weight=exposure)).run()
+    assert raised(result) == {}
 
 
 def test_a_regression_that_was_always_cautious_warns_once(rng):

@@ -58,7 +58,7 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if before and grades.baseline and len(common):
         pooled = grades.baseline.pooled(scope.baseline, common)
         reference = pooled.observed_over_expected().at(0)
-        if is_learnt or (is_off(counted, whole, reference) and is_alike(whole, reference)):
+        if is_learnt or (is_off(counted, whole, reference) and is_alike(counted, whole, reference)):
             if not is_learnt:
                 yield replace(whole, standing="detail", warns_because=AS_BUILT)
             same = grades.sample.pooled(scope.sample, common)

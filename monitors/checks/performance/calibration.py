@@ -7,7 +7,7 @@ from dataclasses import replace
 from monitors.checks.check import Counted
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.counts import RegressionCounts
-from monitors.checks.performance.training import baseline_is_training_data
+from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.data.scope import Scope
 from monitors.data.score_bins import POSITIVE, UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
@@ -17,6 +17,7 @@ from monitors.stats.calibration import Recalibration
 from monitors.stats.intervals import (
     Estimate,
     difference,
+    divide,
     exactly,
     magnitude,
     p_no_change,
@@ -25,7 +26,7 @@ from monitors.stats.intervals import (
     ratio,
     scaled,
 )
-from monitors.stats.regression import around, around_on_log_scale
+from monitors.stats.regression import ErrorMoments, around, around_on_log_scale
 from monitors.stats.sampling import ROWS
 
 CHECK = "performance"
@@ -35,6 +36,8 @@ AS_BUILT = (
     "the change is judged"
 )
 _MAYBE_MENDED = "it was the baseline that was off, so the model may have been recalibrated"
+_RIGHT_NOW = "it was the baseline that was off, and the predictions are now right on average"
+_SLOPE_WAS_OFF = "it was the baseline's slope that was off, as it is on a model's training rows"
 
 
 def binary_calibration(
@@ -46,7 +49,10 @@ def binary_calibration(
     if target.is_ranking_only:
         if before and before.has_probabilities and before.auc():
             fits = before.recalibration(), now.recalibration()
-            yield from _changes(before, now, fits, event, name)
+            # Such a score's probabilities are the baseline's own event rates.
+            in_sample = counted.derived(baseline_is_training_data)
+            for change in _changes(before, now, fits, event, name):
+                yield _excused(change, IN_SAMPLE if in_sample else None)
         else:
             yield no_reference(now.n)
         return
@@ -90,13 +96,40 @@ def binary_calibration(
         built = before.recalibration(with_slope=not counted.derived(baseline_is_training_data))
         references = before.observed_over_expected(event), built.slope
         off = [pair for pair in zip(claims, references, strict=False) if is_off(counted, *pair)]
-    alike = [claim for claim, reference in off if is_alike(claim, reference)]
-    yield from [_excused(alike[0], AS_BUILT)] if alike else claims
+    alike = [claim for claim, reference in off if is_alike(counted, claim, reference)]
+    for claim in claims:
+        if alike and claim is alike[0]:
+            yield _excused(claim, AS_BUILT)
+        elif not alike or counted.limits.is_set(claim.measure):
+            yield claim
+        elif claim is claims[0] and claim is not off[0][0]:
+            # A slope that was always off is no excuse for the level.
+            yield claim
     if not alike or counted.limits.is_set("calibration_gap"):
         yield in_points
     if before and off:
+        excuse: str | None = _SLOPE_WAS_OFF
+        if off[0][0] is claims[0]:
+            moves = divide(observed.value, before.observed(event).value)
+            excuse = _why_no_longer_off(
+                counted, claims[0], _log(moves), _log(divide(expected, before.expected(event)))
+            )
         for change in _changes(before, now, (built, fit), event, name):
-            yield change if alike else _excused(change, _MAYBE_MENDED)
+            yield change if alike else _excused(change, excuse)
+
+
+def _why_no_longer_off(
+    counted: Counted, level: Evidence, labels_moved: float, predictions_moved: float
+) -> str | None:
+    """None where the labels moved under a model that is still off: that is a change like any."""
+    if abs(predictions_moved) > abs(labels_moved):
+        return _MAYBE_MENDED
+    rule = counted.limits.defaults[level.measure]
+    return None if is_past(level.value, rule.watch or 1, rule) else _RIGHT_NOW
+
+
+def _log(factor: float) -> float:
+    return math.log(factor) if factor > 0 else -math.inf
 
 
 def _impact(now: Binary, excess: float, label: str) -> Impact:
@@ -138,7 +171,7 @@ def _changes(
 
 def regression_calibration(
     counted: Counted, scope: Scope, before: RegressionCounts | None, now: RegressionCounts
-) -> Iterator[Claim]:
+) -> Iterator[Evidence]:
     sides = [
         (counts, side) for counts, side in zip((before, now), scope.sides, strict=True) if counts
     ]
@@ -146,17 +179,9 @@ def regression_calibration(
     sizes = [side.size(side.total(counts.by_label)[1], counts.icc) for counts, side in sides]
     sample, n = moments[-1], sizes[-1]
     deviation = math.sqrt(sample.label_variance)
-    stated = (
-        f"The mean label is {amount(sample.mean_actual)} and the mean prediction "
-        f"{amount(sample.mean_predicted)}"
-    )
     is_amount = now.is_never_negative or sample.mean_predicted > deviation
     if not is_amount or min(x for m in moments for x in (m.mean_actual, m.mean_predicted)) <= 0:
-        if deviation:
-            error = around(sample.means[3], sample.row_variance(sample.error_influence()), n)
-            gap = scaled(error, 1 / deviation)
-            statement = f"{stated}, which are {abs(gap.value):.2f} deviations of the label apart"
-            yield _claim("mean_error", magnitude(gap), n, statement, p_no_gap(gap))
+        yield from _mean_errors(counted, moments, sizes, deviation) if deviation else ()
         return
     # A table that happens to lack large values would look too sure by its own errors alone.
     spread = max(each.row_variance(each.ratio_influence()) for each in moments)
@@ -164,21 +189,64 @@ def regression_calibration(
         around_on_log_scale(each.mean_actual / each.mean_predicted, spread, size)
         for each, size in zip(moments, sizes, strict=True)
     )
-    claim = _claim(
-        "actual_over_predicted", level, n, stated + ratio_phrase(level.value), p_no_change(level)
-    )
+    statement = _means(sample) + ratio_phrase(level.value)
+    claim = _claim("actual_over_predicted", level, n, statement, p_no_change(level))
     if not earlier or not is_off(counted, claim, earlier[0]):
         yield claim
         return
-    alike = is_alike(claim, earlier[0])
+    alike = is_alike(counted, claim, earlier[0])
     yield _excused(claim, AS_BUILT) if alike else claim
     change = around_on_log_scale(level.value / earlier[0].value, spread, 1 / (1 / sizes[0] + 1 / n))
     statement = (
         f"Actual over predicted went from {earlier[0].value:.3f} to "
         f"{level.value:.3f}{ratio_phrase(change.value)}"
     )
-    claim = _claim("actual_over_predicted_change", change, n, statement, p_no_change(change))
-    yield claim if alike else _excused(claim, _MAYBE_MENDED)
+    labels_moved = _log(sample.mean_actual / moments[0].mean_actual)
+    predictions_moved = _log(sample.mean_predicted / moments[0].mean_predicted)
+    yield _excused(
+        _claim("actual_over_predicted_change", change, n, statement, p_no_change(change)),
+        None if alike else _why_no_longer_off(counted, claim, labels_moved, predictions_moved),
+    )
+
+
+def _mean_errors(
+    counted: Counted, moments: list[ErrorMoments], sizes: list[float], deviation: float
+) -> Iterator[Evidence]:
+    """The baseline comes first, if it has labels."""
+    *earlier, gap = (
+        scaled(around(each.means[3], each.row_variance(each.error_influence()), n), 1 / deviation)
+        for each, n in zip(moments, sizes, strict=True)
+    )
+    sample, n = moments[-1], sizes[-1]
+    statement = f"{_means(sample)}, which are {abs(gap.value):.2f} deviations of the label apart"
+    claim = _claim("mean_error", magnitude(gap), n, statement, p_no_gap(gap))
+    built, watch = (
+        earlier[0] if earlier else exactly(0),
+        counted.limits.defaults[claim.measure].watch,
+    )
+    if abs(built.value) <= (watch or 0) or p_no_gap(built) >= _SURELY_OFF:
+        yield claim
+        return
+    alike = gap.value * built.value > 0 and abs(gap.value) > min(abs(built.value) / 2, watch or 0)
+    change = difference(gap, built)
+    yield _excused(claim, AS_BUILT) if alike else claim
+    statement = (
+        f"The mean label less the mean prediction went from {built.value:.2f} to {gap.value:.2f} "
+        f"deviations of the label, a change of {abs(change.value):.2f}"
+    )
+    labels_moved = sample.mean_actual - moments[0].mean_actual
+    predictions_moved = sample.mean_predicted - moments[0].mean_predicted
+    yield _excused(
+        _claim("mean_error_change", magnitude(change), n, statement, p_no_gap(change)),
+        None if alike else _why_no_longer_off(counted, claim, labels_moved, predictions_moved),
+    )
+
+
+def _means(moments: ErrorMoments) -> str:
+    return (
+        f"The mean label is {amount(moments.mean_actual)} and the mean prediction "
+        f"{amount(moments.mean_predicted)}"
+    )
 
 
 def _claim(
@@ -194,8 +262,8 @@ def _claim(
     )
 
 
-def _excused(claim: Evidence, reason: str) -> Evidence:
-    return replace(claim, standing="detail", warns_because=reason)
+def _excused(claim: Evidence, reason: str | None) -> Evidence:
+    return replace(claim, standing="detail", warns_because=reason) if reason else claim
 
 
 def is_off(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:
@@ -205,6 +273,9 @@ def is_off(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:
     return bool(is_far and p_no_change(baseline) < _SURELY_OFF)
 
 
-def is_alike(claim: Evidence, baseline: Estimate) -> bool:
-    """Whether the sample is at least halfway as far off, and to the same side."""
-    return bool((claim.value > math.sqrt(baseline.value)) == (baseline.value > 1))
+def is_alike(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:
+    """Whether the sample is off to the same side: past the watch limit, or half as far."""
+    watch, halfway = counted.limits.defaults[claim.measure].watch or 1, math.sqrt(baseline.value)
+    if baseline.value > 1:
+        return bool(claim.value > min(halfway, watch))
+    return bool(claim.value < max(halfway, 1 / watch))

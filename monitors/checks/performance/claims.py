@@ -1,6 +1,7 @@
 """Every question of performance, in any scope."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,6 +10,7 @@ from monitors.checks.check import Counted
 from monitors.checks.performance.assumptions import assumptions
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.calibration import (
+    AS_BUILT,
     binary_calibration,
     no_reference,
     regression_calibration,
@@ -175,10 +177,12 @@ def _regression(
         r2 = Estimate(1 - value, 1 - high, 1 - low)
         return Headline("r2", "R²", r2, n, ("r2", r2))
 
-    yield from regression_calibration(counted, scope, baseline, sample)
+    yield from (calibration := list(regression_calibration(counted, scope, baseline, sample)))
     if (now := headline(sample, scope.sample)) is None:
         yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
     else:
+        if any(claim.warns_because == AS_BUILT for claim in calibration):
+            now = replace(now, is_off_by_design=sample.within(scope.sample).slope(now.n).low > 0)
         yield from ranking_claims(
             counted, scope, headline(baseline, scope.baseline) if baseline else None, now
         )

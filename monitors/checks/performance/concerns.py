@@ -63,6 +63,7 @@ CONCERNS = {
     "actual_over_predicted": replace(_LEVEL, headline="Actual / predicted"),
     "actual_over_predicted_change": _LEVEL_AS_NEEDED,
     "mean_error": _LEVEL,
+    "mean_error_change": _LEVEL_AS_NEEDED,
     "slice_observed_over_expected": _SLICE,
     "slice_actual_over_predicted": _SLICE,
     "segment_excess_error": replace(_SLICE, is_silent_when_sound=True),

@@ -46,6 +46,9 @@ RULES = {
         fail=0.3,
         span=(0, inf),
     ),
+    "mean_error_change": Rule(
+        "above", "The mean error, against the baseline's", watch=0.1, fail=0.3, span=(0, inf)
+    ),
     "slice_observed_over_expected": Rule(
         "either", "A slice's observed over expected events, against the rest", watch=1.25
     ),

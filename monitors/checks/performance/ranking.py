@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from monitors.checks.check import Counted
 from monitors.checks.performance.limits import NO_BETTER_THAN_CHANCE
-from monitors.checks.performance.training import baseline_is_training_data
+from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.stats.intervals import (
@@ -16,10 +16,7 @@ from monitors.stats.intervals import (
 )
 
 CHECK = "performance"
-_IN_SAMPLE = (
-    "the baseline looks like the model's training data, where any model does better; give a "
-    "baseline of held-out rows, or expected_auc"
-)
+_OFF_BY_DESIGN = "that comes of an error in level which the baseline has too"
 
 
 @dataclass(frozen=True)
@@ -34,6 +31,8 @@ class Headline:
     """The measure that has a floor, which for accuracy is kappa."""
     has_wide_scores: bool = False
     """The probabilities differ enough to promise a ranking well above chance."""
+    is_off_by_design: bool = False
+    """A regression that was always off in level, which lowers R², though it follows the labels."""
 
 
 def ranking_claims(
@@ -86,16 +85,17 @@ def ranking_claims(
         )
         reference = expected if measure == "auc" else None
     if before:
-        only_warns = (
-            "expected_auc is the reference" if reference else _IN_SAMPLE if in_sample else None
-        )
+        excuse = IN_SAMPLE + (", or expected_auc" if measure == "auc" and not is_truncated else "")
+        only_warns = "expected_auc is the reference" if reference else excuse if in_sample else None
         drops.append(drop("baseline", before.estimate, "the baseline's", only_warns))
         if not only_warns:
             reference = before.floored[1].low
     yield from drops
 
     usual = counted.limits.defaults[measure].fail or 0
-    floor = None if reference is None or reference > usual else NO_BETTER_THAN_CHANCE[measure]
+    # A model that missed the floor on its own training rows never cleared it.
+    best = before.floored[1].low if before and reference is None else reference
+    floor = None if best is None or best > usual else NO_BETTER_THAN_CHANCE[measure]
     is_narrow = reference is None or (floor is not None and not now.has_wide_scores)
     if is_truncated or (scope.segment and is_narrow):
         # A narrow range of scores, as in one segment, ranks less well than the whole model.
@@ -117,5 +117,6 @@ def ranking_claims(
         stated,
         None if scope.is_whole else p_no_gap(difference(floored, limit)),
         "main" if reference is None or is_set else "detail",
+        warns_because=_OFF_BY_DESIGN if now.is_off_by_design and floor is not None else None,
         default_limit=floor,
     )

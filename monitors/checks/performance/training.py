@@ -16,9 +16,13 @@ from monitors.checks.performance.counts import (
 from monitors.stats.intervals import UNKNOWN, Estimate
 from monitors.stats.sampling import WEIGHT, Sampling
 
+IN_SAMPLE = (
+    "the baseline looks like the model's training data, where any model does better; give a "
+    "baseline of held-out rows"
+)
 _ALL_BUT_PERFECT = 0.999
 _LEAST_LOGISTIC_SLOPE, _LEAST_LINEAR_SLOPE = 1.2, 1.05
-_LEAST_EXCESS_AUC = 0.01
+_LEAST_EXCESS_AUC, _LEAST_AUC_OVER_EXPECTED = 0.01, 0.05
 
 
 def baseline_is_training_data(counted: Counted) -> bool:
@@ -45,12 +49,22 @@ def baseline_is_training_data(counted: Counted) -> bool:
         if (auc := binary.auc()) is None or auc.value > _ALL_BUT_PERFECT:
             return auc is not None
         if counted.overview.target.is_ranking_only:
-            return False
+            return _is_alone_above_expected(counted, auc, counts[1])
         if not binary.has_probabilities or auc.value < binary.implied_auc() + _LEAST_EXCESS_AUC:
             return False
         least = _LEAST_LOGISTIC_SLOPE
     before, now = map(_slope, counts, sides)
     return bool(before.low > least and not (now.low > 1 and now.high >= before.low))
+
+
+def _is_alone_above_expected(counted: Counted, auc: Estimate, sample: Counts | None) -> bool:
+    """Points promise no AUC, but `expected_auc` does, and the sample's must bear that out."""
+    expected = counted.overview.params.expected_auc
+    if expected is None or not isinstance(sample, BinaryCounts):
+        return False
+    now = Binary.of(sample, counted.overview.whole.sample).auc()
+    is_above = auc.low > expected + _LEAST_AUC_OVER_EXPECTED
+    return bool(is_above and now and now.value < (auc.value + expected) / 2)
 
 
 def _slope(counts: Counts | None, side: Sampling) -> Estimate:

@@ -163,6 +163,8 @@ def _single_values(
                 f"In {column.name}, the share of {column.single_values.labels[i]} went from "
                 f"{percent(p)} to {percent(q)}, a ratio of {estimate.value[at, i]:.2f}"
             )
+            if measure == "spike_ratio" and min(p, q) < _LEAST_BASE:
+                statement += f" when a share under {_LEAST_BASE:.0%} counts as {_LEAST_BASE:.0%}"
             impact = Impact(
                 abs(q - p) * n_rows[at],
                 f"{'more' if q > p else 'fewer'} rows have that value of {column.name}",

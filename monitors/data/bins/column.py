@@ -7,6 +7,7 @@ import numpy as np
 from monitors.data.bins.binned import Binned
 from monitors.data.bins.categorical import bin_levels
 from monitors.data.bins.numerical import bin_numbers
+from monitors.data.buckets import OTHER
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.scope import Scope
 from monitors.params import Params
@@ -76,10 +77,12 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         _by_part(data, scored, cells, weights[:, position], by_day)
         for position, (scored, cells) in enumerate(sides)
     )
+    # Pooling hides how each level keeps to its clusters, and single levels are tested too.
     iccs = [
-        scored.design.icc_of_shares(bins.fine.of_rows(cells))
+        scored.design.icc_of_shares(codes)
         for scored, cells in sides
         if scored.design.clusters
+        for codes in (bins.fine.of_rows(cells), cells)[: 1 + (OTHER in bins.fine.labels)]
     ]
     drawn = tuple(
         bins.fine.of_rows(select(cells, scored.draw.rows)).codes for scored, cells in sides

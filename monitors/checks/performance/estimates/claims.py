@@ -3,15 +3,20 @@
 from collections.abc import Iterator
 
 from monitors.checks.check import Counted
+from monitors.checks.performance.binary import Binary
+from monitors.checks.performance.counts import BinaryCounts, count_sample
 from monitors.checks.performance.estimates.estimator import NoEstimate
 from monitors.checks.performance.estimates.result import estimate_unlabelled
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.training import baseline_is_training_data
+from monitors.data.score_bins import UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import amount
 from monitors.stats.intervals import difference, exactly, p_no_change, p_no_gap, scaled
+from monitors.stats.sampling import ROWS
 
 CHECK = "performance"
+_SELDOM_LABELLED = 0.3
 
 
 def estimate_claims(counted: Counted) -> Iterator[Claim]:
@@ -44,7 +49,7 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
             p_no_change(rise),
             "screen",
         )
-    elif measured and measured.auc is not None:
+    elif measured and measured.auc is not None and not _are_declined(counted):
         reference, expected = measured.auc, counted.overview.params.expected_auc
         if expected is not None and measured.is_ranked:
             reference, whose = expected, "the expected"
@@ -56,3 +61,14 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
         yield Evidence(
             CHECK, "estimate", "estimated_auc_drop", *gap, n, statement, p_no_gap(gap), "screen"
         )
+
+
+def _are_declined(counted: Counted) -> bool:
+    """Whether the rows without a label are one end of the scores, which ranks badly by nature."""
+    if not isinstance(counts := counted.of(count_sample), BinaryCounts):
+        return False
+    binary = Binary.of(counts, counted.overview.whole.sample)
+    if (labelling := binary.labelling()) is None:
+        return False
+    unlabelled = binary.counts[:, UNLABELLED, ROWS]
+    return bool(2 * unlabelled[labelling < _SELDOM_LABELLED].sum() > unlabelled.sum())

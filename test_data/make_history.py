@@ -2,9 +2,10 @@
 
 The story: the income feed was down in June and July 2025, and card utilisation has been higher
 since November 2025. A default takes up to a year to show, and loans are coded good until it does.
+With --points, the score is a scorecard's points in place of a probability.
 """
 
-import sys
+import argparse
 from pathlib import Path
 
 import numpy as np
@@ -37,15 +38,26 @@ def one_month(rng, model, month):
     )
 
 
-def main(folder):
+def as_points(rows):
+    """600 points are even odds, and 20 more double the odds of no default."""
+    odds = (1 - rows.probability) / rows.probability
+    points = (600 + 20 * np.log2(odds)).round().astype(int)
+    return rows.drop(columns="probability").assign(points=points)
+
+
+def main(folder, points):
     rng, model = np.random.default_rng(18), CatBoostClassifier().load_model(HERE / "model.cbm")
     folder.mkdir(parents=True, exist_ok=True)
     for name, first, n_months in (("baseline", "2024-01", 6), ("sample", "2025-01", 18)):
         months = np.datetime64(first) + np.arange(n_months)
         rows = pd.concat(one_month(rng, model, month) for month in months)
-        rows.to_csv(folder / f"{name}.csv", index=False)
-    (folder / "params.yaml").write_text(PARAMS)
+        (as_points(rows) if points else rows).to_csv(folder / f"{name}.csv", index=False)
+    if not points:
+        (folder / "params.yaml").write_text(PARAMS)
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", type=Path)
+    parser.add_argument("--points", action="store_true")
+    main(**vars(parser.parse_args()))

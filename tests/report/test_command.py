@@ -101,16 +101,24 @@ def test_an_experiment_and_one_of_its_stages_are_drawn():
     assert "TopKFeatures" in summary and "LocalGaussianNoise" not in summary
 
 
-def follow(page):
-    guide = (ROOT / "docs" / page).read_text(encoding="utf-8")
+def follow(page, start=""):
+    guide = (ROOT / page).read_text(encoding="utf-8")
+    guide = guide[guide.index(start) :]
     script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
     Path("test_data").symlink_to(DATA)
     path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
     subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
 
 
+def test_the_readme_takes_a_scorecard_with_late_labels_to_a_report():
+    follow("README.md", start="## A points scorecard")
+    summary = Page(Path("results/cards/report.html").read_text(encoding="utf-8")).text("summary")
+    for said in ("utilisation has drifted", "November 2025", "income", "30 June 2025", "estimated"):
+        assert said in summary
+
+
 def test_the_scorecard_page_runs_and_shows_what_it_says():
-    follow("scorecards.md")
+    follow("docs/scorecards.md")
     page = Page(Path("results/scorecard/report.html").read_text(encoding="utf-8"))
     assert "A high score means 0, which is predicted from a score of 630 up" in page.text()
     assert "Gains in the sample" in page.text("scorecard")
@@ -118,7 +126,7 @@ def test_the_scorecard_page_runs_and_shows_what_it_says():
 
 
 def test_the_walkthrough_runs_and_shows_what_it_says():
-    follow("walkthrough.md")
+    follow("docs/walkthrough.md")
     first, full, again = (
         Page(Path(f"results/walkthrough/{name}.html").read_text(encoding="utf-8"))
         for name in ("first", "report", "again")

@@ -31,9 +31,7 @@ def segment_claims(check: Check, counted: Counted) -> Iterator[Claim]:
 def small_segment_notes(overview: Overview) -> Iterator[Note]:
     for column in overview.segments:
         for level in column.small:
-            reason = (
-                f"its rows in the sample, {level.rows}, are under the {LEAST_ROWS} that it needs"
-            )
+            reason = f"a segment needs {LEAST_ROWS} rows in the sample, and this has {level.rows}"
             if level.label is None:
                 reason = "each of these levels has only a few rows"
             segment, message = column.segment(level.label), f"Not assessed: {reason}."

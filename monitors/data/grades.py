@@ -51,7 +51,8 @@ def read_grades(
             raise InputError(
                 f"The column {field.name!r} of {side.table.what} has "
                 f"{listing(sorted(new.values()))}, which the master_scale lacks. Add each with its "
-                "PD, or list a code for no grade in that field's specialValues."
+                "PD. For no grade, leave the cell empty or list its code in that field's "
+                "specialValues."
             )
         names |= new
         if len(names) > MAX_GRADES:

@@ -101,6 +101,8 @@ class Evidence:
     """Needed only where its measure's `Concern` and its column or subject do not tell it."""
     impact: Impact | None = None
     timing: Timing | None = None
+    remark: str = ""
+    """Whole sentences, to follow the verdict if it warns or fails."""
 
 
 @dataclass(frozen=True)

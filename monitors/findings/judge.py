@@ -45,6 +45,8 @@ def judge(
             message = f"{claim.statement}; {ruling.reason}."
             if claim.timing and claim.timing.remark:
                 message += f" {claim.timing.remark}"
+            if claim.remark and ruling.status in RAISED:
+                message += f" {claim.remark}"
         else:
             ruling, message = Ruling(claim.status, None, ""), claim.message
         if is_unlisted and ruling.status not in RAISED:

@@ -88,6 +88,18 @@ def test_the_one_grade_that_is_off_is_named():
     assert Page(render_report(result)).rows("backtest", "A")[0][1] == "Fail"
 
 
+def test_a_year_that_moves_all_grades_is_judged_once_and_names_correlated_defaults():
+    result = run(at_rates(1), at_rates([1.7, 1.5, 1.42, 1.32]), GRADED)
+    grade = finding(result, subject="grade A")
+    assert (grade["low"] > 1.5, grade["status"]) == (True, "warn")
+    assert result["backtest_status"] == "warn"
+    assert "Correlated defaults" in finding(result, subject="all grades")["message"]
+    beyond_any_year = rated([500] * 4, [300] * 4)
+    for sample in (at_rates(1), beyond_any_year):
+        message = finding(run(at_rates(1), sample, GRADED), subject="all grades")["message"]
+        assert "Correlated" not in message
+
+
 def test_a_conservative_scale_is_one_warning_and_its_change_is_judged():
     assert raised(run(at_rates(0.5), at_rates(0.5), GRADED)) == {"all grades": "warn"}
     result = run(at_rates(0.5), at_rates([0.5, 1.2, 0.5, 0.5]), GRADED)

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
+from scipy import special
 
 from monitors.checks.backtest.counts import count_grades
 from monitors.checks.check import Counted
@@ -14,11 +15,21 @@ from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.findings.phrases import ratio_phrase
-from monitors.stats.intervals import p_equal_shares, p_share_is
+from monitors.stats.intervals import Share, p_equal_shares, p_share_is
 
 CHECK = "backtest"
 ALL_GRADES = "all grades"
 MEASURE = "grade_observed_over_expected"
+_STANDS_OUT = 0.01
+"""The level at which any grade is told apart from all grades together."""
+_SHARED = "it does not clearly stand out from the other grades"
+_SWING = 1.1
+"""In probits: the worst year of 200 at an asset correlation of 0.15."""
+_CORRELATED = (
+    "Correlated defaults, as in a year that is good or bad for all borrowers, can move the ratio "
+    "this far under a correct PD. To allow for them, test several years with the year as "
+    "cluster_column."
+)
 
 
 def subject_of(grade: str) -> str:
@@ -54,7 +65,8 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     # Periods are many, and each is asked about all grades together.
     asked = scope.is_whole or scope.segment is not None
     subjects = [subject_of(name) for name in grades.names]
-    (whole,) = _levels(grades.sample.pooled(scope.sample, shown), [ALL_GRADES], np.arange(1))
+    together = grades.sample.pooled(scope.sample, shown)
+    (whole,) = _levels(together, [ALL_GRADES], np.arange(1))
     if before and grades.baseline and len(common):
         pooled = grades.baseline.pooled(scope.baseline, common)
         reference = pooled.observed_over_expected().at(0)
@@ -62,17 +74,44 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
             if not is_learnt:
                 yield replace(whole, standing="detail", warns_because=AS_BUILT)
             same = grades.sample.pooled(scope.sample, common)
-            yield from _changes(pooled, same, [ALL_GRADES], np.arange(1))
+            (change,) = _changes(pooled, same, [ALL_GRADES], np.arange(1))
+            yield _with_correlation(change, same, counted, scope)
             yield from _changes(before, now, subjects, common) if asked else ()
             return
-    yield whole
+    yield _with_correlation(whole, together, counted, scope)
     yield from _levels(now, subjects, shown) if asked else ()
+
+
+def _with_correlation(
+    claim: Evidence, together: EventTable, counted: Counted, scope: Scope
+) -> Evidence:
+    """Says so where the year alone could explain the ratio, and clusters do not allow for it."""
+    observed = together.observed().estimate().at(0)
+    if scope.segment or counted.overview.params.cluster_column:
+        return claim
+    expected = observed.value / claim.value if claim.value > 0 else together.expected()[0]
+    nearest = np.clip(expected, observed.low, observed.high)
+    lowest, highest = special.ndtr(special.ndtri(expected) + np.array([-_SWING, _SWING]))
+    return replace(claim, remark=_CORRELATED) if lowest <= nearest <= highest else claim
+
+
+def _shared(observed: Share, expected: np.ndarray) -> list[str | None]:
+    """Why each grade warns at most: a shift of all grades is judged once, on all of them.
+
+    Otherwise the grade that chance takes furthest would fail a year that the portfolio passes.
+    """
+    if len(expected) == 1:
+        return [None]
+    rates = np.array([observed.hits.sum(), expected @ observed.n]) / observed.n.sum()
+    now, before = special.logit(rates.clip(1e-9, 1 - 1e-9))
+    p_values = p_share_is(observed, special.expit(special.logit(expected) + now - before))
+    return [None if p * len(p_values) < _STANDS_OUT else _SHARED for p in p_values]
 
 
 def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterator[Evidence]:
     observed, expected, estimate = now.observed(), now.expected(), now.observed_over_expected()
     p_values = p_share_is(observed, expected)
-    for i in levels:
+    for i, excuse in zip(levels, _shared(observed.at(levels), expected[levels]), strict=True):
         yield Evidence(
             CHECK,
             subjects[i],
@@ -83,6 +122,7 @@ def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterato
             f"{_rate(expected[i])}{ratio_phrase(estimate.value[i])}",
             p_values[i],
             "main" if subjects[i] == ALL_GRADES else "detail",
+            warns_because=excuse,
             impact=_impact(subjects[i], (observed.value[i] - expected[i]) * now.rows[i]),
         )
 
@@ -92,7 +132,8 @@ def _changes(
 ) -> Iterator[Evidence]:
     (change, reference), observed = now.change_from(before), now.observed()
     p_values = p_equal_shares(observed.at(levels), reference.at(levels))
-    for i, p_value in zip(levels, p_values, strict=True):
+    excuses = _shared(observed.at(levels), reference.value[levels])
+    for i, p_value, excuse in zip(levels, p_values, excuses, strict=True):
         yield Evidence(
             CHECK,
             subjects[i],
@@ -103,6 +144,7 @@ def _changes(
             f"with such PDs had {_rate(reference.value[i])}{ratio_phrase(change.value[i])}",
             p_value,
             "main" if subjects[i] == ALL_GRADES else "detail",
+            warns_because=excuse,
             impact=_impact(subjects[i], (observed.value[i] - reference.value[i]) * now.rows[i]),
         )
 

@@ -17,8 +17,9 @@ _INACCURATE = replace(_LESS_ACCURATE, title="The model is too inaccurate")
 _LEVEL = Concern(
     "calibration",
     "Outcomes differ from what the model predicts",
-    "Check that the labels are complete and defined as before. If they are, recalibrate, and "
-    "review what rests on the predictions, such as the cut, prices or provisions.",
+    "Check that the labels are complete and defined as before, and that the period was not unusual "
+    "for everyone. Then recalibrate, and review what rests on the predictions, such as the cut, "
+    "prices or provisions.",
 )
 # These are asked only while the baseline is off too, or only while it is not.
 _LEVEL_AS_NEEDED = replace(_LEVEL, is_silent_when_sound=True)

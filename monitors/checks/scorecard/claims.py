@@ -51,8 +51,8 @@ def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int)
         *estimate.at(i),
         higher.n[i] + lower.n[i],
         f"{percent(higher.value[i])} of the labels are {_class_name(counted, label)} in the band "
-        f"{names[large[i]]}, which should have more than the {percent(lower.value[i])} of "
-        f"{names[large[i + 1]]}{ratio_phrase(estimate.value[i])}",
+        f"{names[large[i]]}, which should have more than the {percent(lower.value[i])} in the "
+        f"band {names[large[i + 1]]}{ratio_phrase(estimate.value[i])}",
         p_value,
         "screen",
     )

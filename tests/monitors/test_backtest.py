@@ -3,6 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import ndtr, ndtri
 
 from monitors.report import render_report
 from riskmon_core.errors import InputError
@@ -89,7 +90,8 @@ def test_the_one_grade_that_is_off_is_named():
 
 
 def test_a_year_that_moves_all_grades_is_judged_once_and_names_correlated_defaults():
-    result = run(at_rates(1), at_rates([1.7, 1.5, 1.42, 1.32]), GRADED)
+    pds = np.array(list(SCALE.values()))
+    result = run(at_rates(1), at_rates(ndtr(ndtri(pds) + 0.21) / pds), GRADED)
     grade = finding(result, subject="grade A")
     assert (grade["low"] > 1.5, grade["status"]) == (True, "warn")
     assert result["backtest_status"] == "warn"

@@ -15,6 +15,7 @@ from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.findings.phrases import ratio_phrase
+from monitors.stats.backtest import shifted_together
 from monitors.stats.intervals import Share, p_equal_shares, p_share_is
 
 CHECK = "backtest"
@@ -102,9 +103,7 @@ def _shared(observed: Share, expected: np.ndarray) -> list[str | None]:
     """
     if len(expected) == 1:
         return [None]
-    rates = np.array([observed.hits.sum(), expected @ observed.n]) / observed.n.sum()
-    now, before = special.logit(rates.clip(1e-9, 1 - 1e-9))
-    p_values = p_share_is(observed, special.expit(special.logit(expected) + now - before))
+    p_values = p_share_is(observed, shifted_together(expected, *observed))
     return [None if p * len(p_values) < _STANDS_OUT else _SHARED for p in p_values]
 
 

@@ -137,4 +137,5 @@ def interval_labels(edges: np.ndarray) -> list[str]:
 
 
 def number_in_words(value: float) -> str:
-    return f"{value:.15g}" if value.is_integer() else f"{value:.4g}"
+    """Large numbers keep their cents, since a cap or a code such as 99999.99 is known by them."""
+    return f"{round(value, 2):.15g}" if abs(value) >= 100 else f"{value:.4g}"

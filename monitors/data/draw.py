@@ -28,12 +28,13 @@ class Draw:
     sampling: Sampling
 
 
-def content_hashes(side: Side, roles: Roles, hashes: np.ndarray, share_apart: float) -> np.ndarray:
-    """`hashes` with as many predictors as it takes to tell that share of the rows apart."""
+def content_hashes(side: Side, roles: Roles, hashes: np.ndarray, *, is_exact: bool) -> np.ndarray:
+    """`hashes` with as many predictors as it takes to tell the rows apart: all, or nearly all."""
+    share_apart = 1 if is_exact else _ALL_BUT_DISTINCT
     for field in sorted(
         roles.predictors, key=lambda f: (not f.is_numerical, f.type != "double", f.name)
     ):
-        hashes = combined(hashes, _as_bits(field, side))
+        hashes = combined(hashes, _as_bits(field, side, is_exact))
         if n_distinct(hashes) >= share_apart * len(hashes):
             break
     return hashes
@@ -41,7 +42,7 @@ def content_hashes(side: Side, roles: Roles, hashes: np.ndarray, share_apart: fl
 
 def draw_rows(side: Side, design: SamplingDesign, roles: Roles) -> Draw:
     size = int(np.clip(MOST_CELLS // max(len(roles.predictors), 1), LEAST_ROWS, MOST_ROWS))
-    hashes = content_hashes(side, roles, np.zeros(side.size.rows, np.uint64), _ALL_BUT_DISTINCT)
+    hashes = content_hashes(side, roles, np.zeros(side.size.rows, np.uint64), is_exact=False)
     # Even steps through the hashes give copies of one row their due share. A fixed shuffle then
     # makes the first rows of the draw a smaller draw.
     size = min(size, len(hashes))
@@ -56,9 +57,11 @@ def draw_rows(side: Side, design: SamplingDesign, roles: Roles) -> Draw:
     return Draw(rows, keys[rows] % 2 == 0, weights, sampling)
 
 
-def _as_bits(field: Field, side: Side) -> np.ndarray:
+def _as_bits(field: Field, side: Side, is_exact: bool) -> np.ndarray:
     if field.is_numerical:
         values = side.numbers(field.name).values
+        if is_exact:
+            return np.where(np.isnan(values), np.nan, values + 0.0).astype(float).view(np.uint64)
         # As float32, so that the last digits that a file keeps do not change the draw.
         with np.errstate(over="ignore"):
             single = np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float32)

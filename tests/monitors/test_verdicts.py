@@ -180,6 +180,33 @@ def test_a_few_huge_weights_leave_little_to_judge(rng):
     assert raised(result) == {}
 
 
+@pytest.mark.parametrize(
+    ("labels", "words"),
+    [
+        (lambda rows: np.roll(rows.label, 1), "do not rise"),
+        (lambda rows: (rows.score > 0.3) * 1, "made from the other"),
+    ],
+)
+def test_a_slope_far_from_1_says_what_it_means(labels, words, rng):
+    baseline, sample = pair(rng, 3_000)
+    result = Portfolio(baseline, sample.assign(label=labels(sample))).run()
+    assert words in finding(result, measure="calibration_slope")["message"]
+
+
+def test_an_accounts_rows_that_differ_by_cents_are_no_repeats(rng):
+    accounts = loans(rng, 100).rename_axis("account").reset_index()
+    rows = accounts.loc[accounts.index.repeat(4)].assign(balance=5e6 + np.arange(400) / 100)
+    assert "repeated_identifier_share" not in raised(Portfolio(rows, rows).run())
+
+
+def test_a_spike_names_its_value_in_full(rng):
+    baseline, sample = pair(rng, 3_000)
+    sample.loc[:200, "income"] = 99_999.99
+    assert (
+        "99999.99" in finding(Portfolio(baseline, sample).run(), measure="spike_ratio")["message"]
+    )
+
+
 def test_a_regression_that_was_always_cautious_warns_once(rng):
     tables = [claims(rng, 10_000, market=0.7).drop(columns=["sex", "race"]) for _ in "bs"]
     assert raised(Portfolio(*tables, {}).run()) == {"actual_over_predicted": "warn"}

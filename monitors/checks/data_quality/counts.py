@@ -104,7 +104,7 @@ def count_repeats(data: Dataset) -> tuple[list[str], np.ndarray] | None:
         keys = combined(keys, data.days.rows.codes.astype(np.uint64))
     repeats = known & pd.Series(keys).duplicated().to_numpy()
     if repeats.mean() > _ACCIDENTAL or (repeats.any() and data.params.cluster_column):
-        keys = content_hashes(side, data.roles, keys, share_apart=1)
+        keys = content_hashes(side, data.roles, keys, is_exact=True)
         repeats = known & pd.Series(keys).duplicated().to_numpy()
     codes = Coded(np.where(known, repeats, 2).astype(np.uint8), 3)
     return names, data.sample.design.undivided.count(codes)[0, :2]

@@ -31,6 +31,7 @@ from monitors.stats.sampling import ROWS
 
 CHECK = "performance"
 _SURELY_OFF = 0.001
+_SLOPE_OF_A_LEAK = 10
 AS_BUILT = (
     "the baseline is off in the same way, as with class weights or a conservative estimate, so "
     "the change is judged"
@@ -73,10 +74,10 @@ def binary_calibration(
         )
     ]
     if math.isfinite(fit.slope.value):
-        way = "extreme" if fit.slope.value < 1 else "timid"
-        statement = f"The calibration slope is {fit.slope.value:.2f}, where 1 is right"
-        if not 0.8 < fit.slope.value < 1.25:
-            statement += f", so the probabilities are too {way}"
+        statement = (
+            f"The calibration slope is {fit.slope.value:.2f}, where 1 is right"
+            f"{_meaning_of_slope(fit.slope)}"
+        )
         claims.append(_claim("calibration_slope", fit.slope, observed.n, statement, fit.p_value))
     gap = difference(observed.estimate(), exactly(expected))
     statement = f"{stated}, a gap of {abs(gap.value):.3f}"
@@ -116,6 +117,18 @@ def binary_calibration(
             )
         for change in _changes(before, now, (built, fit), event, name):
             yield change if alike else _excused(change, excuse)
+
+
+def _meaning_of_slope(slope: Estimate) -> str:
+    if 0.8 < slope.value < 1.25 or slope.low <= 1 <= slope.high:
+        return ""
+    if slope.low <= 0:
+        return ", so events do not rise with the probabilities"
+    if slope.value > _SLOPE_OF_A_LEAK:
+        return (
+            ", so the labels follow the score all but exactly, as if one were made from the other"
+        )
+    return f", so the probabilities are too {'extreme' if slope.value < 1 else 'timid'}"
 
 
 def _why_no_longer_off(

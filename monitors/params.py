@@ -128,6 +128,8 @@ class Params(Settings):
                 raise ValueError(
                     f"the PD of {label_of(grade)[:40]!r} is no share. Write 2% as 0.02"
                 )
+        if len({fold(label_of(grade)) for grade in given}) < len(given):
+            raise ValueError("it names a grade twice. Keep one")
         return {label_of(grade): pd for grade, pd in given.items()}
 
     @field_validator("group_cuts")

@@ -1,6 +1,7 @@
 """Reading JSON and YAML documents: schemas, jobs, parameters, configs and results."""
 
 import json
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any
@@ -20,6 +21,17 @@ _YAML_ADVICE = {
     "": "Indent with spaces, put a plain space after each colon, close each quote and bracket, "
     "and put text with special signs in quotes.",
 }
+
+
+class _DecimalLoader(yaml.SafeLoader):
+    """YAML 1.1 reads 030 as 24, and 1:30 as 90. Here they stay text, as 08 does."""
+
+    def construct_whole_number(self, node: yaml.ScalarNode) -> int | str:
+        is_text = re.match(r"[-+]?0[\d_]|.*:", node.value)
+        return str(node.value) if is_text else self.construct_yaml_int(node)
+
+
+_DecimalLoader.add_constructor("tag:yaml.org,2002:int", _DecimalLoader.construct_whole_number)
 
 
 def read_json(path: str | Path, what: str) -> Any:
@@ -57,7 +69,7 @@ def read_yaml(path: str | Path, what: str) -> Any:
     try:
         # Aliases are counted on the node graph, since building merge keys already expands them.
         _check_shape(yaml.compose(text, yaml.SafeLoader), what, limits.MAX_YAML_VALUES)
-        return yaml.safe_load(text)
+        return yaml.load(text, _DecimalLoader)
     except RecursionError:
         raise InputError(_too_deep(what)) from None
     except yaml.MarkedYAMLError as error:

@@ -23,7 +23,9 @@ class Classes:
     """None for more than two classes."""
 
     def position(self, label: str) -> int:
-        return self.names.index(label) if label in self.names else self.named(label, "class")
+        if label in self.names:
+            return self.names.index(label)
+        return self.named(BOOLEANS.get(label.lower(), label), "class")
 
     def named(self, value: object, parameter: str) -> int:
         position = find_level(value, self.names)

@@ -68,10 +68,33 @@ def _check(roles: Roles, params: Params) -> None:
             "The parameter control_columns is for gaps between groups, but there is no protected "
             "class. Name one, or remove the parameter."
         )
+    _check_is_not_the_label(roles, params)
+    grades = params.grade_column, params.previous_grade_column
+    if grades[0] and fold(grades[0]) == fold(grades[1] or ""):
+        raise InputError(
+            "The parameters grade_column and previous_grade_column name the same column, so no "
+            "grade could move. Give the column of the earlier grades, or remove the second."
+        )
     scores = [field.name for field in roles.with_role("score")] + [params.probability_column or ""]
     for name in params.control_columns:
         if fold(name) in map(fold, scores):
             raise InputError(
                 f"The parameter control_columns names the score {name!r}, which would explain any "
                 "gap away. Give legitimate factors, such as income or the term."
+            )
+
+
+def _check_is_not_the_label(roles: Roles, params: Params) -> None:
+    labels = {fold(field.name) for field in roles.with_role("label")}
+    named = [
+        *params.columns_of_the_sample().items(),
+        ("probability_column", params.probability_column),
+        ("cluster_column", params.cluster_column),
+        *(("protected_probabilities", name) for name in params.probability_columns_of_groups()),
+    ]
+    for parameter, name in named:
+        if name and fold(name) in labels:
+            raise InputError(
+                f"The parameter {parameter} names the label {name!r}, which would be judged "
+                "against itself. Give another column, or remove the parameter."
             )

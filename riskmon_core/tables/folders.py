@@ -1,8 +1,11 @@
 """Finding the files of a table that is a folder."""
 
+from collections import Counter
+from collections.abc import Iterable
 from pathlib import Path
 
 from riskmon_core.errors import InputError
+from riskmon_core.names import fold
 
 # Each keeps deleted rows in its data files, and only its log says which those are.
 _LOGS = {
@@ -32,3 +35,18 @@ def files_in(folder: Path, what: str) -> list[Path]:
                 "as Parquet in another folder."
             )
     return files
+
+
+class Spellings:
+    """One name for each column of a folder, whose files may write `age` and `AGE`."""
+
+    def __init__(self) -> None:
+        self._first: dict[str, str] = {}
+
+    def of(self, header: Iterable[str]) -> list[str]:
+        """Names that one file itself tells apart stay as they are."""
+        keyed = [(fold(name), name) for name in header]
+        counts = Counter(key for key, _ in keyed)
+        return [
+            self._first.setdefault(key, name) if counts[key] == 1 else name for key, name in keyed
+        ]

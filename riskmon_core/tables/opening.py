@@ -14,7 +14,7 @@ from riskmon_core.background import in_background
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.delimited import read_csv
-from riskmon_core.tables.folders import files_in
+from riskmon_core.tables.folders import Spellings, files_in
 from riskmon_core.tables.memory import MemoryTable, frame_from_arrow
 from riskmon_core.tables.parquet import ParquetTable
 from riskmon_core.tables.records import read_records
@@ -87,6 +87,9 @@ def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
         return MemoryTable(_joined(sheets, what), what, files, untyped=True)
     if formats in ({SAS}, {STATA}):
         frames = [(read_sas if formats == {SAS} else read_stata)(file, what) for file in files]
+        spellings = Spellings()
+        for frame in frames:
+            frame.columns = spellings.of(frame.columns)
         return MemoryTable(pd.concat(frames, ignore_index=True), what, files)
     raise InputError(
         f"Cannot read {what}: give a file, or a folder of files of one format, ending in "
@@ -95,6 +98,8 @@ def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
 
 
 def _joined(sheets: Sequence[pa.Table], what: str) -> pa.Table:
+    spellings = Spellings()
+    sheets = [sheet.rename_columns(spellings.of(sheet.column_names)) for sheet in sheets]
     names = sheets[0].column_names
     if all(sheet.column_names == names for sheet in sheets):
         return pa.concat_tables(sheets)

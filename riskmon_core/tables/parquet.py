@@ -15,6 +15,7 @@ import pyarrow.parquet as pq
 from riskmon_core.cells import Cells, is_text
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import Table
+from riskmon_core.tables.folders import Spellings
 from riskmon_core.tables.memory import plain_type
 
 _TEXT_AS_CODES = pa.dictionary(pa.int32(), pa.string())
@@ -24,13 +25,16 @@ _MOST_KEPT_OPEN = 64
 class _Part:
     """One file. Opening it takes time for each of its columns, so its readers are kept."""
 
-    def __init__(self, path: Path, folder: Path | None, *, keep_open: bool) -> None:
+    def __init__(
+        self, path: Path, folder: Path | None, spellings: Spellings, *, keep_open: bool
+    ) -> None:
         self._path, self._keep_open = path, keep_open
         with pq.ParquetFile(path) as file:
             self._footer, schema = file.metadata, file.schema_arrow
         self.n_rows: int = self._footer.num_rows
-        self.types = {field.name: plain_type(field.type) for field in schema}
-        self.names: list[str] = schema.names
+        self.names = spellings.of(schema.names)
+        self.types = dict(zip(self.names, map(plain_type, schema.types), strict=True))
+        self._stored_as = dict(zip(self.names, schema.names, strict=True))
         self._idle: list[pq.ParquetFile] = []
         self._lock = threading.Lock()
         # A folder's name, such as branch=007, is text that must not be guessed into a number.
@@ -48,7 +52,7 @@ class _Part:
             file = self._idle.pop() if self._idle else None
         if file is None:
             # Text is stored as codes, and is several times smaller and quicker if left that way.
-            text = [name for name, kind in self.types.items() if is_text(kind)]
+            text = [self._stored_as[name] for name, kind in self.types.items() if is_text(kind)]
             file = pq.ParquetFile(
                 self._path, metadata=self._footer, read_dictionary=text, pre_buffer=False
             )
@@ -57,7 +61,7 @@ class _Part:
             self._idle.append(file)
 
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[pa.Array]]:
-        stored = list(dict.fromkeys(name for name in names if name in self.types))
+        stored = list(dict.fromkeys(self._stored_as[name] for name in names if name in self.types))
         if not stored:
             for start in range(0, self.n_rows, n_rows):
                 yield [self._constant(name, min(n_rows, self.n_rows - start)) for name in names]
@@ -65,13 +69,16 @@ class _Part:
         with self._reader() as file:
             for batch in file.iter_batches(n_rows, columns=stored, use_threads=False):
                 yield [
-                    batch.column(name) if name in self.types else self._constant(name, len(batch))
+                    batch.column(self._stored_as[name])
+                    if name in self.types
+                    else self._constant(name, len(batch))
                     for name in names
                 ]
 
     def head(self, name: str, n_rows: int) -> list[pa.Array]:
         if name not in self.types:
             return [self._constant(name, n_rows)]
+        name = self._stored_as[name]
         with self._reader() as file:
             if n_rows == self.n_rows:
                 return file.read([name], use_threads=False).column(name).chunks
@@ -87,7 +94,8 @@ class ParquetTable(Table):
     def __init__(self, files: Sequence[Path], what: str, folder: Path | None) -> None:
         # pandas teaches Arrow its periods at the first conversion. Unlearnt, they read as integers.
         pa.array(pd.PeriodIndex([], freq="M"))
-        parts = [_Part(file, folder, keep_open=len(files) <= _MOST_KEPT_OPEN) for file in files]
+        spellings, keep_open = Spellings(), len(files) <= _MOST_KEPT_OPEN
+        parts = [_Part(file, folder, spellings, keep_open=keep_open) for file in files]
         stored: dict[str, list[pa.DataType]] = {}
         for part in parts:
             if len(part.types) < len(part.names):

@@ -3,7 +3,7 @@
 import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ from pydantic_core import from_json
 
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import check_width
+from riskmon_core.tables.folders import Spellings
 from riskmon_core.text import read_utf8
 
 _PROBE_LINES = 100
@@ -24,13 +25,18 @@ _PIECE_BYTES = 1 << 23
 def read_records(files: Sequence[Path], what: str) -> pa.Table | pd.DataFrame:
     """Values keep their own types. Arrow reads them, unless a column mixes several."""
     contents = [read_utf8(file, what) for file in files]
+    spellings = Spellings()
     try:
         parts = [_of_one_type_a_column(content, what) for content in contents]
+        parts = [part.rename_columns(spellings.of(part.column_names)) for part in parts]
         return pa.concat_tables(parts, promote_options="permissive")
     except pa.ArrowException:
-        records = [record for content in contents for record in _records(content, what)]
-    check_width(len(set().union(*records)), what)
-    return pd.DataFrame(records, dtype=object)
+        by_file = [_records(content, what) for content in contents]
+    check_width(len(set().union(*chain(*by_file))), what)
+    frames = [pd.DataFrame(records, dtype=object) for records in by_file]
+    return pd.concat(
+        [frame.set_axis(spellings.of(frame.columns), axis=1) for frame in frames], ignore_index=True
+    )
 
 
 def _of_one_type_a_column(content: bytes, what: str) -> pa.Table:

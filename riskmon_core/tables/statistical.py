@@ -15,7 +15,7 @@ _SAS_SECONDS = ("DATETIME", "E8601DT", "IS8601DT", "B8601DT")
 
 
 def read_sas(path: Path, what: str) -> pd.DataFrame:
-    with _refusing(what, "SAS"):
+    with _refusing(what, "SAS", "as .sas7bdat, as a transport file of version 5"):
         if ".xpt" not in path.name.lower():
             return pd.read_sas(path, format="sas7bdat", encoding="infer")
         with pd.read_sas(path, format="xport", encoding=None, iterator=True) as reader:
@@ -36,7 +36,7 @@ def read_sas(path: Path, what: str) -> pd.DataFrame:
 
 def read_stata(path: Path, what: str) -> pd.DataFrame:
     """Labelled values read as their labels, and `.a` to `.z` as word codes."""
-    with _refusing(what, "Stata"):
+    with _refusing(what, "Stata", "again"):
         frame = pd.read_stata(path)
         gaps = [name for name, column in frame.items() if column.isna().any()]
         # pandas cannot keep the codes in the same reading in which it converts labels and dates.
@@ -61,7 +61,7 @@ def _text(cell: object) -> str:
 
 
 @contextmanager
-def _refusing(what: str, program: str) -> Iterator[None]:
+def _refusing(what: str, program: str, how: str) -> Iterator[None]:
     try:
         yield
     except (OSError, MemoryError):
@@ -70,5 +70,5 @@ def _refusing(what: str, program: str) -> Iterator[None]:
         # pandas meets a damaged file with errors of any type, whose text may quote it.
         raise InputError(
             f"Cannot read {what} as a {program} file ({type(error).__name__}). "
-            f"Export it from {program} again, or as CSV."
+            f"Export it from {program} {how}, or as CSV."
         ) from None

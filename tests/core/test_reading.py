@@ -157,6 +157,11 @@ def test_a_repeated_key_is_refused(saved, read):
         read(saved('{"a": 1, "a": 2}'), "the file")
 
 
+def test_yaml_has_no_octal_numbers(saved):
+    path = saved("{010: [030, 08, 30, 0, -7, 0.5, 1:30]}", "p.yaml")
+    assert read_yaml(path, "it") == {"010": ["030", "08", 30, 0, -7, 0.5, "1:30"]}
+
+
 def test_a_workbook_with_merged_cells_and_numbers_typed_as_text(tmp_path):
     book = openpyxl.Workbook()
     for row in (

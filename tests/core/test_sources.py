@@ -162,6 +162,25 @@ def test_a_folder_written_by_polars(tmp_path, city):
     assert_holds_the_rows(tmp_path / "rows")
 
 
+@pytest.mark.parametrize(
+    ("suffix", "write"),
+    [
+        ("parquet", lambda rows, path: rows.to_parquet(path, index=False)),
+        ("csv", lambda rows, path: rows.to_csv(path, index=False)),
+        ("dta", lambda rows, path: rows.to_stata(path, write_index=False, version=118)),
+        ("json", lambda rows, path: rows.to_json(path, orient="records", date_format="iso")),
+        (
+            "jsonl",
+            lambda rows, path: rows.to_json(path, orient="records", date_format="iso", lines=True),
+        ),
+    ],
+)
+def test_files_that_name_a_column_in_different_letter_case(tmp_path, suffix, write):
+    write(ROWS[:2], tmp_path / f"1.{suffix}")
+    write(ROWS[2:].rename(columns=str.upper), tmp_path / f"2.{suffix}")
+    assert_holds_the_rows(tmp_path)
+
+
 def test_a_folder_whose_key_is_only_in_its_names(tmp_path):
     ROWS.to_parquet(tmp_path / "rows", partition_cols=["city"])
     assert_holds_the_rows(tmp_path / "rows")

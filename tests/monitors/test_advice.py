@@ -98,6 +98,15 @@ KILOS = csv_with(x=["3 kg", "4 kg"])
                 ("limits: {psi: {features: {x: 1, X: 2}}}", "Keep one", "limits: {psi: 0.05}"),
                 ("group_cuts: {x: [25,000, 62,000]}", "no thousands", "group_cuts: {x: [25000]}"),
                 ("expectedAUC: 0.8", "Did you mean 'expected_auc'", "expected_auc: 0.8"),
+                (
+                    "limits: {psi: off}",
+                    "limits.psi takes a number.*watch: null, fail: null",
+                    "limits: {psi: {watch: null, fail: null}}",
+                ),
+                ("group_cuts: {x: [0, yes]}", "x.1 takes a number", "group_cuts: {x: [0, 1]}"),
+                ("master_scale: {a: 0.1, A: 0.2}", "grade twice", "{}"),
+                ("challenger_column: Label", "another column", "challenger_column: x"),
+                ("grade_column: region\nprevious_grade_column: region", "same column", "{}"),
                 ("limit: 5", "less like this one", "row_limit_of_export: 5"),
                 ("expected_auc: 0.8\nexpected_auc: 0.7", "p.yaml.*Keep one", "expected_auc: 0.8"),
                 ("note: 2024-13-45", "p.yaml.*in quotes", "note: '2024-13-45'"),
@@ -141,3 +150,12 @@ def test_a_lazy_frame_is_to_be_collected():
         monitors.run(lazy, lazy, schema_for(ROWS))
     result = monitors.run(lazy.collect(), lazy.collect(), schema_for(ROWS))
     assert result["findings"] == monitors.run(ROWS, ROWS, schema_for(ROWS))["findings"]
+
+
+def test_y_and_n_in_one_table_are_1_and_0_in_the_other(attempt, tmp_path):
+    def measured(baseline):
+        assert attempt(baseline=baseline, label={"type": "string"}).exit_code == 0
+        return json.loads((tmp_path / "out.json").read_text())["baseline_performance"]
+
+    lettered = ROWS.assign(label=ROWS.label.map({1: "Y", 0: "N"})).to_csv(index=False)
+    assert measured(lettered) == measured(CSV)

@@ -84,7 +84,7 @@ def _read(field: Field, params: Params, sides: Sequence[Side]) -> Segments:
     )
     is_small = ~is_judged & ((now > 0) | (before >= LEAST_ROWS))
     # A level of a handful of rows may be a person's name.
-    is_named = now + before >= privacy.LEAST_ROWS
+    is_named = (now + before >= privacy.LEAST_ROWS) & privacy.may_name(np.maximum(now, before))
     small = [
         SmallLevel(found.labels[level], int(before[level]), int(now[level]))
         for level in np.flatnonzero(is_small & is_named)

@@ -86,3 +86,11 @@ def test_a_small_segment_or_grade_has_no_mean_score(params):
     result = run(rows, rows, params | {"probability_column": "p"})
     table = feature(result, "region")["stability_analysis_table"]
     assert [row["bucket"] for row in table if row["eval_mean_score"] is None] == ["east"]
+
+
+def test_many_small_segments_are_not_named_though_both_tables_have_them():
+    rows = loans(900)
+    rows.loc[:35, "region"] = [f"Person {number // 3}" for number in range(36)]
+    result = run(rows, rows, {"segments": ["region"]})
+    assert "Person" not in json.dumps(result)
+    assert [each["rows"] for each in result["segments"] if each["rows"] < 100] == [36]

@@ -98,7 +98,7 @@ def test_small_new_and_lost_segments_are_shown_and_hold_nothing_back():
         "inconclusive",
         "not_assessed",
     )
-    assert "under the 30" in finding(result, segment="product=tiny")["message"]
+    assert "needs 30 rows" in finding(result, segment="product=tiny")["message"]
     assert "Ann Lee" not in json.dumps(result)
 
 

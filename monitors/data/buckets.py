@@ -69,7 +69,7 @@ def fine_edges(baseline: Ordered, smaller_size: float) -> np.ndarray:
     )
     is_heavy = (tied >= _HEAVY_TIE * baseline.total) & ((repeats > 1) | (tied == baseline.total))
     heavy = points[is_heavy & np.isfinite(points)]
-    edges = np.concatenate([edges, heavy, np.nextafter(heavy, -np.inf)])
+    edges = np.concatenate([edges, heavy, next_float(heavy, -np.inf)])
     return np.unique(edges[np.isfinite(edges)]) + 0.0
 
 
@@ -79,7 +79,13 @@ def falling_fine_edges(baseline: Ordered, smaller_size: float) -> np.ndarray:
     from_top = None if cumulative is None else cumulative[-1] - cumulative[::-1]
     edges = -fine_edges(Ordered(-baseline.values[::-1], from_top), smaller_size)
     is_whole = (np.floor(baseline.values) == baseline.values).all()
-    return np.unique(np.ceil(edges) - 1 if is_whole else np.nextafter(edges, -np.inf))
+    return np.unique(np.ceil(edges) - 1 if is_whole else next_float(edges, -np.inf))
+
+
+def next_float(values: np.ndarray, towards: float) -> np.ndarray:
+    """After the largest float, which some systems write for no value, comes infinity."""
+    with np.errstate(over="ignore"):
+        return np.nextafter(values, towards)
 
 
 def slack(values: np.ndarray) -> np.ndarray:
@@ -98,7 +104,7 @@ def loosened(edges: np.ndarray, baseline: Ordered) -> np.ndarray:
         for at, side in ((after - 2, -1), (after - 1, -1), (after, 1))
     )
     up = np.minimum(slack(edges), above / 2 - edges / 2) * (second == edges)
-    down = np.minimum(slack(edges), edges / 2 - below / 2) * (above == np.nextafter(edges, np.inf))
+    down = np.minimum(slack(edges), edges / 2 - below / 2) * (above == next_float(edges, np.inf))
     return np.maximum.accumulate(edges + up - down)
 
 
@@ -121,8 +127,8 @@ def modelop_labels(edges: np.ndarray) -> list[str]:
 
 def interval_labels(edges: np.ndarray) -> list[str]:
     """Such as `(0, 2.5]`. Two edges that hug a value give `(.., 7)` and `7`."""
-    hugs = np.append(np.nextafter(edges[:-1], np.inf) == edges[1:], False)[: len(edges)]
-    values = np.where(hugs, np.nextafter(edges, np.inf), edges) + 0.0
+    hugs = np.append(next_float(edges[:-1], np.inf) == edges[1:], False)[: len(edges)]
+    values = np.where(hugs, next_float(edges, np.inf), edges) + 0.0
     for digits in range(4, 18):
         # Whole numbers are shown in full, since they are often codes or counts.
         near = [v if v.is_integer() else float(f"{v:.{digits}g}") for v in values.tolist()]

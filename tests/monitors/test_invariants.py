@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import HealthCheck, given, settings
+from hypothesis import HealthCheck, example, given, settings
 from hypothesis import strategies as st
 
 import monitors
@@ -223,6 +223,7 @@ def tables(draw):
 
 @QUICK
 @given(tables())
+@example((pd.DataFrame({"x": np.tile([1, -1], 10) * np.finfo(float).max}),) * 2)
 @pytest.mark.filterwarnings("error::RuntimeWarning", "ignore:ks_2samp")
 def test_any_table_gives_a_result_or_our_error_and_no_drift_from_itself(frames):
     with suppress(InputError):

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitors.data.buckets import slack
+from monitors.data.buckets import next_float, slack
 
 LEAST_SHARE = 0.001
 """A value is looked at if either table holds it this often."""
@@ -13,7 +13,7 @@ _WORTH_A_CELL = 1.5
 
 def around(values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The cuts between which a value stays when a file rounds it."""
-    return np.nextafter(values - slack(values), -np.inf), values + slack(values)
+    return next_float(values - slack(values), -np.inf), values + slack(values)
 
 
 def find_spikes(baseline: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, int]:
@@ -21,7 +21,7 @@ def find_spikes(baseline: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, i
     if not len(baseline) or not len(sample):
         return np.empty(0), 0
     values = np.union1d(_repeated(baseline), _repeated(sample))
-    values = values[np.diff(values, prepend=-np.inf) > 2 * slack(values)]
+    values = values[np.diff(values / 2, prepend=-np.inf) > slack(values)]
     below, above = around(values)
     before, now = (
         (np.searchsorted(side, above, "right") - np.searchsorted(side, below, "right")) / len(side)

@@ -208,7 +208,7 @@ def covered(truths, run):
     regressor = monitors.run(*frames, {"fields": fields}, workers=1)
     both = {"findings": classifier["findings"] + regressor["findings"]}
     found = [(finding(both, subject, measure), truth) for subject, measure, truth in truths]
-    return [bool(own["status"]) and own["low"] <= truth <= own["high"] for own, truth in found]
+    return [bool(row["status"]) and row["low"] <= truth <= row["high"] for row, truth in found]
 
 
 def coverage(each, runs, auc):

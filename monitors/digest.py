@@ -55,7 +55,9 @@ def presentable(result: RunResult) -> list[Finding]:
 
     def withheld(finding: Finding) -> Finding:
         rule = limits.get(finding.measure)
-        has_figures = any(own is not None for own in (finding.limit, finding.value, finding.low))
+        has_figures = any(
+            figure is not None for figure in (finding.limit, finding.value, finding.low)
+        )
         if rule is None or not has_figures or (finding.n >= LEAST_ROWS and not tiny):
             return finding
         # The subject is the group that is worse off, which alone would tell how its rows fared.

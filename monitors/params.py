@@ -196,5 +196,5 @@ def read_params(given: object) -> Params:
             )
     if foreign:
         log.warning("These parameters are not riskmon's, and are ignored: %s", listing(foreign))
-    own = {key: value for key, value in given.items() if key not in foreign and value is not None}
-    return parse(Params, own, "the parameters")
+    ours = {key: value for key, value in given.items() if key not in foreign and value is not None}
+    return parse(Params, ours, "the parameters")

@@ -21,9 +21,11 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
 def console() -> Console:
-    own = Console(stderr=True, highlight=False, markup=False)
+    detected = Console(stderr=True, highlight=False, markup=False)
     return (
-        own if own.is_terminal else Console(stderr=True, highlight=False, markup=False, width=110)
+        detected
+        if detected.is_terminal
+        else Console(stderr=True, highlight=False, markup=False, width=110)
     )
 
 

@@ -213,7 +213,8 @@ def _read_classes(
     names = found[0].labels.filter(met[:-1])[: MAX_CLASSES + 1].to_pylist()
     labels = pa.array(found[0].labels.to_pandas().where(met[:-1]), pa.string())
     by_side = {
-        id(side): Levels(own.codes, labels) for side, own in zip(holders, found, strict=True)
+        id(side): Levels(side_levels.codes, labels)
+        for side, side_levels in zip(holders, found, strict=True)
     }
     return [by_side.get(id(side)) for side in sides], names
 

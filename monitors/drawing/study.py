@@ -22,7 +22,7 @@ _BOOKKEEPING = ("LocalMetricFilter", "PerturbationLog", "rows_with_a_flip", "sco
 
 
 @dataclass(frozen=True)
-class Stage:
+class TitledStage:
     label: str
     """What the result calls the explainer."""
     method: str
@@ -60,21 +60,21 @@ class Importance:
 
     def leading_drift(self, most: int) -> list[FeatureDrift]:
         """By importance, but always with the features whose drift moved the score most."""
-        by_importance = sorted(self.drift, key=lambda own: -own.sample_importance)
-        by_effect = sorted(self.drift, key=lambda own: -abs(own.score_effect))
-        names = dict.fromkeys(own.feature for own in by_effect[: most // 4] + by_importance)
+        by_importance = sorted(self.drift, key=lambda drift: -drift.sample_importance)
+        by_effect = sorted(self.drift, key=lambda drift: -abs(drift.score_effect))
+        names = dict.fromkeys(drift.feature for drift in by_effect[: most // 4] + by_importance)
         shown = set(list(names)[:most])
-        return [own for own in by_importance if own.feature in shown]
+        return [drift for drift in by_importance if drift.feature in shown]
 
 
 @dataclass(frozen=True)
 class Study:
-    stages: list[Stage]
+    stages: list[TitledStage]
     importances: list[Importance]
 
     @property
-    def by_explainer(self) -> dict[str, list[Stage]]:
-        grouped: dict[str, list[Stage]] = {}
+    def by_explainer(self) -> dict[str, list[TitledStage]]:
+        grouped: dict[str, list[TitledStage]] = {}
         for stage in self.stages:
             grouped.setdefault(stage.explainer, []).append(stage)
         return grouped
@@ -87,10 +87,13 @@ class Study:
     @property
     def components(self) -> dict[str, Explainer | Perturbation]:
         explainers = {stage.method: stage.design.explainer for stage in self.stages}
-        return {**explainers, **{own.perturbation: own.design.perturbation for own in self.stages}}
+        return {
+            **explainers,
+            **{stage.perturbation: stage.design.perturbation for stage in self.stages},
+        }
 
     @property
-    def leading(self) -> list[Stage]:
+    def leading(self) -> list[TitledStage]:
         """One stage of each explainer, for what no perturbation changes."""
         return [stages[0] for stages in self.by_explainer.values()]
 
@@ -105,7 +108,7 @@ class Study:
         return [term for term in GLOBAL_METRICS if self.measured(term.key, "baseline")]
 
     @property
-    def foreign(self) -> list[tuple[str, Stage, float]]:
+    def foreign(self) -> list[tuple[str, TitledStage, float]]:
         """The numbers of plug-in metrics that no other table shows."""
         shown = (*TERMS, *_BOOKKEEPING, *self.metrics_with("_noise_floor"))
         return [
@@ -115,7 +118,7 @@ class Study:
             if isinstance(value, int | float) and not key.startswith(shown)
         ]
 
-    def measured(self, metric: str, statistic: str) -> list[Stage]:
+    def measured(self, metric: str, statistic: str) -> list[TitledStage]:
         return [stage for stage in self.stages if stage.of(metric, statistic) is not None]
 
     def values(self, metric: str, *statistics: str) -> list[float | None]:
@@ -150,14 +153,14 @@ def _explainer_label(stage: str, design: Design) -> str:
     return stage.rpartition("_" + re.sub(r"\W+", "_", design.perturbation.name).lower())[0]
 
 
-def titled_stages(stored: Sequence[tuple[str, Design, Metrics]]) -> list[Stage]:
+def titled_stages(stored: Sequence[tuple[str, Design, Metrics]]) -> list[TitledStage]:
     """From each stage's explainer label, design and metrics."""
     designs = [design for _, design, _ in stored]
     has_groups = len({design.sample_group for design in designs}) > 1
     explainers = _titles(design.explainer for design in designs)
     perturbations = _titles(design.perturbation for design in designs)
     return [
-        Stage(
+        TitledStage(
             label,
             method,
             f"{method}, {design.sample_group} rows" if has_groups else method,

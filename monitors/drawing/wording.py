@@ -140,7 +140,7 @@ def setting(value: Any) -> str:
 def settings(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, str]]:
     """Nested settings as dotted names and values, without those that are empty."""
     for key, value in block.items():
-        if isinstance(value, list) and any(isinstance(own, Mapping) for own in value):
+        if isinstance(value, list) and any(isinstance(item, Mapping) for item in value):
             value = dict(enumerate(value, 1))
         if isinstance(value, Mapping):
             yield from settings(value, f"{prefix}{key}.")

@@ -69,14 +69,14 @@ def period_keys(
                 point = stretches.answer(id_, like, steps)
             if isinstance(point, Evidence):
                 trends[id_].append(_point(first_day, point))
-        own = judge.judge(list(claims.values()), stretches.counted.limits)
-        statuses = {check: judge.check_status(own, check) for check in stretches.checks}
+        period_verdicts = judge.judge(list(claims.values()), stretches.counted.limits)
+        statuses = {check: judge.check_status(period_verdicts, check) for check in stretches.checks}
         periods.append(
             Period(
                 period=first_day,
                 rows=int(rows[steps].sum()),
                 labelled=int(labelled[steps].sum()),
-                status=judge.run_status(own, needed, is_complete=bool(own)),
+                status=judge.run_status(period_verdicts, needed, is_complete=bool(period_verdicts)),
                 checks={check: status for check, status in statuses.items() if status},
             )
         )

@@ -8,7 +8,7 @@ import numpy as np
 
 from monitors.drawing import charts
 from monitors.drawing.glossary import Term, term_for
-from monitors.drawing.study import Stage, Study
+from monitors.drawing.study import Study, TitledStage
 from monitors.drawing.wording import joined
 from monitors.stored.study import ExperimentResult
 
@@ -17,12 +17,12 @@ _QUANTILES = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True)
-class Headline:
+class WorstStage:
     metric: Term
-    worst: Stage
+    worst: TitledStage
 
 
-def headlines(study: Study) -> list[Headline]:
+def headlines(study: Study) -> list[WorstStage]:
     """The least stable stage, for each metric whose stages can be compared."""
     found = []
     has_one_unit = len({stage.design.explainer.units for stage in study.stages}) == 1
@@ -31,7 +31,7 @@ def headlines(study: Study) -> list[Headline]:
             stages = study.measured(metric.key, "mean")
             means = np.array([stage.of(metric.key, "mean") for stage in stages])
             badness = means if metric.higher_is_worse else -means
-            found.append(Headline(metric, stages[badness.argmax()]))
+            found.append(WorstStage(metric, stages[badness.argmax()]))
     return found
 
 
@@ -39,7 +39,7 @@ def unmeasured(study: Study) -> dict[tuple[str, str], list[str]]:
     """The titles of the metrics that could not be measured, by where and why."""
     found: dict[tuple[str, str], list[str]] = {}
     for metric in study.metrics_with("_note"):
-        by_reason: dict[str, list[Stage]] = {}
+        by_reason: dict[str, list[TitledStage]] = {}
         for stage in study.measured(metric, "note"):
             by_reason.setdefault(stage.of(metric, "note"), []).append(stage)
         for why, stages in by_reason.items():
@@ -47,7 +47,7 @@ def unmeasured(study: Study) -> dict[tuple[str, str], list[str]]:
     return found
 
 
-def _where(stages: list[Stage], study: Study) -> str:
+def _where(stages: list[TitledStage], study: Study) -> str:
     if len(stages) == len(study.stages):
         return "Throughout"
     perturbations = dict.fromkeys(stage.perturbation for stage in stages)
@@ -67,7 +67,7 @@ def config(result: ExperimentResult) -> dict[str, Any]:
     }
 
 
-def _by_row(stage: Stage, metric: Term) -> tuple[np.ndarray, np.ndarray]:
+def _by_row(stage: TitledStage, metric: Term) -> tuple[np.ndarray, np.ndarray]:
     """Positions and values."""
     rows = [row for row in stage.of(metric.key, "with_ids") or () if row[metric.key] is not None]
     return np.array([row["instance_id"] for row in rows]), np.array([r[metric.key] for r in rows])
@@ -100,7 +100,7 @@ def spreads(study: Study, metric: Term) -> tuple[list[tuple[str, charts.Chart]],
     ], columns
 
 
-def least_stable(stage: Stage, metric: Term) -> list[tuple[int, float]]:
+def least_stable(stage: TitledStage, metric: Term) -> list[tuple[int, float]]:
     """Positions and values, worst first. For a plug-in's metric, the farthest from the median."""
     positions, values = _by_row(stage, metric)
     if not len(values) or values.min() == values.max():

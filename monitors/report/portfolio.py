@@ -19,7 +19,7 @@ MOST_RUNS_SHOWN, MOST_ISSUES_SHOWN = 24, 4
 
 
 @dataclass(frozen=True)
-class Run:
+class SavedRun:
     file: Path
     result: RunResult
 
@@ -29,10 +29,10 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Model:
+class ModelHistory:
     name: str
     is_named: bool
-    runs: list[Run]
+    runs: list[SavedRun]
     """The oldest first."""
     issues: list[Issue]
     measures: list[MainMeasure]
@@ -48,14 +48,14 @@ class Model:
         return [check.title for check in CHECKS if self.latest.status_of(check.name) in open_]
 
 
-def models(runs: Iterable[Run]) -> list[Model]:
-    by_model = defaultdict[object, list[Run]](list)
+def models(runs: Iterable[SavedRun]) -> list[ModelHistory]:
+    by_model = defaultdict[object, list[SavedRun]](list)
     for run in runs:
         by_model[_identity(run)].append(run)
     return sorted(map(_model, by_model.values()), key=_worst_first)
 
 
-def _identity(run: Run) -> object:
+def _identity(run: SavedRun) -> object:
     """Without a name, runs are of one model only if their baseline, roles and model file agree."""
     about = run.result.provenance
     if about.model_name:
@@ -64,7 +64,7 @@ def _identity(run: Run) -> object:
     return about.baseline.sha256 or run.file, frozenset(about.roles.items()), about.task, model_file
 
 
-def _model(runs: list[Run]) -> Model:
+def _model(runs: list[SavedRun]) -> ModelHistory:
     # Without a date on every run, nothing says more of their order than the order given.
     if all(run.day for run in runs):
         runs = sorted(runs, key=lambda run: run.day or date.min)
@@ -78,9 +78,9 @@ def _model(runs: list[Run]) -> Model:
         latest = run.result.model_copy(update=compared(run.result, latest, CONCERNS))
     name = latest.provenance.model_name
     measures = [] if is_tiny(latest) else latest.main_measures
-    return Model(name or str(runs[-1].file), bool(name), runs, latest.issues, measures)
+    return ModelHistory(name or str(runs[-1].file), bool(name), runs, latest.issues, measures)
 
 
-def _worst_first(model: Model) -> tuple[object, ...]:
+def _worst_first(model: ModelHistory) -> tuple[object, ...]:
     n = Counter(issue.status for issue in model.issues)
     return WORST_FIRST.index(model.latest.status), -n["fail"], -n["warn"], fold(model.name)

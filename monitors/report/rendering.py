@@ -37,7 +37,7 @@ def render_report(result: object) -> str:
     return page.render(views, result=typed, fingerprint=fingerprint)
 
 
-def render_portfolio(runs: Iterable[portfolio.Run]) -> str:
+def render_portfolio(runs: Iterable[portfolio.SavedRun]) -> str:
     page = _environment().get_template("portfolio.html")
     return page.render(
         models=portfolio.models(runs),

@@ -37,7 +37,7 @@ class Histogram:
 
 
 @dataclass(frozen=True)
-class Trend:
+class Sparkline:
     points: list[tuple[float, float]]
     """Each period's place from 0 to 1, and its value."""
     ends: tuple[date, date]
@@ -55,7 +55,7 @@ class Gauge:
     kind: str = "gauge"
 
 
-Thumbnail = GroupBars | Histogram | Trend | Gauge
+Thumbnail = GroupBars | Histogram | Sparkline | Gauge
 
 
 def thumbnail(told: Told, result: MonitorResult, features: Sequence[Feature]) -> Thumbnail | None:
@@ -71,7 +71,7 @@ def thumbnail(told: Told, result: MonitorResult, features: Sequence[Feature]) ->
     return _trend(lead, result) or of_whole or _gauge(lead)
 
 
-def _trend(lead: Finding, result: MonitorResult) -> Trend | None:
+def _trend(lead: Finding, result: MonitorResult) -> Sparkline | None:
     known = [(p.period, p.value) for p in result.trends.get(lead.id, ()) if p.value is not None]
     if lead.since is None or len(known) < LEAST_PERIODS:
         return None
@@ -82,7 +82,7 @@ def _trend(lead: Finding, result: MonitorResult) -> Trend | None:
         return min(max((period - first) / (last - first), 0), 1)
 
     half_step = 0.5 / (len(known) - 1)
-    return Trend(
+    return Sparkline(
         [(place(period), value) for period, value in known],
         (first, last),
         (max(place(lead.since) - half_step, 0), min(place(lead.until or last) + half_step, 1)),

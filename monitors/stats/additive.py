@@ -32,8 +32,8 @@ class BucketDesign:
         roots = []
         for ordered in self.is_ordered:
             steps = np.cumsum(ordered) * ordered / max(ordered.sum(), 1)
-            own = np.where(ordered, _ROUGHNESS**2, _ROUGHNESS)
-            roots.append(np.linalg.cholesky(np.minimum.outer(steps, steps) + np.diag(own)))
+            noise = np.where(ordered, _ROUGHNESS**2, _ROUGHNESS)
+            roots.append(np.linalg.cholesky(np.minimum.outer(steps, steps) + np.diag(noise)))
         return linalg.block_diag(*roots)
 
 

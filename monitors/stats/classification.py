@@ -88,8 +88,8 @@ class Ranking:
         _, other_spread = _placements(self.negatives, self.positives)
         # One more row of the widest spread keeps a few rows, all ranked right, from looking sure.
         variance = sum(
-            (n * own + 0.25) / (n + 1) / n
-            for own, n in ((spread, n_positives), (other_spread, n_negatives))
+            (n * class_spread + 0.25) / (n + 1) / n
+            for class_spread, n in ((spread, n_positives), (other_spread, n_negatives))
         )
         size = max(auc * (1 - auc) / variance, min(n_positives, n_negatives))
         return Share(auc * size, size).estimate()
@@ -136,16 +136,16 @@ def auc_influence(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
     return np.column_stack([(above - auc) / negatives.sum(), (below - auc) / positives.sum()])
 
 
-def _placements(own: Ordered, others: Ordered) -> tuple[float, float]:
-    """The mean and variance, over `own`, of the share of `others` below it. Ties count half."""
-    weights, sums = own.weights, np.zeros(2)
-    for start in range(0, len(own.values), _BLOCK):
-        block = own.values[start : start + _BLOCK]
+def _placements(scores: Ordered, others: Ordered) -> tuple[float, float]:
+    """The mean and variance, over `scores`, of the share of `others` below it. Ties count half."""
+    weights, sums = scores.weights, np.zeros(2)
+    for start in range(0, len(scores.values), _BLOCK):
+        block = scores.values[start : start + _BLOCK]
         twice_below = others.weight_before(block, "left") + others.weight_before(block, "right")
         share = twice_below / (2 * others.total)
         weighted = share if weights is None else share * weights[start : start + _BLOCK]
         sums += weighted.sum(), (weighted * share).sum()
-    mean, mean_square = sums / own.total
+    mean, mean_square = sums / scores.total
     return float(mean), max(float(mean_square - mean**2), 0.0)
 
 

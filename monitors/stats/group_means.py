@@ -9,48 +9,48 @@ from monitors.stats.intervals import Estimate, Z, divide
 from monitors.stats.parity import Ratios
 
 
-class Pairs(NamedTuple):
+class MeanPairs(NamedTuple):
     """Each field is by group and by the group that it is held against."""
 
-    own: np.ndarray
+    mean: np.ndarray
     other: np.ndarray
-    own_variance: np.ndarray
+    mean_variance: np.ndarray
     other_variance: np.ndarray
     covariance: np.ndarray
     n: np.ndarray
     """The effective rows behind the comparison."""
 
-    def at(self, *index: np.ndarray | int) -> "Pairs":
-        return Pairs(*(field[index] for field in self))
+    def at(self, *index: np.ndarray | int) -> "MeanPairs":
+        return MeanPairs(*(field[index] for field in self))
 
-    def complement(self) -> "Pairs":
+    def complement(self) -> "MeanPairs":
         """The rates of the other decision."""
-        return self._replace(own=1 - self.own, other=1 - self.other)
+        return self._replace(mean=1 - self.mean, other=1 - self.other)
 
     @property
     def gap_error(self) -> np.ndarray:
-        variance = self.own_variance + self.other_variance - 2 * self.covariance
+        variance = self.mean_variance + self.other_variance - 2 * self.covariance
         return np.sqrt(np.maximum(variance, 1e-300))
 
     def p_value(self) -> np.ndarray:
-        return 2 * special.ndtr(-np.abs(self.own - self.other) / self.gap_error)
+        return 2 * special.ndtr(-np.abs(self.mean - self.other) / self.gap_error)
 
     def standardised_difference(self, deviation: float) -> Estimate:
-        gap, margin = self.own - self.other, Z * self.gap_error
+        gap, margin = self.mean - self.other, Z * self.gap_error
         return Estimate(*(end / deviation for end in (gap, gap - margin, gap + margin)))
 
     def rate_ratio(self, z: float = Z) -> Estimate:
         """With Fieller's interval. An estimate of a rate can stray outside 0 to 1."""
-        own, other = self.own.clip(0, 1), self.other.clip(0, 1)
-        product = own * other - z * z * self.covariance
-        top, bottom = own**2 - z * z * self.own_variance, other**2 - z * z * self.other_variance
+        mean, other = self.mean.clip(0, 1), self.other.clip(0, 1)
+        product = mean * other - z * z * self.covariance
+        top, bottom = mean**2 - z * z * self.mean_variance, other**2 - z * z * self.other_variance
         root = product + np.sqrt(np.maximum(product**2 - top * bottom, 0))
         with np.errstate(divide="ignore", invalid="ignore"):
             low, high = (
                 np.where(top > 0, top / root, 0),
                 np.where(bottom > 0, root / bottom, np.inf),
             )
-            return Estimate(own / other, low, high)
+            return Estimate(mean / other, low, high)
 
 
 class GroupMeans(NamedTuple):
@@ -68,10 +68,10 @@ class GroupMeans(NamedTuple):
         margin = Z * np.sqrt(np.diagonal(self.covariance))
         return Estimate(self.value, self.value - margin, self.value + margin)
 
-    def pairs(self) -> Pairs:
+    def pairs(self) -> MeanPairs:
         variance = np.diagonal(self.covariance)
         fields = self.value[:, None], self.value, variance[:, None], variance, self.covariance
-        return Pairs(*np.broadcast_arrays(*fields, np.minimum.outer(self.n, self.n)))
+        return MeanPairs(*np.broadcast_arrays(*fields, np.minimum.outer(self.n, self.n)))
 
 
 def guarded(variance: np.ndarray, n: np.ndarray, spread: float | None) -> np.ndarray:
@@ -83,12 +83,12 @@ def guarded(variance: np.ndarray, n: np.ndarray, spread: float | None) -> np.nda
     return variance + (Z / n) ** 2 if spread is None else np.maximum(variance, spread / n)
 
 
-def rate_ratios(pairs: Pairs, reference: int | None, ranked: np.ndarray) -> Ratios:
+def rate_ratios(pairs: MeanPairs, reference: int | None, ranked: np.ndarray) -> Ratios:
     """Against the reference, else against the first other group in `ranked`.
 
     The upper end and the p-value then allow for every group that could have come first.
     """
-    groups = np.arange(len(pairs.own))
+    groups = np.arange(len(pairs.mean))
     if reference is None:
         other = np.where(groups == ranked[0], ranked[:2][-1], ranked[0])
     else:
@@ -100,7 +100,7 @@ def rate_ratios(pairs: Pairs, reference: int | None, ranked: np.ndarray) -> Rati
         chosen.rate_ratio()._replace(high=high),
         np.fmin(chosen.p_value() * (n_others + 1) / 2, 1),
         other,
-        (chosen.own.clip(0, 1), chosen.other.clip(0, 1)),
+        (chosen.mean.clip(0, 1), chosen.other.clip(0, 1)),
         chosen.n,
     )
 

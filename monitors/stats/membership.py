@@ -26,7 +26,7 @@ def variables(probabilities: np.ndarray, outcome: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True)
-class Moments:
+class MembershipMoments:
     n_groups: int
     sums: np.ndarray
     """Of each of the `variables`, under the weights."""

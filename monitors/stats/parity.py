@@ -40,11 +40,11 @@ def against_highest(rates: Share, candidates: np.ndarray) -> Ratios:
     that could have been picked, and the lower end holds against them all.
     """
     groups = np.arange(len(rates.n))
-    own, others = rates.at(groups[:, None]), rates.at(candidates)
+    group_rates, others = rates.at(groups[:, None]), rates.at(candidates)
     is_other, n_others = groups[:, None] != candidates, max(len(candidates) - 1, 1)
     z = float(-special.ndtri(0.025 / n_others))
-    plain = ratio(own.estimate(), others.estimate())
-    wide = plain if n_others == 1 else ratio(own.estimate(z), others.estimate(z))
+    plain = ratio(group_rates.estimate(), others.estimate())
+    wide = plain if n_others == 1 else ratio(group_rates.estimate(z), others.estimate(z))
     highest = np.where(is_other, others.value, -1).round(12).argmax(axis=1)
     surest = np.where(is_other, wide.high, np.inf).argmin(axis=1)
     low = np.where(is_other, plain.low, np.inf).min(axis=1)

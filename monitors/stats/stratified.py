@@ -10,7 +10,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import sparse
 
-from monitors.stats.group_means import Pairs, guarded
+from monitors.stats.group_means import MeanPairs, guarded
 from monitors.stats.intervals import divide
 
 _RIDGE = 1e-10
@@ -25,7 +25,7 @@ def within_strata(
     weights: np.ndarray,
     is_rate: bool,
     design_effect: Callable[[np.ndarray], float],
-) -> Pairs:
+) -> MeanPairs:
     """`members` is by row and group, and adds up to 1 in each row. Strata are numbered from 0.
 
     `design_effect` is given the residuals. A pair that cannot be compared has an `n` of 0.
@@ -69,7 +69,7 @@ def within_strata(
     both = np.maximum(np.add.outer(group_weights, group_weights), 1e-300)
     variance = np.average((outcome - np.average(outcome, weights=weights)) ** 2, weights=weights)
     level_variance, other_share = variance / (both * rows_a_weight), group_weights / both
-    return Pairs(
+    return MeanPairs(
         level + effects[:, None],
         level + effects,
         level_variance + other_share**2 * gap_variance,
@@ -80,5 +80,5 @@ def within_strata(
 
 
 def _of_gaps(covariance: np.ndarray) -> np.ndarray:
-    own = np.diagonal(covariance)
-    return np.add.outer(own, own) - 2 * covariance
+    variances = np.diagonal(covariance)
+    return np.add.outer(variances, variances) - 2 * covariance

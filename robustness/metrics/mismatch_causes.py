@@ -20,7 +20,7 @@ MOST_OVERRIDDEN = 0.05
 MOST_OVERRIDDEN_AT_THE_CUT = 0.2
 
 
-class Cause(NamedTuple):
+class MismatchCause(NamedTuple):
     name: str
     phrase: str
     is_same_model: bool = False
@@ -29,32 +29,34 @@ class Cause(NamedTuple):
 
 def cause_in_scores(
     study: StudyData, ids: np.ndarray, logged: np.ndarray, tolerance: np.ndarray
-) -> Cause:
+) -> MismatchCause:
     """`logged` and `tolerance` are those of the test rows `ids`, which rise with the output."""
     outputs, model = study.outputs[ids], study.predictor.model
     missed = np.abs(logged - outputs) > tolerance
     if logged.min() == logged.max():
-        return Cause("constant", "the log holds one value in every row, so it is not the score")
+        return MismatchCause(
+            "constant", "the log holds one value in every row, so it is not the score"
+        )
     tried = np.flatnonzero(missed)[draw_rows(study.test[ids[missed]], TRIED_ROWS, 0, "cause")]
     for cause, predictor, rows in _other_scorings(study.predictor, study.test[ids[tried]]):
         with suppress(InputError):
             if (np.abs(predictor.output(rows) - logged[tried]) <= tolerance[tried]).mean() > 0.98:
                 return cause
     if model.task == "binary" and (np.abs(1 - logged - outputs) <= tolerance).all():
-        return Cause("other_class", "the log holds the other class's probability", True)
+        return MismatchCause("other_class", "the log holds the other class's probability", True)
     if _is_monotone(outputs, logged) or _is_monotone(outputs, -logged):
         phrase = "it ranks the rows exactly as the log does, as after a recalibration or rounding"
-        return Cause("recalibrated", phrase, True)
+        return MismatchCause("recalibrated", phrase, True)
     return _in_one_kind_of_row(study, ids, missed) or _last_resort(study, outputs, logged)
 
 
-def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) -> Cause:
+def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) -> MismatchCause:
     """`logged` holds the classes of the test rows `ids`, which rise with the output."""
     assert study.decisions is not None
     missed = logged != study.decisions[ids]
     rarer = len(logged) - np.bincount(logged).max()
     if not rarer:
-        return Cause("constant", "the log holds one decision in every row")
+        return MismatchCause("constant", "the log holds one decision in every row")
     outputs = study.outputs[ids]
     if study.predictor.model.task == "binary":
         is_target = logged == study.predictor.target
@@ -62,7 +64,7 @@ def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) ->
         overridden = is_target != (np.arange(len(ids)) >= cut)
         if not overridden.any():
             phrase = f"they were made at a threshold of {outputs[cut]:.4g}: set decision_threshold"
-            return Cause("other_threshold", phrase, True)
+            return MismatchCause("other_threshold", phrase, True)
         distance = np.abs(np.arange(len(ids)) - cut + 0.5)
     else:
         overridden = missed
@@ -75,7 +77,9 @@ def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) ->
     if in_one_kind := _in_one_kind_of_row(study, ids, missed):
         return in_one_kind
     if is_few and nearest.mean() <= MOST_OVERRIDDEN_AT_THE_CUT:
-        return Cause("overridden", "they are few and scattered, as overridden decisions are", True)
+        return MismatchCause(
+            "overridden", "they are few and scattered, as overridden decisions are", True
+        )
     return _last_resort(study, outputs, None)
 
 
@@ -88,23 +92,23 @@ def rank_correlation(outputs: np.ndarray, logged: np.ndarray) -> float | None:
 
 def _other_scorings(
     predictor: Predictor, rows: np.ndarray
-) -> Iterator[tuple[Cause, Predictor, np.ndarray]]:
+) -> Iterator[tuple[MismatchCause, Predictor, np.ndarray]]:
     model, is_number = predictor.model, ~predictor.space.is_categorical
     target = model.classes[predictor.target] if model.classes else None
     for phrase, other in model.scorings_to_try().items():
-        yield Cause("rounds", phrase), Predictor(other, predictor.space, target), rows
+        yield MismatchCause("rounds", phrase), Predictor(other, predictor.space, target), rows
     if model.missing_value is not None:
         return
     gaps = np.isnan(rows) & is_number
     for value in USUAL_STAND_INS if gaps.any() else ():
         phrase = f"production put {value} in place of a missing number: set missing_value"
-        yield Cause("missing_value", phrase), predictor, np.where(gaps, value, rows)
+        yield MismatchCause("missing_value", phrase), predictor, np.where(gaps, value, rows)
     numbers = rows[:, is_number]
     values, counts = np.unique(numbers[np.isfinite(numbers)], return_counts=True)
     common = values[counts >= LEAST_ROWS].tolist()
     for value in dict.fromkeys([*common[:1], *common[-1:], *(set(common) & {0, -1})]):
         fix = "set missing_value" if model.package == "xgboost" else "leave such cells empty"
-        cause = Cause("missing_value", f"production read {value:.10g} as missing: {fix}")
+        cause = MismatchCause("missing_value", f"production read {value:.10g} as missing: {fix}")
         yield cause, predictor, np.where((rows == value) & is_number, np.nan, rows)
 
 
@@ -127,7 +131,9 @@ def _best_cut(outputs: np.ndarray, is_target: np.ndarray) -> int:
     return int(possible[below[possible].argmin()])
 
 
-def _in_one_kind_of_row(study: StudyData, ids: np.ndarray, missed: np.ndarray) -> Cause | None:
+def _in_one_kind_of_row(
+    study: StudyData, ids: np.ndarray, missed: np.ndarray
+) -> MismatchCause | None:
     """Misses that keep to the rows in which one feature is missing or new, or has one level."""
     if missed.sum() < LEAST_ROWS:
         return None
@@ -145,20 +151,22 @@ def _in_one_kind_of_row(study: StudyData, ids: np.ndarray, missed: np.ndarray) -
         for words, is_kind in kinds.items():
             if is_kind[missed].mean() > 0.98 and missed[is_kind].mean() > 0.5 > is_kind.mean():
                 phrase = f"they are rows in which {name} {words}, which production codes otherwise"
-                return Cause("coding", phrase)
+                return MismatchCause("coding", phrase)
     return None
 
 
-def _last_resort(study: StudyData, outputs: np.ndarray, logged: np.ndarray | None) -> Cause:
+def _last_resort(study: StudyData, outputs: np.ndarray, logged: np.ndarray | None) -> MismatchCause:
     model = study.predictor.model
     if model.saved_by:
         advice = version_advice(model.saved_by).rstrip(".")
-        return Cause("library_version", advice[0].lower() + advice[1:])
+        return MismatchCause("library_version", advice[0].lower() + advice[1:])
     correlation = None if logged is None else rank_correlation(outputs, logged)
     phrase = "it is probably another fit than the one in production"
     if (correlation or 0) < 0.9 and not model.stores_names:
         phrase = "it stores no names, so check that the columns are in their training order"
-        return Cause("column_order", phrase)
+        return MismatchCause("column_order", phrase)
     if getattr(model, "link", None) == "exp":
-        return Cause("offset", f"production adds an exposure (set offset_column), or else {phrase}")
-    return Cause("other_model", phrase)
+        return MismatchCause(
+            "offset", f"production adds an exposure (set offset_column), or else {phrase}"
+        )
+    return MismatchCause("other_model", phrase)

@@ -11,7 +11,7 @@ from robustness.components.registry import METRICS
 from robustness.components.settings import Name
 from robustness.metrics.base import Measurements, Metric
 from robustness.metrics.mismatch_causes import (
-    Cause,
+    MismatchCause,
     cause_in_decisions,
     cause_in_scores,
     rank_correlation,
@@ -129,7 +129,7 @@ def _counts(mismatched: np.ndarray) -> dict[str, Any]:
     }
 
 
-def _stated(cause: Cause) -> dict[str, Any]:
+def _stated(cause: MismatchCause) -> dict[str, Any]:
     return {"cause": cause.name, "reason": cause.phrase, "is_same_model": cause.is_same_model}
 
 

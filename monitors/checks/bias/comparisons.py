@@ -157,8 +157,8 @@ def widest_gaps(
             p_value = (
                 1.0 if is_highest else min(float(ratios[at].p_value[group]) * len(ratios), 1.0)
             )
-            own, others = rates[at][group]
-            pair = (others, own) if is_turned[group] else (own, others)
+            group_rate, others = rates[at][group]
+            pair = (others, group_rate) if is_turned[group] else (group_rate, others)
             gaps[group] = Gap(
                 worse,
                 better,

@@ -18,7 +18,7 @@ from monitors.data.categories import read_categories
 from monitors.data.dataset import Dataset
 from monitors.data.groups import Groups
 from monitors.findings.evidence import Claim, not_assessed
-from monitors.stats.group_means import Pairs
+from monitors.stats.group_means import MeanPairs
 from monitors.stats.stratified import within_strata
 from riskmon_core.errors import listing
 from riskmon_core.names import fold
@@ -35,7 +35,7 @@ class ControlledPairs:
     is_inferred: bool
     counts: np.ndarray
     """By group, its rows and their weight."""
-    by_cut: list[Pairs]
+    by_cut: list[MeanPairs]
     deviation: float | None
 
 
@@ -85,7 +85,7 @@ def _indicators(groups: Groups) -> sparse.csr_array:
 
 def _within(
     data: Dataset, members: sparse.csr_array, strata: np.ndarray, answers: Answers
-) -> tuple[np.ndarray, list[Pairs], float | None]:
+) -> tuple[np.ndarray, list[MeanPairs], float | None]:
     design = data.sample.design
     rows = np.flatnonzero(answers.is_scored & (members.sum(axis=1) > 0))
     members, strata = members[rows], pd.factorize(strata[rows])[0]
@@ -104,7 +104,7 @@ def _within(
     if answers.centre is None:
         return counts, by_cut, None
     (pairs,), (scores,) = by_cut, answers.by_cut
-    pairs = pairs._replace(own=pairs.own + answers.centre, other=pairs.other + answers.centre)
+    pairs = pairs._replace(mean=pairs.mean + answers.centre, other=pairs.other + answers.centre)
     variance = np.cov(scores, aweights=all_weights, ddof=0)
     return counts, [pairs], float(np.sqrt(variance)) or 1.0
 

@@ -194,13 +194,13 @@ def _read_members(sources: Sources, request: tuple[np.ndarray, list[Who]]) -> di
     members = {}
     for who in wanted:
         weights = design.weighted(_membership(data, who))[rows]
-        own = np.flatnonzero(weights > 0)
+        weighted = np.flatnonzero(weights > 0)
         design_effect = 1.0
-        if design.clusters and len(own):
+        if design.clusters and len(weighted):
             # The rows of one account are taken to have the same features.
-            totals = np.bincount(design.clusters.codes[rows[own]], weights[own])
+            totals = np.bincount(design.clusters.codes[rows[weighted]], weights[weighted])
             design_effect = totals @ totals / (weights @ weights)
-        members[who] = Members(own, weights[own], design_effect)
+        members[who] = Members(weighted, weights[weighted], design_effect)
     return members
 
 

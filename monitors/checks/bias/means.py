@@ -27,9 +27,9 @@ from monitors.data.overview import Overview
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Evidence
 from monitors.findings.phrases import amount, percent, ratio_phrase
-from monitors.stats.group_means import GroupMeans, Pairs, means_of_amounts, rate_ratios
+from monitors.stats.group_means import GroupMeans, MeanPairs, means_of_amounts, rate_ratios
 from monitors.stats.intervals import Estimate, divide, magnitude
-from monitors.stats.membership import Moments
+from monitors.stats.membership import MembershipMoments
 from monitors.stats.sampling import ROWS, Sampling
 
 SMD = "standardised_mean_difference"
@@ -81,7 +81,9 @@ def _inferred(scores: InferredScores, side: Sampling, overview: Overview) -> Mea
     weight, total, squares = side.total(scores.powers)
     variance = None if scores.centre is None else max(squares / weight - (total / weight) ** 2, 0)
     by_cut = [
-        Moments(len(scores.labels), sums, products, side.design_effect(scores.icc), variance)
+        MembershipMoments(
+            len(scores.labels), sums, products, side.design_effect(scores.icc), variance
+        )
         for sums, products in zip(side.total(scores.sums), side.total(scores.products), strict=True)
     ]
     estimates = [
@@ -89,7 +91,7 @@ def _inferred(scores: InferredScores, side: Sampling, overview: Overview) -> Mea
             means._replace(value=means.value + (scores.centre or 0)).of(roster.present)
             for means in map(method, by_cut)
         ]
-        for method in (Moments.weighted, Moments.regressed)
+        for method in (MembershipMoments.weighted, MembershipMoments.regressed)
     ]
     return MeansTable(roster, estimates, None if variance is None else _deviation(variance))
 
@@ -100,7 +102,7 @@ def _deviation(variance: float) -> float:
 
 
 def compare(
-    roster: Roster, by_method: Sequence[Sequence[Pairs]], deviation: float | None
+    roster: Roster, by_method: Sequence[Sequence[MeanPairs]], deviation: float | None
 ) -> dict[int, Gap]:
     """By group, from the pairs of each method and judged cut."""
     if deviation is not None:
@@ -119,12 +121,12 @@ def compare(
     return selection_gaps(roster, of_decision)
 
 
-def _highest_first(pairs: Pairs, candidates: np.ndarray) -> np.ndarray:
-    leads = np.nan_to_num(pairs.own - pairs.other).sum(axis=1)[candidates]
+def _highest_first(pairs: MeanPairs, candidates: np.ndarray) -> np.ndarray:
+    leads = np.nan_to_num(pairs.mean - pairs.other).sum(axis=1)[candidates]
     return candidates[np.argsort(-leads.round(12), kind="stable")]
 
 
-def _differences(roster: Roster, pairs: Pairs, deviation: float) -> dict[int, Gap]:
+def _differences(roster: Roster, pairs: MeanPairs, deviation: float) -> dict[int, Gap]:
     """Against the declared reference, else the largest group. The estimates keep their sign."""
     reference = roster.largest if roster.declared is None else roster.declared
     against = pairs.at(np.arange(len(roster.names)), reference)
@@ -133,7 +135,7 @@ def _differences(roster: Roster, pairs: Pairs, deviation: float) -> dict[int, Ga
         group: Gap(
             group,
             reference,
-            (against.own[group], against.other[group]),
+            (against.mean[group], against.other[group]),
             estimate.at(group),
             float(p_values[group]),
             float(against.n[group]),
@@ -191,12 +193,12 @@ def mean_claims(table: MeansTable) -> Iterator[Evidence]:
 
 
 def figures(roster: Roster, gap: Gap, is_rate: bool) -> str:
-    own, other = map(percent if is_rate else amount, gap.rates)
+    mean, other = map(percent if is_rate else amount, gap.rates)
     size = f", {abs(gap.estimate.value):.2f} standard deviations apart"
     if is_rate:
         size = ratio_phrase(divide(*map(float, gap.rates)))
     worse, better = roster.names[gap.worse], roster.names[gap.better]
-    return f"{own} for {worse} against {other} for {better}{size}"
+    return f"{mean} for {worse} against {other} for {better}{size}"
 
 
 def evidence(roster: Roster, group: int, gap: Gap, is_rate: bool, statement: str) -> GapEvidence:

@@ -48,7 +48,7 @@ class InferredScores:
     """By group: the rows and the weight that it is expected to have."""
     sums: np.ndarray
     products: np.ndarray
-    """Both by cut, then as `membership.Moments` takes them."""
+    """Both by cut, then as `membership.MembershipMoments` takes them."""
     powers: np.ndarray
     """The weight, and the weighted sums of a regression's score and of its square."""
     centre: float | None

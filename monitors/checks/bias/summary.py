@@ -18,7 +18,7 @@ from monitors.checks.bias.result import (
 )
 from monitors.checks.check import Counted
 from monitors.data import privacy
-from monitors.stats.group_means import Pairs
+from monitors.stats.group_means import MeanPairs
 from monitors.stats.intervals import Estimate, Share
 from monitors.stats.parity import against_reference
 from monitors.stats.sampling import ROWS
@@ -105,7 +105,7 @@ def _interval(estimate: Estimate) -> Interval:
     return Interval(**rounded_ends(estimate))
 
 
-def _gap(roster: Roster, pairs: Pairs, deviation: float | None) -> Estimate:
+def _gap(roster: Roster, pairs: MeanPairs, deviation: float | None) -> Estimate:
     if deviation is not None:
         return pairs.standardised_difference(deviation)
     return (pairs if _selected(roster)[0] else pairs.complement()).rate_ratio()

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.bias.counts import LEAST_ROWS as LEAST_ROWS_IN_A_GROUP
-from monitors.checks.challenger.result import GroupRatio, Interval, SwapCell, SwapSet
+from monitors.checks.challenger.result import GroupRatio, SwapCell, SwapSet, interval_of
 from monitors.data.dataset import Dataset
 from monitors.data.groups import Groups
 from monitors.data.privacy import LEAST_ROWS
@@ -68,7 +68,7 @@ def _swap_set(counts: np.ndarray, icc: float, data: Dataset) -> SwapSet:
         name: SwapCell(
             n=count(round(weights[at], 2)),
             share=rounded(weights[at] / weights.sum()),
-            event_rate=Interval.of(rates.at(at)) if rows[at] and not is_telling else None,
+            event_rate=interval_of(rates.at(at)) if rows[at] and not is_telling else None,
         )
         for name, at in _CELLS.items()
     }
@@ -105,9 +105,9 @@ def _group_ratios(
             n=round(totals[i, ROWS]),
             score_rate=rounded(rates[0][i]),
             challenger_rate=rounded(rates[1][i]),
-            score_ratio=Interval.of(ratios[0][i]),
-            challenger_ratio=Interval.of(ratios[1][i]),
-            ratio_difference=Interval.of(Estimate(gap, gap - margins[i], gap + margins[i])),
+            score_ratio=interval_of(ratios[0][i]),
+            challenger_ratio=interval_of(ratios[1][i]),
+            ratio_difference=interval_of(Estimate(gap, gap - margins[i], gap + margins[i])),
         )
 
 

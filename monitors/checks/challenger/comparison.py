@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from monitors.checks.challenger.approvals import compare_approvals
-from monitors.checks.challenger.result import Challenger, Interval
+from monitors.checks.challenger.result import Challenger, interval_of
 from monitors.data.dataset import Dataset
 from monitors.data.grades import order_by_name, read_grades
 from monitors.data.privacy import LEAST_ROWS
@@ -95,7 +95,7 @@ def _rankings(
     return is_falling, {
         "auc": rounded(auc, STABILITY_DIGITS),
         "score_auc": rounded(score_auc, STABILITY_DIGITS),
-        "auc_difference": Interval.of((gap, gap - Z * error, gap + Z * error)),
+        "auc_difference": interval_of((gap, gap - Z * error, gap + Z * error)),
         "p_value": rounded(2 * special.ndtr(-abs(gap) / max(error, 1e-15)), STABILITY_DIGITS),
         "ranks": ("better" if gap > 0 else "worse") if is_clear else "no clear difference",
     }

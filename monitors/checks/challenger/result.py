@@ -3,19 +3,13 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from monitors.stored.part import Part
+from monitors.stored.part import Interval, Part
 from monitors.stored.rounding import STABILITY_DIGITS, rounded
 
 
-class Interval(Part):
-    value: float | None
-    low: float | None
-    high: float | None
-
-    @classmethod
-    def of(cls, estimate: Sequence[float]) -> "Interval":
-        value, low, high = (rounded(end, STABILITY_DIGITS) for end in estimate)
-        return cls(value=value, low=low, high=high)
+def interval_of(estimate: Sequence[float]) -> Interval:
+    value, low, high = (rounded(end, STABILITY_DIGITS) for end in estimate)
+    return Interval(value=value, low=low, high=high)
 
 
 class SwapCell(Part):

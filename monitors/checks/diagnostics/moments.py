@@ -158,18 +158,18 @@ def _add_label_sums(
     parts: list[tuple[int, slice]],
 ) -> None:
     """`powers` are 1, y and y², under the weights. `known` is None where every x is."""
-    days, spans = [part for part, _ in parts], [own for _, own in parts]
+    days, spans = [part for part, _ in parts], [span for _, span in parts]
     if known is None:
-        starts = [own.start or 0 for own in spans]
+        starts = [span.start or 0 for span in spans]
         totals[days, :3] += np.add.reduceat(powers, starts, axis=1).T[..., None]
     else:
-        totals[days, :3] += [powers[:, own] @ known[:, own].T for own in spans]
-    totals[days, 3:5] += [powers[:2, own] @ x[:, own].T for own in spans]
-    totals[days, 5] += [x[:, own] ** 2 @ powers[0, own] for own in spans]
+        totals[days, :3] += [powers[:, span] @ known[:, span].T for span in spans]
+    totals[days, 3:5] += [powers[:2, span] @ x[:, span].T for span in spans]
+    totals[days, 5] += [x[:, span] ** 2 @ powers[0, span] for span in spans]
 
 
 def _add_products(
     totals: np.ndarray, variables: np.ndarray, parts: list[tuple[int, slice]]
 ) -> None:
-    for part, own in parts:
-        totals[part] += variables[:, own] @ variables[:, own].T
+    for part, span in parts:
+        totals[part] += variables[:, span] @ variables[:, span].T

@@ -120,8 +120,12 @@ class Binary:
 
     def labelled_like(self, labelling: np.ndarray) -> "Binary":
         """As if its rows had got their labels as often as those of another table."""
-        own = self.labelling()
-        factors = labelling if own is None else np.fmin(divide(labelling, own), 1) * (labelling > 0)
+        labelled_here = self.labelling()
+        factors = (
+            labelling
+            if labelled_here is None
+            else np.fmin(divide(labelling, labelled_here), 1) * (labelling > 0)
+        )
         powers = np.stack([factors, factors, factors**2], axis=-1)[:, None]
         sums = None if self.probability_sums is None else self.probability_sums * factors
         return replace(self, counts=self.counts * powers, probability_sums=sums)

@@ -34,10 +34,10 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
     encoded = levels_of(field, sides)
     labels = encoded[0].labels
     coded = [Coded(levels.codes, len(labels) + 1) for levels in encoded]
-    rows = np.stack([tally(own)[:-1] for own in coded])
+    rows = np.stack([tally(table_counts)[:-1] for table_counts in coded])
     weighted = [
-        own if side.weights is None else tally(codes, weights=side.weights)[:-1]
-        for own, codes, side in zip(rows, coded, sides, strict=True)
+        table_counts if side.weights is None else tally(codes, weights=side.weights)[:-1]
+        for table_counts, codes, side in zip(rows, coded, sides, strict=True)
     ]
     sizes = [scored.design.least_size for scored in data.sides]
     effective = sum(
@@ -122,7 +122,9 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
     # Concept drift tests a predicted class too, in the order of its labels.
     rank = np.append(np.argsort(level_order(labels.to_pylist(), field.kind)), np.nan)
     ascending = np.argsort(rank[:-1])
-    baseline, sample = (np.repeat(rank[ascending], own[ascending].astype(int)) for own in rows)
+    baseline, sample = (
+        np.repeat(rank[ascending], table_counts[ascending].astype(int)) for table_counts in rows
+    )
     return replace(binned, ordinal=Ordinal(baseline, sample, rank.take(coded[1].codes)))
 
 

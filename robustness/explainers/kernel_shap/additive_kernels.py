@@ -22,9 +22,9 @@ def interpolate(
     """A curve's height for each coalition and donor. No margin reaches the last of `knots`."""
     low, high, one = knots[0], knots[len(knots) - 2], np.uint64(1)
     for coalition in range(len(outside)):
-        own = inside[coalition]
+        from_row = inside[coalition]
         for donor in range(outside.shape[1]):
-            margin = min(max(own + outside[coalition, donor], low), high)
+            margin = min(max(from_row + outside[coalition, donor], low), high)
             knot = np.uint64(starts[np.uint64(np.int64((margin - low) * scale))])
             while margin >= knots[knot + one]:
                 knot += one
@@ -32,8 +32,8 @@ def interpolate(
 
 
 @register_jitable(error_model="numpy", fastmath={"contract", "nnan", "ninf", "nsz"})
-def _unit(own: Any, other: Any, is_rectifier: bool) -> Any:
-    return max(own + other, np.float32(0)) if is_rectifier else own / (own + other)
+def _unit(from_row: Any, other: Any, is_rectifier: bool) -> Any:
+    return max(from_row + other, np.float32(0)) if is_rectifier else from_row / (from_row + other)
 
 
 @kernel
@@ -62,10 +62,10 @@ def weigh_units(
                 b, c, d = min(a + 1, last), min(a + 2, last), min(a + 3, last)
                 sum_a = sum_b = sum_c = sum_d = bias
                 for unit in range(len(weights)):
-                    own, weight = inside[row, coalition, unit], weights[unit]
-                    sum_a += weight * _unit(own, table[coalition, a, unit], is_rectifier)
-                    sum_b += weight * _unit(own, table[coalition, b, unit], is_rectifier)
-                    sum_c += weight * _unit(own, table[coalition, c, unit], is_rectifier)
-                    sum_d += weight * _unit(own, table[coalition, d, unit], is_rectifier)
+                    from_row, weight = inside[row, coalition, unit], weights[unit]
+                    sum_a += weight * _unit(from_row, table[coalition, a, unit], is_rectifier)
+                    sum_b += weight * _unit(from_row, table[coalition, b, unit], is_rectifier)
+                    sum_c += weight * _unit(from_row, table[coalition, c, unit], is_rectifier)
+                    sum_d += weight * _unit(from_row, table[coalition, d, unit], is_rectifier)
                 margins[row, coalition, d], margins[row, coalition, c] = sum_d, sum_c
                 margins[row, coalition, b], margins[row, coalition, a] = sum_b, sum_a

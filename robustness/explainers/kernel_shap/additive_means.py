@@ -155,8 +155,10 @@ class IsotonicMeans(Means):
 
         means, heights = np.empty(inside.shape[:2]), np.empty(table.shape)
         for position, row in enumerate(np.ascontiguousarray(inside.swapaxes(1, 2))):
-            for outside, own, curve, found in zip(table, row, self._curves, heights, strict=True):
-                interpolate(outside, own, *curve, found)
+            for outside, from_row, curve, found in zip(
+                table, row, self._curves, heights, strict=True
+            ):
+                interpolate(outside, from_row, *curve, found)
             if len(heights) == 1:
                 means[position] = heights[0].mean(axis=1)
                 continue

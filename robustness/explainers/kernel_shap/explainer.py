@@ -86,10 +86,10 @@ class KernelSHAP(Explainer):
             advance()
         return Attributions(values, bases, work=_Kept(rows, kept))
 
-    def explain_neighbours(self, own: Attributions, neighbours: np.ndarray) -> np.ndarray:
-        evaluator, kept = self._evaluator, own.work
+    def explain_neighbours(self, explained: Attributions, neighbours: np.ndarray) -> np.ndarray:
+        evaluator, kept = self._evaluator, explained.work
         if isinstance(evaluator, AdditiveSums):  # a neighbour has no work in common with its row
-            return super().explain_neighbours(own, neighbours)
+            return super().explain_neighbours(explained, neighbours)
         values = np.empty(neighbours.shape)
         families = np.concatenate([kept.rows[:, None], neighbours], axis=1)
         read = evaluator.read(families.reshape(-1, families.shape[-1]))

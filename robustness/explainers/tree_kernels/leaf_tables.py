@@ -31,7 +31,7 @@ from robustness.models.trees import ObliviousTrees
 UNCHANGED = np.uint32(2**32 - 1)
 
 
-class Plan(NamedTuple):
+class TablePlan(NamedTuple):
     patterns: Patterns
     own_levels: np.ndarray
     """By pattern: the plain levels at which the row's answer counts, as bits."""
@@ -94,7 +94,7 @@ class LeafTables:
             leaves |= answers.take(split, axis=1) << level
         return leaves, self._statistics.parts(inputs, holds)
 
-    def plan(self, masks: np.ndarray) -> Plan:
+    def plan(self, masks: np.ndarray) -> TablePlan:
         taken = np.vstack([masks.T, np.zeros(len(masks), dtype=bool)])  # feature -1 is never taken
         patterns = find_patterns(taken, self._features)
         example = patterns.example
@@ -105,9 +105,9 @@ class LeafTables:
         bit_rows = self._statistics.rows(taken, tree, example)
         passes = plan_passes(self._groups, patterns, find_patterns(taken, self._group_features))
         rows = max(one.tree_rows + len(one.groups.starts) for one in passes)
-        return Plan(patterns, own_levels, bit_rows, passes, max(rows, TABLE_ROWS + len(masks)))
+        return TablePlan(patterns, own_levels, bit_rows, passes, max(rows, TABLE_ROWS + len(masks)))
 
-    def margins(self, plan: Plan, row: State) -> np.ndarray:
+    def margins(self, plan: TablePlan, row: State) -> np.ndarray:
         shape = (len(self._donors), plan.patterns.of_coalition.shape[1], DONORS)
         margins = aligned(shape, self._values.dtype)
         table = self._scratch.get("table", (plan.table_rows, DONORS), margins.dtype)
@@ -120,7 +120,9 @@ class LeafTables:
                 _sum_rows(*step.coalitions, table, block if number else nothing, block)
         return margins
 
-    def shift(self, plan: Plan, row: State, margins: np.ndarray, near: State) -> np.ndarray | None:
+    def shift(
+        self, plan: TablePlan, row: State, margins: np.ndarray, near: State
+    ) -> np.ndarray | None:
         """The neighbour's margins, until the next call: None if no tree has moved."""
         moved = row.leaves != near.leaves
         self._statistics.mark_moved(row.parts, near.parts, moved)
@@ -160,7 +162,7 @@ class LeafTables:
 
     def _fill(
         self,
-        plan: Plan,
+        plan: TablePlan,
         trees: np.ndarray,
         donors: State,
         new: tuple[np.ndarray, np.ndarray],

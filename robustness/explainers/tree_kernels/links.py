@@ -138,14 +138,18 @@ class IsotonicOutputs(Outputs):
 
 def outputs_for(member: TreeMember, target: int) -> Outputs:
     model, calibration = member
-    own = [Sigmoid(1.0, 0.0)] if model.link == "logistic" else []
+    sigmoids = [Sigmoid(1.0, 0.0)] if model.link == "logistic" else []
     if not calibration:
-        return LogisticOutputs(member, target, own) if own else Outputs(member, target)
+        return LogisticOutputs(member, target, sigmoids) if sigmoids else Outputs(member, target)
     if len(calibration.curves) != 1 or model.link == "softmax":
         return Outputs(member, target)
     (curve,), scale = calibration.curves, 1.0
     if calibration.reads_margins:
-        own, scale = [], model.margin_scale
+        sigmoids, scale = [], model.margin_scale
     if isinstance(curve, Sigmoid):
-        return LogisticOutputs(member, target, [*own, Sigmoid(curve.slope / scale, curve.offset)])
-    return IsotonicOutputs(member, target, Isotonic(curve.knots * scale, curve.heights), bool(own))
+        return LogisticOutputs(
+            member, target, [*sigmoids, Sigmoid(curve.slope / scale, curve.offset)]
+        )
+    return IsotonicOutputs(
+        member, target, Isotonic(curve.knots * scale, curve.heights), bool(sigmoids)
+    )

@@ -118,7 +118,7 @@ def _add_trees(
                 is_down = number >= 0
                 number = number if is_down else ~number
                 node = nodes[np.uint64(number)]
-                own, first, second = node.slot * width, node.first * width, node.second * width
+                here, first, second = node.slot * width, node.first * width, node.second * width
                 share, at = node.share, 2 * (number - start) * points
 
                 if is_down:
@@ -137,7 +137,7 @@ def _add_trees(
                     store(surprises, node.slot * ROWS, surprise)
                     if node.inner_children:
                         for point in range(points):
-                            reach = load_rows(flows, own + point * ROWS)
+                            reach = load_rows(flows, here + point * ROWS)
                             taken = reach * (surprise * factors[np.uint64(at + 2 * point)] + share)
                             store(flows, first + point * ROWS, taken)
                             if node.inner_children == 2:
@@ -154,16 +154,16 @@ def _add_trees(
                             other = load_rows(flows, second + point * ROWS)
                         gap = load_rows(flows, first + point * ROWS) - other
                         slope = factors[np.uint64(at + 2 * point + 1)]
-                        total = total + load_rows(flows, own + point * ROWS) * gap * slope
+                        total = total + load_rows(flows, here + point * ROWS) * gap * slope
                         chance = surprise * factors[np.uint64(at + 2 * point)] + share
-                        store(flows, own + point * ROWS, other + chance * gap)
+                        store(flows, here + point * ROWS, other + chance * gap)
                 else:
                     difference = node.first_value - node.second_value
                     surprise, mean = surprise * difference, node.second_value + share * difference
                     for point in range(points):
                         slope = factors[np.uint64(at + 2 * point + 1)]
-                        total = total + load_rows(flows, own + point * ROWS) * slope
+                        total = total + load_rows(flows, here + point * ROWS) * slope
                         known = factors[np.uint64(at + 2 * point)]
-                        store(flows, own + point * ROWS, surprise * known + mean)
+                        store(flows, here + point * ROWS, surprise * known + mean)
                 cell = (block * values.shape[1] + node.column) * ROWS
                 store(values, cell, load_rows(values, cell) + total * surprise)

@@ -164,9 +164,9 @@ def _category_tables(forest: Forest) -> tuple[dict[int, np.ndarray], np.ndarray,
     codes, position = {}, np.empty(len(code), dtype=np.intp)
     widths = np.full(splits.column.max() + 1, 2)
     for column in np.unique(splits.column[splits.on_category]).tolist():
-        own = splits.column[split] == column
-        codes[column] = np.union1d(code[own], [0])
-        position[own] = 2 + codes[column].searchsorted(code[own])
+        in_column = splits.column[split] == column
+        codes[column] = np.union1d(code[in_column], [0])
+        position[in_column] = 2 + codes[column].searchsorted(code[in_column])
         widths[column] += len(codes[column])
     sizes = widths[splits.column[splits.on_category]]
     start = np.full(len(forest.value), NUMERICAL)

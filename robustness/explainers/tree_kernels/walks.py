@@ -34,7 +34,7 @@ NODES_A_RUN = 1 << 14
 EVERYONE = np.uint64(2**64 - 1)
 
 
-class Plan(NamedTuple):
+class WalkPlan(NamedTuple):
     takes: np.ndarray
     """For each feature, the coalitions that take it from the row, as a bit set of whole spans."""
     words: int
@@ -85,20 +85,20 @@ class TreeWalks:
         for start in range(0, len(inputs), step):
             yield from self._forest.splits.decide(inputs[start : start + step]).view(np.uint8)
 
-    def plan(self, masks: np.ndarray) -> Plan:
+    def plan(self, masks: np.ndarray) -> WalkPlan:
         words = -(-len(masks) // WORD)
         padded = np.pad(masks.T, [(0, 0), (0, -len(masks) % (WORD * SPAN))], mode="edge")
         takes = aligned((len(padded), padded.shape[1] // WORD), np.uint64)
         takes.view(np.uint8)[:] = np.packbits(padded, axis=1, bitorder="little")
-        return Plan(takes, words)
+        return WalkPlan(takes, words)
 
-    def margins(self, plan: Plan, row: np.ndarray) -> np.ndarray:
+    def margins(self, plan: WalkPlan, row: np.ndarray) -> np.ndarray:
         margins = aligned((self._donor_count, plan.words * WORD), self._dtype)
         margins[:] = 0
         return self._add(plan, self._forest.roots, False, row, row, margins)
 
     def shift(
-        self, plan: Plan, row: np.ndarray, margins: np.ndarray, near: np.ndarray
+        self, plan: WalkPlan, row: np.ndarray, margins: np.ndarray, near: np.ndarray
     ) -> np.ndarray | None:
         """The neighbour's margins, until the next call: None if no node has flipped."""
         flipped = np.flatnonzero(row != near)
@@ -119,7 +119,7 @@ class TreeWalks:
 
     def _add(
         self,
-        plan: Plan,
+        plan: WalkPlan,
         tops: np.ndarray,
         are_flipped: bool,
         row: np.ndarray,
@@ -187,8 +187,8 @@ def _add_subtrees(
                 node = top = np.uint64(tops[position])
                 start = nodes[top].feature * width
                 for at in range(0, width, SPAN):
-                    own = load_span(takes, start + at) if are_flipped else nobody ^ EVERYONE
-                    store(pending, at, own)
+                    at_top = load_span(takes, start + at) if are_flipped else nobody ^ EVERYONE
+                    store(pending, at, at_top)
                 while parent[node] != LEAF:
                     above = np.uint64(parent[node])
                     if near[above] != ways[above] >> bit & one:

@@ -91,14 +91,14 @@ class TreeSHAP(Explainer):
         margin, is_opposite = (
             (0, bool(model.classes) and not target) if is_shared else (target, False)
         )
-        own = model.own_tree_shap()
-        forest = None if own else model.trees(margin)
+        library_shap = model.own_tree_shap()
+        forest = None if library_shap else model.trees(margin)
         splits = forest.splits if forest else None
         random = np.random.default_rng(0)
         frame = space.decode(awkward_rows(self.predictor, self.background, splits, random))
         margins = model.margins(frame)[:, margin]
-        if own:
-            shap: MarginShap = lambda rows: own(rows)[:, margin]  # noqa: E731
+        if library_shap:
+            shap: MarginShap = lambda rows: library_shap(rows)[:, margin]  # noqa: E731
         else:
             assert isinstance(forest, Forest)
             shap = self._by_quadrature(forest, frame, margins)

@@ -21,17 +21,11 @@ from monitors.checks.performance.measures import Measured, measure_baseline, mea
 from monitors.checks.performance.training import baseline_is_training_data
 from monitors.stats.intervals import Estimate
 from monitors.stats.sampling import ROWS
-from monitors.stored.part import Part
+from monitors.stored.part import Interval, Part
 from monitors.stored.rounding import rounded_ends
 
 LEAST_DROP = 0.02
 _IN_SAMPLE = "the baseline looks like the model's training data, and the sample has too few labels"
-
-
-class Interval(Part):
-    value: float | None
-    low: float | None
-    high: float | None
 
 
 class Estimates(Part):

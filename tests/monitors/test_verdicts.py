@@ -295,6 +295,14 @@ def test_one_code_that_turns_into_another_is_seen(declared, rng):
     assert result["months_fine_CSI"] == finding(result, subject="months", measure="psi")["value"]
 
 
+def test_a_rare_flag_that_comes_ten_times_as_often_is_seen(rng):
+    tables = (
+        rows.assign(flag=np.where(rng.random(len(rows)) < share, "Y", "N"))
+        for rows, share in zip(pair(rng, 5_000), (0.002, 0.02), strict=True)
+    )
+    assert finding(Portfolio(*tables).run(), measure="spike_ratio")["subject"] == "flag"
+
+
 def test_a_changed_correlation_is_close_to_spearmans(rng):
     baseline, sample = pair(rng, 5_000)
     sample["income"] = np.exp(8 + 0.6 * sample.a + 0.8 * rng.normal(size=5_000))

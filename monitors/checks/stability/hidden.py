@@ -19,7 +19,7 @@ from monitors.stats.intervals import Estimate, Share, p_equal_shares, ratio
 from monitors.stats.sampling import ROWS
 
 CHECK = "stability"
-_LEAST_BASE = 0.01
+_LEAST_BASE = 0.005
 """A rise from a smaller share than this is measured from this share."""
 _GONE = 0.1
 
@@ -164,7 +164,7 @@ def _single_values(
                 f"{percent(p)} to {percent(q)}, a ratio of {estimate.value[at, i]:.2f}"
             )
             if measure == "spike_ratio" and min(p, q) < _LEAST_BASE:
-                statement += f" when a share under {_LEAST_BASE:.0%} counts as {_LEAST_BASE:.0%}"
+                statement += f" when a share under {_LEAST_BASE:.1%} counts as {_LEAST_BASE:.1%}"
             impact = Impact(
                 abs(q - p) * n_rows[at],
                 f"{'more' if q > p else 'fewer'} rows have that value of {column.name}",

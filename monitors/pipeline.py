@@ -58,11 +58,14 @@ def run_job(
             for source in (baseline, sample)
         )
     with find_model(job, folder, model) as found, threadpool_limits(1, user_api="blas"):
-        loaded = read_model(found, job.roles, job.params)
+        offered = with_named_columns_apart(job.roles, job.params) if job.is_drafted else job.roles
+        loaded = read_model(found, offered, job.params)
         roles = with_declared_categories(
             with_classes_read(job.roles, loaded), loaded, job.is_drafted
         )
-        roles = with_named_columns_apart(roles, job.params) if job.is_drafted else roles
+        if job.is_drafted:
+            read = loaded.feature_names if loaded else None
+            roles = with_named_columns_apart(roles, job.params, read or ())
         sources = Sources(baseline, sample, roles, job.params, loaded)
         n_workers = 1 if scheduler else workers or _local_workers(sources)
         with open_executor(n_workers, scheduler) as executor:

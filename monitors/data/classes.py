@@ -44,7 +44,8 @@ def settle_classes(
     if len({*labels, *decisions}) > MAX_CLASSES:
         raise InputError(
             f"The label and the score hold over {MAX_CLASSES} classes, which is the limit. "
-            "For a regression, set the label's dataClass to numerical."
+            "For a regression, set the label's dataClass to numerical; for points, set "
+            "high_score_means."
         )
     met = [*sorted(labels), *sorted(set(decisions) - set(labels))]
     words = {name.lower() for name in met + ([] if positive is None else [label_of(positive)])}

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 
 from monitors.data.side import Side
 from monitors.params import Params
@@ -12,6 +13,7 @@ from riskmon_core.names import fold
 from riskmon_core.roles import Field, Roles
 
 MEMBERS, OTHERS = "members", "others"
+_MANY_VALUES, _MOST_CODES = 20, 3
 _ROUNDING = 0.0051
 """By how much a probability that is written with two decimals may be off."""
 
@@ -37,12 +39,29 @@ def read_memberships(roles: Roles, params: Params, sample: Side) -> tuple[Member
         for name, columns in params.protected_probabilities.items()
     ]
     for field in roles.protected:
-        if field.is_numerical and field.name not in (*params.group_cuts, *params.n_groups):
-            values = _numbers(field, sample)
-            if ((values > 0) & (values < 1)).any() and not ((values < 0) | (values > 1)).any():
-                both = np.nan_to_num(np.stack([values, 1 - values]))
-                found.append(Memberships(field.name, (MEMBERS, OTHERS), both, is_assumed=True))
+        is_uncut = field.is_numerical and field.name not in (*params.group_cuts, *params.n_groups)
+        if is_uncut and (values := _as_probability(_numbers(field, sample))) is not None:
+            both = np.nan_to_num(np.stack([values, 1 - values]))
+            found.append(Memberships(field.name, (MEMBERS, OTHERS), both, is_assumed=True))
     return tuple(found)
+
+
+def _as_probability(values: np.ndarray) -> np.ndarray | None:
+    """If they look like shares or percentages, beside a few codes for unknown, which become NaN."""
+    for whole in (1, 100):
+        is_inside = (values >= 0) & (values <= whole)
+        shares = values[is_inside] / whole
+        codes = pd.unique(values[~is_inside & ~np.isnan(values)])
+        fractions = pd.unique(shares[(shares > 0) & (shares < 1)])
+        is_rich = len(fractions) > _MANY_VALUES and len(codes) <= _MOST_CODES
+        if whole == 1:
+            fits = is_rich or (len(fractions) > 0 and not len(codes))
+        else:
+            # Percentages pile up near none and all, which ages do not.
+            fits = is_rich and shares.max() > 0.5 and (np.abs(shares - 0.5) > 0.45).mean() > 0.2
+        if fits:
+            return np.where(is_inside, values / whole, np.nan)
+    return None
 
 
 def _numbers(field: Field, sample: Side) -> np.ndarray:

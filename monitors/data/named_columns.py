@@ -1,5 +1,7 @@
 """The columns that parameters name, which the schema need not list."""
 
+from collections.abc import Iterable
+
 from monitors.params import Params
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
@@ -31,9 +33,15 @@ def with_named_columns(roles: Roles, params: Params) -> Roles:
     return roles
 
 
-def with_named_columns_apart(roles: Roles, params: Params) -> Roles:
-    """A drafted schema takes any column for a predictor, whose drift would change the status."""
+def with_named_columns_apart(roles: Roles, params: Params, read: Iterable[str] = ()) -> Roles:
+    """A drafted schema takes any column for a predictor, whose drift would change the status.
+
+    A last grade or a group's probability stays one only if the model has `read` it.
+    """
+    others = params.previous_grade_column or "", *params.probability_columns_of_groups()
+    unread = set(map(fold, others)) - set(map(fold, read))
     change: dict[str, dict[str, object]] = {
+        **{name: {"role": "non_predictor"} for name in unread},
         fold(params.challenger_column or ""): {"role": "non_predictor"},
         fold(params.cluster_column or ""): {"role": "non_predictor", "drift_candidate": False},
     }

@@ -118,7 +118,10 @@ def read_outcomes(
     is_said_to_rank = params.high_score_means is not None or (
         params.master_scale is not None and params.grade_column in (None, score and score.name)
     )
-    if (labelled or not is_said_to_rank) and task.is_regression(label, labelled, score, scored):
+    cut = params.decision_threshold
+    is_cut_in_points = isinstance(cut, str) or (cut is not None and not 0 <= cut <= 1)
+    ranks = is_said_to_rank or (is_cut_in_points and not labelled)
+    if (labelled or not ranks) and task.is_regression(label, labelled, score, scored):
         if is_said_to_rank:
             raise InputError(
                 "high_score_means and master_scale are for a label of two classes, and this one "
@@ -138,7 +141,7 @@ def read_outcomes(
     if positive is None and score:
         positive = score.positive_class_label
     if not params.probability_column and (
-        (is_said_to_rank and len(decision_names) > 2)
+        (ranks and len(decision_names) > 2)
         or task.ranks_rows(decision_names, decisions[-1], label_names, positive)
     ):
         is_number, decisions, decision_names = True, [None] * len(sides), []

@@ -179,6 +179,15 @@ def _are_probabilities(
     return False
 
 
+def codes_for_no_score(score: np.ndarray) -> tuple[float, ...]:
+    """Among points, or among probabilities."""
+    strays = np.unique(score[(score < 0) | (score > 1)])
+    are_codes = 0 < len(strays) <= _MOST_STRAY_CODES and not (strays % 1).any()
+    if are_codes and len(pd.unique(score[(score > 0) & (score < 1)])) > _MANY_VALUES:
+        return tuple(strays.tolist())
+    return _likely_codes([score])
+
+
 def _likely_codes(scores: list[np.ndarray]) -> tuple[float, ...]:
     """Among whole points, what bureaus write for no score: 0, -1, 999, 9998 and the like."""
     if any((np.floor(score) < score).any() for score in scores):

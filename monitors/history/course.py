@@ -71,6 +71,9 @@ class Question:
         if present:
             steps.update(range(last.stretch.start, self.stretches.n_steps))
             evidence = self._lasting(min(present, key=self._status), last, sound, stop)
+        elif not has_ended and self.whole_status and not any(map(self._stands_out, seen)):
+            # A steady fault with a wide interval is sure in some stretches only, by chance.
+            return None
         else:
             evidence = self._past(min(reversed(seen), key=self._status), has_ended)
         status = self._status(Look(last.stretch, evidence))
@@ -92,6 +95,12 @@ class Question:
         """Later rows that are in doubt themselves, as immature labels are, cannot show that."""
         is_in_doubt = after.warns_because and not episode.warns_because
         return not is_in_doubt and self.fault.is_absent(after) and self._is_worse(episode, after)
+
+    def _stands_out(self, episode: Look) -> bool:
+        """Whether it is worse than what came before it, or than what followed."""
+        around = range(episode.stretch.start), range(episode.stretch.stop, self.stretches.n_steps)
+        others = filter(None, map(self._in, around))
+        return any(self._is_worse(episode.evidence, other) for other in others)
 
     def _present(self, sound: range) -> list[Look]:
         """From the onset on, and then the latest stretches, in which it may have grown."""

@@ -10,11 +10,14 @@ Both, and their sandwich variances, follow from sums of products that add up ove
 """
 
 from dataclasses import dataclass
+from typing import Literal, get_args
 
 import numpy as np
 
 from monitors.stats.group_means import GroupMeans, guarded
 
+Method = Literal["weighted", "regressed"]
+METHODS: tuple[Method, ...] = get_args(Method)
 _RIDGE = 1e-10
 """Gives groups that the probabilities cannot tell apart a huge variance in place of an error."""
 
@@ -23,6 +26,37 @@ def variables(probabilities: np.ndarray, outcome: np.ndarray) -> np.ndarray:
     """From probabilities by group and row: each product of two, then each times the outcome."""
     first, second = np.triu_indices(len(probabilities))
     return np.concatenate([probabilities[first] * probabilities[second], probabilities * outcome])
+
+
+def means_with_influence(
+    method: Method, p: np.ndarray, outcome: np.ndarray, weights: np.ndarray, design_effect: float
+) -> tuple[GroupMeans, np.ndarray]:
+    """Of a rate, with each row's influence by group, which pairs two outcomes of the same rows."""
+    weighted, total = p * weights, weights.sum()
+    if method == "weighted":
+        loadings = weighted / np.maximum(weighted.sum(axis=1, keepdims=True), 1e-100)
+        means = loadings @ outcome
+        influence = loadings * (outcome - means[:, None])
+        n = 1 / np.maximum((loadings**2).sum(axis=1), 1e-100)
+    else:
+        inverse = np.linalg.inv(weighted @ p.T + _RIDGE * total * np.eye(len(p)))
+        overall = weights @ outcome / total
+        means = overall + inverse @ (weighted @ (outcome - overall))
+        influence = inverse @ (weighted * (outcome - means @ p))
+        n = total / (weights @ weights) / np.diagonal(inverse)
+    return _group_means(means, influence @ influence.T, n, design_effect, None), influence
+
+
+def _group_means(
+    value: np.ndarray,
+    covariance: np.ndarray,
+    n: np.ndarray,
+    design_effect: float,
+    spread: float | None,
+) -> GroupMeans:
+    covariance, n = covariance * design_effect, n / design_effect
+    np.fill_diagonal(covariance, guarded(np.diagonal(covariance).clip(0), n, spread))
+    return GroupMeans(value, covariance, n)
 
 
 @dataclass(frozen=True)
@@ -79,6 +113,4 @@ class MembershipMoments:
         return scores @ self.products @ scores.T
 
     def _means(self, value: np.ndarray, covariance: np.ndarray, n: np.ndarray) -> GroupMeans:
-        covariance, n = covariance * self.design_effect, n / self.design_effect
-        np.fill_diagonal(covariance, guarded(np.diagonal(covariance).clip(0), n, self.spread))
-        return GroupMeans(value, covariance, n)
+        return _group_means(value, covariance, n, self.design_effect, self.spread)

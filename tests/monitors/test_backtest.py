@@ -183,3 +183,26 @@ def test_without_their_input_the_checks_leave_no_trace():
 def test_bad_grades_get_a_message_that_names_the_cause(params, cause):
     with pytest.raises(InputError, match=cause):
         run(SAMPLE.assign(x=np.arange(len(SAMPLE))), params=params)
+
+
+@pytest.mark.parametrize("favourable", [{}, {"favourable_label": 1}])
+def test_a_flag_for_good_accounts_is_not_tested_as_defaults(favourable):
+    tables = [t.assign(label=1 - t.label, score=1 - t.score) for t in (BASELINE, SAMPLE)]
+    params = {"grade_column": "grade", "high_score_means": 1} | favourable
+    with pytest.raises(InputError, match="positiveClassLabel"):
+        run(*tables, params)
+    result = run(*tables, params, label={"positiveClassLabel": 0})
+    assert_alike(result["grades"], run(BASELINE, SAMPLE, GRADED)["grades"])
+
+
+def test_defaults_under_a_pd_of_nothing_fail_without_a_ratio():
+    result = run(BASELINE, SAMPLE, GRADED | {"master_scale": SCALE | {"A": 0}})
+    found = finding(result, subject="grade A")
+    assert (found["status"], "ratio" in found["message"]) == ("fail", False)
+
+
+def test_the_back_test_of_a_minority_of_the_rows_is_no_pass():
+    table = at_rates(1, 5_000)
+    result = run(table, table.assign(grade=table.grade.where(table.grade == "D")), GRADED)
+    assert finding(result, subject="all grades")["status"] == "pass"
+    assert result["backtest_status"] == "inconclusive"

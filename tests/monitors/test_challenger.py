@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from scipy.special import expit
+from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import monitors
@@ -102,3 +103,49 @@ def test_it_changes_no_finding_even_when_it_drifts_under_a_drafted_schema():
 def test_a_challenger_that_cannot_be_compared_gets_a_message(change, cause):
     with pytest.raises(InputError, match=cause):
         run(TABLE.assign(**change), params={"challenger_column": "p"})
+
+
+@pytest.mark.parametrize(("scores", "code"), [(TABLE.p, -1), ((700 - 300 * TABLE.p).round(), 9999)])
+def test_a_code_for_no_score_is_left_out_and_named(scores, code):
+    coded, blank = (
+        run(TABLE, TABLE.assign(p=scores.mask(TABLE.index < 200, gap)), PARAMS)
+        for gap in (code, np.nan)
+    )
+    assert coded["challenger"] == blank["challenger"] | {"assumed_codes": [code]}
+    assert f"{code} to mean no score" in render_report(coded)
+
+
+def test_groups_known_as_probabilities_get_both_estimates():
+    rng = np.random.default_rng(1)
+    share = np.where(TABLE.sex == "F", rng.beta(3, 1, 2_000), rng.beta(1, 3, 2_000))
+    table = TABLE.assign(share=share, certain=(TABLE.sex == "F") * 1.0)
+    inferred = {"vague": {"F": "share"}, "sure": {"F": "certain"}}
+    result = run(table, params=PARAMS | {"protected_probabilities": inferred})
+    found = {
+        (row["protected_class"], row["estimate"]): row
+        for row in result["challenger"]["group_ratios"]
+        if row["group"] == "F"
+    }
+    approved = table.p.rank() <= (table.score < 0.3).sum()
+    slope, intercept = np.polyfit(share, approved, 1)
+    rates = [found["vague", method]["challenger_rate"] for method in ("weighted", "regressed")]
+    assert rates == pytest.approx(
+        [np.average(approved, weights=share), intercept + slope], abs=1e-4
+    )
+    for method in ("weighted", "regressed"):
+        known = found["sex", None]["ratio_difference"]
+        assert found["sure", method]["ratio_difference"] == pytest.approx(known, abs=1e-5)
+    assert "(regressed)" in render_report(result)
+
+
+def test_a_drafted_schema_keeps_columns_with_another_use_from_a_model_without_names():
+    table = TABLE[:300].drop(columns="sex").round({"score": 1})
+    table = table.assign(share=expit(table.x), last=table.score)
+    model = LogisticRegression().fit(table[["x"]].to_numpy(), table.label)
+    params = PARAMS | {"protected_probabilities": {"race": {"black": "share"}}}
+    params |= {"grade_column": "score", "previous_grade_column": "last"}
+    result = monitors.run(
+        table, table, None, model, params, label="label", score="score", workers=1
+    )
+    roles = result["provenance"]["roles"]
+    assert [name for name, role in roles.items() if role == "predictor"] == ["x"]

@@ -105,6 +105,30 @@ def test_a_protected_column_of_probabilities_is_not_cut_into_bands():
     assert not findings(banded, measure="assumption")
 
 
+@pytest.mark.parametrize(("whole", "unknown"), [(1, -1), (100, np.nan), (100, 999)])
+def test_nor_are_percentages_or_probabilities_beside_a_code(whole, unknown):
+    rows = applicants(2_000, sharpness=10).assign(age=np.arange(2_000) % 900 / 10)
+    changes = {name: {"protectedClass": True} for name in ("p_black", "age")}
+    written = rows.p_black.mask(rows.index < 50)
+    result, plain = (
+        run(rows.assign(p_black=values), params={"favourable_label": 1}, **changes)
+        for values in ((whole * written).fillna(unknown), written)
+    )
+    assert_alike(result["inferred_groups"], plain["inferred_groups"])
+    assert finding(result, measure="assumption")["subject"] == "p_black"
+    assert not [f for f in result["findings"] if "p_black=(" in f["message"]]
+
+
+def test_a_steady_gap_is_not_dated_though_only_some_months_are_sure_of_it():
+    rows, rng = applicants(3_000, sharpness=4.5, seed=1), np.random.default_rng(1)
+    days = pd.Timestamp("2025-01-01") + pd.to_timedelta(rng.integers(0, 360, 3_000), "D")
+    rows = rows.assign(day=days.astype(str), score=100 + 10 * rows.score + rows.x)
+    inferred = {"protected_probabilities": {"race": COLUMNS}}
+    result = monitors.run(rows, rows, params=inferred, score="score", date="day", workers=1)
+    found = finding(result, id=f"bias/{SMD}/race=black")
+    assert (found["status"], found["since"]) == ("warn", None)
+
+
 def test_probabilities_that_are_rounded_missing_or_uninformative():
     rows = applicants(6_000, sharpness=10).round(2)
     rows.loc[:299, list(COLUMNS.values())] = np.nan

@@ -224,3 +224,9 @@ def test_points_that_follow_the_models_output_are_reproduced(noise, status):
     result = monitors.run(table, table, schema_for(table), model, params, workers=1)
     assert result["executionErrors"] == []
     assert finding(result, measure="score_mismatch_share")["status"] == status
+
+
+def test_a_cut_in_points_without_labels_asks_for_the_direction_and_is_no_regression():
+    points = pd.DataFrame({"x": np.arange(300.0), "score": np.arange(500, 800)})
+    with pytest.raises(InputError, match="high_score_means"):
+        run(points, params={"decision_threshold": 680})

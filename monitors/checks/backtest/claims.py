@@ -13,7 +13,7 @@ from monitors.checks.performance.young_labels import with_young_labels
 from monitors.data.event_counts import EventTable
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
+from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
 from monitors.findings.phrases import ratio_phrase
 from monitors.stats.backtest import shifted_together
 from monitors.stats.intervals import Share, p_equal_shares, p_share_is
@@ -47,8 +47,9 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     now = grades.sample.within(scope.sample)
     if scope.is_whole and grades.n_without_grade:
         reason = f"{grades.n_without_grade:,} rows of the sample have no grade or no PD"
+        standing: Standing = "main" if 2 * grades.n_without_grade > scope.sample.rows else "detail"
         yield not_assessed(
-            CHECK, grades.n_without_grade, reason, "ungraded rows", standing="detail"
+            CHECK, grades.n_without_grade, reason, "ungraded rows", standing=standing
         )
     if not len(shown := np.flatnonzero(now.rows >= LEAST_ROWS)):
         yield not_assessed(CHECK, scope.sample.rows, f"no grade has {LEAST_ROWS} rows with a label")
@@ -118,7 +119,7 @@ def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterato
             *estimate.at(i),
             observed.n[i],
             f"In {subjects[i]}, {_rate(observed.value[i])} defaulted against a PD of "
-            f"{_rate(expected[i])}{ratio_phrase(estimate.value[i])}",
+            f"{_rate(expected[i])}{ratio_phrase(estimate.value[i]) if expected[i] else ''}",
             p_values[i],
             "main" if subjects[i] == ALL_GRADES else "detail",
             warns_because=excuse,

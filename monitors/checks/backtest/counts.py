@@ -12,8 +12,11 @@ from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
 from monitors.data.task import has_values
 from monitors.stats.backtest import spiegelhalter_z
 from monitors.stats.intervals import divide
+from monitors.stats.sampling import WEIGHT
 from monitors.stats.tally import Coded, tally
 from riskmon_core.errors import InputError
+
+_MOST_DEFAULTS = 2 / 3
 
 
 @dataclass(frozen=True)
@@ -60,12 +63,33 @@ def count_grades(data: Dataset) -> GradeCounts | None:
             used = np.append(is_shown, False).take(rows.codes) & (labels.codes != UNLABELLED)
             is_default = labels.codes[used] == POSITIVE
             z = spiegelhalter_z(is_default, pd[used], scored.side.weights_of(used))
+    _require_default_as_positive(counts, data)
     now, migration = grades.rows[len(graded) - 1], None
     if params.previous_grade_column:
         migration = data.sample.design.undivided.count(grades.rows[-1], now)[0, :-1, :-1]
     before = counts[0] if len(counts) > 1 else None
     return GradeCounts(
         grades.names, master_pds, before, counts[-1], int(tally(rows)[-1]), z, migration
+    )
+
+
+def _require_default_as_positive(counts: list[EventCounts], data: Dataset) -> None:
+    """A flag for good accounts would be tested as the PD, and hide any rise in defaults."""
+    target = data.target
+    assert target.positive is not None
+    tables = [each.counts[..., WEIGHT].sum(axis=(0, 1)) for each in counts]
+    shares = [divide(t[POSITIVE], t[:UNLABELLED].sum()) for t in tables if t[:UNLABELLED].any()]
+    if target.favourable == target.positive:
+        doubt, way_out = "it is the favourable_label", ""
+    elif target.favourable is None and shares and min(shares) > _MOST_DEFAULTS:
+        doubt = "most labels are of that class"
+        way_out = " If they are defaults, set favourable_label to the other class."
+    else:
+        return
+    raise InputError(
+        f"The back-test counts the positive class {target.classes[target.positive]!r} as a "
+        f"default, but {doubt}. Make the defaults positive, with the label's positiveClassLabel "
+        f"or --positive-label.{way_out}"
     )
 
 

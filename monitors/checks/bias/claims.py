@@ -72,8 +72,8 @@ def _left_aside(counted: Counted) -> Iterator[Note]:
         withheld_groups[name] = tuple(compress(scores.labels, rows < privacy.LEAST_ROWS))
         if scores.is_assumed:
             message = (
-                f"The protected class {name} lies between 0 and 1, and is assumed to be each row's "
-                "probability of being in one group. Give all groups' columns in "
+                f"The protected class {name} looks like shares or percentages, and is assumed to "
+                "be each row's probability of being in one group. Give all groups' columns in "
                 "protected_probabilities or, to compare bands of it, give group_cuts."
             )
             yield Note(CHECK, name, "assumption", "warn", 0, message, topic=f"{name}/probabilities")

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.bias.counts import LEAST_ROWS as LEAST_ROWS_IN_A_GROUP
+from monitors.checks.bias.counts import known_groups
+from monitors.checks.challenger.inferred import inferred_ratios
 from monitors.checks.challenger.result import GroupRatio, SwapCell, SwapSet, interval_of
 from monitors.data.dataset import Dataset
 from monitors.data.groups import Groups
@@ -46,15 +48,18 @@ def compare_approvals(risk: np.ndarray, labels: Coded, data: Dataset) -> dict[st
         return np.einsum("amps,cp->amcs", counts, split)
 
     icc = design.icc_of_shares(places)
+    ratios = [
+        ratio
+        for groups in known_groups(data)
+        for ratio in _group_ratios(groups, counts_by(groups.rows)[:-1], icc, data)
+    ]
+    for inferred in data.memberships:
+        ratios += inferred_ratios(inferred, (by_model, split[1].take(place % 3)), paired, icc, data)
     return {
         "approved_class": target.classes[approved_class],
         "approval_rate": rounded(rate),
         "swap_set": _swap_set(counts_by(labels), design.icc_of_shares(labels), data),
-        "group_ratios": [
-            ratio
-            for groups in data.groups
-            for ratio in _group_ratios(groups, counts_by(groups.rows)[:-1], icc, data)
-        ],
+        "group_ratios": ratios,
     }
 
 
@@ -102,6 +107,7 @@ def _group_ratios(
         yield GroupRatio(
             protected_class=groups.name,
             group=name,
+            estimate=None,
             n=round(totals[i, ROWS]),
             score_rate=rounded(rates[0][i]),
             challenger_rate=rounded(rates[1][i]),

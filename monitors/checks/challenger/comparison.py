@@ -11,6 +11,7 @@ from monitors.data.dataset import Dataset
 from monitors.data.grades import order_by_name, read_grades
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.score_scale import codes_for_no_score
 from monitors.data.task import holds_numbers, measurable
 from monitors.stats.intervals import Z
 from monitors.stats.paired import auc_with_influence
@@ -33,7 +34,7 @@ def compare(data: Dataset) -> Challenger | None:
     decided, risk = outcomes.decision.codes < 2, outcomes.risk
     if risk is None:
         risk = np.where(decided, outcomes.decision.codes == target.positive, np.nan)
-    other = _read(name, data)
+    other, codes = _read(name, data)
     paired = decided & ~np.isnan(risk) & ~np.isnan(other)
     if (decided & ~np.isnan(risk)).sum() < LEAST_ROWS:
         return None
@@ -56,6 +57,7 @@ def compare(data: Dataset) -> Challenger | None:
     return Challenger(
         column=name,
         high_score_means=target.classes[int(target.positive != is_falling)],
+        assumed_codes=list(codes),
         n=int(paired.sum()),
         n_labelled=int(known.sum()),
         **ranking,
@@ -65,17 +67,20 @@ def compare(data: Dataset) -> Challenger | None:
     )
 
 
-def _read(name: str, data: Dataset) -> np.ndarray:
+def _read(name: str, data: Dataset) -> tuple[np.ndarray, tuple[float, ...]]:
+    """With the values that were taken for no score."""
     field, side = data.roles.named(name), data.sample.side
     if holds_numbers(side, field.name):
-        return measurable(side, field)
+        scores = measurable(side, field)
+        codes = codes_for_no_score(scores)
+        return np.where(np.isin(scores, codes), np.nan, scores), codes
     grades = read_grades([(field, side)], None)
     if (order := order_by_name(grades.names)) is None:
         raise InputError(
             f"The challenger_column {name!r} holds {listing(sorted(grades.names))}, which have no "
             "order. Give the challenger's score as numbers, or as grades such as A to G."
         )
-    return np.append(np.argsort(order), np.nan).take(grades.rows[0].codes)
+    return np.append(np.argsort(order), np.nan).take(grades.rows[0].codes), ()
 
 
 def _rankings(

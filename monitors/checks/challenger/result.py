@@ -31,6 +31,8 @@ class SwapSet(Part):
 class GroupRatio(Part):
     protected_class: str
     group: str
+    estimate: Literal["weighted", "regressed"] | None
+    """Null for a known group. One that is known as probabilities has a row for each."""
     n: int
     score_rate: float | None
     """The share that is approved."""
@@ -45,6 +47,8 @@ class GroupRatio(Part):
 class Challenger(Part):
     column: str
     high_score_means: str
+    assumed_codes: list[float]
+    """Values such as 9999, which were taken for no score."""
     n: int
     n_labelled: int
     auc: float | None

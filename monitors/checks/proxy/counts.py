@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitors.checks.bias.counts import known_groups
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset
 from monitors.stats.tally import tally
@@ -27,7 +28,7 @@ def count_by_group(data: Dataset, column: Column) -> ByGroup | None:
             tally(cells, groups.rows, weights=data.sample.weights)[:, :-1]
         )
         / total
-        for groups in data.groups
+        for groups in known_groups(data)
         if groups.name != column.field.name
     }
     return ByGroup(column.field.name, tables, column.counts.icc, column.drawn[1])

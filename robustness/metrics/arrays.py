@@ -33,7 +33,7 @@ def explained_rows(attributions: ArrayLike, predictions: ArrayLike, k: int) -> t
     return matrix, np.unique(labels, return_inverse=True)[1]
 
 
-def ratio(above: ArrayLike, below: ArrayLike, otherwise: float = np.nan) -> np.ndarray:
+def quotient(above: ArrayLike, below: ArrayLike, otherwise: float = np.nan) -> np.ndarray:
     above, below = np.broadcast_arrays(above, below)
     return np.divide(above, below, out=np.full(above.shape, otherwise, float), where=below != 0)
 
@@ -44,7 +44,7 @@ def length(vectors: np.ndarray) -> np.ndarray:
 
 def row_mean(scores: np.ndarray, kept: np.ndarray) -> np.ndarray:
     defined = kept & ~np.isnan(scores)
-    return ratio(np.where(defined, scores, 0).sum(axis=1), defined.sum(axis=1))
+    return quotient(np.where(defined, scores, 0).sum(axis=1), defined.sum(axis=1))
 
 
 def row_max(scores: np.ndarray, kept: np.ndarray) -> np.ndarray:
@@ -53,4 +53,4 @@ def row_max(scores: np.ndarray, kept: np.ndarray) -> np.ndarray:
 
 def cosine(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Along the last axis; 0 when either vector is empty."""
-    return np.clip(ratio((a * b).sum(axis=-1), length(a) * length(b), 0), -1, 1)
+    return np.clip(quotient((a * b).sum(axis=-1), length(a) * length(b), 0), -1, 1)

@@ -12,7 +12,7 @@ from robustness.components.settings import Whole
 from robustness.explainers.checked_calls import explain_rows
 from robustness.features import draw_rows
 from robustness.features.ranking import ranking
-from robustness.metrics.arrays import ratio
+from robustness.metrics.arrays import quotient
 from robustness.metrics.base import Measurements, Metric
 from robustness.metrics.summary import prefixed
 from robustness.study.occlusion import ROWS_PER_BATCH
@@ -21,7 +21,7 @@ RESAMPLES = 200
 
 
 def importance_shares(importance: np.ndarray) -> np.ndarray:
-    return ratio(importance, importance.sum(axis=-1, keepdims=True), 0)
+    return quotient(importance, importance.sum(axis=-1, keepdims=True), 0)
 
 
 def ndcg(baseline: np.ndarray, current: np.ndarray) -> float:

@@ -10,7 +10,7 @@ from riskmon_core.levels import label_of
 from riskmon_core.settings import Settings
 from robustness.components.registry import METRICS
 from robustness.components.settings import Names, Whole
-from robustness.metrics.arrays import length, ratio, row_mean
+from robustness.metrics.arrays import length, quotient, row_mean
 from robustness.metrics.base import (
     Columns,
     LocalMetric,
@@ -25,7 +25,7 @@ from robustness.metrics.summary import SHARE, SIGNED, estimate, statistics
 
 def relative_change(before: np.ndarray, after: np.ndarray) -> np.ndarray:
     """0 for equal vectors, about 0.7 for unrelated ones, and 1 for opposite ones."""
-    return ratio(length(before - after), length(before) + length(after), 0)
+    return quotient(length(before - after), length(before) + length(after), 0)
 
 
 @METRICS.register_module("AttributionChange")

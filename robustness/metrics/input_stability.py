@@ -10,7 +10,7 @@ from riskmon_core.errors import InputError, suggestion
 from riskmon_core.settings import Settings
 from robustness.components.registry import METRICS
 from robustness.components.settings import Name
-from robustness.metrics.arrays import attribution_pair, length, ratio, row_max, row_mean
+from robustness.metrics.arrays import attribution_pair, length, quotient, row_max, row_mean
 from robustness.metrics.base import Columns, LocalMetric, Measurements, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SIZE, mean_of
 from robustness.study import StudyData
@@ -43,14 +43,14 @@ def relative_input_stability(
 
     if variant == "gower":
         change = length(before - after)
-        distance = np.abs(ratio(step, np.where(sized, ranges, 1), 0)).mean(axis=-1)
+        distance = np.abs(quotient(step, np.where(sized, ranges, 1), 0)).mean(axis=-1)
     elif variant == "norm_ratio":
-        change = ratio(length(before - after), length(before))
-        distance = ratio(length(step), length(size))
+        change = quotient(length(before - after), length(before))
+        distance = quotient(length(step), length(size))
     else:
-        change = length(ratio(before - after, np.where(before == 0, epsilon, before)))
-        distance = length(ratio(step, np.where(size == 0, epsilon, size)))
-    return ratio(change, np.where(distance < epsilon, 0, distance))[()]
+        change = length(quotient(before - after, np.where(before == 0, epsilon, before)))
+        distance = length(quotient(step, np.where(size == 0, epsilon, size)))
+    return quotient(change, np.where(distance < epsilon, 0, distance))[()]
 
 
 @METRICS.register_module("RelativeInputStability")

@@ -11,7 +11,7 @@ from riskmon_core.settings import Settings
 from robustness.components.registry import METRICS
 from robustness.components.settings import Label, Whole
 from robustness.features.ranking import ranks
-from robustness.metrics.arrays import ratio, row_mean
+from robustness.metrics.arrays import quotient, row_mean
 from robustness.metrics.base import Columns, LocalMetric, Measurements, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SHARE, estimate, mean_of
 from robustness.study import StudyData
@@ -20,7 +20,7 @@ from robustness.study import StudyData
 def reason_survival(before: np.ndarray, after: np.ndarray, n_reasons: int) -> np.ndarray:
     """The share of the leading positive attributions that still lead; NaN if there are none."""
     given, again = ((e > 0) & (ranks(np.maximum(e, 0)) < n_reasons) for e in (before, after))
-    return ratio((given & again).sum(axis=-1), given.sum(axis=-1))
+    return quotient((given & again).sum(axis=-1), given.sum(axis=-1))
 
 
 @METRICS.register_module("AdverseReasonStability")

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from riskmon_core.settings import Settings
 from robustness.components.registry import METRICS
-from robustness.metrics.arrays import attribution_pair, ratio, row_mean
+from robustness.metrics.arrays import attribution_pair, quotient, row_mean
 from robustness.metrics.base import Columns, LocalMetric, Measurements, Neighbours, Pairs, Rows
 from robustness.metrics.summary import SHARE, mean_of
 
@@ -22,7 +22,7 @@ def sign_consistency(
     """
     first, second = (np.sign(e) * (np.abs(e) >= epsilon) for e in attribution_pair(a, b))
     counted = (first != 0) | (second != 0) | (not active_only)
-    return ratio((counted & (first == second)).sum(axis=-1), counted.sum(axis=-1))[()]
+    return quotient((counted & (first == second)).sum(axis=-1), counted.sum(axis=-1))[()]
 
 
 @METRICS.register_module("SignConsistencyRate")

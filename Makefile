@@ -3,6 +3,8 @@ PYTHON ?= python3
 PEER_PYTHON ?= $(shell command -v python3.13 || command -v python3.12)
 TREE_PEERS := $(if $(PEER_PYTHON),.venv-tree-peers)
 BIN := .venv/bin
+# Each of the many commands that the tests and benchmarks start would compile our source again.
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: setup demo demo-history test lint bench simulate
 

@@ -18,6 +18,9 @@ USUAL_STAND_INS = (0, -1, -999, -9999)
 MOST_OVERRIDDEN = 0.05
 # Two fits of one model disagree on nearly half the rows next to the cut.
 MOST_OVERRIDDEN_AT_THE_CUT = 0.2
+MOST_BORDERLINE = 0.1
+"""Of the rarer decision. Another fit of trees or of a network moves more."""
+CONTESTED_ROWS_A_MISS, MOST_CONTESTED_ROWS, MOST_LEVELS = 4, 2000, 10
 
 
 class MismatchCause(NamedTuple):
@@ -57,30 +60,65 @@ def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) ->
     rarer = len(logged) - np.bincount(logged).max()
     if not rarer:
         return MismatchCause("constant", "the log holds one decision in every row")
-    outputs = study.outputs[ids]
+    outputs, is_target = study.outputs[ids], logged == study.predictor.target
     if study.predictor.model.task == "binary":
-        is_target = logged == study.predictor.target
         cut = _best_cut(outputs, is_target)
-        overridden = is_target != (np.arange(len(ids)) >= cut)
+        is_expected = np.arange(len(ids)) >= cut
+        overridden = is_target != is_expected
         if not overridden.any():
             phrase = f"they were made at a threshold of {outputs[cut]:.4g}: set decision_threshold"
             return MismatchCause("other_threshold", phrase, True)
         distance = np.abs(np.arange(len(ids)) - cut + 0.5)
     else:
-        overridden = missed
+        overridden, is_expected = missed, study.decisions[ids] == study.predictor.target
         rows = study.predictor.space.decode(study.test[ids])
         leading = np.sort(study.predictor.run(study.predictor.model, rows), axis=1)
         distance = leading[:, -1] - leading[:, -2]
     count = overridden.sum()
-    nearest = overridden[np.argsort(distance, kind="stable")[:count]]
+    nearest = np.argsort(distance, kind="stable")
     is_few = count <= min(MOST_OVERRIDDEN * len(ids), rarer / 2)
     if in_one_kind := _in_one_kind_of_row(study, ids, missed):
         return in_one_kind
-    if is_few and nearest.mean() <= MOST_OVERRIDDEN_AT_THE_CUT:
+    if is_few and overridden[nearest[:count]].mean() <= MOST_OVERRIDDEN_AT_THE_CUT:
         return MismatchCause(
             "overridden", "they are few and scattered, as overridden decisions are", True
         )
+    if is_few and count <= MOST_BORDERLINE * rarer:
+        near = nearest[: CONTESTED_ROWS_A_MISS * count]
+        near = near[:: 1 + len(near) // MOST_CONTESTED_ROWS]
+        known = np.column_stack([np.ones(len(near)), is_expected[near], outputs[near]])
+        if not _follows_features(study, ids[near], is_target[near], known):
+            phrase = (
+                "they are few, near the cut and follow no feature, as overrides of borderline "
+                "cases do; only logged scores could rule out a very close refit"
+            )
+            return MismatchCause("overridden", phrase, True)
     return _last_resort(study, outputs, None)
+
+
+def _follows_features(
+    study: StudyData, ids: np.ndarray, decided: np.ndarray, known: np.ndarray
+) -> bool:
+    """An F test of the features beyond the columns `known`. Another fit is a function of them."""
+    from scipy.stats import f, rankdata
+
+    columns = [known]
+    for position, column in enumerate(study.test[ids].T):
+        if position in study.predictor.space.levels:
+            commonest = np.bincount(column.astype(np.intp)).argsort(kind="stable")[-MOST_LEVELS:]
+            columns.append(column[:, None] == commonest)
+        else:
+            columns.append(rankdata(np.nan_to_num(column, nan=-np.inf)) / len(column))
+
+    def fit(terms: np.ndarray) -> tuple[float, int]:
+        weights, _, rank, _ = np.linalg.lstsq(terms, decided.astype(float), rcond=1e-10)
+        return float(np.square(decided - terms @ weights).sum()), int(rank)
+
+    (before, n_known), (after, n_all) = fit(known), fit(np.column_stack(columns))
+    added, left = n_all - n_known, len(ids) - n_all
+    if min(added, left) < 1:
+        return False
+    return bool((before - after) / added > f.isf(0.001, added, left) * after / left + 1e-9)
 
 
 def rank_correlation(outputs: np.ndarray, logged: np.ndarray) -> float | None:

@@ -192,6 +192,8 @@ def test_a_dead_column_or_another_fit_does_not_reproduce_a_rare_event():
 
 REFITTED = LogisticRegression().fit(TABLE[:300], LABELS[:300]).predict_proba(TABLE)[:, 1]
 DECIDED = (SCORES >= 0.5).astype(int)
+CLOSE_REFIT = LogisticRegression().fit(TABLE[:1500], LABELS[:1500]).predict(TABLE)
+BORDERLINE = np.random.default_rng(1).random(3000) < 0.5 * (np.abs(SCORES - 0.5) < 0.03)
 
 
 @pytest.mark.parametrize(
@@ -204,6 +206,10 @@ DECIDED = (SCORES >= 0.5).astype(int)
         (REFITTED.round(2), "other_model", False),
         (DECIDED ^ (RANDOM.random(3000) < 0.02), "overridden", True),
         (DECIDED ^ (RANDOM.random(3000) < 0.1), "other_model", False),
+        (DECIDED ^ BORDERLINE, "overridden", True),
+        (DECIDED ^ (BORDERLINE & DECIDED), "overridden", True),
+        (DECIDED ^ (np.abs(SCORES - 0.5) < 0.08), "other_model", False),
+        (CLOSE_REFIT, "other_model", False),
         ((SCORES >= 0.3).astype(int), "other_threshold", True),
         ((REFITTED >= 0.5).astype(int), "other_model", False),
     ],

@@ -8,8 +8,10 @@ import pandas as pd
 from pydantic import Field
 
 from riskmon_core.errors import InputError
+from robustness.explainers.balanced_background import balanced_background
 from robustness.explainers.base import Explainer
 from robustness.features import FeatureSpace, draw_rows
+from robustness.models import Predictor
 
 Imputation = Literal["median", "mean", "most_frequent", "zero", "none"]
 MAX_BACKGROUND_ROWS = 10_000
@@ -19,8 +21,11 @@ MAX_CENTRES = 10_000
 
 class BackgroundParams(Explainer.Params):
     background_samples: int = Field(100, ge=1, le=MAX_BACKGROUND_ROWS)
-    background_strategy: Literal["random", "stratified", "kmeans"] = "random"
-    """`stratified` and `kmeans` give each label its share of the baseline."""
+    background_strategy: Literal["random", "balanced", "stratified", "kmeans"] = "random"
+    """`balanced`, which the monitor takes by default, acts on the model as the whole baseline does.
+
+    `stratified` and `kmeans` give each label its share of the baseline.
+    """
     kmeans_n_init: int = Field(10, ge=1, le=100)
     kmeans_max_iter: int = Field(300, ge=1, le=10_000)
     kmeans_impute_strategy: Imputation = "median"
@@ -44,11 +49,13 @@ def stand_in(values: np.ndarray, strategy: Imputation) -> float:
 def draw_background(
     training: np.ndarray,
     labels: np.ndarray | None,
-    space: FeatureSpace,
+    predictor: Predictor,
     params: BackgroundParams,
     seed: int,
 ) -> np.ndarray:
-    size = min(params.background_samples, len(training))
+    size, space = min(params.background_samples, len(training)), predictor.space
+    if params.background_strategy == "balanced":
+        return balanced_background(training, predictor, size, seed)
     if params.background_strategy == "kmeans" and size * params.kmeans_n_init > MAX_CENTRES:
         raise InputError(
             f"With kmeans, background_samples times kmeans_n_init may reach {MAX_CENTRES:,}. "

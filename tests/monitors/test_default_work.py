@@ -49,6 +49,17 @@ def test_only_defaults_are_reduced_and_only_for_a_costly_model(model, settings, 
     assert explainer["background_size"] == 20 and tests[0]["n_rows"] == 2
 
 
+@pytest.mark.parametrize(
+    ("params", "expected"), [({}, "balanced"), ({"background_strategy": "random"}, "random")]
+)
+def test_the_background_is_balanced_unless_the_user_chooses(params, expected):
+    explainers = [{"method": "KernelSHAP", "params": params}]
+
+    first, *_ = run(LogisticRegression(), explainers=explainers)["robustness"]
+
+    assert first["explainer"]["params"]["background_strategy"] == expected
+
+
 def test_the_report_says_that_the_work_was_reduced():
     assert "Reduced work" in render_report(run(GaussianNB()))
     assert "Reduced work" not in render_report(run(LogisticRegression()))

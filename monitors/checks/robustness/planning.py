@@ -6,12 +6,13 @@ from typing import Any
 from monitors.checks.robustness.reading import LOGGED, Reading
 from monitors.data.overview import Overview
 from robustness.components.plan import StudyPlan, plan_study
-from robustness.components.registry import METRICS, PERTURBATIONS
+from robustness.components.registry import EXPLAINERS, METRICS, PERTURBATIONS
 from robustness.components.settings import ExplainerBlock, MetricBlock, MonitorRobustness
-from robustness.engine import Engine
+from robustness.explainers.background import BackgroundParams
 from robustness.explainers.kernel_shap import KernelSHAP
 from robustness.explainers.kernel_shap.coalitions import sample_size
 from robustness.models import Model
+from robustness.study import StudyData
 
 MAX_COST = 5e6
 """Of one explanation. The default study has about 6,000, which this keeps near half a minute."""
@@ -30,9 +31,9 @@ def plan(model: Model, settings: MonitorRobustness, audits: Audits) -> StudyPlan
         # What our column holds says nothing of the user's own.
         params = block.params if "column" in block.params else defaults | block.params
         metrics.append(MetricBlock(name=block.name, params=params))
+    default = ExplainerBlock(method="TreeSHAP" if model.has_trees else "KernelSHAP")
     return plan_study(
-        settings.explainers
-        or [ExplainerBlock(method="TreeSHAP" if model.has_trees else "KernelSHAP")],
+        [_with_steady_background(block) for block in settings.explainers or [default]],
         settings.perturbations,
         metrics + [MetricBlock(name=name, params=params) for name, params in remaining.items()],
         [settings.sample_group],
@@ -41,16 +42,26 @@ def plan(model: Model, settings: MonitorRobustness, audits: Audits) -> StudyPlan
     )
 
 
-def reduced(settings: MonitorRobustness, engine: Engine) -> MonitorRobustness | None:
+def _with_steady_background(block: ExplainerBlock) -> ExplainerBlock:
+    """Under 100 random rows, a sound model of a rare event is past the limit of `seed_noise`."""
+    if not issubclass(EXPLAINERS.get(block.method).Params, BackgroundParams):
+        return block
+    return block.model_copy(update={"params": {"background_strategy": "balanced", **block.params}})
+
+
+def reduced(settings: MonitorRobustness, study: StudyData) -> MonitorRobustness | None:
     """The default study cut down to what the findings need, if its explanations are costly.
 
     The findings' intervals come from the rows, and the noise between seeds from the background,
     so both stay. Only the small perturbation feeds a finding. What the user has set also stays.
     """
-    default = next(iter(engine.worker.explainers.values()))
-    if settings.explainers or not isinstance(default, KernelSHAP) or default.cost <= MAX_COST:
+    if settings.explainers or study.predictor.model.has_trees:
         return None
-    features = len(engine.study.profile.names)
+    # The cost does not depend on which rows the background holds, and random ones are free.
+    trial = KernelSHAP(study.predictor, study.training, KernelSHAP.Params(), study.seed)
+    if trial.cost <= MAX_COST:
+        return None
+    features = len(study.profile.names)
     count = max(FEWEST_COALITIONS, COALITIONS_A_FEATURE * features)
     params = {"n_samples": count} if count < sample_size(features, None) else {}
     changes: dict[str, Any] = {"explainers": [ExplainerBlock(method="KernelSHAP", params=params)]}

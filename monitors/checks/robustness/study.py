@@ -54,9 +54,8 @@ def run_study(workshop: Workshop) -> Studied | None:
     study = reading.study
     settings = settings.model_copy(update={"sample_size": reading.sample_size})
     audits = standard_audits(settings, overview, reading)
-    engine = Engine(study, plan(loaded, settings, audits))
-    if lighter := reduced(settings, engine):
-        engine = Engine(study, plan(loaded, lighter, audits))
+    lighter = reduced(settings, study)
+    engine = Engine(study, plan(loaded, lighter or settings, audits))
     workshop.progress("Reading the model", 1, 1)
     results = engine.run(executor, partial(workshop.progress, "Explanations"))
     for result in results.values() if lighter else ():

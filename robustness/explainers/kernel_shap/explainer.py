@@ -50,15 +50,12 @@ class KernelSHAP(Explainer):
                 f"KernelSHAP takes at most {MAX_BACKGROUND_ROWS:,} background rows, and this "
                 f"background has {len(training):,}. Pass a sample of it; 100 rows is usual."
             )
-        space = self.predictor.space
-        rows = (
-            training if whole else draw_background(training, labels, space, self.params, self.seed)
-        )
-        features = len(space.names)
+        n_rows = len(training) if whole else min(self.params.background_samples, len(training))
+        features = training.shape[1]
         count = sample_size(features, self._asked)
-        if count * len(rows) > MAX_MIXED_ROWS or count * features > MAX_MASK_CELLS:
+        if count * n_rows > MAX_MIXED_ROWS or count * features > MAX_MASK_CELLS:
             raise InputError(
-                f"KernelSHAP cannot take {count:,} coalitions with {len(rows):,} background rows "
+                f"KernelSHAP cannot take {count:,} coalitions with {n_rows:,} background rows "
                 f"and {features:,} features: coalitions times rows may reach {MAX_MIXED_ROWS:,}, "
                 f"and times features {MAX_MASK_CELLS:,}. Lower n_samples or background_samples."
             )
@@ -67,7 +64,9 @@ class KernelSHAP(Explainer):
                 f"With n_samples {count}, KernelSHAP cannot tell {features} features apart. "
                 f"Ask for at least {2 * features}, or leave n_samples out."
             )
-        return rows
+        if whole:
+            return training
+        return draw_background(training, labels, self.predictor, self.params, self.seed)
 
     def explain(self, rows: np.ndarray) -> Attributions:
         base = self.set_up.get("base", lambda: self.predictor.output(self.background).mean())

@@ -1,6 +1,5 @@
 """A study of explanations, which a monitor's result and an experiment's both hold."""
 
-import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -131,10 +130,7 @@ class Study:
 
 def of_experiment(result: ExperimentResult) -> Study:
     stages = titled_stages(
-        [
-            (_explainer_label(name, stage), stage, stage.metrics)
-            for name, stage in result.stages.items()
-        ]
+        [(stage.explainer_label, stage, stage.metrics) for stage in result.stages.values()]
     )
     importances = {
         stage.explainer: Importance(
@@ -146,11 +142,6 @@ def of_experiment(result: ExperimentResult) -> Study:
         for stage, stored in zip(stages, result.stages.values(), strict=True)
     }
     return Study(stages, list(importances.values()))
-
-
-def _explainer_label(stage: str, design: Design) -> str:
-    # A stage's name is its explainer's label, then its perturbation's.
-    return stage.rpartition("_" + re.sub(r"\W+", "_", design.perturbation.name).lower())[0]
 
 
 def titled_stages(stored: Sequence[tuple[str, Design, Metrics]]) -> list[TitledStage]:

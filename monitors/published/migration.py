@@ -1,4 +1,4 @@
-"""Bringing a monitor's stored result up to today's format. Nothing in it is dropped or changed."""
+"""Bringing a stored result up to today's format. Nothing in it is dropped or changed."""
 
 import re
 from collections import Counter
@@ -14,6 +14,7 @@ from monitors.findings.ids import comparison_topic, finding_id, made_unique
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
 from monitors.stored.run import Finding, Provenance
+from monitors.stored.study import ExperimentResult
 
 Stored = Mapping[str, Any]
 
@@ -52,8 +53,21 @@ def migrated(document: Stored) -> Stored:
 def _with_stage(test: Stored) -> dict[str, Any]:
     """Version 1 holds the stage's name in the test's id, and the explainer's label in that."""
     stage = test["test_id"].removeprefix("robustness_")
-    label = stage.rpartition("_" + re.sub(r"\W+", "_", test["perturbation"]["name"]).lower())[0]
+    label = _explainer_label(stage, test["perturbation"]["name"])
     return {"stage": stage, "explainer_label": label, **test}
+
+
+def with_explainer_labels(result: ExperimentResult) -> ExperimentResult:
+    """The first release holds them in the stages' names alone."""
+    stages = dict(result.stages)
+    for name, stage in result.stages.items():
+        label = stage.explainer_label or _explainer_label(name, stage.perturbation.name)
+        stages[name] = stage.model_copy(update={"explainer_label": label})
+    return result.model_copy(update={"stages": stages})
+
+
+def _explainer_label(stage: str, perturbation: str) -> str:
+    return stage.rpartition("_" + re.sub(r"\W+", "_", perturbation).lower())[0]
 
 
 class _Questions:

@@ -10,7 +10,7 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, create_model
 
 from monitors.checks import CHECKS
-from monitors.published.migration import migrated
+from monitors.published.migration import migrated, with_explainer_labels
 from monitors.published.result import MonitorResult
 from monitors.stored.run import FORMAT_VERSION, RunResult, status_key
 from monitors.stored.study import ExperimentResult, StageResult
@@ -39,12 +39,10 @@ def read_result(document: object) -> MonitorResult | ExperimentResult:
         if "findings" in document:
             return MonitorResult.model_validate(migrated(document))
         if "stages" in document:
-            return ExperimentResult.model_validate(document)
+            return with_explainer_labels(ExperimentResult.model_validate(document))
         if "metrics" in document:
             stage = StageResult.model_validate(document)
-            return ExperimentResult.model_validate(
-                {**document, "files": {}, "stages": {stage.stage: stage}}
-            )
+            return read_result({**document, "files": {}, "stages": {stage.stage: stage}})
     except ValidationError as error:
         raise _malformed(error) from None
     raise InputError(f"This is no result: it has neither findings nor stages. {_WHAT_TO_GIVE}")

@@ -108,6 +108,8 @@ class Design(Part):
 
 class Stage(Design):
     stage: str
+    explainer_label: str = ""
+    """Its name in `ExplainerAgreement_with`. The first release left it out."""
     feature_importance: dict[str, float]
     """The mean absolute attribution, largest first."""
     metrics: Metrics

@@ -226,6 +226,7 @@ class Engine:
         explainer = self.plan.explainers[stage.explainer].settings
         return {
             "stage": stage.name,
+            "explainer_label": stage.explainer,
             "explainer": explainer | self.worker.explainers[stage.explainer].describe(),
             "perturbation": self.plan.perturbations[stage.perturbation].settings
             | {"params": perturbation.describe()},

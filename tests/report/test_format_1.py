@@ -81,3 +81,5 @@ def test_an_experiment_opens_whole():
     old = stored("experiment")
     assert holds_all_of(read_result(old).stored(), old)
     assert "TreeSHAP" in page_for(old).text()
+    for stage in read_result(old).stages.values():
+        assert stage.explainer_label == stage.explainer.name.lower()

@@ -70,6 +70,20 @@ def _title(engine: "Engine", label: str) -> str:
 
 
 @dataclass(frozen=True)
+class Summary:
+    """One metric's statistics among a stage's."""
+
+    metrics: Mapping[str, Any]
+    metric: str
+
+    def __getitem__(self, statistic: str) -> Any:
+        return self.metrics[f"{self.metric}_{statistic}"]
+
+    def get(self, statistic: str) -> Any:
+        return self.metrics.get(f"{self.metric}_{statistic}")
+
+
+@dataclass(frozen=True)
 class Audited:
     """One stage's result."""
 
@@ -80,11 +94,8 @@ class Audited:
     def n_rows(self) -> int:
         return self.result["n_rows"]
 
-    def of(self, metric: str) -> dict[str, Any]:
-        """The keys that start with the metric's name, without it."""
-        start = f"{metric}_"
-        found = self.result["metrics"].items()
-        return {key.removeprefix(start): value for key, value in found if key.startswith(start)}
+    def of(self, metric: str) -> Summary:
+        return Summary(self.result["metrics"], metric)
 
     def claim(
         self, metric: str, measure: str, statement: str, otherwise: str, least: float = 0
@@ -102,7 +113,7 @@ class Audited:
         return Note(CHECK, self.subject, measure, "not_assessed", self.n_rows, message)
 
 
-def bounded_mean(summary: Mapping[str, Any], least: float = 0) -> Estimate:
+def bounded_mean(summary: Summary | Mapping[str, Any], least: float = 0) -> Estimate:
     """A t interval for values from `least` to 1.
 
     The error is never under 1/n: a few rows that happen to agree prove nothing about the rest.
@@ -118,7 +129,7 @@ def _reproduction(stage: Audited, engine: "Engine", n_rows: int) -> Iterator[Cla
     found, measure = stage.of("ScoreReproduction"), "score_mismatch_share"
     if found.get("mismatch_share") is None:
         reason = "the sample has no logged scores to hold the model file against"
-        if "compared" in found:
+        if found.get("compared"):
             reason = "the logged decisions are all alike, so any model could reproduce them"
         message = f"Not assessed: {reason}."
         yield Note(CHECK, "model", measure, "not_assessed", n_rows, message)
@@ -183,7 +194,7 @@ def _whose(stage: Audited) -> str:
 
 def _group_gaps(stage: Audited, references: Mapping[str, Any]) -> Iterator[Claim]:
     found, measure = stage.of("GroupInstability"), "group_instability_gap"
-    for column, n_left_out in found.get("n_left_out", {}).items():
+    for column, n_left_out in (found.get("n_left_out") or {}).items():
         groups = [group for group in found["groups"] if group["column"] == column]
         if len(groups) < 2:
             reason = f"fewer than two groups of {column} had enough rows with a changed neighbour"
@@ -253,7 +264,7 @@ def _faithfulness(stage: Audited) -> Iterator[Claim]:
         "faithfulness needs explained rows that the model treats differently",
         least=-1,
     )
-    if "local_fit_mean" in found:
+    if stage.of("Faithfulness_local_fit").get("n_instances") is not None:
         yield stage.claim(
             "Faithfulness_local_fit",
             "local_fit",
@@ -264,7 +275,7 @@ def _faithfulness(stage: Audited) -> Iterator[Claim]:
 
 def _agreement(by_explainer: Mapping[str, Audited]) -> Iterator[Claim]:
     for label, stage in by_explainer.items():
-        for other in stage.of("ExplainerAgreement").get("with", ()):
+        for other in stage.of("ExplainerAgreement").get("with") or ():
             if label < other["explainer"]:
                 pair = f"{stage.subject} and {by_explainer[other['explainer']].subject}"
                 statement = (

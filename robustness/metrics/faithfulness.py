@@ -10,11 +10,11 @@ from riskmon_core.settings import Settings
 from robustness.components.registry import METRICS
 from robustness.components.settings import Whole
 from robustness.features.ranking import ranks
-from robustness.metrics.arrays import cosine, length
+from robustness.metrics.arrays import cosine, length, ratio
 from robustness.metrics.base import Columns, Measurements, Metric, Rows
 from robustness.metrics.summary import SIGNED, SIZE, estimate
 from robustness.study import StudyData
-from robustness.study.occlusion import knocked_out, occlusion_effects
+from robustness.study.occlusion import insertion_effects, knocked_out, occlusion_effects
 
 
 def faithfulness(attributions: np.ndarray, effects: np.ndarray) -> np.ndarray:
@@ -23,12 +23,15 @@ def faithfulness(attributions: np.ndarray, effects: np.ndarray) -> np.ndarray:
     Both are centred over the rows, so an explainer earns nothing for what it tells everyone.
     NaN where the model itself treats the row just as it does the average one.
     """
-    claimed, measured = _particular(attributions), _particular(effects)
+    # For a rare event, one risky row would otherwise be the centre, and decide every cosine.
+    sizes = length(effects)
+    weights = np.minimum(ratio(np.quantile(sizes, 0.75), sizes, 1), 1)
+    claimed, measured = _particular(attributions, weights), _particular(effects, weights)
     return np.where(length(measured) > 0, cosine(claimed, measured), np.nan)
 
 
-def _particular(values: np.ndarray) -> np.ndarray:
-    centred = values - values.mean(axis=0)
+def _particular(values: np.ndarray, weights: np.ndarray) -> np.ndarray:
+    centred = values - np.average(values, axis=0, weights=weights)
     return np.where(np.abs(centred) > 1e-9 * np.abs(values).max(), centred, 0)
 
 
@@ -48,11 +51,11 @@ class Faithfulness(Metric):
         masks = np.stack([leading, ~leading], axis=1)
         outputs = knocked_out(self.predictor, rows.features, self.donors, masks)
         gaps = np.abs(outputs - rows.outputs[:, None, None]).mean(axis=-1)
-        columns = {
-            "effects": occlusion_effects(self.predictor, rows.features, self.donors, rows.units),
-            "pgi": gaps[:, 0],
-            "pgu": gaps[:, 1],
-        }
+        effects = occlusion_effects(self.predictor, rows.features, self.donors, rows.units)
+        if rows.units == "probability":
+            # Near 0 or 1, a row's many reasons cover for each other, and no knock-out shows one.
+            effects = (effects + insertion_effects(self.predictor, rows.features, self.donors)) / 2
+        columns = {"effects": effects, "pgi": gaps[:, 0], "pgu": gaps[:, 1]}
         return columns if rows.local_fit is None else columns | {"local_fit": rows.local_fit}
 
     def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:

@@ -77,6 +77,13 @@ def occlusion_effects(
     return means[:, :1] - means[:, 1:]
 
 
+def insertion_effects(predictor: Predictor, rows: np.ndarray, donors: np.ndarray) -> np.ndarray:
+    """`(rows, features)`: how far the donors' output rises when they get that one feature."""
+    all_then_all_but_each = ~np.eye(rows.shape[1] + 1, rows.shape[1], k=-1, dtype=bool)
+    means = knocked_out(predictor, rows, donors, all_then_all_but_each).mean(axis=-1)
+    return means[:, 1:] - means[:, :1]
+
+
 def _in_units(predictor: Predictor, variants: np.ndarray, units: str | None) -> np.ndarray:
     model = predictor.model
     if units in ("class margin", "margin") and model.has_trees:

@@ -151,6 +151,15 @@ def test_rows_are_drawn_as_often_as_their_weights_deserve():
     assert (drawn < 30).mean() == pytest.approx(0.5, abs=0.05)
 
 
+def test_sound_probabilities_of_a_rare_event_are_faithful():
+    table = pd.DataFrame(np.random.default_rng(2).normal(size=(3000, 8))).add_prefix("x")
+    rare = LogisticRegression().fit(table, LABELS)
+    rare.coef_, rare.intercept_ = np.ones((1, 8)), np.array([-9.0])
+    explainer = {"method": "KernelSHAP", "params": {"background_strategy": "balanced"}}
+
+    assert measured(study(rare, table), "Faithfulness", explainer)["Faithfulness_mean"] > 0.8
+
+
 def test_a_special_value_stays_special_in_a_float32_column():
     table = TABLE.assign(a=TABLE.a.mask(TABLE.b > 1, -99.9)).astype(np.float32)
 

@@ -150,6 +150,15 @@ def test_faithfulness_gives_nothing_for_what_everyone_is_told():
     assert not faithfulness(np.tile(effects.mean(axis=0), (30, 1)), effects).any()
 
 
+def test_one_extreme_row_does_not_decide_the_faithfulness_of_the_others():
+    effects = np.random.default_rng(0).normal(size=(200, 4))
+    sound, unrelated = effects.copy(), np.random.default_rng(1).normal(size=(200, 4))
+    effects[0] = unrelated[0] = [1000, 0, 0, 0]
+    sound[0] = [0, 1000, 0, 0]
+    assert faithfulness(sound, effects).mean() > 0.98
+    assert abs(faithfulness(unrelated, effects).mean()) < 0.1
+
+
 def test_ndcg_equals_scikit_learns():
     from sklearn.metrics import ndcg_score
 

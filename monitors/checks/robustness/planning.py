@@ -58,8 +58,8 @@ def reduced(settings: MonitorRobustness, study: StudyData) -> MonitorRobustness 
     if settings.explainers or study.predictor.model.has_trees:
         return None
     # The cost does not depend on which rows the background holds, and random ones are free.
-    trial = KernelSHAP(study.predictor, study.training, KernelSHAP.Params(), study.seed)
-    if trial.cost <= MAX_COST:
+    defaults = KernelSHAP.Params.model_validate({})
+    if KernelSHAP(study.predictor, study.training, defaults, study.seed).cost <= MAX_COST:
         return None
     features = len(study.profile.names)
     count = max(FEWEST_COALITIONS, COALITIONS_A_FEATURE * features)

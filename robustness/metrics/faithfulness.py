@@ -10,7 +10,7 @@ from riskmon_core.settings import Settings
 from robustness.components.registry import METRICS
 from robustness.components.settings import Whole
 from robustness.features.ranking import ranks
-from robustness.metrics.arrays import cosine, length, ratio
+from robustness.metrics.arrays import cosine, length, quotient
 from robustness.metrics.base import Columns, Measurements, Metric, Rows
 from robustness.metrics.summary import SIGNED, SIZE, estimate
 from robustness.study import StudyData
@@ -25,7 +25,7 @@ def faithfulness(attributions: np.ndarray, effects: np.ndarray) -> np.ndarray:
     """
     # For a rare event, one risky row would otherwise be the centre, and decide every cosine.
     sizes = length(effects)
-    weights = np.minimum(ratio(np.quantile(sizes, 0.75), sizes, 1), 1)
+    weights = np.minimum(quotient(np.quantile(sizes, 0.75), sizes, 1), 1)
     claimed, measured = _particular(attributions, weights), _particular(effects, weights)
     return np.where(length(measured) > 0, cosine(claimed, measured), np.nan)
 

@@ -49,13 +49,15 @@ def run(
 
     The tables are frames or paths, `schema` and `params` are dicts or paths, and `model` is a path
     or a fitted object. In place of a schema, `label`, `score`, `protected`, `date` and `weight`
-    name columns. `previous` is an earlier result of the model, or its path.
+    name columns; `date` also serves a schema that has none. `previous` is an earlier result of
+    the model, or its path.
     `scheduler` is a Dask address. `progress` is called with the stage, the steps
     done and the steps in all. Bad input raises `InputError`.
     """
     protected = [protected] if isinstance(protected, str) else list(protected or ())
     named = [name for name in (label, score, *protected, date, weight) if name is not None]
-    if (schema is None) != bool(named) or (positive_label is not None and not named):
+    is_drafted = len(named) > (date is not None)
+    if (schema is None) != is_drafted or (positive_label is not None and not is_drafted):
         raise InputError("Give the roles in exactly one way: schema, or label and score.")
     if wrong := [name for name in named if not isinstance(name, str)]:
         raise InputError(
@@ -78,7 +80,7 @@ def run(
         schema = draft.schema
         if not scheduler:
             baseline, sample = tables
-    job = Job(read_roles(schema), checked, is_drafted=bool(named))
+    job = Job(read_roles(schema).dated_by(date), checked, is_drafted=is_drafted)
     return run_job(
         job,
         baseline,

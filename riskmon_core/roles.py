@@ -174,6 +174,23 @@ class Roles:
         alike = [field for field in self.fields if fold(field.name) == fold(name)]
         return min(alike, key=lambda field: field.name != name, default=Field(name=name))
 
+    def dated_by(self, name: str | None) -> "Roles":
+        """With this column as the date of each row. The schema need not list it."""
+        if not name:
+            return self
+        field, dated = self.named(name), self.only("prediction_date")
+        if dated and dated.name != field.name:
+            raise InputError(
+                f"The date is given as {name!r}, but the schema's prediction_date is "
+                f"{dated.name!r}. Keep one of the two."
+            )
+        if field.protected_class or field.role in ("score", "label", "weight"):
+            role = "protected class" if field.protected_class else field.role
+            raise InputError(f"{name!r} is the schema's {role}. Name another column as the date.")
+        date = field.model_copy(update={"role": "prediction_date"})
+        fields = self.fields if field in self.fields else (*self.fields, field)
+        return Roles(tuple(date if each is field else each for each in fields))
+
     @property
     def names(self) -> list[str]:
         return [field.name for field in self.fields]

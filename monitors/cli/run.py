@@ -1,6 +1,7 @@
 """`riskmon run`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -65,9 +66,11 @@ def run(
       riskmon run --baseline train.parquet --sample march.parquet \\
         --schema schema.avsc --model model.cbm --report report.html --fail-on fail
     """
-    if [bool(job_file), bool(schema_file), any(roles.values())].count(True) != 1:
+    is_drafted = any(value for role, value in roles.items() if role != "date")
+    if [bool(job_file), bool(schema_file), is_drafted].count(True) != 1:
         raise InputError(
-            "Give the schema in exactly one way: --job, --schema, or --label and --score."
+            "Give the schema in exactly one way: --job, --schema, or --label and --score. Of the "
+            "options that name columns, only --date can be added to a job or a schema."
         )
     outputs = [path for path in (out, report_file) if path]
     check_outputs(
@@ -85,7 +88,7 @@ def run(
     if any(options.values()) and isinstance(params or {}, Mapping):
         params = {**(params or {}), **{key: value for key, value in options.items() if value}}
     paths = {"the baseline": baseline, "the sample": sample}
-    given = read_roles(schema_file) if schema_file else None
+    given = read_roles(schema_file).dated_by(roles["date"]) if schema_file else None
     # The tables are parsed while the rest is imported, which takes about as long.
     opening = None
     if not job_file and not (given and scheduler):
@@ -102,6 +105,7 @@ def run(
         progress("Reading the tables", 0, 1)
         if job_file:
             job = read_job(read_json(job_file, "the job"), params)
+            job = replace(job, roles=job.roles.dated_by(roles["date"]))
         else:
             checked = read_params(params)
             has_groups = given.protected if given else roles["protected"]

@@ -45,6 +45,25 @@ def test_the_three_doors_give_one_result(folder):
         assert "\x1b" not in done.stderr
 
 
+def test_a_date_is_added_to_a_schema_or_a_job(folder):
+    frame = SAMPLE.assign(on=np.repeat(["2026-03-01", "2026-04-01"], 150))
+    frame.to_csv("sample.csv", index=False)
+    (folder / "job.json").write_text(json.dumps(job_for(schema_for(SAMPLE), {})))
+    listed = schema_for(SAMPLE)
+    listed["fields"].append({"name": "on", "type": "string", "role": "non_predictor"})
+    for result in (
+        json.loads(command(*WITH_SCHEMA, "--date", "on").stdout),
+        json.loads(command("run", *FILES, "--job", "job.json", "--date", "on").stdout),
+        monitors.run(loans(300), frame, listed, date="on"),
+    ):
+        assert [period["rows"] for period in result["periods"]] == [150, 150]
+    with pytest.raises(monitors.InputError, match="'label' is the schema's label"):
+        monitors.run(frame, frame, listed, date="label")
+    listed["fields"][-1]["role"] = "prediction_date"
+    with pytest.raises(monitors.InputError, match="prediction_date is 'on'"):
+        monitors.run(frame, frame, listed, date="booked")
+
+
 def test_column_names_stand_in_for_a_schema():
     frame = SAMPLE.assign(label=SAMPLE.label.map({0: "paid", 1: "lost"}))
     for name in ("baseline.csv", "sample.csv"):

@@ -7,9 +7,17 @@ from itertools import islice
 
 from monitors.checks import CHECKS, CONCERNS, check_title
 from monitors.drawing.privacy import LEAST_ROWS, is_tiny, sample_rows
-from monitors.drawing.wording import counted, day, days_between, fixed, joined, percent
-from monitors.findings.concerns import concern_of
-from monitors.stored.run import Finding, Issue, MainMeasure, RunResult
+from monitors.drawing.wording import (
+    counted,
+    days_between,
+    fixed,
+    joined,
+    onset,
+    percent,
+    sample_day,
+)
+from monitors.findings.concerns import Concern, concern_of
+from monitors.stored.run import Finding, Issue, MainMeasure, PeriodUnit, RunResult
 
 MOST_FACETS = 3
 
@@ -22,6 +30,8 @@ class Told:
     issue: Issue
     findings: list[Finding]
     history: str
+    clue: str
+    """The message of another finding, which says what went wrong."""
     impact: str
     besides: str
     """What its other findings add to the leading one."""
@@ -111,23 +121,31 @@ def leading(issues: Sequence[Told], most: int) -> list[Told]:
     return [told for told in issues if told.number in chosen]
 
 
-def history(issue: Issue) -> str:
+def history(issue: Issue, unit: PeriodUnit | None) -> str:
     """Whether it is new, and when it was there. Empty if neither is known."""
     phrases = ["new"] if issue.state == "new" else []
     if issue.state == "persisting":
         phrases.append(f"persisting for {counted(issue.runs or 2, 'run')}")
     if issue.since:
-        phrases.append(f"{'began' if issue.has_ended else 'since'} {day(issue.since)}")
+        phrases.append(f"{'began' if issue.has_ended else 'since'} {onset(issue.since, unit)}")
     return ", ".join(phrases + ["now ended"] * issue.has_ended)
 
 
 def _told(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> Told:
     impact = issue.impact.text if issue.impact and not is_tiny(result) else ""
-    return Told(number, issue, findings, history(issue), impact, _besides(issue, findings, result))
+    concerns = [concern_of(finding, CONCERNS, result.provenance) for finding in findings]
+    clues = [f.message for f, concern in zip(findings, concerns, strict=True) if concern.is_clue]
+    needs_clue = not (concerns[0].is_clue or concerns[0].is_specific)
+    clue = clues[0] if clues and needs_clue else ""
+    when = history(issue, result.period_unit)
+    return Told(number, issue, findings, when, clue, impact, _besides(issue, concerns))
 
 
-def _besides(issue: Issue, findings: list[Finding], result: RunResult) -> str:
-    titles = [concern_of(finding, CONCERNS, result.provenance).title for finding in findings]
+def _besides(issue: Issue, concerns: list[Concern]) -> str:
+    """What it did to the scores and decisions comes before more of the same cause."""
+    lead, *others = concerns
+    others.sort(key=lambda concern: concern.cause == lead.cause)
+    titles = [concern.title for concern in (lead, *others)]
     facets = [
         (title[0].lower() + title[1:]).format(name=" and ".join(issue.names))
         for title in dict.fromkeys(titles)
@@ -160,7 +178,7 @@ def _since_previous(result: RunResult) -> str:
     if (previous := result.previous) is None:
         return ""
     n = Counter(issue.state for issue in result.issues)
-    when = f"up to {day(previous.last_day)}, " if previous.last_day else ""
+    when = f"up to {sample_day(previous.last_day, result)}, " if previous.last_day else ""
     sentence = (
         f"Against the previous run ({when}status {previous.status}): {n['new']:,} new, "
         f"{n['persisting']:,} persisting, {len(result.resolved_issues):,} resolved."
@@ -206,7 +224,8 @@ def _inconclusive(result: RunResult, findings: list[Finding]) -> str:
 
 
 def _gap(finding: Finding) -> tuple[str, str]:
-    return check_title(finding.check), finding.message
+    """A part is marked as one, since its check may pass all the same."""
+    return check_title(finding.check) + ", in part" * (finding.subject != "all"), finding.message
 
 
 def _unlabelled(result: RunResult) -> str:
@@ -215,9 +234,10 @@ def _unlabelled(result: RunResult) -> str:
     days = [each for each in result.rows_by_day if each.labelled]
     n_labelled = sum(each.labelled for each in days)
     if days and n_labelled < n_rows == sum(each.rows for each in result.rows_by_day):
+        span = days_between(days[0].day, days[-1].day, result)
         return (
             f"Performance rests on the {counted(n_labelled, 'row')} with a score and a usable "
-            f"label, from {days_between(days[0].day, days[-1].day)}. It was not measured on the "
+            f"label, from {span}. It was not measured on the "
             f"other {n_rows - n_labelled:,} ({percent(1 - n_labelled / n_rows)})."
         )
     if share and share < 1:

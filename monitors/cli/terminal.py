@@ -66,6 +66,7 @@ def show_issues(result: Mapping[str, Any]) -> None:
         besides = f"Also: {each.besides}." if each.besides else ""
         lines = (
             each.lead.message,
+            each.clue,
             each.impact,
             besides,
             f"Next: {each.issue.next_step}",

@@ -13,7 +13,7 @@ from monitors.stored.run import PeriodUnit, TrendPoint
 
 MEASURED, ESTIMATED = PENS[:2]
 FAULT = "#9b1c1c"
-_MOST_LABELS, _MOST_DOTS = 6, 60
+_MOST_LABELS, _MOST_DOTS = 5, 60
 _LOG_FROM = 12
 """With values this many times the limit, a linear axis would flatten the limits against 0."""
 

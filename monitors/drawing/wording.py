@@ -6,8 +6,10 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from datetime import date
 from typing import Any
 
-from monitors.data.periods import period_name
-from monitors.stored.run import Finding, PeriodUnit
+import numpy as np
+
+from monitors.data.periods import UNITS, first_days, period_name
+from monitors.stored.run import Finding, PeriodUnit, RunResult
 
 NOTHING = "\N{EN DASH}"
 
@@ -95,8 +97,28 @@ def day(value: date) -> str:
     return f"{value.day} {value:%B %Y}"
 
 
-def days_between(first: date, last: date) -> str:
-    return day(first) if first == last else f"{day(first)} to {day(last)}"
+def sample_day(value: date, result: RunResult) -> str:
+    """A column of months is read as their first days, which are not to be taken at their word."""
+    days = [each.day for each in result.rows_by_day]
+    are_months = len(days) > 1 and all(each.day == 1 for each in (value, *days))
+    return period_name(value, "month") if are_months else day(value)
+
+
+def days_between(first: date, last: date, result: RunResult | None = None) -> str:
+    """With `result`, they are dates of its sample."""
+    ends = [sample_day(end, result) if result else day(end) for end in (first, last)]
+    return " to ".join(dict.fromkeys(ends))
+
+
+def onset(since: date, unit: PeriodUnit | None) -> str:
+    """It is known to a period. One that an earlier run found may begin none of this run's."""
+    begins_one = unit and first_days(np.array([since], "datetime64[D]"), unit).item() == since
+    return period_name(since, unit) if unit and begins_one else day(since)
+
+
+def duration(window: str) -> str:
+    """Such as "12 months" for `12m`."""
+    return counted(int(window[:-1]), next(unit for unit in UNITS if unit[0] == window[-1]))
 
 
 def period_label(first_day: date, unit: PeriodUnit) -> str:
@@ -150,6 +172,7 @@ def settings(block: Mapping[str, Any], prefix: str = "") -> Iterator[tuple[str, 
 
 _FILTERS: tuple[Callable[..., Any], ...] = (
     *(task_title, words, day, period_label, when, thousands, days_between, counted, settings),
+    *(sample_day, duration),
     *(fixed, number, beside, with_plus, bound, tick, rows, short, percent, p_value),
 )
 FILTERS = {function.__name__: function for function in _FILTERS}

@@ -33,6 +33,8 @@ class Concern:
     """What holds in its place when the column is the model's output."""
     is_specific: bool = False
     """It says what went wrong, and so leads its issue where it accounts for most of the impact."""
+    is_clue: bool = False
+    """It names the value at fault, and so is quoted under a vaguer finding that leads."""
     is_silent_when_sound: bool = False
     """Its check makes no finding at all where there is no such fault."""
 

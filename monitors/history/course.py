@@ -117,7 +117,9 @@ class Question:
             before = self._in(sound)
             is_dated = bool(before and self._is_worse(episode.evidence, before))
             onset = onset if is_dated else 0
-            if WORST_FIRST.index(self.whole_status) <= self._status(worst):
+            # A screen is there to say what went wrong, which the sound rows would only blur.
+            wins_ties = is_dated and self.whole.standing == "screen"
+            if WORST_FIRST.index(self.whole_status) + wins_ties <= self._status(worst):
                 if not is_dated:
                     return self.whole
                 since = self._in(range(onset, self.stretches.n_steps)) or episode.evidence

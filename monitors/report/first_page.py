@@ -59,6 +59,7 @@ def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature
         width = _BESIDE_CHART if chart else _WITHOUT_CHART
         passages = (
             _passage("", told.lead.message, width, 4),
+            _passage("Detail", told.clue, width, 3),
             _passage("Impact", told.impact, width, 2),
             _passage("Also", told.besides and f"{told.besides}.", width, 2),
             _passage("Next step", told.issue.next_step, width, 3),

@@ -4,10 +4,13 @@ from dataclasses import dataclass
 from functools import partial
 from typing import cast
 
+from monitors.checks.bias.result import BiasResult
 from monitors.checks.performance.result import PerformanceResult
 from monitors.drawing.charts import Chart
 from monitors.drawing.privacy import is_tiny
 from monitors.drawing.trend_chart import trend
+from monitors.drawing.wording import joined
+from monitors.findings.ids import comparison_topic, finding_id
 from monitors.findings.judge import RAISED
 from monitors.published.result import MonitorResult
 from monitors.stored.run import Finding, LimitInForce, TrendPoint
@@ -42,12 +45,13 @@ def trends(result: MonitorResult) -> list[Trend]:
     wanted = dict.fromkeys([*faults, *(main.finding for main in result.main_measures)])
     draw = partial(trend, [period.period for period in result.periods], result.period_unit)
     estimates, drawn = _estimates(cast(PerformanceResult, result)), []
+    groups = _groups(cast(BiasResult, result))
     for finding in [drawable[id_] for id_ in wanted if id_ in drawable][:MOST_TRENDS]:
         rule = result.provenance.limits[finding.measure]
         estimated = estimates.pop(finding.measure.removesuffix("_from_labels"), [])
         fault = finding.since, finding.until
         chart = draw(result.trends[finding.id], estimated, *_limits(finding, rule), fault)
-        drawn.append(Trend(_title(finding), rule.meaning, chart, bool(estimated), finding))
+        drawn.append(Trend(_title(finding, groups), rule.meaning, chart, bool(estimated), finding))
     return drawn + [
         Trend(_ESTIMATED[key], "Estimated, not measured", draw((), points), has_estimates=True)
         for key, points in estimates.items()
@@ -64,12 +68,20 @@ def _estimates(result: PerformanceResult) -> dict[str, list[TrendPoint]]:
     return found
 
 
-def _title(finding: Finding) -> str:
+def _groups(result: BiasResult) -> set[str]:
+    listed = result.group_rates, result.group_means, result.inferred_groups
+    return {f"{each.protected_class}={each.group}" for groups in listed for each in groups}
+
+
+def _title(finding: Finding, groups: set[str]) -> str:
     if finding.check == "performance":
         return {"auc": "AUC", "r2": "R²"}.get(finding.subject, finding.subject.capitalize())
     # Of two groups, either may be the worse off in a period.
-    topic = finding.id.split("/", 2)[-1]
-    return topic.replace(" | ", " and ") if " | " in topic else finding.subject
+    for other in groups - {finding.subject}:
+        pair = sorted((finding.subject, other))
+        if finding.id == finding_id(finding.check, finding.measure, comparison_topic(other, pair)):
+            return joined(pair)
+    return "Decisions" if finding.measure == "decision_rate_ratio" else finding.subject
 
 
 def _limits(finding: Finding, rule: LimitInForce) -> tuple[list[float], list[float]]:

@@ -6,6 +6,9 @@ import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
+from monitors.digest import digest, presentable
+from monitors.published.reading import read_result, read_run
+from monitors.report.trends import trends
 from monitors.stats.change_points import episodes
 from monitors.stats.intervals import Estimate
 from tests.monitors.cases import finding, findings, loans, prices, run
@@ -229,3 +232,30 @@ def test_episodes_of_steps_ramps_and_noise(values, error, wanted):
     values = np.array(values, float)
     series = Estimate(values, values - 2 * error, values + 2 * error)
     assert episodes(series, np.ones(len(values)), limit=0.1) == wanted
+
+
+def test_a_feed_of_zeros_is_told_by_its_value_its_month_and_its_effect():
+    months = pd.to_datetime(YEAR.day).dt.strftime("%Y-%m-01")
+    is_broken = within(YEAR, "2024-09")
+    p = YEAR.p.mask(is_broken, (YEAR.p + 0.2).clip(upper=0.99))
+    sample = YEAR.assign(day=months, x=YEAR.x.mask(is_broken, 0), p=p, score=1 * (p >= 0.3))
+    result = read_run(judged(sample, outcome_window="6m"))
+    summary = digest(result, presentable(result))
+    told = next(told for told in summary.issues if told.issue.names == ["x"])
+    assert told.history == "since September 2024"
+    assert told.clue.startswith("Since September 2024: In x, the share of the value 0 went from")
+    assert "to 100.0%" in told.clue
+    assert told.besides.startswith("the model's scores have shifted")
+    assert "from January 2024 to June 2024." in dict(summary.gaps)["Unlabelled rows"]
+
+
+def test_a_trend_is_titled_by_its_column_or_both_groups():
+    named = {"years": "years | months"}
+    sample = with_years(0, "2024-09").rename(columns=named)
+    titles = {
+        each.title for each in trends(read_result(judged(sample, BASELINE.rename(columns=named))))
+    }
+    assert {
+        "years | months",
+        " and ".join(f"sex={group}" for group in sorted(set(YEAR.sex))),
+    } <= titles

@@ -96,7 +96,8 @@ def _measures(result: PerformanceResult, sample: Performance) -> dict[str, Measu
     }
     for key, title in (("gini", "Gini"), ("ks_separation", "KS"), ("brier_score", "Brier score")):
         if (value := getattr(result, key)) is not None:
-            measures[key] = Measure(title, None, value)
+            before = 2 * baseline.auc - 1 if key == "gini" and baseline.auc is not None else None
+            measures[key] = Measure(title, before, value)
     return measures
 
 

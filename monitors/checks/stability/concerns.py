@@ -29,6 +29,7 @@ CONCERNS = {
         _DRIFT,
         title="One value of {name} is far more or less common",
         next_step=f"{_FEED} A default that stands in for missing values looks like this.",
+        is_clue=True,
         is_silent_when_sound=True,
     ),
     "vanished_ratio": replace(_DRIFT, title="A value of {name} has vanished", next_step=_FEED),

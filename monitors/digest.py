@@ -219,6 +219,8 @@ def _inconclusive(result: RunResult, findings: list[Finding]) -> str:
     """One is quoted where it keeps its check from a verdict."""
     checks = joined(dict.fromkeys(check_title(finding.check).lower() for finding in findings))
     sentence = f"No verdict on {counted(len(findings), 'finding')}, in {checks}."
+    if column := result.provenance.cluster_column:
+        sentence += f" Rows that repeat a value of {column} count for less."
     decisive = (each for each in findings if result.status_of(each.check) == "inconclusive")
     return " ".join([sentence, *(finding.message for finding in islice(decisive, 1))])
 

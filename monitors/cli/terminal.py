@@ -55,6 +55,7 @@ def progress_bars() -> Iterator[Progress]:
 
 def show_issues(result: Mapping[str, Any]) -> None:
     """The leading issues, what was not assessed, and the statuses."""
+    from monitors.checks import check_title
     from monitors.digest import digest, leading, presentable
     from monitors.stored.run import RunResult
 
@@ -82,7 +83,7 @@ def show_issues(result: Mapping[str, Any]) -> None:
     if run.previous:
         _show(out, [(m.name, f"{fixed(m.previous)} -> {fixed(m.value)}") for m in told.measures])
     out.print(f"\n{told.verdict} {told.since_previous}".rstrip())
-    parts = [(f"{check} ", _status(status)) for check, status in told.checks.items()]
+    parts = [(f"{check_title(check)} ", _status(status)) for check, status in told.checks.items()]
     out.print(Text(", ").join(Text.assemble(*part) for part in parts))
     counts = ", ".join(f"{n} {_status(word)}" for word, n in run.status_counts.items())
     out.print(Text.assemble("Status: ", _status(run.status), f" ({counts})"))

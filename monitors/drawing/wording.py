@@ -100,7 +100,8 @@ def day(value: date) -> str:
 def sample_day(value: date, result: RunResult) -> str:
     """A column of months is read as their first days, which are not to be taken at their word."""
     days = [each.day for each in result.rows_by_day]
-    are_months = len(days) > 1 and all(each.day == 1 for each in (value, *days))
+    has_long_periods = result.period_unit in ("month", "quarter", "year")
+    are_months = has_long_periods and all(d.day == 1 for d in (value, *days))
     return period_name(value, "month") if are_months else day(value)
 
 

@@ -19,7 +19,7 @@ LINES = 40.5
 """What an A4 sheet has left under its head."""
 MOST_ISSUES, MOST_GAPS = 8, 4
 _CHART_LINES, _TITLE_LINES, _ROW_MARGIN = 5.4, 2.2, 0.45
-_BESIDE_CHART, _WITHOUT_CHART, _IN_ROW = 84, 118, 100
+_BESIDE_CHART, _WITHOUT_CHART, _IN_ROW, _IN_HEADING = 84, 118, 100, 15
 """Characters a line, on the safe side."""
 
 
@@ -51,7 +51,7 @@ class FirstPage:
 
 def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature]) -> FirstPage:
     former = [_passage(*entry, _IN_ROW, 2) for entry in digest.former]
-    gaps = [_passage(*entry, _IN_ROW, 4) for entry in digest.gaps[:MOST_GAPS]]
+    gaps = [_gap(*entry) for entry in digest.gaps[:MOST_GAPS]]
     room = LINES - sum(row.n_lines + _ROW_MARGIN for row in (*former, *gaps))
 
     def full(told: Told) -> Card:
@@ -84,6 +84,11 @@ def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature
 
 def _brief(told: Told) -> Card:
     return Card(told, [_passage("", told.lead.message, _WITHOUT_CHART, 2)])
+
+
+def _gap(heading: str, text: str) -> Passage:
+    row = _passage(heading, text, _IN_ROW, 4)
+    return Passage(heading, text, max(row.n_lines, math.ceil(len(heading) / _IN_HEADING)))
 
 
 def _passage(label: str, text: str, width: int, most: int) -> Passage:

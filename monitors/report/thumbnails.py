@@ -11,6 +11,7 @@ from monitors.checks.stability.section import Feature
 from monitors.digest import Told
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
+from monitors.drawing.wording import period_label
 from monitors.published.result import MonitorResult
 from monitors.stored.run import Finding
 
@@ -40,7 +41,7 @@ class Histogram:
 class Sparkline:
     points: list[tuple[float, float]]
     """Each period's place from 0 to 1, and its value."""
-    ends: tuple[date, date]
+    ends: tuple[str, str]
     stretch: tuple[float, float]
     """Where the fault was there."""
     limit: float | None
@@ -73,7 +74,8 @@ def thumbnail(told: Told, result: MonitorResult, features: Sequence[Feature]) ->
 
 def _trend(lead: Finding, result: MonitorResult) -> Sparkline | None:
     known = [(p.period, p.value) for p in result.trends.get(lead.id, ()) if p.value is not None]
-    if lead.since is None or len(known) < LEAST_PERIODS:
+    unit = result.period_unit
+    if lead.since is None or unit is None or len(known) < LEAST_PERIODS:
         return None
     first, last = known[0][0], known[-1][0]
     values = [value for _, value in known]
@@ -84,7 +86,7 @@ def _trend(lead: Finding, result: MonitorResult) -> Sparkline | None:
     half_step = 0.5 / (len(known) - 1)
     return Sparkline(
         [(place(period), value) for period, value in known],
-        (first, last),
+        (period_label(first, unit), period_label(last, unit)),
         (max(place(lead.since) - half_step, 0), min(place(lead.until or last) + half_step, 1)),
         lead.limit,
         Scale.over([*values, lead.limit], anchor=values[0]),

@@ -67,7 +67,7 @@ def test_a_report_never_replaces_an_input_or_the_result():
     refusals = [
         command("report r.json --out r.json"),
         run_with("--out r.json --report r.json"),
-        run_with("--report s.csv"),
+        run_with("--previous r.json --report r.json"),
     ]
     assert all(done.exit_code == 2 and "would overwrite" in done.stderr for done in refusals)
     assert Path("r.json").read_text() == "kept"

@@ -161,10 +161,15 @@ def _single_values(
             p, q = earlier[at, i], later[at, i]
             statement = (
                 f"In {column.name}, the share of {column.single_values.labels[i]} went from "
-                f"{percent(p)} to {percent(q)}, a ratio of {estimate.value[at, i]:.2f}"
+                f"{percent(p)} to {percent(q)}"
             )
             if measure == "spike_ratio" and min(p, q) < _LEAST_BASE:
-                statement += f" when a share under {_LEAST_BASE:.1%} counts as {_LEAST_BASE:.1%}"
+                base = f"{_LEAST_BASE:.1%}"
+                statement += (
+                    f", and the larger is {estimate.value[at, i]:.1f} times a base of {base}"
+                )
+            else:
+                statement += f", a ratio of {estimate.value[at, i]:.2f}"
             impact = Impact(
                 abs(q - p) * n_rows[at],
                 f"{'more' if q > p else 'fewer'} rows have that value of {column.name}",

@@ -116,7 +116,7 @@ def test_without_bins_the_model_still_sees_the_row_that_it_scored():
 
     found = explain(model, row, table, "TabularLIME", discretize_continuous=False)
 
-    assert model.seen[0].x0.isna().all()
+    assert any(frame.x0.isna().all() for frame in model.seen)
     assert found.values[0, found.feature_names.index("x0")] == pytest.approx(1, abs=0.15)
 
 

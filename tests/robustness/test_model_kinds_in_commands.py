@@ -63,7 +63,9 @@ def test_a_model_file_runs_through_both_commands(save, tmp_path):
     name, probabilities = save(studies.write_inputs(tmp_path))
     explainer = {"method": "TreeSHAP"}
     if save is linear_pipeline:
-        explainer = {"method": "KernelSHAP", "params": {"background_samples": 10}}
+        # The two commands' default backgrounds differ.
+        background = {"background_samples": 10, "background_strategy": "balanced"}
+        explainer = {"method": "KernelSHAP", "params": background}
     shared = {"sample_size": 40, "sample_group": "ALL", "random_seed": 7}
     settings = studies.config(tmp_path, tmp_path, chunk_size=40, **shared)
     settings["dataset"]["integer_features"] = ["visits"]

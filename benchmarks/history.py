@@ -2,7 +2,6 @@
 
 import argparse
 import time
-import zlib
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import dataclass, field
@@ -15,6 +14,7 @@ from scipy.special import expit
 
 import monitors
 from benchmarks import portfolio
+from benchmarks.portfolio import generator
 
 FIRST_DAY = np.datetime64("2024-01-01")
 TWO_YEARS, TWENTY_MONTHS, QUARTER = 731, 609, 91
@@ -143,10 +143,6 @@ FAULTS = {
         status="warn",
     ),
 }
-
-
-def generator(name, run):
-    return np.random.default_rng([zlib.crc32(name.encode()), run])
 
 
 def is_alarmed(name, run):

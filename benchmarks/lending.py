@@ -9,7 +9,7 @@ from sklearn.linear_model import LinearRegression
 
 import monitors
 from benchmarks import portfolio
-from benchmarks.simulation import generator
+from benchmarks.portfolio import generator
 
 RAISED = ("fail", "warn")
 RACES = {"white": 0.62, "black": 0.14, "hispanic": 0.17, "asian": 0.07}

@@ -1,5 +1,7 @@
 """A seeded population with a sound model and nothing wrong, for the simulation and the timings."""
 
+import zlib
+
 import numpy as np
 import pandas as pd
 from scipy.special import expit
@@ -8,6 +10,10 @@ SEXES = {"Male": 0.669, "Female": 0.331}
 RACES = {"White": 0.854, "Black": 0.096, "Asian": 0.032, "Native": 0.010, "Other": 0.008}
 THRESHOLD = 0.3
 PARAMS = {"probability_column": "probability", "favourable_label": 0}
+
+
+def generator(name, run):
+    return np.random.default_rng([zlib.crc32(name.encode()), run])
 
 
 def draw(rng, rows, numerical=20, categorical=10, days=0, signal=1.0):

@@ -1,7 +1,6 @@
 """How often the findings are right when the truth is known: `python -m benchmarks.simulation`."""
 
 import argparse
-import zlib
 from collections import Counter
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache, partial
@@ -16,15 +15,12 @@ from sklearn.metrics import r2_score, roc_auc_score
 
 import monitors
 from benchmarks import planted, populations, portfolio
+from benchmarks.portfolio import generator
 
 BASELINE_ROWS, SAMPLE_ROWS, POPULATION_ROWS = 20_000, 2_000, 4_000_000
 SIZES = (500, 5_000, 50_000)
 WEAK_SIGNAL = 0.615
 """Takes the AUC 0.12 below the sound model's."""
-
-
-def generator(name, run):
-    return np.random.default_rng([zlib.crc32(name.encode()), run])
 
 
 def monitor(baseline, sample, model=None, **params):

@@ -56,7 +56,7 @@ def network(*units: int, activation: str = "relu") -> Any:
 
 
 @dataclass(frozen=True)
-class Case:
+class AdditiveCase:
     name: str
     build: Callable[[], Any]
     target: str
@@ -69,39 +69,43 @@ class Case:
 
 
 CASES = (
-    Case("Logistic pipeline", logistic, "200; 800", 4, 4000),
-    Case("Scorecard of bins", scorecard, "200; 800", 4, 4000, 19, 6),
-    Case("Logistic pipeline, 300 features", logistic, "200; 800", 10, numerical=300),
-    Case("Logistic after PCA", lambda: logistic(PCA(12)), "200; 800", rows=4000),
-    Case(
+    AdditiveCase("Logistic pipeline", logistic, "200; 800", 4, 4000),
+    AdditiveCase("Scorecard of bins", scorecard, "200; 800", 4, 4000, 19, 6),
+    AdditiveCase("Logistic pipeline, 300 features", logistic, "200; 800", 10, numerical=300),
+    AdditiveCase("Logistic after PCA", lambda: logistic(PCA(12)), "200; 800", rows=4000),
+    AdditiveCase(
         "Poisson GLM",
         lambda: make_pipeline(StandardScaler(), PoissonRegressor(alpha=0.01)),
         "200; 800",
         rows=4000,
     ),
-    Case(
+    AdditiveCase(
         "Logistic in a search",
         lambda: GridSearchCV(logistic(), {"logisticregression__C": [0.1, 1]}),
         "100; 400",
         rows=4000,
     ),
-    Case("Logistic, 5 sigmoid folds", lambda: CalibratedClassifierCV(logistic()), "100; 400"),
-    Case(
+    AdditiveCase(
+        "Logistic, 5 sigmoid folds", lambda: CalibratedClassifierCV(logistic()), "100; 400"
+    ),
+    AdditiveCase(
         "Logistic, 5 isotonic folds",
         lambda: CalibratedClassifierCV(logistic(), method="isotonic"),
         "20; 400",
     ),
-    Case("Network, 100 rectifiers", lambda: network(100), "15; 40"),
-    Case("Network, 64 tanh", lambda: network(64, activation="tanh"), "15; 40", rows=1000),
-    Case("Network, 64 and 32 rectifiers", lambda: network(64, 32), "15; 40", rows=300),
-    Case("Opaque: naive Bayes", lambda: make_pipeline(StandardScaler(), GaussianNB()), "", "", 20),
-    Case(
+    AdditiveCase("Network, 100 rectifiers", lambda: network(100), "15; 40"),
+    AdditiveCase("Network, 64 tanh", lambda: network(64, activation="tanh"), "15; 40", rows=1000),
+    AdditiveCase("Network, 64 and 32 rectifiers", lambda: network(64, 32), "15; 40", rows=300),
+    AdditiveCase(
+        "Opaque: naive Bayes", lambda: make_pipeline(StandardScaler(), GaussianNB()), "", "", 20
+    ),
+    AdditiveCase(
         "Opaque: logistic with products", lambda: logistic(PCA(6), PolynomialFeatures()), "", "", 20
     ),
 )
 
 
-def prepare(case: Case, root: str) -> Bench:
+def prepare(case: AdditiveCase, root: str) -> Bench:
     """The sample and the baseline get the model's scores, as a production log has them."""
     folder, table = Path(mkdtemp(dir=root)), make_table(case.numerical, case.categorical)
     features = table.drop(columns=LABEL)
@@ -117,7 +121,7 @@ def prepare(case: Case, root: str) -> Bench:
     return bench
 
 
-def against_shap(bench: Bench, case: Case) -> str:
+def against_shap(bench: Bench, case: AdditiveCase) -> str:
     each, start = time_peer(bench, "KernelSHAP"), time.process_time()
     found = robustness.explain(bench.model, bench.test[: case.rows], bench.training[:BACKGROUND])
     ours = (time.process_time() - start) / case.rows

@@ -36,7 +36,7 @@ TEST_DATA = Path(__file__).parents[1] / "test_data"
 
 
 @dataclass
-class Portfolio:
+class AuditedPortfolio:
     name: str
     table: pd.DataFrame
     """The features, `label`, and nothing else."""
@@ -165,19 +165,19 @@ def scaled(last: Any) -> Callable[[list[str]], Any]:
     return build
 
 
-def for_setting(folder: Path | None) -> Iterator[Portfolio]:
+def for_setting(folder: Path | None) -> Iterator[AuditedPortfolio]:
     demo = pd.read_csv(TEST_DATA / "baseline.csv").rename(columns={"defaulted": "label"})
     others = ["application_id", "decided_on", "age_band", "probability", "prediction"]
     demo = demo.drop(columns=others, errors="ignore")
     gaps = dict.fromkeys(("housing", "sector", "purpose"), "nan")
-    yield Portfolio("demo", demo.fillna(gaps), ("sex", "female"), catboost, is_light=False)
+    yield AuditedPortfolio("demo", demo.fillna(gaps), ("sex", "female"), catboost, is_light=False)
     if folder is not None:
         adult = pd.read_csv(folder / "adult.csv").drop(columns="fnlwgt")
         adult["label"] = adult.pop("income-per-year").str.contains("<").astype(int)
-        yield Portfolio("Adult", adult, ("sex", "Female"), catboost, is_light=False)
+        yield AuditedPortfolio("Adult", adult, ("sex", "Female"), catboost, is_light=False)
         taiwan = pd.read_csv(folder / "taiwan_credit_default.csv")
         taiwan = taiwan.rename(columns={"default payment": "label"})
-        yield Portfolio("Taiwan", taiwan, ("SEX", "2"), catboost, is_light=False)
+        yield AuditedPortfolio("Taiwan", taiwan, ("SEX", "2"), catboost, is_light=False)
 
 
 def simulated(n_rows: int, event_rate: float) -> pd.DataFrame:
@@ -188,26 +188,28 @@ def simulated(n_rows: int, event_rate: float) -> pd.DataFrame:
     return table.assign(group=(np.arange(n_rows) % 2), label=label)
 
 
-def for_confirming() -> Iterator[Portfolio]:
+def for_confirming() -> Iterator[AuditedPortfolio]:
     boosting = {"n_estimators": 150, "reg_lambda": 10, "verbose": -1, "n_jobs": 1}
     health = randhie.load_pandas().data.astype({"idp": int})
     visits = health.pop("mdvis")
     visited = health.assign(label=(visits > 0).astype(int))
-    yield Portfolio("logistic pipeline", visited, ("idp", "1"), scaled(LogisticRegression()))
+    yield AuditedPortfolio("logistic pipeline", visited, ("idp", "1"), scaled(LogisticRegression()))
     marriages = fair.load_pandas().data
     marriages["label"] = (marriages.pop("affairs") > 0).astype(int)
     marriages["religious"] = (marriages["religious"] > 2).astype(int)
     forest = RandomForestClassifier(100, min_samples_leaf=5, random_state=0)
-    yield Portfolio("forest", marriages, ("religious", "1"), lambda _: clone(forest))
+    yield AuditedPortfolio("forest", marriages, ("religious", "1"), lambda _: clone(forest))
     network = MLPClassifier((32,), max_iter=40, random_state=0)
-    yield Portfolio("network", simulated(10_000, 0.25), ("group", "1"), scaled(network))
+    yield AuditedPortfolio("network", simulated(10_000, 0.25), ("group", "1"), scaled(network))
     rare = simulated(80_000, 0.005), ("group", "1"), lambda _: LGBMClassifier(**boosting)
-    yield Portfolio("rare event", *rare, rows=30_000, declined_share=0.005)
+    yield AuditedPortfolio("rare event", *rare, rows=30_000, declined_share=0.005)
     counts = health.assign(label=visits), ("idp", "1")
-    yield Portfolio("regression", *counts, lambda _: LGBMRegressor(objective="poisson", **boosting))
+    yield AuditedPortfolio(
+        "regression", *counts, lambda _: LGBMRegressor(objective="poisson", **boosting)
+    )
 
 
-def report(title: str, portfolios: Iterator[Portfolio], runs: int) -> None:
+def report(title: str, portfolios: Iterator[AuditedPortfolio], runs: int) -> None:
     statuses, findings = [], []
     for portfolio in portfolios:
         for case in CASES:

@@ -6,7 +6,7 @@ import re
 import shutil
 import subprocess
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict
 from itertools import takewhile
 from operator import eq
 from pathlib import Path
@@ -55,6 +55,12 @@ def test_the_statistics_import_nothing_else_of_ours():
     assert {imported[:2] for module, imported in our_imports() if module[:2] == stats} == {stats}
 
 
+def test_no_two_classes_have_one_name():
+    sources = (file.read_text() for package in PACKAGES for file in (ROOT / package).rglob("*.py"))
+    names = Counter(re.findall(r"^class (\w+)", "".join(sources), re.MULTILINE))
+    assert [name for name, count in names.items() if count > 1] == []
+
+
 def test_a_users_own_schemas_module_does_no_harm(tmp_path):
     (tmp_path / "schemas.py").write_text("")
     script = "import monitors, robustness; monitors.run; robustness.explain"
@@ -74,7 +80,7 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r"^#+ (.*)", file.read_text(), re.MULTILINE)
             assert anchor in [
-                re.sub(r"[^\w -]", "", own).lower().replace(" ", "-") for own in headings
+                re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings
             ]
 
 

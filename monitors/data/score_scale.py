@@ -19,7 +19,7 @@ from monitors.stats.tally import Coded, tally
 from riskmon_core.errors import InputError, listing
 from riskmon_core.roles import Field
 
-Source = Literal[
+ScaleSource = Literal[
     "probability", "high_score_means", "master_scale", "baseline labels", "sample labels"
 ]
 Scores = list[np.ndarray | None]
@@ -35,7 +35,7 @@ class ScoreScale:
     kind: Literal["probability", "number", "grade"] = "probability"
     is_falling: bool = False
     """A high score points to the negative class, as a credit score's does."""
-    source: Source = "probability"
+    source: ScaleSource = "probability"
     """Of the direction."""
     grades: tuple[str, ...] = ()
     """From the lowest, whose score is 1."""

@@ -9,11 +9,11 @@ from monitors.drawing.privacy import LEAST_ROWS
 from monitors.stored.study import (
     Design,
     ExperimentResult,
-    Explainer,
+    ExplainerSettings,
     FeatureDrift,
     GroupChange,
     Metrics,
-    Perturbation,
+    PerturbationSettings,
 )
 
 MOST_FEATURES = 20
@@ -84,7 +84,7 @@ class Study:
         return {stage.label: stage.method for stage in self.stages}
 
     @property
-    def components(self) -> dict[str, Explainer | Perturbation]:
+    def components(self) -> dict[str, ExplainerSettings | PerturbationSettings]:
         explainers = {stage.method: stage.design.explainer for stage in self.stages}
         return {
             **explainers,
@@ -165,9 +165,9 @@ def titled_stages(stored: Sequence[tuple[str, Design, Metrics]]) -> list[TitledS
     ]
 
 
-def _titles(components: Iterable[Explainer | Perturbation]) -> list[str]:
+def _titles(components: Iterable[ExplainerSettings | PerturbationSettings]) -> list[str]:
     """Their names, numbered where one name comes with several settings."""
-    variants: dict[str, list[Explainer | Perturbation]] = {}
+    variants: dict[str, list[ExplainerSettings | PerturbationSettings]] = {}
     numbered = []
     for component in components:
         known = variants.setdefault(component.name, [])

@@ -17,7 +17,7 @@ from monitors.stored.run import Finding, Issue
 from monitors.stored.study import ExperimentResult
 
 Record = Mapping[str, Any]
-Rows = Iterator[tuple[str, dict[str, Any]]]
+TableRows = Iterator[tuple[str, dict[str, Any]]]
 """Each with the name of its table."""
 
 _ALWAYS = {
@@ -51,7 +51,7 @@ def _frame(rows: list[Record], columns: list[str]) -> pd.DataFrame:
     return frame
 
 
-def _of_run(result: MonitorResult) -> Rows:
+def _of_run(result: MonitorResult) -> TableRows:
     # ModelOp's flat keys and graphs repeat what these hold.
     keys = {key for key in MonitorResult.model_fields if not key.endswith("_over_time")}
     parts = result.model_dump(include=keys & result.model_fields_set - {"confusion_matrix"})
@@ -81,7 +81,7 @@ def _of_run(result: MonitorResult) -> Rows:
             yield from _record(key, part)
 
 
-def _of_study(result: ExperimentResult) -> Rows:
+def _of_study(result: ExperimentResult) -> TableRows:
     yield from _summary(result.model_dump(exclude={"stages"}))
     for stage in result.model_dump()["stages"].values():
         yield from _metrics(stage["stage"], stage["metrics"])
@@ -89,12 +89,12 @@ def _of_study(result: ExperimentResult) -> Rows:
             yield "importance", {"stage": stage["stage"], "feature": feature, "value": value}
 
 
-def _summary(facts: Record) -> Rows:
+def _summary(facts: Record) -> TableRows:
     for key, value in _flat(facts).items():
         yield "summary", {"key": key, "value": setting(value) if _is_table(value) else value}
 
 
-def _performance(tests: list[Record], baseline: Record | None) -> Rows:
+def _performance(tests: list[Record], baseline: Record | None) -> TableRows:
     for test in tests:
         for measure, value in test["values"].items():
             if isinstance(value, float):
@@ -106,7 +106,7 @@ def _performance(tests: list[Record], baseline: Record | None) -> Rows:
                 yield "confusion_matrix", {"actual": actual, "predicted": predicted, "share": share}
 
 
-def _test(key: str, test: Record) -> Rows:
+def _test(key: str, test: Record) -> TableRows:
     """A test as ModelOp lists it."""
     values = test["values"]
     if key == "stability":
@@ -127,7 +127,7 @@ def _test(key: str, test: Record) -> Rows:
             yield "further_statistics", {"test": test["test_name"], "name": name, "value": value}
 
 
-def _metrics(stage: str, metrics: Record) -> Rows:
+def _metrics(stage: str, metrics: Record) -> TableRows:
     for metric, value in metrics.items():
         if metric.endswith(_PER_ROW):
             name = metric.removesuffix(_PER_ROW)
@@ -140,7 +140,7 @@ def _metrics(stage: str, metrics: Record) -> Rows:
             yield "robustness", {"stage": stage, "metric": metric, "value": value}
 
 
-def _record(name: str, record: Record) -> Rows:
+def _record(name: str, record: Record) -> TableRows:
     """One row, and a table more for each list of records in it, keyed by the row's names."""
     row = _flat(record)
     lists = {key: row.pop(key) for key in list(row) if isinstance(row[key], list)}

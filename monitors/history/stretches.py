@@ -11,7 +11,7 @@ from monitors.data.privacy import LEAST_ROWS
 from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.ids import ids_of
 
-Answers = dict[str, Claim]
+ClaimsById = dict[str, Claim]
 """By the id of the question."""
 
 
@@ -24,19 +24,19 @@ class Stretches:
         self.n_steps = len(calendar.step_starts)
         self.periods = [calendar.steps_of(period) for period in range(len(calendar.starts))]
         self._predictors = {field.name for field in counted.overview.roles.predictors}
-        self._answers: dict[tuple[str, range, bool, str | None], Answers] = {}
+        self._answers: dict[tuple[str, range, bool, str | None], ClaimsById] = {}
 
-    def by_period(self) -> list[Answers]:
+    def by_period(self) -> list[ClaimsById]:
         return [self._of_all_checks(period, is_brief=True) for period in self.periods]
 
-    def latest(self) -> dict[range, Answers]:
+    def latest(self) -> dict[range, ClaimsById]:
         """Stretches that end now, each about twice as long as the one before.
 
         Labels may stop long before the rows do, so the same are laid back from the last of them.
         """
         overview = self.counted.overview
         labelled = np.flatnonzero(self.calendar.by_step(overview.labelled_by_day))
-        found: dict[range, Answers] = {}
+        found: dict[range, ClaimsById] = {}
         for stop in (self.n_steps, *(labelled[-1:] + 1).tolist()):
             for length in (1, *(2**power + 1 for power in range(stop.bit_length()))):
                 stretch = range(stop - length, self.n_steps)
@@ -50,14 +50,14 @@ class Stretches:
         claim = self._ask(like.check, stretch, like.standing != "screen", predictor).get(id_)
         return claim if isinstance(claim, Evidence) else None
 
-    def _of_all_checks(self, stretch: range, *, is_brief: bool) -> Answers:
+    def _of_all_checks(self, stretch: range, *, is_brief: bool) -> ClaimsById:
         return {
             id_: claim
             for check in self.checks
             for id_, claim in self._ask(check, stretch, is_brief, None).items()
         }
 
-    def _ask(self, check: str, stretch: range, is_brief: bool, predictor: str | None) -> Answers:
+    def _ask(self, check: str, stretch: range, is_brief: bool, predictor: str | None) -> ClaimsById:
         key = check, stretch, is_brief, predictor
         for wider in ((check, stretch, False, None), (check, stretch, is_brief, None)):
             if wider in self._answers:

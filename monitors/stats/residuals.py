@@ -5,10 +5,10 @@ import scipy
 
 LEAST_RESIDUALS = 8
 MOST_LAGS = 10
-Statistics = dict[str, float]
+ResidualStatistics = dict[str, float]
 
 
-def residual_tests(residuals: np.ndarray) -> dict[str, Statistics]:
+def residual_tests(residuals: np.ndarray) -> dict[str, ResidualStatistics]:
     """By test, under ModelOp's keys. Empty when there are too few residuals, or all are equal."""
     from statsmodels.stats.diagnostic import lilliefors, normal_ad
     from statsmodels.stats.stattools import durbin_watson
@@ -26,7 +26,7 @@ def residual_tests(residuals: np.ndarray) -> dict[str, Statistics]:
     }
 
 
-def cramer_von_mises(residuals: np.ndarray) -> Statistics:
+def cramer_von_mises(residuals: np.ndarray) -> ResidualStatistics:
     found = scipy.stats.cramervonmises(scipy.stats.zscore(residuals, ddof=1), "norm")
     return {"cvm_statistic": found.statistic, "cvm_p_value": found.pvalue}
 

@@ -5,7 +5,7 @@ from typing import Any, Literal
 from pydantic import BaseModel, ConfigDict
 
 Task = Literal["binary", "multiclass", "regression"]
-Numbers = dict[str, float | None]
+NumbersByName = dict[str, float | None]
 
 
 class Part(BaseModel):

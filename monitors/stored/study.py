@@ -7,7 +7,7 @@ from pydantic import ConfigDict, Field
 from monitors.stored.part import Part, Task
 
 
-class Explainer(Part):
+class ExplainerSettings(Part):
     """The explainer's settings, and what it says of itself."""
 
     name: str
@@ -17,7 +17,7 @@ class Explainer(Part):
     params: dict[str, Any]
 
 
-class Perturbation(Part):
+class PerturbationSettings(Part):
     name: str
     n_perturbations: int
     """Neighbours drawn for each row."""
@@ -99,8 +99,8 @@ class Metrics(Part):
 class Design(Part):
     """One sample group under one explainer and one perturbation."""
 
-    explainer: Explainer
-    perturbation: Perturbation
+    explainer: ExplainerSettings
+    perturbation: PerturbationSettings
     sample_group: str
     n_rows: int
     """Rows explained."""

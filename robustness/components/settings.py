@@ -30,13 +30,15 @@ Label = str | bool | int | float
 Name = Annotated[str, BeforeValidator(lambda given: str(given) if type(given) is int else given)]
 # A key with nothing after it is null in YAML.
 Names = Annotated[list[Name], BeforeValidator(lambda given: [] if given is None else given)]
-Params = Annotated[dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)]
+GivenParams = Annotated[
+    dict[str, Any], BeforeValidator(lambda given: {} if given is None else given)
+]
 
 
 class ExplainerBlock(Settings):
     method: str
     """A registered explainer: KernelSHAP, TabularLIME, TreeSHAP or a plug-in."""
-    params: Params = Field(default_factory=dict)
+    params: GivenParams = Field(default_factory=dict)
 
 
 class PerturbationBlock(Settings):
@@ -46,13 +48,13 @@ class PerturbationBlock(Settings):
     """Neighbours drawn for each row."""
     random_seed: Seed | None = None
     """By default, the study's seed."""
-    params: Params = Field(default_factory=dict)
+    params: GivenParams = Field(default_factory=dict)
 
 
 class MetricBlock(Settings):
     name: str
     """A registered metric."""
-    params: Params = Field(default_factory=dict)
+    params: GivenParams = Field(default_factory=dict)
 
 
 ExplainerBlocks = Annotated[list[ExplainerBlock], Field(min_length=1, max_length=MAX_COMPONENTS)]

@@ -14,7 +14,7 @@ from robustness.experiments.checkpoints import Checkpoints
 
 SECONDS_BETWEEN_MANIFESTS = 1.0
 
-Job = list[tuple[StageKey, dict[str, Any]]]
+StageGroup = list[tuple[StageKey, dict[str, Any]]]
 """The same rows in several stages, which share the rows' own explanations."""
 
 
@@ -103,15 +103,15 @@ class BaselineExperiment(Experiment):
             if at not in alike:
                 kept.discard_older()
 
-    def _jobs(self) -> list[Job]:
-        jobs: dict[tuple[Any, ...], Job] = {}
+    def _jobs(self) -> list[StageGroup]:
+        jobs: dict[tuple[Any, ...], StageGroup] = {}
         for stage, checkpoints in self.checkpoints.items():
             for chunk in checkpoints.with_status("pending"):
                 key = (stage.group, stage.explainer, chunk["start_row"], chunk["end_row"])
                 jobs.setdefault(key, []).append((stage, chunk))
         return list(jobs.values())
 
-    def _work_through(self, jobs: list[Job], executor: Executor) -> Listener:
+    def _work_through(self, jobs: list[StageGroup], executor: Executor) -> Listener:
         """Returns the count of progress, to which the summary adds its steps."""
         run = self.run
         spans = [(job[0][1]["start_row"], job[0][1]["end_row"]) for job in jobs]
@@ -138,7 +138,7 @@ class BaselineExperiment(Experiment):
                     saved_at = self._save_manifests()
         return listener
 
-    def _start(self, job: Job) -> None:
+    def _start(self, job: StageGroup) -> None:
         for stage, chunk in job:
             if chunk["status"] == "pending":
                 self.checkpoints[stage].start(chunk)

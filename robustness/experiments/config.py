@@ -16,11 +16,11 @@ from robustness.components.settings import (
     ExplainerBlock,
     ExplainerBlocks,
     FeatureLists,
+    GivenParams,
     Label,
     MetricBlocks,
     Name,
     Names,
-    Params,
     PerturbationBlocks,
     SampleGroup,
     SampleSize,
@@ -46,7 +46,7 @@ class DatasetBlock(FeatureLists):
     """Columns that are no features. Needed only for a model that stores no feature names."""
     special_values: dict[Name, list[Label]] = Field(default_factory=dict)
     """By feature, codes such as -999. They never move, and stay out of every statistic."""
-    metadata: Params = Field(default_factory=dict)
+    metadata: GivenParams = Field(default_factory=dict)
     """Free notes."""
 
 
@@ -57,7 +57,7 @@ class ModelBlock(Scoring):
     """Required, unless a fitted model is passed to run_experiment."""
     target_class: Label | None = None
     """The class to explain: by default, a binary model's second."""
-    metadata: Params = Field(default_factory=dict)
+    metadata: GivenParams = Field(default_factory=dict)
     """Free notes, and `decision_threshold`: the probability from which the class is predicted."""
 
     @field_validator("metadata")
@@ -83,7 +83,7 @@ class ExperimentBlock(Settings):
     """A label. Without `type`, it must be a registered experiment."""
     type: str | None = None
     """A registered experiment."""
-    params: Params = Field(default_factory=dict)
+    params: GivenParams = Field(default_factory=dict)
     """For a plug-in experiment."""
     sample_size: SampleSize
     """Rows to explain, at most."""

@@ -8,7 +8,7 @@ import numpy as np
 
 from riskmon_core.settings import Settings
 from robustness.metrics.arrays import row_mean
-from robustness.metrics.summary import ANY, Bounds, mean_of, spread
+from robustness.metrics.summary import ANY, ValueRange, mean_of, spread
 from robustness.study import StudyData
 
 Columns = dict[str, np.ndarray]
@@ -124,7 +124,7 @@ class Metric:
 class LocalMetric(Metric):
     """Compares a row's explanation with its neighbours'. Subclasses write `compare`."""
 
-    bounds: ClassVar[Bounds] = ANY
+    bounds: ClassVar[ValueRange] = ANY
 
     def compare(self, pairs: Pairs) -> np.ndarray:
         """A score that broadcasts to `(n, k)`; NaN where it is undefined."""

@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 
-Bounds = tuple[float, float]
+ValueRange = tuple[float, float]
 """The least and the greatest value that a measure can take; an interval stays within them."""
 SHARE, SIGNED, SIZE, ANY = (0.0, 1.0), (-1.0, 1.0), (0.0, np.inf), (-np.inf, np.inf)
 
@@ -14,7 +14,7 @@ def mean_of(values: np.ndarray) -> float | None:
     return float(defined.mean()) if len(defined) else None
 
 
-def statistics(values: np.ndarray, bounds: Bounds = ANY) -> dict[str, Any]:
+def statistics(values: np.ndarray, bounds: ValueRange = ANY) -> dict[str, Any]:
     """The mean with its 95% t interval, the population deviation, and the rows behind them."""
     from scipy.special import stdtrit
 
@@ -33,11 +33,11 @@ def statistics(values: np.ndarray, bounds: Bounds = ANY) -> dict[str, Any]:
     return summary | {"n_instances": n}
 
 
-def estimate(name: str, values: np.ndarray, bounds: Bounds = ANY) -> dict[str, Any]:
+def estimate(name: str, values: np.ndarray, bounds: ValueRange = ANY) -> dict[str, Any]:
     return prefixed(name, statistics(values, bounds))
 
 
-def spread(name: str, values: np.ndarray, ids: np.ndarray, bounds: Bounds) -> dict[str, Any]:
+def spread(name: str, values: np.ndarray, ids: np.ndarray, bounds: ValueRange) -> dict[str, Any]:
     """`estimate`, with the quantiles and each row's own value."""
     defined = ~np.isnan(values)
     levels = {"min": 0, "p05": 0.05, "median": 0.5, "p95": 0.95, "max": 1}

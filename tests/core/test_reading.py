@@ -132,7 +132,7 @@ def test_a_schema_needs_only_what_a_person_would_type(saved):
         {"name": "age", "type": ["null", "int"], "protected_class": "true", "specialValues": [-1]},
         {"name": "note", "role": "Non-Predictor", "pii": true, "scoringOptional": true}]}"""
     roles = read_roles(saved(text, "schema.avsc"))
-    assert [own.name for own in (*roles.predictors, *roles.protected)] == ["age", "age"]
+    assert [column.name for column in (*roles.predictors, *roles.protected)] == ["age", "age"]
     assert (roles.fields[0].type, roles.fields[0].special_numbers) == ("int", [[-1]])
 
 

@@ -36,8 +36,8 @@ def schema_for(frame, **changes):
         kind = {"f": "double", "i": "int", "b": "boolean"}.get(dtype.kind, "string")
         is_code = kind == "int" and name in ("score", "label", "sex", "race")
         data_class = "categorical" if is_code or kind in ("string", "boolean") else "numerical"
-        own = {"name": name, "type": kind, "dataClass": data_class}
-        fields.append(own | ROLES.get(name, {}) | changes.get(name, {}))
+        field = {"name": name, "type": kind, "dataClass": data_class}
+        fields.append(field | ROLES.get(name, {}) | changes.get(name, {}))
     return {"type": "record", "name": "case", "fields": fields}
 
 
@@ -109,7 +109,7 @@ def column_of(result, name, key, table="stability_analysis_table"):
 
 
 def findings(result, **wanted):
-    return [own for own in result["findings"] if wanted.items() <= own.items()]
+    return [found for found in result["findings"] if wanted.items() <= found.items()]
 
 
 def finding(result, **wanted):

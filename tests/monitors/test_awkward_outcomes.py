@@ -77,7 +77,7 @@ def test_labels_for_the_approved_alone_neither_fail_nor_pass_the_error_rates():
 
 def test_findings_from_probabilities_count_the_rows_that_have_one():
     result = run(FRAME.assign(p=np.nan), FRAME.assign(p=FRAME.p[:40]), PROBABILITY)
-    assert [finding(result, measure=own)["n"] for own in ("auc", "calibration_gap")] == [40, 40]
+    assert [finding(result, measure=name)["n"] for name in ("auc", "calibration_gap")] == [40, 40]
     assert finding(result, measure="left_out_share")["value"] == 0.98
     assert not findings(result, measure="segment_excess_error")
 
@@ -100,7 +100,7 @@ def test_a_special_probability_means_no_score():
 
 
 def test_a_regression_between_zero_and_one_stays_one_before_its_labels_come():
-    frame = prices(100).assign(score=lambda own: own.score / 1_000, label=np.nan)
+    frame = prices(100).assign(score=lambda table: table.score / 1_000, label=np.nan)
     assert run(frame)["provenance"]["task"] == "regression"
 
 

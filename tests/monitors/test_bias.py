@@ -21,7 +21,7 @@ APPROVAL = {"favourable_label": 1}
 
 
 def table(result, kind, name="sex"):
-    (test,) = (own for own in result["bias"] if own["test_id"] == f"bias_{kind}_{name}")
+    (test,) = (test for test in result["bias"] if test["test_id"] == f"bias_{kind}_{name}")
     return pd.DataFrame(test["values"]).set_index("attribute_value")
 
 
@@ -56,7 +56,7 @@ def test_a_declared_reference_is_the_only_one():
 def test_row_order_moves_the_first_met_reference_and_nothing_that_is_judged():
     frame = outcomes(F=(10, 10, 10, 70), M=(40, 10, 10, 40))
     forward, backward = run(frame), run(frame[::-1])
-    assert [own["bias"][0]["reference_group"] for own in (forward, backward)] == ["F", "M"]
+    assert [result["bias"][0]["reference_group"] for result in (forward, backward)] == ["F", "M"]
     for result in (forward, backward):
         assert (result["Bias_minPPRDisparityValue"], result["Bias_maxPPRDisparityValue"]) == (
             0.4,
@@ -80,7 +80,7 @@ def test_groups_of_unequal_size_with_equal_rates_pass():
         0.1111,
         1,
     )
-    assert {own["status"] for own in findings(result, check="bias")} == {"pass"}
+    assert {found["status"] for found in findings(result, check="bias")} == {"pass"}
 
 
 def test_a_group_with_no_positives_fails():
@@ -119,8 +119,8 @@ def test_two_classes_that_share_a_level_stay_apart():
     frame = outcomes(Other=(20, 80, 20, 280), M=(160, 40, 100, 300))
     result = run(frame.assign(race=["Other", "W"] * 500), params=APPROVAL)
     assert finding(result, subject="sex=Other", measure="selection_rate_ratio")["status"] == "fail"
-    rows = [own for own in findings(result, check="bias") if own["subject"].startswith("race")]
-    assert [own["value"] for own in rows] == [1, 1, 1]
+    rows = [row for row in findings(result, check="bias") if row["subject"].startswith("race")]
+    assert [row["value"] for row in rows] == [1, 1, 1]
 
 
 def test_weights_apply():
@@ -131,7 +131,7 @@ def test_weights_apply():
 @pytest.mark.parametrize("small", [(1, 2, 0, 2), (2, 1, 2, 0), (2, 6, 4, 6)])
 def test_a_tiny_group_neither_fails_nor_passes(small):
     result = run(outcomes(F=small, M=(900, 900, 900, 900)))
-    assert {own["status"] for own in findings(result, check="bias")} == {"inconclusive"}
+    assert {found["status"] for found in findings(result, check="bias")} == {"inconclusive"}
 
 
 def test_the_worse_off_group_is_named_even_when_it_is_the_reference():
@@ -168,7 +168,7 @@ def test_a_gap_that_only_pairs_of_classes_show():
         rng.random(8_000) < np.where((frame.sex == "F") == (frame.race == "A"), 0.3, 0.5)
     ) * 1
     result = run(frame, params=APPROVAL | {"reference_groups": {"sex": "M", "race": "A"}})
-    assert {own["subject"] for own in findings(result, status="fail")} == {
+    assert {found["subject"] for found in findings(result, status="fail")} == {
         "sex=F & race=A",
         "sex=M & race=B",
     }
@@ -232,7 +232,7 @@ def test_compas_gives_the_published_figures():
     assert table(result, "bias").fpr_disparity.Female == 0.9903
     assert finding(result, subject="race=African-American", measure="fpr_ratio")["status"] == "warn"
     assert finding(result, subject="sex=Male", measure="fpr_ratio")["status"] == "pass"
-    assert not [own for own in findings(result, status="fail") if "Native" in own["message"]]
+    assert not [found for found in findings(result, status="fail") if "Native" in found["message"]]
 
 
 def test_one_group_typed_in_several_ways_is_one_group():

@@ -116,7 +116,7 @@ def test_a_drafted_schema_says_what_it_guessed(folder):
     }
     SAMPLE.assign(**more).to_csv("data.csv", index=False)
     done = command("schema", "data.csv", "--label", "label", "--score", "p", "--protected", "sex")
-    fields = {own["name"]: own for own in json.loads(done.stdout)["fields"]}
+    fields = {field["name"]: field for field in json.loads(done.stdout)["fields"]}
     assert {
         n: (fields[n]["role"], fields[n]["type"][1], fields[n]["dataClass"]) for n in (*more, "p")
     } == {
@@ -205,7 +205,7 @@ import json, sys
 from click.testing import CliRunner
 from monitors.cli import riskmon
 done = [CliRunner().invoke(riskmon, words) for words in json.loads(sys.argv[1])]
-print(json.dumps([[own.exit_code, own.stderr] for own in done]))
+print(json.dumps([[outcome.exit_code, outcome.stderr] for outcome in done]))
 """
 
 

@@ -95,7 +95,9 @@ def test_the_platform_gets_the_planted_story_and_nothing_is_left_behind(read_onl
     assert (done.returncode, done.stderr, left_behind) == (0, "", set())
     result = json.loads(done.stdout)
     failed = {
-        own["subject"].split(" & ")[0] for own in result["findings"] if own["status"] == "fail"
+        found["subject"].split(" & ")[0]
+        for found in result["findings"]
+        if found["status"] == "fail"
     }
     assert failed == {"utilisation", "sex=female"}
     assert all(result[family] for family in ("stability", "performance", "bias", "robustness"))

@@ -32,7 +32,7 @@ def audits(result):
 
 
 def finding(result, measure):
-    return next(own for own in audits(result) if own["measure"] == measure)
+    return next(found for found in audits(result) if found["measure"] == measure)
 
 
 @pytest.fixture(scope="module")
@@ -42,14 +42,14 @@ def sound(sample):
 
 def test_a_sound_model_passes_every_audit_with_an_interval(sound):
     assert sound["robustness_status"] == "pass"
-    assert {own["measure"] for own in audits(sound)} == {
+    assert {found["measure"] for found in audits(sound)} == {
         *("score_mismatch_share", "reason_survival", "excess_instability", "faithfulness"),
         *("group_instability_gap", "importance_shift", "score_effect"),
     }
-    for own in audits(sound):
-        assert own["status"] == "pass"
-        assert own["low"] <= own["value"] <= own["high"]
-        assert own["n"] > 30
+    for found in audits(sound):
+        assert found["status"] == "pass"
+        assert found["low"] <= found["value"] <= found["high"]
+        assert found["n"] > 30
 
 
 def test_the_result_has_modelops_shapes(sound):
@@ -100,7 +100,7 @@ def test_decisions_at_an_unstated_threshold_are_reproduced_but_not_by_another_mo
 @pytest.mark.parametrize("positive", ["bad", "good"])
 def test_text_labels_are_matched_with_a_model_fitted_on_codes(positive, sample):
     words = {1: "bad", 0: "good"}
-    baseline, worded = (own.assign(label=own.label.map(words)) for own in (TRAINING, sample))
+    baseline, worded = (table.assign(label=table.label.map(words)) for table in (TRAINING, sample))
     worded["score"] = sample.score if positive == "bad" else 1 - sample.score
     roles, params = schema(positiveClassLabel=positive), {"favourable_label": "good"}
     result = run(worded, roles=roles, params=params, baseline=baseline, sample_size=100)
@@ -118,22 +118,22 @@ def test_text_labels_are_matched_with_a_model_fitted_on_codes(positive, sample):
 )
 def test_a_faulty_explainer_fails(explainer, measures, sample):
     result = run(sample, explainers=[explainer.name], perturbations=["LocalGaussianNoise"])
-    assert measures <= {own["measure"] for own in audits(result) if own["status"] == "fail"}
+    assert measures <= {found["measure"] for found in audits(result) if found["status"] == "fail"}
 
 
 def test_instability_for_one_group_names_it(sample):
     jittery = {"method": planted.JitteryExplainer.name, "params": {"only": ["card", "amex"]}}
     result = run(sample, roles=schema(protected=["card"]), explainers=[jittery])
-    gaps = [own for own in audits(result) if own["measure"] == "group_instability_gap"]
-    assert [own["status"] for own in gaps] == ["fail", "pass"]
+    gaps = [gap for gap in audits(result) if gap["measure"] == "group_instability_gap"]
+    assert [gap["status"] for gap in gaps] == ["fail", "pass"]
     assert gaps[0]["subject"] == "card=amex"
 
 
 def test_explainers_are_held_against_each_other(sample):
     methods = ["TreeSHAP", "TabularLIME", planted.RandomExplainer.name]
     result = run(sample, explainers=methods, perturbations=["LocalGaussianNoise"], sample_size=100)
-    pairs = [own for own in audits(result) if own["measure"] == "explainer_agreement"]
-    assert {own["subject"]: own["status"] for own in pairs} == {
+    pairs = [pair for pair in audits(result) if pair["measure"] == "explainer_agreement"]
+    assert {pair["subject"]: pair["status"] for pair in pairs} == {
         "TabularLIME and TreeSHAP": "pass",
         "RandomExplainer and TabularLIME": "fail",
         "RandomExplainer and TreeSHAP": "fail",
@@ -157,7 +157,9 @@ def test_a_protected_class_is_never_perturbed(sample):
     drift = run(sample, roles=roles, sample_size=5)["robustness"][1]
     assert "ratio" not in drift["perturbation"]["params"]["target_features"]
     result = run(sample, roles=roles, sample_size=5, perturbable_numerical_features=["ratio"])
-    assert {own["values"]["LocalMetricFilter_unchanged_n"] for own in result["robustness"]} == {50}
+    assert {test["values"]["LocalMetricFilter_unchanged_n"] for test in result["robustness"]} == {
+        50
+    }
     assert finding(result, "excess_instability")["status"] == "not_assessed"
 
 
@@ -202,12 +204,12 @@ def test_neither_row_order_nor_workers_matter_even_among_equal_rows(most_rows, s
     monkeypatch.setattr(pool, "MOST_ROWS", most_rows)
     repeated = sample.iloc[np.arange(400) % 50].assign(sex=sample.sex.to_numpy())
     plain = run(repeated, sample_size=70)
-    baseline, shuffled = (own.sample(frac=1, random_state=0) for own in (TRAINING, repeated))
+    baseline, shuffled = (table.sample(frac=1, random_state=0) for table in (TRAINING, repeated))
     again = run(shuffled, baseline=baseline, workers=2, sample_size=70)
     assert audits(again) == audits(plain)
     assert plain["provenance"]["model"]["sample_rows_used"] == min(most_rows, 400)
     rows = [
-        table.iloc[[own["instance_id"] for own in result["robustness"][0]["values"][key]]].ratio
+        table.iloc[[row["instance_id"] for row in result["robustness"][0]["values"][key]]].ratio
         for table, result in ((repeated, plain), (shuffled, again))
         for key in ["RankBiasedOverlap_with_ids"]
     ]
@@ -219,7 +221,7 @@ def test_rows_without_weight_are_left_out_and_ids_stay_positions(sample):
     weighted = sample.assign(w=np.arange(400) % 2)
     result = run(weighted, roles=roles, baseline=TRAINING.assign(w=1), sample_size=30)
     rows = result["robustness"][0]["values"]["RankBiasedOverlap_with_ids"]
-    assert {own["instance_id"] % 2 for own in rows} == {1}
+    assert {row["instance_id"] % 2 for row in rows} == {1}
 
 
 @pytest.mark.parametrize("label", ["amount", "grade"])
@@ -241,7 +243,7 @@ def test_a_model_of_categories_alone_has_no_small_change_to_audit():
     scored = TEST.assign(score=model.predict_proba(TEST[features])[:, 1])
     result = run(scored, model, schema(features=features), sample_size=50)
     assert result["robustness_status"] == "pass"
-    assert "excess_instability" not in {own["measure"] for own in audits(result)}
+    assert "excess_instability" not in {found["measure"] for found in audits(result)}
 
 
 def test_a_model_whose_features_the_data_lacks(sample):

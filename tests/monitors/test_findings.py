@@ -72,7 +72,7 @@ def test_the_number_of_comparisons_is_allowed_for():
 
 def test_the_worst_comes_first_unless_another_makes_it_moot():
     claims = [claim("psi", value, value, value, 0) for value in (0.01, 0.3, 0.15, 0.9)]
-    assert [own.value for own in judge(claims, {})] == [0.9, 0.3, 0.15, 0.01]
+    assert [found.value for found in judge(claims, {})] == [0.9, 0.3, 0.15, 0.01]
     assert judge([*claims, claim("psi", 0.21, 0.21, 0.21, 0, is_premise=True)], {})[0].value == 0.21
 
 

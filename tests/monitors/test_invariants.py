@@ -166,8 +166,8 @@ def test_the_spelling_of_labels(no, yes, positive):
     )
     for key in ("auc", "recall", "precision", "brier_score", "score_PSI", "bias", "linearity"):
         assert result[key] == expected[key]
-    assert [own["value"] for own in result["findings"]] == [
-        own["value"] for own in expected["findings"]
+    assert [found["value"] for found in result["findings"]] == [
+        found["value"] for found in expected["findings"]
     ]
 
 

@@ -199,7 +199,7 @@ def test_chance_in_a_hundred_rows_is_not_a_finding():
     result = run(
         *({c: normal([rows, i], rows) for i, c in enumerate(columns)} for rows in (5_000, 100))
     )
-    assert sum(own["value"] > 0.1 for own in findings(result, measure="psi")) > 5
+    assert sum(found["value"] > 0.1 for found in findings(result, measure="psi")) > 5
     assert not findings(result, status="fail") + findings(result, status="warn")
     assert result["status"] == "inconclusive"
 
@@ -243,8 +243,8 @@ def test_unusable_weights_are_refused(weights, cause):
 def test_large_weights_bring_no_more_certainty():
     baseline, sample = loans(300), loans(60, 1)
     plain, weighted = run(baseline, sample), run(baseline.assign(w=1e6), sample.assign(w=1e6))
-    assert [own["message"] for own in weighted["findings"]] == [
-        own["message"] for own in plain["findings"]
+    assert [found["message"] for found in weighted["findings"]] == [
+        found["message"] for found in plain["findings"]
     ]
 
 

@@ -41,7 +41,7 @@ def test_the_ks_statistic_is_exact(seed):
     )
     ends = np.cumsum(sizes[1:])
     ours = ks_statistics(baseline, np.concatenate(samples), ends - sizes[1:], ends)
-    expected = [stats.ks_2samp(baseline, own, method="asymp").statistic for own in samples]
+    expected = [stats.ks_2samp(baseline, sample, method="asymp").statistic for sample in samples]
     assert ours == pytest.approx(expected, abs=1e-12)
 
 
@@ -83,7 +83,7 @@ def test_pearson_and_vif_take_nulls_weights_and_an_intercept(seed, monkeypatch):
 
 
 def test_vif_of_a_copied_column_is_huge_and_of_a_constant_null():
-    result = run(prices(100).assign(b=lambda own: 2 * own.a, c=0.1))
+    result = run(prices(100).assign(b=lambda table: 2 * table.a, c=0.1))
     assert (result["Multicollinearity_maxVIFValue"], result["c_vif"]) == (1e6, None)
 
 
@@ -167,7 +167,7 @@ def test_daily_p_values_over_a_long_period_are_close_to_scipys():
     baseline = loans(500).assign(day="2026-01-01")
     sample = loans(120 * 40, 1).assign(day=pd.date_range("2026-01-01", periods=120).repeat(40))
     ours = [p for _, p in run(baseline, sample)["data_drift_over_time"]["data"]["x"]]
-    expected = [stats.ks_2samp(baseline.x, own.x).pvalue for _, own in sample.groupby("day")]
+    expected = [stats.ks_2samp(baseline.x, day.x).pvalue for _, day in sample.groupby("day")]
     assert ours == pytest.approx(expected, abs=0.015)
 
 

@@ -38,7 +38,9 @@ class Page(HTMLParser):
 
     def text(self, section=None):
         sections = [section] if section else filter(None, self._text)
-        return " ".join("".join(data for own in sections for data in self._text[own]).split())
+        return " ".join(
+            "".join(data for section in sections for data in self._text[section]).split()
+        )
 
     def rows(self, section, first=None):
         rows = [[" ".join(cell.split()) for cell in row] for row in self._rows.get(section, [])]

@@ -37,7 +37,9 @@ def table(n, seed, names=("a", "b", "c"), groups=("f", "m"), classes=2, shift=0.
         label, score = (truth > 0).astype(int), 1 / (1 + np.exp(-1.7 * signal))
     elif classes:
         cuts = np.linspace(-2.5, 2.5, classes + 1)[1:-1]
-        label, score = ([f"grade {i}" for i in np.digitize(own, cuts)] for own in (truth, signal))
+        label, score = (
+            [f"grade {i}" for i in np.digitize(values, cuts)] for values in (truth, signal)
+        )
     else:
         label, score = 2e5 + 3e4 * truth, 2e5 + 3e4 * signal
     days = pd.Timestamp("2026-03-01") + pd.to_timedelta(rng.integers(0, 6, n), "D")
@@ -117,14 +119,16 @@ MONITOR_RUNS = {
     "12 classes": lambda: run(*pair(classes=12)),
     "15 classes": lambda: run(*pair(classes=15)),
     "no labels yet": lambda: run(table(600, 1), table(600, 2).assign(label=np.nan)),
-    "no label column": lambda: run(*(own.drop(columns="label") for own in pair()), label=None),
+    "no label column": lambda: run(*(table.drop(columns="label") for table in pair()), label=None),
     "predictors only": lambda: run(
-        *(own.drop(columns=["label", "score"]) for own in pair()), label=None, score=None
+        *(table.drop(columns=["label", "score"]) for table in pair()), label=None, score=None
     ),
     "no dates or groups": lambda: run(
-        *(own.drop(columns=["date", "group"]) for own in pair()), protected=()
+        *(table.drop(columns=["date", "group"]) for table in pair()), protected=()
     ),
-    "predicted classes": lambda: run(*(own.assign(score=own.score.round()) for own in pair())),
+    "predicted classes": lambda: run(
+        *(table.assign(score=table.score.round()) for table in pair())
+    ),
     "many levels": _many_levels,
     "one row": lambda: run(table(600, 1), table(1, 2)),
     "broken test": _broken,

@@ -156,7 +156,7 @@ def test_the_least_stable_rows_are_the_worst_in_each_metrics_direction():
     metrics = result_of("experiment")["stages"]["treeshap_localgaussiannoise"]["metrics"]
     rows = page_of("experiment").rows("stability", "TreeSHAP under LocalGaussianNoise")
     for row, metric, worst in ((0, "AttributionChange", max), (1, "RankBiasedOverlap", min)):
-        expected = worst(metrics[f"{metric}_with_ids"], key=lambda own: own[metric])
+        expected = worst(metrics[f"{metric}_with_ids"], key=lambda row: row[metric])
         assert rows[row][1] == f"{expected['instance_id']} {expected[metric]:.3f}"
 
 

@@ -18,10 +18,10 @@ pytestmark = pytest.mark.skipif(
 )
 A4_TEXT_WIDTH, A4_TEXT_HEIGHT = 680, 1001
 # What pokes out of the page, or holds text that is wider than itself.
-OVERFLOWING = """() => [...document.querySelectorAll('body *:not(svg, svg *)')].filter(own =>
-    own.getBoundingClientRect().right > document.body.getBoundingClientRect().right + 1 ||
-    (own.clientWidth && !own.querySelector('svg') && own.scrollWidth > own.clientWidth + 1)
-).map(own => own.outerHTML.slice(0, 120))"""
+OVERFLOWING = """() => [...document.querySelectorAll('body *:not(svg, svg *)')].filter(node =>
+    node.getBoundingClientRect().right > document.body.getBoundingClientRect().right + 1 ||
+    (node.clientWidth && !node.querySelector('svg') && node.scrollWidth > node.clientWidth + 1)
+).map(node => node.outerHTML.slice(0, 120))"""
 
 
 @pytest.fixture(scope="module")

@@ -9,7 +9,7 @@ def schema(label="label", features=FEATURES, protected=("sex",), **label_keys):
     ]
     fields += [{"name": "sex", "role": "non_predictor"}]
     fields += [{"name": label, "role": "label", **label_keys}, {"name": "score", "role": "score"}]
-    return {"fields": [own | {"protectedClass": own["name"] in protected} for own in fields]}
+    return {"fields": [field | {"protectedClass": field["name"] in protected} for field in fields]}
 
 
 def monitor_inputs():

@@ -73,7 +73,7 @@ def test_the_sample_is_one_cell_with_as_many_rows_of_the_other_class(
     metrics = metrics_of(run(change(settings, "experiment.sample_group", group)))[NOISE]
     rows = pd.read_parquet(tmp_path / "checkpoints/run" / NOISE / "sampled_instances.parquet")
     table = TEST.assign(decision=catboost_model().predict_proba(TEST[FEATURES])[:, 1] >= 0.3)
-    chosen, others = (table.iloc[own.instance_id] for _, own in rows.groupby("group"))
+    chosen, others = (table.iloc[group.instance_id] for _, group in rows.groupby("group"))
     assert set(zip(chosen.decision, chosen.label, strict=True)) == {cell}
     assert set(others.decision) == {1 - cell[0]}
     assert len(chosen) == len(others) == 12
@@ -158,7 +158,7 @@ class CountingSHAP(TreeSHAP):
         found = super().explain(rows)
         return Attributions(found.values * (np.nan if self.spoilt else 1), found.base_values)
 
-    def explain_neighbours(self, own, neighbours):
+    def explain_neighbours(self, explained, neighbours):
         flat = neighbours.reshape(-1, neighbours.shape[-1])
         return super().explain(flat).values.reshape(neighbours.shape)
 
@@ -171,7 +171,7 @@ def test_a_row_is_explained_once_for_all_perturbations(settings, monkeypatch):
 
 def test_equal_neighbours_are_explained_once():
     class Doubling:
-        def explain_neighbours(self, own, neighbours):
+        def explain_neighbours(self, explained, neighbours):
             self.shape = neighbours.shape
             return 2 * neighbours
 
@@ -203,7 +203,7 @@ def test_two_perturbations_of_one_name_get_stages_of_their_own(settings):
         {"name": "LocalGaussianNoise", "params": {"lambda": size}} for size in (0.05, 0.5)
     ]
     found = metrics_of(run(settings))
-    small, large = (own["score_change_mean"] for own in found.values())
+    small, large = (metrics["score_change_mean"] for metrics in found.values())
     assert small < large
     settings["perturbations"].reverse()
     assert metrics_of(run(settings)) == found
@@ -423,7 +423,7 @@ def test_the_shipped_configs_run(name, n_stages, tmp_path, monkeypatch):
     }
     found = metrics_of(run_experiment(settings))
     assert len(found) == n_stages
-    assert all(own["GlobalSufficiencyMetric_baseline"] > 0 for own in found.values())
+    assert all(metrics["GlobalSufficiencyMetric_baseline"] > 0 for metrics in found.values())
 
 
 @pytest.mark.skipif(not (ROOT.parent / "shared/spec").exists(), reason="needs ../shared")

@@ -34,13 +34,13 @@ def test_worked_input_stability(case):
         return [codes.setdefault(x, len(codes)) if isinstance(x, str) else x for x in row]
 
     ranges = [np.nan if span is None else span[1] - span[0] for span in given["ranges"]]
-    same = [own["prediction"] == given["prediction"] for own in given["neighbours"]]
+    same = [neighbour["prediction"] == given["prediction"] for neighbour in given["neighbours"]]
     for variant in {"gower", "norm_ratio", "elementwise"} & case["expected"].keys():
         found = metrics.relative_input_stability(
             encode(given["x"]),
-            [encode(own["x"]) for own in given["neighbours"]],
+            [encode(neighbour["x"]) for neighbour in given["neighbours"]],
             given["attribution"],
-            [own["attribution"] for own in given["neighbours"]],
+            [neighbour["attribution"] for neighbour in given["neighbours"]],
             ranges,
             variant,
         )
@@ -123,7 +123,7 @@ def test_global_metrics_equal_their_definitions():
 
     def score(are_peers):
         peers = [[j for j in range(70) if j != i and are_peers(i, j)] for i in range(70)]
-        return np.mean([np.mean(y[own] == y[i]) if own else 0 for i, own in enumerate(peers)])
+        return np.mean([np.mean(y[alike] == y[i]) if alike else 0 for i, alike in enumerate(peers)])
 
     assert metrics.consistency(e, y, k=3) == close(score(lambda i, j: top(e[i], 3) == top(e[j], 3)))
     assert metrics.sufficiency(bins, e, y, k=3) == close(

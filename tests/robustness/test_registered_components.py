@@ -28,27 +28,27 @@ def inputs(tmp_path_factory):
 @shipped(PERTURBATIONS)
 def test_a_perturbation_moves_only_what_may_move(name):
     awkward = TEST.assign(D4=TEST.D4.mask(TEST.index < 9, np.inf), card=TEST.card.mask(TEST.D4 < 0))
-    own, kind = studies.study(awkward, immutable_features=["visits"]), PERTURBATIONS.get(name)
-    rows, attributions = own.test.copy(), np.random.default_rng(0).normal(size=own.test.shape)
-    moved = kind(kind.Params(), own, 5, 0).neighbours(rows, attributions)
+    data, kind = studies.study(awkward, immutable_features=["visits"]), PERTURBATIONS.get(name)
+    rows, attributions = data.test.copy(), np.random.default_rng(0).normal(size=data.test.shape)
+    moved = kind(kind.Params(), data, 5, 0).neighbours(rows, attributions)
 
     frame = awkward[FEATURES]
     fixed = (frame.isna() | frame.isin([-999, np.inf])).assign(visits=True).to_numpy()
     for neighbour in moved.swapaxes(0, 1):
-        np.testing.assert_array_equal(neighbour[fixed], own.test[fixed])
+        np.testing.assert_array_equal(neighbour[fixed], data.test[fixed])
         assert np.isfinite(neighbour[~fixed]).all()
-        assert (neighbour != own.test)[~fixed].any()
-    np.testing.assert_array_equal(rows, own.test)
+        assert (neighbour != data.test)[~fixed].any()
+    np.testing.assert_array_equal(rows, data.test)
 
 
 @shipped(PERTURBATIONS)
 def test_a_neighbour_depends_on_its_row_its_number_and_the_seed_alone(name):
-    own, kind = studies.study(), PERTURBATIONS.get(name)
-    attributions = np.random.default_rng(0).normal(size=own.test.shape)
+    data, kind = studies.study(), PERTURBATIONS.get(name)
+    attributions = np.random.default_rng(0).normal(size=data.test.shape)
 
     def draw(rows, count, seed):
-        perturbation = pickle.loads(pickle.dumps(kind(kind.Params(), own, count, seed)))
-        return perturbation.neighbours(own.test[rows], attributions[rows])
+        perturbation = pickle.loads(pickle.dumps(kind(kind.Params(), data, count, seed)))
+        return perturbation.neighbours(data.test[rows], attributions[rows])
 
     whole = draw(slice(None), 5, 0)
     np.testing.assert_array_equal(draw([9, 2], 3, 0), whole[[9, 2], :3])

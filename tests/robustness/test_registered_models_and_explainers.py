@@ -73,10 +73,14 @@ def test_a_model_predicts_as_its_library_from_object_file_and_pickle(architectur
 @pytest.mark.parametrize(("architecture", "method"), PAIRS)
 def test_an_explanation_depends_on_its_row_and_the_seed_alone(architecture, method):
     explainer, rows = build(architecture, method), MATRIX[:4]
-    own = explainer.explain(rows)
-    near = explainer.explain_neighbours(own, neighbours_of(rows))
+    explained = explainer.explain(rows)
+    near = explainer.explain_neighbours(explained, neighbours_of(rows))
 
-    assert np.isfinite(own.values).all() and own.values.any() and own.base_values.shape == (4,)
+    assert (
+        np.isfinite(explained.values).all()
+        and explained.values.any()
+        and explained.base_values.shape == (4,)
+    )
     assert explainer.explain(rows[:0]).values.shape == (0, 13)
     assert {"units", "path"} <= set(json.loads(json.dumps(explainer.describe())))
     # Another process, other batches, threads, and a baseline in another order.
@@ -88,14 +92,14 @@ def test_an_explanation_depends_on_its_row_and_the_seed_alone(architecture, meth
 
     with ThreadPoolExecutor(2) as pool:
         values, neighbours = zip(*pool.map(alone, range(4)), strict=True)
-    np.testing.assert_array_equal(values, own.values)
+    np.testing.assert_array_equal(values, explained.values)
     np.testing.assert_array_equal(neighbours, near)
     # Reusing a row's work changes nothing.
     afresh = explainer.explain(neighbours_of(rows).reshape(-1, 13)).values
     np.testing.assert_allclose(near.reshape(-1, 13), afresh, rtol=0, atol=1e-12)
-    np.testing.assert_allclose(near[:, 0], own.values, rtol=0, atol=1e-12)
+    np.testing.assert_allclose(near[:, 0], explained.values, rtol=0, atol=1e-12)
     reseeded = build(architecture, method, seed=6).explain(rows).values
-    assert (reseeded != own.values).any() == explainer.is_random
+    assert (reseeded != explained.values).any() == explainer.is_random
 
 
 @pytest.mark.parametrize(("architecture", "method"), PAIRS)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.data.dataset import Dataset
-from monitors.stats.residuals import Statistics, cramer_von_mises, ljung_box, residual_tests
+from monitors.stats.residuals import ResidualStatistics, cramer_von_mises, ljung_box, residual_tests
 
 TESTS = {
     "durbin_watson": ("Durbin-Watson", "autocorrelation"),
@@ -18,7 +18,7 @@ TESTS = {
 
 @dataclass(frozen=True)
 class ResidualTests:
-    statistics: dict[str, Statistics]
+    statistics: dict[str, ResidualStatistics]
     ljung_box: np.ndarray
 
 

@@ -10,7 +10,7 @@ from monitors.checks.check import Counted
 from monitors.checks.diagnostics.drift import measure_drift
 from monitors.checks.diagnostics.moments import count_moments, linear_tests
 from monitors.checks.diagnostics.residuals import TESTS, diagnose_residuals
-from monitors.stored.part import Listed, Numbers, Part, listing_keys
+from monitors.stored.part import Listed, NumbersByName, Part, listing_keys
 from monitors.stored.rounding import (
     rounded,
     rounded_all,
@@ -20,11 +20,11 @@ DRIFT_CATEGORIES = {"predictor": "data_drift", "score": "concept_drift"}
 
 
 class NumbersTest(Listed):
-    values: Numbers
+    values: NumbersByName
 
 
 class ResidualTest(Listed):
-    values: Numbers | list[dict[str, int | float | None]]
+    values: NumbersByName | list[dict[str, int | float | None]]
     """A list, by lag, for Ljung-Box."""
 
 

@@ -1,11 +1,11 @@
 """ModelOp's other figures for each column."""
 
 from monitors.checks.diagnostics.result import DiagnosticsResult
-from monitors.stored.part import Numbers
+from monitors.stored.part import NumbersByName
 from monitors.stored.run import RunResult
 
 
-def view(result: DiagnosticsResult, run: RunResult) -> dict[str, Numbers]:
+def view(result: DiagnosticsResult, run: RunResult) -> dict[str, NumbersByName]:
     """By their title."""
     families = {
         "Kolmogorov-Smirnov p-value": result.data_drift + result.concept_drift,

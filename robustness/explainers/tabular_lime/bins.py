@@ -71,7 +71,7 @@ class Spread:
         return (placed - self.mean) / self.deviation
 
 
-Summary = LevelFrequencies | Quartiles | Spread
+FeatureDistribution = LevelFrequencies | Quartiles | Spread
 
 
 def _one_value(value: float) -> tuple[float, float, float, float]:
@@ -92,7 +92,7 @@ def summarise_feature(
     binned: bool,
     detect_binary: bool,
     imputation: Imputation,
-) -> Summary:
+) -> FeatureDistribution:
     column = np.sort(column)  # so that no sum depends on the order of the rows
     if space.is_categorical[position] or (detect_binary and np.isin(column, (0, 1)).all()):
         return LevelFrequencies(*np.unique(column, return_counts=True))
@@ -105,7 +105,7 @@ def summarise_feature(
 
 
 def draw_neighbourhood(
-    features: Sequence[Summary], binned: bool, size: int, seed: int
+    features: Sequence[FeatureDistribution], binned: bool, size: int, seed: int
 ) -> np.ndarray:
     """The `size - 1` samples that a new `LimeTabularExplainer` puts beside any row."""
     from lime.lime_tabular import LimeTabularExplainer

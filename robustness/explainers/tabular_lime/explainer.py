@@ -11,8 +11,8 @@ from robustness.components.registry import EXPLAINERS
 from robustness.explainers.background import Imputation
 from robustness.explainers.base import Attributions, Explainer
 from robustness.explainers.tabular_lime.bins import (
+    FeatureDistribution,
     Spread,
-    Summary,
     draw_neighbourhood,
     summarise_feature,
 )
@@ -26,7 +26,7 @@ MIN_TOTAL_WEIGHT = 5.0
 
 @dataclass(frozen=True, eq=False)
 class _Baseline:
-    features: list[Summary]
+    features: list[FeatureDistribution]
     rows: int
     kernel_width: float
 
@@ -114,7 +114,7 @@ class TabularLIME(Explainer):
         return np.column_stack([feature.locate(column) for feature, column in pairs]).astype(float)
 
 
-def _mean_weight(feature: Summary, width: float) -> float:
+def _mean_weight(feature: FeatureDistribution, width: float) -> float:
     """The kernel is a product over the features. This is one factor's mean for a typical row."""
     if isinstance(feature, Spread):
         return (1 + 2 / width**2) ** -0.5

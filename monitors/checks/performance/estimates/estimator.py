@@ -26,7 +26,7 @@ MOST_UNCOVERED = 0.1
 """Of the rows, the share that may lie in buckets where the reference is all but empty."""
 _MOST_ODDS = 20
 _CHI_SQUARE_HALF_TRUSTED = 3
-Metrics = dict[str, Estimate]
+EstimatesByMetric = dict[str, Estimate]
 
 
 class NoEstimate(Exception):
@@ -89,7 +89,7 @@ class Estimator:
             column for column in counted.by_column(draw_column) if column.name not in ignored
         ]
 
-    def estimate(self, cohorts: Sequence[Cohort]) -> list[Metrics | NoEstimate]:
+    def estimate(self, cohorts: Sequence[Cohort]) -> list[EstimatesByMetric | NoEstimate]:
         """The first cohort holds the rows of all the others."""
         gaps = [self._uncovered(cohort) for cohort in cohorts]
         covered = [cohort for cohort, gap in zip(cohorts, gaps, strict=True) if gap is None]
@@ -165,7 +165,9 @@ class Estimator:
             else sorted(self.columns, key=importance)[-MOST_COLUMNS:]
         )
 
-    def _estimate(self, cohorts: list[Cohort], whole: Cohort) -> Iterator[Metrics | NoEstimate]:
+    def _estimate(
+        self, cohorts: list[Cohort], whole: Cohort
+    ) -> Iterator[EstimatesByMetric | NoEstimate]:
         columns, prior = self._telling_columns(whole), self.weights / self.weights.sum()
         start, sample_start = self.by_score[:, self.cells], self.by_score[:, self.sample.cells]
         drawn = np.column_stack([self.draws[1].weights * cohort.drawn for cohort in cohorts])
@@ -211,7 +213,7 @@ class Estimator:
         added: np.ndarray,
         fitted: np.ndarray,
         balanced: np.ndarray,
-    ) -> Metrics | NoEstimate:
+    ) -> EstimatesByMetric | NoEstimate:
         """`added` is what the features add to the score's own answer in the cohort's drawn rows."""
         prior, cells = self.weights / self.weights.sum(), self.sample.cells[cohort.drawn]
         # Under 1 where repeated accounts make a row worth less than one.

@@ -13,8 +13,8 @@ from monitors.checks.performance.estimates.counts import ScoredRows, count_score
 from monitors.checks.performance.estimates.estimator import (
     LEAST_ROWS,
     Cohort,
+    EstimatesByMetric,
     Estimator,
-    Metrics,
     NoEstimate,
 )
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
@@ -65,8 +65,8 @@ class PerformanceDrop(Part):
 @dataclass(frozen=True)
 class Unlabelled:
     n: int
-    whole: Metrics | NoEstimate
-    by_period: dict[str, tuple[int, Metrics]]
+    whole: EstimatesByMetric | NoEstimate
+    by_period: dict[str, tuple[int, EstimatesByMetric]]
 
 
 def estimate_unlabelled(counted: Counted) -> Unlabelled | None:
@@ -165,5 +165,5 @@ def _rows(cohort: Cohort) -> int:
     return int(cohort.counts[:, ROWS].sum())
 
 
-def _intervals(metrics: Metrics) -> dict[str, Any]:
+def _intervals(metrics: EstimatesByMetric) -> dict[str, Any]:
     return {name: Interval(**rounded_ends(estimate)) for name, estimate in metrics.items()}

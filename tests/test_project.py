@@ -97,21 +97,28 @@ def test_the_examples_of_the_parameters_and_the_api_run(monkeypatch, capsys):
 def test_the_check_in_the_docs_needs_one_folder_and_one_line(tmp_path):
     checks = shutil.copytree(ROOT / "monitors", tmp_path / "monitors") / "checks"
     page = (ROOT / "docs/architecture.md").read_text()
-    (checks / "volume").mkdir()
-    (checks / "volume/__init__.py").write_text(
+    (checks / "certainty").mkdir()
+    (checks / "certainty/__init__.py").write_text(
         re.search(r"```python\n(.*?)```", page, re.DOTALL)[1]
     )
-    (checks / "volume/section.html").write_text(re.search(r"`({{.*?}})`", page)[1])
+    (checks / "certainty/section.html").write_text(re.search(r"`({{.*?}})`", page)[1])
     listing = checks / "__init__.py"
-    listing.write_text(listing.read_text().replace('"proxy",', '"proxy",\n"volume",'))
+    listing.write_text(listing.read_text().replace('"proxy",', '"proxy",\n"certainty",'))
     script = """
 import monitors, pandas
 from monitors.published.json_schemas import json_schemas
 from monitors.report import render_report
-rows = pandas.DataFrame({"x": range(50)})
-result = monitors.run(rows, rows, {"fields": [{"name": "x"}]})
-assert result["volume_status"] == result["status"] == "warn"
-assert "volume_status" in json_schemas()["result.schema.json"]["properties"]
-assert "There are 50 rows" in render_report(result).split('<section id="volume"')[1]
+days = pandas.date_range("2025-01-01", "2025-06-30").repeat(10)
+rows = pandas.DataFrame({"day": days, "product": ["card", "loan"] * 905, "p": 0.3})
+late = rows.assign(p=rows.p.mask((days.month == 6) & (rows["product"] == "card"), 1))
+result = monitors.run(rows, late, score="p", date="day", params={"segments": ["product"]})
+since = {f["id"]: f["since"] for f in result["findings"] if f["check"] == "certainty"}
+assert since == {
+    "certainty/certain_share/score": "2025-06-01",
+    "certainty/certain_share/score @ product=card": None,
+}
+assert result["certainty_status"] == "fail"
+assert "certainty_status" in json_schemas()["result.schema.json"]["properties"]
+assert "50% of the probabilities" in render_report(result).split('<section id="certainty"')[1]
 """
     subprocess.run([sys.executable, "-c", script], cwd=tmp_path, check=True)

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from monitors.cli.experiment import experiment
-from monitors.cli.interrupts import end_soon_after_signals
+from monitors.cli.interrupts import end_soon, end_soon_after_signals
 from monitors.cli.portfolio import portfolio
 from monitors.cli.report import report
 from monitors.cli.run import run
@@ -76,5 +76,9 @@ def main() -> None:
     sys.setswitchinterval(0.0002)
     try:
         riskmon()
+    except SystemExit as ending:
+        if ending.code == BAD_INPUT:
+            end_soon(BAD_INPUT)
+        raise
     finally:
         gc.freeze()

@@ -1,4 +1,4 @@
-"""Ending the command soon after Ctrl+C or SIGTERM, whatever it is doing."""
+"""Ending the command soon after Ctrl+C, SIGTERM or a refusal, whatever it is doing."""
 
 import os
 import signal
@@ -32,3 +32,10 @@ def end_soon_after_signals(exit_code: int) -> None:
             os._exit(exit_code)
 
     threading.Thread(target=watch, daemon=True).start()
+
+
+def end_soon(exit_code: int) -> None:
+    """Python would wait for a table that is still being read, and that nobody now needs."""
+    timer = threading.Timer(GRACE_SECONDS, os._exit, [exit_code])
+    timer.daemon = True
+    timer.start()

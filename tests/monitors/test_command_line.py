@@ -1,4 +1,5 @@
 import json
+import os
 import re
 import resource
 import subprocess
@@ -198,6 +199,26 @@ def test_help_loads_no_numerical_library():
     assert not {"numpy", "pandas", "pydantic", "rich"} & set(loaded)
     assert "Examples:" in command("--help").stdout
     assert command("--version").stdout.startswith("riskmon, version ")
+
+
+LEAVES_EARLY = """
+import time
+from riskmon_core.background import in_background
+in_background(lambda: (time.sleep(0.5), print("finished")))
+"""
+
+
+def test_python_never_shuts_down_under_work_in_the_background():
+    assert subprocess.check_output([sys.executable, "-c", LEAVES_EARLY], text=True) == "finished\n"
+
+
+def test_a_refusal_does_not_wait_for_a_table_that_is_still_being_read(folder):
+    os.mkfifo(folder / "endless.csv")
+    (folder / "params.yaml").write_text("n_groups: {x: 0}")
+    words = [*WITH_SCHEMA, "--sample", "endless.csv", "--params", "params.yaml"]
+    program = [sys.executable, "-c", "from monitors.cli import main; main()", *words]
+    done = subprocess.run(program, capture_output=True, text=True, timeout=120, check=False)
+    assert (done.returncode, "n_groups" in done.stderr) == (2, True), done.stderr
 
 
 REFUSALS = """

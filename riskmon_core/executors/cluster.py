@@ -1,8 +1,7 @@
 """Work on a Dask cluster that the user has started."""
 
-import time
 from collections.abc import Callable, Generator, Iterator, Sequence
-from concurrent.futures import CancelledError
+from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
 from functools import partial
 from queue import SimpleQueue
@@ -10,9 +9,9 @@ from typing import Any
 from uuid import uuid4
 
 from riskmon_core.errors import InputError
-from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied, drain
+from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied, as_finished, drain
 from riskmon_core.executors.pickled_work import PickledWork
-from riskmon_core.progress import SECONDS_BETWEEN_REPORTS, Listener, deaf
+from riskmon_core.progress import Listener, deaf
 
 try:
     import dask.config
@@ -22,7 +21,8 @@ except ImportError:
         'A scheduler needs Dask. In the riskmon checkout, run: pip install ".[dask]"'
     ) from None
 
-SECONDS_BETWEEN_POLLS = 0.005
+SPARE_WORKERS = 100
+"""Work is also queued for this many that may yet join."""
 
 
 def _publish(topic: str, steps: int) -> None:
@@ -50,22 +50,22 @@ class Cluster:
         if listener is not deaf:
             self._client.subscribe_topic(topic, lambda event: steps.put(event[1]))
             send = partial(_publish, topic)
-        started = {
+
+        def submit(position: int) -> "Future[distributed.Future]":
+            """Dask's futures are not Python's, so one of these holds it once it is done."""
+            done: Future[distributed.Future] = Future()
             self._client.submit(
-                PickledWork.run, pickled, item, send, pure=False, priority=-position
-            ): position
-            for position, item in enumerate(items)
-        }
-        finished = distributed.as_completed(list(started), loop=self._client.loop)
+                PickledWork.run, pickled, items[position], send, pure=False, priority=-position
+            ).add_done_callback(done.set_result)
+            return done
+
+        positions, workers = range(len(items)), self.workers + SPARE_WORKERS
         try:
-            while started:
-                deadline = time.monotonic() + SECONDS_BETWEEN_REPORTS
-                while not finished.has_ready() and time.monotonic() < deadline:
-                    time.sleep(SECONDS_BETWEEN_POLLS)
-                for future in finished.next_batch(block=False):
-                    yield started.pop(future), future.result()
-                    future.release()
-                listener(drain(steps))
+            for position, future in as_finished(
+                submit, positions, workers, lambda: listener(drain(steps))
+            ):
+                yield position, future.result()
+                future.release()
         except (distributed.KilledWorker, CancelledError) as error:
             raise WorkerDied("The Dask cluster lost its workers or its scheduler.") from error
 

@@ -1,7 +1,6 @@
 import json
 import os
 import re
-import resource
 import subprocess
 import sys
 
@@ -222,7 +221,9 @@ def test_a_refusal_does_not_wait_for_a_table_that_is_still_being_read(folder):
 
 
 REFUSALS = """
-import json, sys
+import json, resource, sys
+resource.setrlimit(resource.RLIMIT_DATA, (3 << 30,) * 2)
+resource.setrlimit(resource.RLIMIT_CPU, (40,) * 2)
 from click.testing import CliRunner
 from monitors.cli import riskmon
 done = [CliRunner().invoke(riskmon, words) for words in json.loads(sys.argv[1])]
@@ -253,14 +254,12 @@ def test_input_past_a_limit_is_refused_under_a_cap_on_memory_and_time(folder):
     }
     for name, (content, _, _) in cases.items():
         (folder / name).write_text(content)
-    runs = [[*WITH_SCHEMA, *option.split(), name] for name, (_, option, _) in cases.items()]
-
-    def cap():
-        resource.setrlimit(resource.RLIMIT_DATA, (3 << 30,) * 2)
-        resource.setrlimit(resource.RLIMIT_CPU, (40,) * 2)
-
+    # Every thread's stack and buffers count against the cap, so they must not follow the cores.
+    words = (*WITH_SCHEMA, "--workers", "2")
+    two_threads = os.environ | {"OMP_NUM_THREADS": "2", "OPENBLAS_NUM_THREADS": "2"}
+    runs = [[*words, *option.split(), name] for name, (_, option, _) in cases.items()]
     printed = subprocess.check_output(
-        [sys.executable, "-c", REFUSALS, json.dumps(runs)], preexec_fn=cap
+        [sys.executable, "-c", REFUSALS, json.dumps(runs)], env=two_threads
     )
     for (code, message), (_, _, cause) in zip(json.loads(printed), cases.values(), strict=True):
         assert (code, cause in message) == (2, True), message

@@ -92,7 +92,9 @@ def test_the_platform_gets_the_planted_story_and_nothing_is_left_behind(read_onl
         left_behind = set(Path(scratch).rglob("*")) - before
         for folder in (work, home):
             set_writable(folder, True)
-    assert (done.returncode, done.stderr, left_behind) == (0, "", set())
+    # Matplotlib says this when its scan of the machine's fonts takes over five seconds.
+    said = [line for line in done.stderr.splitlines() if "building the font cache" not in line]
+    assert (done.returncode, said, left_behind) == (0, [], set())
     result = json.loads(done.stdout)
     failed = {
         found["subject"].split(" & ")[0]

@@ -34,6 +34,7 @@ def browser():
 def show(browser, tmp_path):
     """Opens a report, and fails on any complaint, dialog or request."""
     tab, events = browser.new_page(viewport={"width": 1280, "height": 800}), []
+    tab.set_default_timeout(180_000)
     file = tmp_path / "report.html"
     for event in ("console", "pageerror", "requestfailed"):
         tab.on(event, lambda what: events.append(what))

@@ -66,7 +66,7 @@ def run_job(
         if job.is_drafted:
             read = loaded.feature_names if loaded else None
             roles = with_named_columns_apart(roles, job.params, read or ())
-        sources = Sources(baseline, sample, roles, job.params, loaded)
+        sources = Sources(baseline, sample, roles, job.params, loaded, job.is_modelop_job)
         n_workers = 1 if scheduler else workers or _local_workers(sources)
         with open_executor(n_workers, scheduler) as executor:
             counted, broken = count_all(

@@ -27,6 +27,7 @@ from monitors.data.memberships import Memberships, read_memberships
 from monitors.data.named_columns import require_named_columns, with_named_columns
 from monitors.data.outcomes import Outcomes, Target, read_outcomes
 from monitors.data.periods import Periods, read_periods
+from monitors.data.privacy import are_few
 from monitors.data.score_bins import Expectation, bin_scores, expectation, with_baseline_rates
 from monitors.data.segments import Segments, read_segments
 from monitors.data.side import Side
@@ -94,6 +95,7 @@ class Dataset:
     segments: tuple[Segments, ...]
     expectation: Expectation | None
     """Of the sample's rows."""
+    is_modelop_job: bool
 
     @cached_property
     def baseline_expectation(self) -> Expectation | None:
@@ -109,7 +111,13 @@ class Sources:
     """What a worker is sent. Given paths, it travels without any of the data."""
 
     def __init__(
-        self, baseline: Source, sample: Source, roles: Roles, params: Params, model: "Model | None"
+        self,
+        baseline: Source,
+        sample: Source,
+        roles: Roles,
+        params: Params,
+        model: "Model | None",
+        is_modelop_job: bool,
     ) -> None:
         roles = with_named_columns(roles, params)
         _check_names(roles, params)
@@ -117,11 +125,12 @@ class Sources:
         self.roles = roles
         self.params = params
         self.model = model
+        self.is_modelop_job = is_modelop_job
         self._lock = threading.Lock()
         self._opened: Dataset | InputError | None = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Sources, (*self.sources, self.roles, self.params, self.model)
+        return Sources, (*self.sources, self.roles, self.params, self.model, self.is_modelop_job)
 
     def open(self) -> Dataset:
         with self._lock:
@@ -155,6 +164,7 @@ class Sources:
         if (maturity := read_maturity(self.params, days)) and date and days:
             young = young_rows(maturity, sides[0], date, days)
             outcomes = list(map(without_labels, outcomes, young))
+        outcomes = list(map(_without_a_few_labels, outcomes))
         score_bins = bin_scores(outcomes, target)
         cluster_column = find_cluster_column(roles, self.params, tables)
         segments = read_segments(roles, self.params, sides)
@@ -198,7 +208,15 @@ class Sources:
             cluster_column,
             segments,
             expectation(sample.outcomes, sample.score_bins, sample.design, target),
+            self.is_modelop_job,
         )
+
+
+def _without_a_few_labels(outcomes: Outcomes) -> Outcomes:
+    """No check ever sees the first labels to come in, so none can tell how those people fared."""
+    if (is_labelled := outcomes.is_labelled) is not None and are_few(is_labelled.sum()):
+        return without_labels(outcomes, np.ones_like(is_labelled))
+    return outcomes
 
 
 def _design(side: Side, cluster_column: str | None, partitions: list[Coded]) -> SamplingDesign:

@@ -101,6 +101,17 @@ class Outcomes:
         given = (self.own_score, self.probability, self.predicted)
         return next((values for values in given if values is not None), None)
 
+    @property
+    def is_labelled(self) -> np.ndarray | None:
+        """By row, whether it has a label and, if the table has scores, a score."""
+        if self.actual is not None:
+            return np.isfinite(self.actual + (0 if self.predicted is None else self.predicted))
+        if self.label is None:
+            return None
+        return (
+            np.maximum(self.label.codes, (self.decision or self.label).codes) < self.label.size - 1
+        )
+
     @cached_property
     def risk(self) -> np.ndarray | None:
         """What ranks a classifier's rows: the score, turned to rise with the positive class."""

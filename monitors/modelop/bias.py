@@ -16,6 +16,7 @@ from monitors.modelop.graphs import over_time
 from monitors.modelop.result import BiasTest
 from monitors.stats.classification import four_cells
 from monitors.stats.intervals import divide
+from monitors.stats.sampling import ROWS, WEIGHT
 from monitors.stats.tally import BLOCK, Coded, tally
 from monitors.stored.part import listing_keys
 from monitors.stored.rounding import rounded_array
@@ -32,10 +33,13 @@ MOST_GROUPS_FOR_EVERY_GRAPH = 6
 class ClassOutcomes:
     name: str
     groups: tuple[str, ...]
-    weights: np.ndarray
-    """By group, label and decision, of scored rows. The last label means that there is none yet."""
-    daily_weights: np.ndarray | None
-    """All 0 for a group that has too few rows on that day."""
+    counts: np.ndarray
+    """The scored rows, and then their weight, by group, label and decision.
+
+    The last label means that there is none yet. A group with too few rows that count has all 0.
+    """
+    daily_counts: np.ndarray | None
+    """The same, by day and group."""
     first_met: list[int]
     """The groups in the order of their first row that counts."""
 
@@ -46,26 +50,28 @@ def count_outcomes(data: Dataset) -> list[ClassOutcomes]:
         return []
     outcome = (label or Coded(np.full(len(decision.codes), 2, np.uint8), 3)).crossed(decision)
     # Where there are labels, ModelOp's tests use only the rows that have one.
-    counts = decision.codes < 2
+    counts, has_labels = decision.codes < 2, False
     if label and (with_label := counts & (label.codes < 2)).any():
-        counts = with_label
+        counts, has_labels = with_label, True
 
     def by(*axes: Coded) -> np.ndarray:
-        known = tally(*axes, outcome, weights=data.sample.weights)[(slice(-1),) * len(axes)]
-        return known.reshape(*known.shape[:-1], 3, 3)[..., :2]
-
-    def by_day(groups: Coded) -> np.ndarray | None:
-        if not data.days:
-            return None
-        rows = tally(data.days.rows, groups, Coded(counts.view(np.uint8), 2))[:-1, :-1, 1]
-        return by(data.days.rows, groups) * (rows >= LEAST_ROWS)[..., None, None]
+        rows = tally(*axes, outcome)
+        weights = (
+            rows
+            if data.sample.weights is None
+            else tally(*axes, outcome, weights=data.sample.weights)
+        )
+        known = np.stack([rows, weights])[(slice(None), *[slice(-1)] * len(axes))]
+        known = known.reshape(*known.shape[:-1], 3, 3)[..., :2]
+        n_rows = known[ROWS, ..., : 2 if has_labels else 3, :].sum(axis=(-2, -1), keepdims=True)
+        return known * (n_rows >= LEAST_ROWS)
 
     return [
         ClassOutcomes(
             groups.name,
             groups.labels,
             by(groups.rows),
-            by_day(groups.rows),
+            by(data.days.rows, groups.rows) if data.days else None,
             first_met,
         )
         for groups in data.groups
@@ -90,21 +96,23 @@ def aequitas_tests(counted: Counted) -> tuple[dict[str, Any], dict[str, Any]]:
     positive = overview.target.positive
     if positive is None or not classes:
         return {}, {}
-    has_labels = any(counts.weights[:, :2].any() for counts in classes)
+    has_labels = any(counts.counts[ROWS, :, :2].any() for counts in classes)
     tests, flat, graphs, parities = [], dict[str, Any](), dict[str, Any](), dict[str, Any]()
     for counts in classes:
-        name, present = counts.name, sorted(counts.first_met)
+        is_shown = counts.counts[ROWS].any(axis=(1, 2))
+        if not (first_met := [group for group in counts.first_met if is_shown[group]]):
+            continue
+        name, present = counts.name, sorted(first_met)
         groups = [counts.groups[group] for group in present]
         declared = overview.params.reference_groups.get(name)
         found = None if declared is None else find_level(declared, groups)
-        references = (
-            [present.index(group) for group in counts.first_met] if found is None else [found]
-        )
+        references = [present.index(group) for group in first_met] if found is None else [found]
 
-        rates = group_rates(counts.weights[present], positive, has_labels)
+        rates = group_rates(counts.counts[:, present], positive, has_labels)
         compared = disparities(rates, references)
         # A group that is too small keeps its rows and keys, without a figure.
-        listed = groups + list(filter(None, overview.withheld_groups[name]))
+        listed = groups + [counts.groups[g] for g in sorted(counts.first_met) if not is_shown[g]]
+        listed += filter(None, overview.withheld_groups[name])
         blank = (0, len(listed) - len(groups))
         rates = np.pad(rates, (blank, (0, 0)), constant_values=np.nan)
         compared = np.pad(compared, ((0, 0), blank, (0, 0)), constant_values=np.nan)
@@ -115,19 +123,18 @@ def aequitas_tests(counted: Counted) -> tuple[dict[str, Any], dict[str, Any]]:
         values = rounded_array(compared[..., :2]).ravel().tolist()
         flat.update(zip(keys, values, strict=True))
         parities.update(zip(keys[::2], values[::2], strict=True))
-        if counts.daily_weights is not None:
-            daily = group_rates(counts.daily_weights[:, present], positive, has_labels)
-            daily[~counts.daily_weights[:, present].any(axis=(2, 3))] = np.nan
+        if counts.daily_counts is not None:
+            daily = group_rates(counts.daily_counts[:, :, present], positive, has_labels)
             shown = references if len(groups) <= MOST_GROUPS_FOR_EVERY_GRAPH else references[:1]
             graphs |= _graphs(name, groups, shown, daily, overview.days)
     return graphs, {"bias": tests, **flat, **extremes("Bias_{}PPRDisparityValue", parities)}
 
 
-def group_rates(weights: np.ndarray, positive: int, has_labels: bool) -> np.ndarray:
-    """From `weights[..., group, label, decision]`, with `RATES` along the last axis."""
-    tp, fn, fp, tn = four_cells(weights, positive)
+def group_rates(counts: np.ndarray, positive: int, has_labels: bool) -> np.ndarray:
+    """From the counts of a `ClassOutcomes`, with `RATES` along the last axis."""
+    tp, fn, fp, tn = four_cells(counts, positive)
     # The predicted rates need no label, so they are given before any has come.
-    decided = weights[..., :2, :].sum(axis=-2) if has_labels else weights.sum(axis=-2)
+    decided = counts[..., :2, :].sum(axis=-2) if has_labels else counts.sum(axis=-2)
     selected = decided[..., positive]
     fractions = {
         "tpr": (tp, tp + fn),
@@ -142,7 +149,13 @@ def group_rates(weights: np.ndarray, positive: int, has_labels: bool) -> np.ndar
         "pprev": (selected, decided.sum(axis=-1)),
         "prev": (tp + fn, tp + fn + fp + tn),
     }
-    return np.stack([divide(*fractions[rate]) for rate in RATES], axis=-1)
+    rates = []
+    for rate in RATES:
+        part, whole = fractions[rate]
+        # The share of all positives tells no more than `pprev`, which is of the group's rows.
+        n_rows = (decided.sum(axis=-1) if rate == "ppr" else whole)[ROWS]
+        rates.append(np.where(n_rows >= LEAST_ROWS, divide(part[WEIGHT], whole[WEIGHT]), np.nan))
+    return np.stack(rates, axis=-1)
 
 
 def disparities(rates: np.ndarray, references: Sequence[int]) -> np.ndarray:

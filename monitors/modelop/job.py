@@ -35,6 +35,8 @@ class Job:
     assets: tuple[Asset, ...] = ()
     is_drafted: bool = False
     """Its roles were guessed from the data, so what the model declares wins over them."""
+    is_modelop_job: bool = False
+    """False for one that was put together from a schema and parameters."""
 
     def __post_init__(self) -> None:
         self.limits.validate()
@@ -70,6 +72,7 @@ def read_job(given: object, more_params: object = None) -> Job:
             *_assets(job.get("additionalAssets"), is_additional=True),
             *_assets(_at(stored, "modelAssets"), is_additional=False),
         ),
+        is_modelop_job=True,
     )
 
 

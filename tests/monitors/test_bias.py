@@ -125,13 +125,15 @@ def test_two_classes_that_share_a_level_stay_apart():
 
 def test_weights_apply():
     frame = outcomes(F=(1, 1, 1, 2), M=(1, 1, 1, 2)).assign(w=[0.9, 0.6, 1, 1, 2, *[1] * 5])
+    frame = frame.loc[frame.index.repeat(3)]
     assert table(run(frame), "group").loc["F", ["tpr", "fpr"]].tolist() == [0.6, 0.25]
 
 
 @pytest.mark.parametrize("small", [(1, 2, 0, 2), (2, 1, 2, 0), (2, 6, 4, 6)])
 def test_a_tiny_group_neither_fails_nor_passes(small):
     result = run(outcomes(F=small, M=(900, 900, 900, 900)))
-    assert {found["status"] for found in findings(result, check="bias")} == {"inconclusive"}
+    statuses = {found["status"] for found in findings(result, check="bias")}
+    assert statuses - {"not_assessed"} == {"inconclusive"}
 
 
 def test_the_worse_off_group_is_named_even_when_it_is_the_reference():

@@ -248,7 +248,7 @@ def test_the_interval_of_the_auc_is_delongs():
 
 
 def test_a_few_rows_all_ranked_right_prove_nothing():
-    frame = {"label": [0, 0, 1, 1], "score": [0, 0, 1, 1], "p": [0.1, 0.2, 0.8, 0.9]}
+    frame = {"label": [0, 0, 1, 1, 1], "score": [0, 0, 1, 1, 1], "p": [0.1, 0.2, 0.7, 0.8, 0.9]}
     assert finding(run(frame, params=PROBABILITY), measure="auc")["status"] == "inconclusive"
 
 

@@ -3,9 +3,23 @@
 import json
 
 import numpy as np
+import pandas as pd
 import pytest
 
-from tests.monitors.cases import feature, findings, loans, run
+import monitors
+from tests.monitors.cases import (
+    column_of,
+    feature,
+    finding,
+    findings,
+    job_for,
+    loans,
+    outcomes,
+    prices,
+    run,
+    schema_for,
+    without,
+)
 
 PARAMS = {"probability_column": "p", "decision_threshold": 0.5, "segments": ["region"]}
 ALSO_A_PREDICTOR = {"sex": {"role": "predictor"}}
@@ -94,3 +108,81 @@ def test_many_small_segments_are_not_named_though_both_tables_have_them():
     result = run(rows, rows, {"segments": ["region"]})
     assert "Person" not in json.dumps(result)
     assert [each["rows"] for each in result["segments"] if each["rows"] < 100] == [36]
+
+
+def with_few_labels(n_labels, fared):
+    sample = with_few(60, 1, sex="X", label=np.nan)
+    sample.loc[: n_labels - 1, "label"] = fared
+    return sample
+
+
+@pytest.mark.parametrize(("n_labels", "is_hidden"), [(1, True), (4, True), (5, False)])
+def test_a_large_groups_few_labels_change_no_figure_of_any_group(n_labels, is_hidden):
+    baseline = with_few(0, 0)
+    well, badly = (
+        run(baseline, with_few_labels(n_labels, fared), PARAMS, **ALSO_A_PREDICTOR)
+        for fared in (0, 1)
+    )
+    keys = [key for key in well if key.lower().startswith(("bias", "ref_", "group_rates"))]
+    assert all(well[key] == badly[key] for key in keys) == is_hidden
+    said = [
+        [found for found in findings(result, check="bias") if "X" in found["subject"]]
+        for result in (well, badly)
+    ]
+    assert (said[0] == said[1]) == is_hidden
+    (row,) = (row for row in well["group_rates"] if row["group"] == "X")
+    assert (row["selection_rate"], row["fpr"]) == (1, None if is_hidden else 1)
+
+
+@pytest.mark.parametrize(("n_events", "fnr"), [(4, None), (5, 0.2)])
+def test_a_rate_needs_five_rows_in_its_own_denominator(n_events, fnr):
+    result = run(outcomes(F=(n_events - 1, 1, 10, 40), M=(30, 10, 10, 40)))
+    for row in (result["group_rates"][0], result["bias"][1]["values"][0]):
+        assert (row["fnr"], row["fpr"]) == (fnr, 0.2)
+    assert (result["bias"][0]["values"][1]["fnr_disparity"] is None) == (fnr is None)
+    assert (finding(result, measure="fnr_ratio")["value"] is None) == (fnr is None)
+
+
+@pytest.mark.parametrize("rows", [loans, prices])
+@pytest.mark.parametrize("side", [0, 1])
+@pytest.mark.parametrize(("n_labels", "is_hidden"), [(4, True), (5, False)])
+def test_the_first_labels_of_a_table_change_nothing(rows, side, n_labels, is_hidden):
+    def result(labels):
+        tables = [rows(300, seed).astype({"label": float}) for seed in (0, 1)]
+        tables[side]["label"] = pd.Series(labels[:n_labels], dtype=float)
+        kind = {"dataClass": "categorical" if rows is loans else "numerical"}
+        return without(run(*tables, label=kind), "provenance")
+
+    assert (result([0, 1, 1, 1, 1]) == result([1, 0, 0, 1, 0])) == is_hidden
+
+
+@pytest.mark.parametrize("score", ["score", "p"])
+@pytest.mark.parametrize(("n_scored", "is_hidden"), [(4, True), (5, False)])
+def test_a_bucket_with_a_few_scores_has_no_mean_whatever_they_weigh(score, n_scored, is_hidden):
+    rows = with_few(20, 1, region="east").assign(w=1.0, score=lambda rows: rows[score] * 1.0)
+    rows.loc[:19, "w"], rows.loc[n_scored:19, "score"] = 50, np.nan
+    east = feature(run(rows), "region")["stability_analysis_table"][0]
+    means = [east[key] for key in ("train_mean_score", "eval_mean_score", "score_mean_diff")]
+    assert means == ([None] * 3 if is_hidden else [rows.score[0]] * 2 + [0])
+
+
+@pytest.mark.parametrize(("score", "mean"), [("score", 1), ("p", None)])
+def test_a_modelop_job_keeps_only_a_rare_levels_mean_predicted_class(score, mean):
+    rows = with_few(2, 1, region="east", sex="X").assign(score=lambda rows: rows[score])
+    monitors.init(job_for(schema_for(rows, **ALSO_A_PREDICTOR)))
+    result = next(monitors.metrics(rows, rows))
+    assert column_of(result, "region", "eval_mean_score")[0] == mean
+    assert column_of(result, "sex", "eval_mean_score")[-1] is None
+
+
+def test_deciles_of_a_few_labels_are_pooled():
+    counts = [decile["count"] for decile in run(loans(23), params=PARAMS)["calibration"]]
+    assert sum(counts) == 23
+    assert 5 <= min(counts) <= max(counts) < 12
+
+
+def test_a_slice_needs_labelled_rows():
+    sample = prices(2000, 1).assign(branch=np.resize(["a", "b", "b", "c", "c"], 2000))
+    sample.loc[sample.branch == "a", "label"] = np.nan
+    sample.loc[[0, 5], "label"] = 1e5
+    assert not findings(run(sample, sample), subject="branch=a")

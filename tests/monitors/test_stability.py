@@ -38,6 +38,7 @@ def test_the_table_follows_the_formulas_with_weights_nulls_and_special_values():
         "score": [0, 1, 1, 0, 1, 1],
     }
     sample = {"x": [1, 3, 4, np.nan, -9], "w": [1.0, 2, 2, 1, 2], "score": [1, 1, 0, 0, 0]}
+    baseline = {name: values * 5 for name, values in baseline.items()}
     result = run(baseline, sample, x={"specialValues": [{"values": [-9, -8], "purpose": "none"}]})
     p, q = np.array([0.9, 0.6, 2, 2]) / 5.5, np.array([1, 2, 1, 4]) / 8
     assert column_of(result, "x", "bucket") == [
@@ -46,7 +47,7 @@ def test_the_table_follows_the_formulas_with_weights_nulls_and_special_values():
         "(-inf, 2.5]",
         "(2.5, inf]",
     ]
-    assert column_of(result, "x", "train_count") == [0.9, 0.6, 2, 2]
+    assert column_of(result, "x", "train_count") == [4.5, 3, 10, 10]
     assert column_of(result, "x", "train_mean_score") == [1, 1, 0.5, 0.25]
     assert result["x_CSI"] == pytest.approx(psi(p, q), abs=3e-6)
     assert feature(result, "x")["stability_chisq"] == pytest.approx(

@@ -28,15 +28,11 @@ class GroupOutcomes:
 
 
 def count_group_outcomes(data: Dataset) -> dict[str, GroupOutcomes]:
-    outcomes, design, expectation = data.sample.outcomes, data.sample.design, data.expectation
+    design, expectation = data.sample.design, data.expectation
     if expectation is None or not data.groups:
         return {}
-    if outcomes.actual is not None and outcomes.predicted is not None:
-        is_labelled = ~np.isnan(outcomes.actual + outcomes.predicted)
-    elif outcomes.label and outcomes.decision:
-        is_labelled = (outcomes.label.codes < 2) & (outcomes.decision.codes < 2)
-    else:
-        return {}
+    is_labelled = data.sample.outcomes.is_labelled
+    assert is_labelled is not None
     return {
         groups.name: GroupOutcomes(
             design.count(groups.rows, Coded(is_labelled.view(np.uint8), 2))[:, :-1, 1],

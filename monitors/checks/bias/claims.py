@@ -131,6 +131,6 @@ def _without_labels(table: GroupTable) -> Iterator[Note]:
         shares = table.error_rates(rate)
         if (lacking := np.ones(len(rows), bool) if shares is None else shares.n == 0).any():
             groups = listing(label for label, lacks in zip(labels, lacking, strict=True) if lacks)
-            reason = f"the labels give no {meaning} of {name} for {groups}"
+            reason = f"too few labels give a {meaning} of {name} for {groups}"
             standing: Standing = "main" if is_uneven else "detail"
             yield not_assessed(CHECK, rows[lacking].sum(), reason, name, f"{rate}_ratio", standing)

@@ -89,6 +89,11 @@ class GroupTable(Roster):
         totals = counts[0].sum(axis=(1, 2))
         super().__init__(counted.classes, counted.groups, totals, overview, len(counts))
         self.counted, self.side, self.counts = counted, side, counts[:, self.present]
+        # A group's first few labels count as none.
+        few = privacy.are_few(self.counts[0, :, :NO_LABEL, :, ROWS].sum(axis=(1, 2)))
+        if few.any():
+            self.counts[:, few, NO_LABEL] = self.counts[:, few].sum(axis=2)
+            self.counts[:, few, :NO_LABEL] = 0
 
     def selection_rates(self, decision: int, cut: int = 0) -> Share:
         """Over every scored row, labelled or not."""
@@ -100,7 +105,9 @@ class GroupTable(Roster):
         if positive is None or is_censored(self.counts[0, ..., WEIGHT].sum(axis=0)):
             return None
         wrong = self.wrong_decision(rate)
-        return self._share(self.counts[cut, :, 1 - wrong], wrong)
+        at_risk = self.counts[cut, :, 1 - wrong]
+        is_shown = at_risk[..., ROWS].sum(axis=1) >= privacy.LEAST_ROWS
+        return self._share(at_risk * is_shown[:, None, None], wrong)
 
     def wrong_decision(self, rate: str) -> int:
         return int(self.target.positive == (rate == "fpr"))

@@ -8,7 +8,7 @@ from monitors.stored.part import Interval, Part
 
 
 class GroupRates(Part):
-    """Each rate has its 95% interval and its own denominator. A group under 5 rows has none."""
+    """Each rate has its 95% interval and its own denominator, or is null for under 5 rows."""
 
     protected_class: str
     group: str

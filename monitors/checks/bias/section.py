@@ -58,8 +58,7 @@ def _group(row: GroupRates) -> Group:
     def rate(key: str) -> Rate:
         n = getattr(row, f"{key}_n")
         ends = (getattr(row, key + end) for end in ("", "_low", "_high"))
-        # In a tiny group, even a denominator of 0 would tell the labels.
-        is_withheld = 0 < n < LEAST_ROWS or row.selection_rate_n < LEAST_ROWS
+        is_withheld = min(n, row.selection_rate_n) < LEAST_ROWS
         return Rate(None) if is_withheld else Rate(n, *ends)
 
     return Group(row.group, row.is_reference, {key: rate(key) for key in RATES})

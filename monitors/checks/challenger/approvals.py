@@ -11,7 +11,7 @@ from monitors.checks.challenger.inferred import inferred_ratios
 from monitors.checks.challenger.result import GroupRatio, SwapCell, SwapSet, interval_of
 from monitors.data.dataset import Dataset
 from monitors.data.groups import Groups
-from monitors.data.privacy import LEAST_ROWS
+from monitors.data.privacy import are_few
 from monitors.data.score_bins import POSITIVE, UNLABELLED
 from monitors.stats.intervals import Estimate, Z, divide, exactly
 from monitors.stats.ordered import Ordered
@@ -68,7 +68,7 @@ def _swap_set(counts: np.ndarray, icc: float, data: Dataset) -> SwapSet:
     rates = data.sample.design.whole.share(counts[POSITIVE], labelled, icc).estimate()
     rows = labelled[..., ROWS].round(6)
     # One cell's events would follow from the other three.
-    is_telling = ((rows > 0) & (rows < LEAST_ROWS)).any()
+    is_telling = are_few(rows).any()
     cells: dict[str, Any] = {
         name: SwapCell(
             n=count(round(weights[at], 2)),

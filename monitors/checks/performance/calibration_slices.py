@@ -9,11 +9,11 @@ from monitors.checks.check import Counted
 from monitors.data.bins.column import Column
 from monitors.data.buckets import in_words
 from monitors.data.dataset import Dataset
+from monitors.data.privacy import are_few
 from monitors.findings.evidence import Evidence, Impact
 from monitors.findings.screening import worst_of
 from monitors.stats.calibration import against_the_rest
 from monitors.stats.intervals import divide
-from monitors.stats.sampling import ROWS
 
 LEAST_ROWS = 30
 
@@ -23,6 +23,7 @@ class SliceSums:
     name: str
     labels: list[str]
     rows: np.ndarray
+    """Those with a label."""
     sums: np.ndarray
     """By bucket: observed, expected and the variance."""
     design_effect: float
@@ -37,7 +38,7 @@ def count_slice_outcomes(data: Dataset, column: Column) -> SliceSums | None:
         if (before := _in_baseline(data, column)) is None:
             return None
         sums = _allowing_for(before, sums)
-    rows = fine.collect(design.whole.total(column.counts.by_part[1]))[:, ROWS]
+    rows = column.labelled_rows(1)
     return SliceSums(
         column.field.name, fine.labels, rows, sums, design.whole.design_effect(data.expectation.icc)
     )
@@ -48,6 +49,7 @@ def _in_baseline(data: Dataset, column: Column) -> np.ndarray | None:
         return None
     design = data.baseline.design.undivided
     sums = column.bins.fine.collect(before.by(column.bins.cells[0], design)[0])
+    sums[are_few(column.labelled_rows(0))] = 0
     return sums * [1, 1, design.whole.design_effect(before.icc)]
 
 

@@ -36,7 +36,7 @@ from monitors.data.score_bins import UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.phrases import percent
 from monitors.stats.classification import is_censored, kappa
-from monitors.stats.intervals import Estimate, Share
+from monitors.stats.intervals import Estimate
 from monitors.stats.regression import around_on_log_scale
 from monitors.stats.sampling import ROWS, WEIGHT, Sampling
 from riskmon_core.errors import listing
@@ -53,10 +53,10 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if scope.is_whole:
         yield from assumptions(overview.target)
         yield from estimate_claims(counted)
-    if sample is None or not _labelled(sample, scope.sample).hits:
+    if sample is None or _by_label(sample, scope.sample)[1, ROWS] < LEAST_ROWS:
         label = overview.roles.only("label")
         reason = (
-            f"no row of the sample has both a score and a label in {label.name}"
+            f"under {LEAST_ROWS} rows of the sample have both a score and a label in {label.name}"
             if label and overview.roles.only("score")
             else "the schema needs a label and a score"
         )
@@ -64,8 +64,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
             reason += f" that is mature, as those up to {overview.maturity.last_mature_day} are"
         yield not_assessed(CHECK, scope.sample.rows, reason)
         return
-    too_few = LEAST_ROWS - 1 if scope.segment else 0
-    if baseline and _labelled(baseline, scope.baseline).hits <= too_few:
+    if baseline and _by_label(baseline, scope.baseline)[1, ROWS] < LEAST_ROWS:
         baseline = None
     if isinstance(sample, BinaryCounts):
         yield from with_young_labels(
@@ -188,22 +187,21 @@ def _regression(
         )
 
 
-def _labelled(counts: Counts, side: Sampling) -> Share:
-    """Of the scored rows."""
+def _by_label(counts: Counts, side: Sampling) -> np.ndarray:
+    """The counts of the scored rows: of those without a label, then of those with one."""
     if isinstance(counts, RegressionCounts):
-        without, labelled = side.total(counts.by_label)
-    else:
-        table = (
-            side.total(counts.confusion).sum(axis=1)
-            if isinstance(counts, MulticlassCounts)
-            else side.total(counts.by_score).sum(axis=0)
-        )
-        without, labelled = table[-1], table[:-1].sum(axis=0)
-    return side.share(labelled, labelled + without, icc=1.0)
+        return side.total(counts.by_label)
+    table = (
+        side.total(counts.confusion).sum(axis=1)
+        if isinstance(counts, MulticlassCounts)
+        else side.total(counts.by_score).sum(axis=0)
+    )
+    return np.stack([table[-1], table[:-1].sum(axis=0)])
 
 
 def _labelled_share(counts: Counts, side: Sampling, which: str) -> Evidence:
-    labelled = _labelled(counts, side)
+    without, with_label = _by_label(counts, side)
+    labelled = side.share(with_label, with_label + without, icc=1.0)
     statement = f"{percent(labelled.value)} of the {which} rows have a label"
     if (
         isinstance(counts, BinaryCounts)

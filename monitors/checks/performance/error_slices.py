@@ -10,6 +10,7 @@ from monitors.data.bins.column import Column
 from monitors.data.buckets import in_words
 from monitors.data.dataset import Dataset
 from monitors.data.overview import Overview
+from monitors.data.privacy import are_few
 from monitors.data.strata import RIGHT, UNKNOWN, WRONG
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import percent
@@ -26,6 +27,7 @@ _LEVEL_TO_LIST = 0.05
 class Errors:
     """The weight of labelled rows in each fine bucket, and of the wrong predictions among them."""
 
+    rows: np.ndarray
     labelled: np.ndarray
     wrong: np.ndarray
     expected: np.ndarray
@@ -63,19 +65,22 @@ def count_errors(data: Dataset, column: Column) -> ColumnErrors | None:
     if column.field.role != "predictor":
         return None
     fine = column.bins.fine
-    before, now = (_errors(fine.collect(side)) for side in column.by_stratum)
+    before, now = (
+        _errors(column.labelled_rows(side), fine.collect(column.by_stratum[side]))
+        for side in (0, 1)
+    )
     sides = (scored.design.whole for scored in data.sides)
     scales = [side.size(icc=1.0) / side.counts[WEIGHT] for side in sides]
     return ColumnErrors(column.field.name, fine.labels, (before, now), scales)
 
 
-def _errors(strata: np.ndarray) -> Errors:
+def _errors(rows: np.ndarray, strata: np.ndarray) -> Errors:
     # Where there are bands of the score, the last holds the rows without one.
     strata = strata[:, :-1] if strata.shape[1] > 1 else strata
     by_score = strata.reshape(len(strata), -1, UNKNOWN + 1)
     labelled, wrong = by_score[..., RIGHT] + by_score[..., WRONG], by_score[..., WRONG]
     rates = np.nan_to_num(divide(wrong.sum(axis=0), labelled.sum(axis=0)))
-    return Errors(labelled.sum(axis=1), wrong.sum(axis=1), labelled @ rates)
+    return Errors(rows, labelled.sum(axis=1), wrong.sum(axis=1), labelled @ rates)
 
 
 def worst_slices(counted: Counted) -> list[Slice] | None:
@@ -137,7 +142,7 @@ def _slices(column: ColumnErrors, overview: Overview) -> list[Slice]:
         return []
     before_scale, scale = column.scales
     overall = now.wrong.sum() / now.labelled.sum()
-    judged = np.flatnonzero(now.labelled * scale >= LEAST_ROWS)
+    judged = np.flatnonzero(np.minimum(now.labelled * scale, now.rows) >= LEAST_ROWS)
     expected = now.expected[judged] / now.labelled[judged]
     if not _has_scores(overview) and before.wrong.any():
         expected = np.maximum(expected, _baseline_rates(before, before_scale, overall)[judged])
@@ -155,7 +160,7 @@ def _slices(column: ColumnErrors, overview: Overview) -> list[Slice]:
 
 def _baseline_rates(before: Errors, scale: float, overall: float) -> np.ndarray:
     """The most that each slice's rate may have been, raised as the overall rate has risen."""
-    known = before.labelled > 0
+    known = (before.labelled > 0) & ~are_few(before.rows)
     rates = np.zeros(len(known))
     rates[known] = (
         Share(before.wrong[known] * scale, before.labelled[known] * scale).estimate().high

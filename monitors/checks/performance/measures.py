@@ -8,6 +8,7 @@ import numpy as np
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.design import SamplingDesign
 from monitors.data.outcomes import Target
+from monitors.data.privacy import pooled_ends
 from monitors.data.score_bins import NEGATIVE, POSITIVE, UNLABELLED, binary_labels
 from monitors.stats.classification import Ranking, binary_metrics
 from monitors.stats.intervals import (
@@ -21,7 +22,7 @@ from monitors.stats.tally import Coded, cut, tally
 
 @dataclass(frozen=True)
 class Deciles:
-    """Of the probability, from the lowest."""
+    """Of the probability, from the lowest. One of a few rows joins the next."""
 
     weights: np.ndarray
     predicted: np.ndarray
@@ -91,6 +92,9 @@ def _deciles(probability: np.ndarray, labels: Coded, design: SamplingDesign) -> 
         probability,
         np.unique(Ordered.of(probability, design.weights).quantiles(np.arange(1, 10) / 10)),
     )
+    ends = pooled_ends(tally(decile)[None, :-1])
+    pooled = np.searchsorted(ends, np.arange(decile.size), "right").astype(np.uint8)
+    decile = Coded(pooled.take(decile.codes), len(ends) + 1)
     counts, residuals = (
         design.count(decile, labels)[0, :-1],
         np.nan_to_num((labels.codes == POSITIVE) - probability),

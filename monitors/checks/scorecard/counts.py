@@ -10,7 +10,7 @@ from monitors.data import buckets
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.event_counts import EventCounts
-from monitors.data.privacy import LEAST_ROWS
+from monitors.data.privacy import LEAST_ROWS, pooled_ends
 from monitors.data.score_bins import UNLABELLED, binary_labels
 from monitors.stats.divergence import information_value
 from monitors.stats.ordered import Ordered
@@ -49,7 +49,7 @@ def count_bands(data: Dataset) -> Bands | None:
     )
     if rows.sum(axis=1).max() < LEAST_ROWS:
         return None
-    ends = _pooled_ends(rows)
+    ends = pooled_ends(rows)
     names = _band_names(edges[np.array(ends[:-1], np.intp) - 1], is_whole)
     if has_few:
         spans = (values[[first, end - 1]] for first, end in pairwise([0, *ends]))
@@ -77,21 +77,6 @@ def _band_names(edges: np.ndarray, is_whole: bool) -> list[str]:
     tops = [int(top) for top in np.floor(edges)]
     inner = [f"{low + 1} to {top}" if top > low + 1 else f"{top}" for low, top in pairwise(tops)]
     return [f"up to {tops[0]}", *inner, f"from {tops[-1] + 1}"]
-
-
-def _pooled_ends(rows: np.ndarray) -> list[int]:
-    """Where each band ends, once those with a few labels in either table have joined the next."""
-    rows = rows[rows.sum(axis=1) >= LEAST_ROWS]
-
-    def is_telling(first: int, end: int) -> bool:
-        n = rows[:, first:end].sum(axis=1)
-        return bool(((n > 0) & (n < LEAST_ROWS)).any())
-
-    ends, n_bands = [0], rows.shape[1]
-    for end in range(1, n_bands):
-        if not is_telling(ends[-1], end) and not is_telling(end, n_bands):
-            ends.append(end)
-    return [*ends[1:], n_bands]
 
 
 def weigh_predictor(data: Dataset, column: Column) -> tuple[str, float, float] | None:

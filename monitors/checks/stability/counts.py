@@ -6,11 +6,12 @@ import numpy as np
 
 from monitors.data.bins.column import CellCounts, Column
 from monitors.data.buckets import Buckets
-from monitors.data.dataset import Dataset, Scored
+from monitors.data.dataset import Dataset
 from monitors.data.outcomes import Target
 from monitors.data.privacy import LEAST_ROWS
 from monitors.stats.intervals import divide
-from monitors.stats.tally import Coded, tally
+from monitors.stats.tally import tally
+from riskmon_core.roles import Field
 
 
 @dataclass(frozen=True)
@@ -25,7 +26,7 @@ class ColumnCounts:
     is_ordinary: np.ndarray
     """By cell."""
     mean_scores: np.ndarray
-    """By coarse bucket and side. NaN for a protected group, segment or grade of a few people."""
+    """By coarse bucket and side. NaN for a bucket of a few people."""
     n_pooled: int
     is_mostly_unique: bool
     n_values_searched: int
@@ -42,11 +43,6 @@ class ColumnCounts:
 
 def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
     bins = column.bins
-    sides = zip(bins.cells, data.sides, column.by_stratum, strict=True)
-    means = [divide(*bins.coarse.collect(_score_sums(*side, data.target)).T) for side in sides]
-    if column.field.protected_class or data.params.divides_rows_by(column.field.name):
-        for side, cells in zip(means, bins.cells, strict=True):
-            side[bins.coarse.collect(tally(cells)) < LEAST_ROWS] = np.nan
     return ColumnCounts(
         column.counts,
         bins.coarse,
@@ -56,7 +52,7 @@ def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
         bins.tails,
         bins.other_values,
         bins.kinds.ordinary,
-        np.column_stack(means),
+        np.column_stack([_mean_scores(data, column, side) for side in (0, 1)]),
         bins.n_pooled,
         bins.is_mostly_unique,
         bins.n_values_searched,
@@ -64,21 +60,28 @@ def count_buckets(data: Dataset, column: Column) -> ColumnCounts:
     )
 
 
-def _score_sums(cells: Coded, scored: Scored, strata: np.ndarray, target: Target) -> np.ndarray:
-    """By cell, the weighted sum of the score and the weight of the rows that have one."""
-    outcomes = scored.outcomes
-    score = outcomes.score
+def _mean_scores(data: Dataset, column: Column, side: int) -> np.ndarray:
+    scored, target, collect = data.sides[side], data.target, column.bins.coarse.collect
+    score, strata = scored.outcomes.score, (column.by_stratum[side], column.rows_by_stratum[side])
+    # The last band of the strata holds the rows without a score, as does the last class.
     if target.score_is_number and score is not None:
-        # The last band of the strata holds the rows without a score.
-        known = strata[:, :-1].sum(axis=(1, 2, 3))
-        addends = np.where(np.isnan(score), 0, score) if strata[:, -1].any() else score
-        weights = addends if scored.weights is None else addends * scored.weights
-        return np.column_stack([tally(cells, weights=weights), known])
-    values = _class_values(target) if outcomes.decision else None
-    if values is None:
-        return np.zeros((cells.size, 2))
-    by_class = strata.sum(axis=(1, 3))[:, :-1]
-    return np.column_stack([by_class @ values, by_class.sum(axis=1)])
+        weight, rows = (each[:, :-1].sum(axis=(1, 2, 3)) for each in strata)
+        addends = np.where(np.isnan(score), 0, score) if strata[0][:, -1].any() else score
+        sums = tally(column.bins.cells[side], weights=scored.design.weighted(addends))
+    elif scored.outcomes.decision and (values := _class_values(target)) is not None:
+        weight, rows = (each[:, :, :-1].sum(axis=(1, 2, 3)) for each in strata)
+        sums = strata[0].sum(axis=(1, 3))[:, :-1] @ values
+    else:
+        return np.full(len(column.bins.coarse.labels), np.nan)
+    is_shown = (collect(rows) >= LEAST_ROWS) | _is_as_modelop_has_it(data, column.field)
+    return np.where(is_shown, divide(collect(sums), collect(weight)), np.nan)
+
+
+def _is_as_modelop_has_it(data: Dataset, field: Field) -> bool:
+    """In its own jobs, ModelOp gives the mean predicted class of a level however rare it is."""
+    divides_people = field.protected_class or data.params.divides_rows_by(field.name)
+    is_plain_category = field.role == "predictor" and not field.is_numerical and not divides_people
+    return data.is_modelop_job and is_plain_category and not data.target.score_is_number
 
 
 def _class_values(target: Target) -> np.ndarray | None:

@@ -10,6 +10,7 @@ from monitors.data.bins.numerical import bin_numbers
 from monitors.data.buckets import OTHER
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.scope import Scope
+from monitors.data.strata import UNKNOWN
 from monitors.params import Params
 from monitors.stats.tally import Coded, select, tally
 from riskmon_core.roles import Field, Roles
@@ -35,6 +36,8 @@ class Column:
     bins: Binned
     by_stratum: list[np.ndarray]
     """For each side, the weight by cell, band of the score, predicted class and verdict."""
+    rows_by_stratum: list[np.ndarray]
+    """The same without the weights."""
     weights: np.ndarray
     """By cell and side."""
     counts: CellCounts
@@ -42,6 +45,10 @@ class Column:
     """For each side, the fine bucket of each row of its draw."""
     by_day: np.ndarray | None
     """The sample's weight by day and cell. The last day is that of the rows without one."""
+
+    def labelled_rows(self, side: int) -> np.ndarray:
+        """Those with a label and a score, by fine bucket."""
+        return self.bins.fine.collect(self.rows_by_stratum[side][..., :UNKNOWN].sum(axis=(1, 2, 3)))
 
 
 def tested_columns(roles: Roles, params: Params) -> list[str]:
@@ -70,6 +77,10 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         fine=bins.fine.only(bins.fine.collect(weights).sum(axis=1) > 0),
     )
     sides = list(zip(data.sides, bins.cells, strict=True))
+    rows_by_stratum = [
+        found if scored.weights is None else tally(cells, scored.strata).reshape(found.shape)
+        for found, (scored, cells) in zip(by_stratum, sides, strict=True)
+    ]
     days, by_day = data.days, None
     if days:
         by_day = tally(days.rows, bins.cells[1], weights=data.sample.weights)
@@ -91,6 +102,7 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         field,
         bins,
         by_stratum,
+        rows_by_stratum,
         weights,
         CellCounts(field, by_part, max(iccs, default=0.0)),
         drawn,

@@ -7,10 +7,10 @@ from dataclasses import replace
 from monitors.checks.check import Check, Counted
 from monitors.data import privacy
 from monitors.data.overview import Overview
-from monitors.data.segments import LEAST_ROWS
 from monitors.findings import judge
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.judge import RAISED, WORST_FIRST, Verdict
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 from monitors.stored.run import CheckStatus, Finding
 from monitors.stored.segments import SegmentsResult, SegmentSummary
 
@@ -31,7 +31,10 @@ def segment_claims(check: Check, counted: Counted) -> Iterator[Claim]:
 def small_segment_notes(overview: Overview) -> Iterator[Note]:
     for column in overview.segments:
         for level in column.small:
-            reason = f"a segment needs {LEAST_ROWS} rows in the sample, and this has {level.rows}"
+            reason = (
+                f"a segment needs {LEAST_ROWS_TO_JUDGE} rows in the sample, "
+                f"and this has {level.rows}"
+            )
             if level.label is None:
                 reason = "each of these levels has only a few rows"
             segment, message = column.segment(level.label), f"Not assessed: {reason}."

@@ -14,7 +14,7 @@ from monitors.data.side import Side, levels_of
 from monitors.stats.sampling import Sampling
 from riskmon_core.roles import Field, Roles
 
-MOST_ROWS, LEAST_ROWS = 20_000, 2_000
+MOST_DRAWN, LEAST_DRAWN = 20_000, 2_000
 MOST_CELLS = 4_000_000
 _ALL_BUT_DISTINCT = 0.999
 
@@ -41,7 +41,7 @@ def content_hashes(side: Side, roles: Roles, hashes: np.ndarray, *, is_exact: bo
 
 
 def draw_rows(side: Side, design: SamplingDesign, roles: Roles) -> Draw:
-    size = int(np.clip(MOST_CELLS // max(len(roles.predictors), 1), LEAST_ROWS, MOST_ROWS))
+    size = int(np.clip(MOST_CELLS // max(len(roles.predictors), 1), LEAST_DRAWN, MOST_DRAWN))
     hashes = content_hashes(side, roles, np.zeros(side.size.rows, np.uint64), is_exact=False)
     # Even steps through the hashes give copies of one row their due share. A fixed shuffle then
     # makes the first rows of the draw a smaller draw.

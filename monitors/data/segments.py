@@ -10,14 +10,13 @@ from monitors.data import privacy
 from monitors.data.categories import read_categories
 from monitors.data.side import Side
 from monitors.params import Params
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 from monitors.stats.tally import Coded, tally
 from riskmon_core.errors import InputError
 from riskmon_core.limits import MAX_SEGMENTS
 from riskmon_core.names import fold
 from riskmon_core.roles import Field, Roles
 
-LEAST_ROWS = 30
-"""A level with fewer rows in the sample is not judged."""
 N_BANDS = 4
 
 
@@ -73,7 +72,7 @@ def _read(field: Field, params: Params, sides: Sequence[Side]) -> Segments:
             f"{MAX_SEGMENTS}. Group its levels or, if it is a quantity, give it group_cuts or "
             "n_groups."
         )
-    is_judged = now >= LEAST_ROWS
+    is_judged = now >= LEAST_ROWS_TO_JUDGE
     labels = tuple(compress(found.labels, is_judged))
     code = np.where(is_judged, np.cumsum(is_judged) - 1, len(labels)).astype(np.uint8)
     # A few rows of the baseline are no reference, and their outcomes must not show.
@@ -82,7 +81,7 @@ def _read(field: Field, params: Params, sides: Sequence[Side]) -> Segments:
         Coded(recode.take(rows.codes), len(labels) + 1)
         for recode, rows in zip(recodes, found.rows, strict=True)
     )
-    is_small = ~is_judged & ((now > 0) | (before >= LEAST_ROWS))
+    is_small = ~is_judged & ((now > 0) | (before >= LEAST_ROWS_TO_JUDGE))
     # A level of a handful of rows may be a person's name.
     is_named = (now + before >= privacy.LEAST_ROWS) & privacy.may_name(np.maximum(now, before))
     small = [

@@ -4,9 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from monitors.findings.concerns import Traced
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 from monitors.stored.run import Finding, MainMeasure, Provenance
-
-LEAST_ROWS = 30
 
 
 def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasure]:
@@ -15,7 +14,7 @@ def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasu
     for each in traced:
         finding, headline, names = each.finding, each.concern.headline, each.cause.names
         is_whole = not finding.segment and len(names) < 2
-        if headline and is_whole and finding.value is not None and finding.n >= LEAST_ROWS:
+        if headline and is_whole and finding.value is not None and finding.n >= LEAST_ROWS_TO_JUDGE:
             candidates[finding.measure, headline.format(name="".join(names))].append(finding)
     measures = list(about.limits)
     found = []

@@ -12,6 +12,8 @@ from scipy import special
 from monitors.stats.intervals import Share, divide
 
 ROWS, WEIGHT, SQUARED = range(3)
+LEAST_ROWS_TO_JUDGE = 30
+"""A group, a segment or a bucket of this size gets a verdict, and may serve as a reference."""
 _LEAST_ROWS_TO_TRUST_WEIGHTS, _LEAST_SIZE_TO_TRUST_WEIGHTS = 100, 50
 _TAIL = 0.0005
 

@@ -8,7 +8,7 @@ import numpy as np
 from monitors.checks.bias.calibration import calibration_claims
 from monitors.checks.bias.comparisons import error_claims, selection_claims
 from monitors.checks.bias.controlled import controlled_claims
-from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, count_groups
+from monitors.checks.bias.counts import NO_LABEL, count_groups
 from monitors.checks.bias.means import mean_claims, means_tables
 from monitors.checks.bias.model_reads import protected_effects
 from monitors.checks.bias.rates import ERROR_RATES, GroupTable, Roster
@@ -19,7 +19,7 @@ from monitors.data.outcomes import Target
 from monitors.data.overview import Overview
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Note, Standing, not_assessed
-from monitors.stats.sampling import ROWS
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS
 from riskmon_core.errors import listing
 from riskmon_core.levels import label_of
 
@@ -100,14 +100,14 @@ def _too_few(table: Roster, overview: Overview, scope: Scope) -> Iterator[Note]:
     name, rows = table.classes[0], table.totals[:, ROWS]
     if table.is_large.sum() < 2:
         message = (
-            f"{name} has fewer than two groups of {LEAST_ROWS} rows, which is too few for a "
-            "verdict."
+            f"{name} has fewer than two groups of {LEAST_ROWS_TO_JUDGE} rows, which is "
+            "too few for a verdict."
         )
         yield Note(CHECK, name, CHECK, "inconclusive", rows.sum(), message, "main")
     elif table.declared is not None and not table.is_large[table.declared]:
         message = (
-            f"The reference group of {name} has fewer than {LEAST_ROWS} rows, which is too few "
-            "for a verdict."
+            f"The reference group of {name} has fewer than {LEAST_ROWS_TO_JUDGE} rows, which is "
+            "too few for a verdict."
         )
         yield Note(CHECK, name, CHECK, "inconclusive", rows.sum(), message, "main")
     declared = overview.params.reference_groups.get(name)
@@ -126,7 +126,9 @@ def _without_labels(table: GroupTable) -> Iterator[Note]:
     labels = [label for (label,) in table.groups]
     # Labels that are merely late hold nothing back, but labels that one group never gets do.
     labelled = table.counts[0, :, :NO_LABEL, :, ROWS].sum(axis=(1, 2))
-    is_uneven = ((labelled == 0) & (rows * labelled.sum() / rows.sum() >= LEAST_ROWS)).any()
+    is_uneven = (
+        (labelled == 0) & (rows * labelled.sum() / rows.sum() >= LEAST_ROWS_TO_JUDGE)
+    ).any()
     for rate, meaning in ERROR_RATES.items() if table.target.task == "binary" else ():
         shares = table.error_rates(rate)
         if (lacking := np.ones(len(rows), bool) if shares is None else shares.n == 0).any():

@@ -9,10 +9,9 @@ from monitors.data.dataset import Dataset
 from monitors.data.design import SamplingDesign
 from monitors.data.groups import Groups
 from monitors.stats.ordered import Ordered
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 from monitors.stats.tally import Coded, tally
 
-LEAST_ROWS = 30
-"""A group of this size must have a verdict, and may be the one that others are held against."""
 MOST_GROUPS_IN_A_PAIR = 100
 PLAUSIBLE_RATES = np.array([0.1, 0.25, 0.5])
 """Without a known cut, the rarer decision is given to each of these shares of the rows in turn."""
@@ -106,7 +105,7 @@ def _largest_pairs(first: Groups, second: Groups) -> tuple[list[tuple[str, ...]]
     sizes = tally(crossed).reshape(first.rows.size, -1)
     sizes[-1] = sizes[:, -1] = 0
     largest = np.argsort(-sizes, axis=None, kind="stable")[:MOST_GROUPS_IN_A_PAIR]
-    kept = np.sort(largest[sizes.flat[largest] >= LEAST_ROWS])
+    kept = np.sort(largest[sizes.flat[largest] >= LEAST_ROWS_TO_JUDGE])
     recode = np.full(crossed.size, len(kept), np.uint8)
     recode[kept] = np.arange(len(kept))
     names: list[tuple[str, ...]] = [

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from robustness.engine import Engine
 
 MOST_GAPS = 50
-ROWS_IN_ALL, MOST_ROWS, LEAST_ROWS = 3_000, 500, 50
+ROWS_IN_ALL, MOST_ROWS_A_GROUP, LEAST_ROWS_A_GROUP = 3_000, 500, 50
 _ROWS_A_TASK = 256
 _WORTH_NAMING, _MOST_NAMED = 0.1, 3
 
@@ -133,7 +133,7 @@ def _explain(workshop: Workshop, studied: Studied, wanted: list[Who]) -> dict[Wh
 
     study, executor = studied.engine.study, workshop.executor
     [(_, members)] = executor.run(_read_members, workshop.sources, [(studied.positions, wanted)])
-    size = int(np.clip(ROWS_IN_ALL // len(wanted), LEAST_ROWS, MOST_ROWS))
+    size = int(np.clip(ROWS_IN_ALL // len(wanted), LEAST_ROWS_A_GROUP, MOST_ROWS_A_GROUP))
     draws = {
         who: found.rows[draw_rows(study.test[found.rows], size, study.seed, "gap", found.weights)]
         for who, found in members.items()

@@ -5,12 +5,12 @@ from typing import Any
 
 import numpy as np
 
-from monitors.checks.bias.counts import LEAST_ROWS, NO_LABEL, GroupCounts
+from monitors.checks.bias.counts import NO_LABEL, GroupCounts
 from monitors.data import privacy
 from monitors.data.overview import Overview
 from monitors.stats.classification import is_censored
 from monitors.stats.intervals import Share, divide
-from monitors.stats.sampling import ROWS, WEIGHT, Sampling
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, WEIGHT, Sampling
 from riskmon_core.levels import find_level
 
 ERROR_RATES = {"fpr": "false positive rate", "fnr": "false negative rate"}
@@ -34,7 +34,7 @@ class Roster:
             " & ".join(map("=".join, zip(classes, group, strict=True))) for group in self.groups
         ]
         self.totals = totals[self.present]
-        self.is_large = self.totals[:, ROWS] >= LEAST_ROWS
+        self.is_large = self.totals[:, ROWS] >= LEAST_ROWS_TO_JUDGE
         self.declared = self._declared(overview.params.reference_groups)
 
     @staticmethod

@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 
-from monitors.checks.bias.counts import LEAST_ROWS as LEAST_ROWS_IN_A_GROUP
 from monitors.checks.bias.counts import known_groups
 from monitors.checks.challenger.inferred import inferred_ratios
 from monitors.checks.challenger.result import GroupRatio, SwapCell, SwapSet, interval_of
@@ -16,7 +15,7 @@ from monitors.data.score_bins import POSITIVE, UNLABELLED
 from monitors.stats.intervals import Estimate, Z, divide, exactly
 from monitors.stats.ordered import Ordered
 from monitors.stats.parity import against_highest, against_reference
-from monitors.stats.sampling import ROWS, SQUARED, WEIGHT
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, SQUARED, WEIGHT
 from monitors.stats.tally import Coded
 from monitors.stored.rounding import count, rounded
 from riskmon_core.levels import find_level
@@ -83,7 +82,7 @@ def _swap_set(counts: np.ndarray, icc: float, data: Dataset) -> SwapSet:
 def _group_ratios(
     groups: Groups, counts: np.ndarray, icc: float, data: Dataset
 ) -> Iterator[GroupRatio]:
-    large = np.flatnonzero(counts[..., ROWS].sum(axis=(1, 2)).round() >= LEAST_ROWS_IN_A_GROUP)
+    large = np.flatnonzero(counts[..., ROWS].sum(axis=(1, 2)).round() >= LEAST_ROWS_TO_JUDGE)
     if len(large) < 2:
         return
     side, names, counts = data.sample.design.whole, [groups.labels[i] for i in large], counts[large]

@@ -4,13 +4,13 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from monitors.checks.bias.counts import LEAST_ROWS
 from monitors.checks.challenger.result import GroupRatio, interval_of
 from monitors.data.dataset import Dataset
 from monitors.data.memberships import Memberships
 from monitors.stats.group_means import rate_ratios
 from monitors.stats.intervals import Z, divide, exactly
 from monitors.stats.membership import METHODS, means_with_influence
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 from monitors.stored.rounding import rounded
 from riskmon_core.levels import find_level
 
@@ -24,7 +24,7 @@ def inferred_ratios(
 ) -> Iterator[GroupRatio]:
     """`approvals` are the model's and the challenger's, by row."""
     design, sizes = data.sample.design, groups.probabilities @ paired
-    if len(large := np.flatnonzero(sizes >= LEAST_ROWS)) < 2:
+    if len(large := np.flatnonzero(sizes >= LEAST_ROWS_TO_JUDGE)) < 2:
         return
     names, effect = [groups.labels[i] for i in large], design.whole.design_effect(icc)
     declared = data.params.reference_groups.get(groups.name)
@@ -51,7 +51,7 @@ def inferred_ratios(
             )
         margins = Z * np.sqrt(((influences[1] - influences[0]) ** 2).sum(axis=1) * effect)
         # Vague probabilities tell too little to regress on.
-        for i in np.flatnonzero((means.n >= LEAST_ROWS) | (method == "weighted")):
+        for i in np.flatnonzero((means.n >= LEAST_ROWS_TO_JUDGE) | (method == "weighted")):
             gap = ratios[1][i].value - ratios[0][i].value
             yield GroupRatio(
                 protected_class=groups.name,

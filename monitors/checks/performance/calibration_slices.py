@@ -14,8 +14,7 @@ from monitors.findings.evidence import Evidence, Impact
 from monitors.findings.screening import worst_of
 from monitors.stats.calibration import against_the_rest
 from monitors.stats.intervals import divide
-
-LEAST_ROWS = 30
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ def slice_calibration(counted: Counted) -> Iterator[Evidence]:
     for column in counted.by_column(count_slice_outcomes):
         observed, expected, variance = column.sums.T
         estimate, p_values = against_the_rest(observed, expected, variance * column.design_effect)
-        is_large = np.minimum(column.rows, column.rows.sum() - column.rows) >= LEAST_ROWS
+        is_large = np.minimum(column.rows, column.rows.sum() - column.rows) >= LEAST_ROWS_TO_JUDGE
         if not len(judged := np.flatnonzero(is_large & np.isfinite(estimate.low))):
             continue
         worst, p_value = worst_of(

@@ -16,9 +16,8 @@ from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import percent
 from monitors.findings.screening import worst_of
 from monitors.stats.intervals import Share, divide
-from monitors.stats.sampling import WEIGHT
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, WEIGHT
 
-LEAST_ROWS = 30
 MOST_LISTED = 20
 _LEVEL_TO_LIST = 0.05
 
@@ -142,7 +141,7 @@ def _slices(column: ColumnErrors, overview: Overview) -> list[Slice]:
         return []
     before_scale, scale = column.scales
     overall = now.wrong.sum() / now.labelled.sum()
-    judged = np.flatnonzero(np.minimum(now.labelled * scale, now.rows) >= LEAST_ROWS)
+    judged = np.flatnonzero(np.minimum(now.labelled * scale, now.rows) >= LEAST_ROWS_TO_JUDGE)
     expected = now.expected[judged] / now.labelled[judged]
     if not _has_scores(overview) and before.wrong.any():
         expected = np.maximum(expected, _baseline_rates(before, before_scale, overall)[judged])

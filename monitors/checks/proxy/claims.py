@@ -6,12 +6,13 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.proxy.combined import LEAST_ROWS, combined_proxy
+from monitors.checks.proxy.combined import combined_proxy
 from monitors.checks.proxy.counts import count_by_group
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Cause, Claim, Evidence
 from monitors.stats.divergence import noncentrality
 from monitors.stats.intervals import Estimate, divide
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
 _WORTH_ADDING = 0.1
 """Beside a strong single proxy, several together must tell this much more."""
@@ -81,7 +82,7 @@ def _strongest(table: np.ndarray) -> tuple[int, Estimate, float] | None:
     """
     table = table[table.any(axis=1)]
     n, sizes, buckets = table.sum(), table.sum(axis=0), table.sum(axis=1, keepdims=True)
-    judged = np.minimum(sizes, n - sizes) >= LEAST_ROWS
+    judged = np.minimum(sizes, n - sizes) >= LEAST_ROWS_TO_JUDGE
     if len(table) < 2 or not judged.any():
         return None
     share = sizes / n

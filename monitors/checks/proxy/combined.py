@@ -12,8 +12,8 @@ from monitors.stats.association import cross_fitted_correlations
 from monitors.stats.intervals import (
     Z,
 )
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
-LEAST_ROWS = 30
 MOST_GROUPS = 5
 MOST_NAMED = 3
 
@@ -33,7 +33,9 @@ def combined_proxy(counted: Counted, name: str) -> Iterator[Evidence]:
     sizes = np.bincount(groups[known], minlength=len(labels))
     largest = np.argsort(-sizes, kind="stable")[: MOST_GROUPS if len(labels) > 2 else 2]
     judged = [
-        group for group in largest if min(sizes[group], sizes.sum() - sizes[group]) >= LEAST_ROWS
+        group
+        for group in largest
+        if min(sizes[group], sizes.sum() - sizes[group]) >= LEAST_ROWS_TO_JUDGE
     ]
     if len(columns) < 2 or not judged:
         return

@@ -14,10 +14,9 @@ from monitors.findings.evidence import Claim, Evidence, Impact
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.findings.screening import worst_of
 from monitors.stats.intervals import p_equal_shares, ratio
-from monitors.stats.sampling import ROWS, WEIGHT
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, WEIGHT
 
 CHECK = "performance"
-LEAST_ROWS = 30
 
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
@@ -36,7 +35,7 @@ def _class_name(counted: Counted, label: int) -> str:
 
 
 def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int) -> Iterator[Claim]:
-    large = np.flatnonzero(now.rows >= LEAST_ROWS)[:: -1 if label == NEGATIVE else 1]
+    large = np.flatnonzero(now.rows >= LEAST_ROWS_TO_JUDGE)[:: -1 if label == NEGATIVE else 1]
     if len(large) < 2:
         return
     higher, lower = (now.observed(label).at(bands) for bands in (large[:-1], large[1:]))
@@ -61,7 +60,7 @@ def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int)
 def _changes(
     counted: Counted, names: list[str], before: EventTable, now: EventTable, label: int
 ) -> Iterator[Claim]:
-    is_large = np.minimum(before.rows, now.rows) >= LEAST_ROWS
+    is_large = np.minimum(before.rows, now.rows) >= LEAST_ROWS_TO_JUDGE
     has_events = before.counts[:, label, ROWS] + now.counts[:, label, ROWS] > 0
     if not len(judged := np.flatnonzero(is_large & has_events & np.isfinite(now.expected()))):
         return

@@ -15,9 +15,9 @@ from monitors.stats.intervals import (
     Z,
     magnitude,
 )
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
 MOST_PREDICTORS = 1_000
-LEAST_ROWS = 30
 
 
 def correlation_changes(counted: Counted) -> Iterator[Claim]:
@@ -31,7 +31,7 @@ def correlation_changes(counted: Counted) -> Iterator[Claim]:
         reason = f"pairs of predictors are compared for at most {MOST_PREDICTORS:,} of them"
         yield not_assessed("stability", 0, reason, measure="correlation_change", standing="detail")
         return
-    if len(columns) < 2 or min(draw.sampling.size() for draw in draws) < LEAST_ROWS:
+    if len(columns) < 2 or min(draw.sampling.size() for draw in draws) < LEAST_ROWS_TO_JUDGE:
         return
     (before, spread), (now, other_spread) = (
         correlations(

@@ -6,7 +6,7 @@ from monitors.data.buckets import next_float, slack
 
 LEAST_SHARE = 0.001
 """A value is looked at if either table holds it this often."""
-LEAST_ROWS = 5
+LEAST_REPEATS = 5
 MOST_SPIKES = 4
 _WORTH_A_CELL = 1.5
 
@@ -34,6 +34,6 @@ def find_spikes(baseline: np.ndarray, sample: np.ndarray) -> tuple[np.ndarray, i
 
 
 def _repeated(ascending: np.ndarray) -> np.ndarray:
-    step = max(int(LEAST_SHARE * len(ascending)), LEAST_ROWS) // 2
+    step = max(int(LEAST_SHARE * len(ascending)), LEAST_REPEATS) // 2
     probes = ascending[::step]
     return probes[1:][probes[1:] == probes[:-1]]

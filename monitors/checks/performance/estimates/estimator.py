@@ -17,9 +17,8 @@ from monitors.stats.additive import BucketDesign, balancing_weights, fit_outcome
 from monitors.stats.calibration import LEAST_EVENTS, recalibrate
 from monitors.stats.classification import expected_metrics
 from monitors.stats.intervals import Estimate, Z, divide
-from monitors.stats.sampling import ROWS, WEIGHT, kish
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, WEIGHT, kish
 
-LEAST_ROWS = 30
 LEAST_REFERENCE_ROWS = 100
 MOST_COLUMNS = 40
 MOST_UNCOVERED = 0.1
@@ -102,7 +101,7 @@ class Estimator:
             overall = sums.sum(axis=1, keepdims=True) / rows.sum()
             if not overall.all():
                 raise NoEstimate("the labelled rows have no error to learn from")
-            return (sums + LEAST_ROWS * overall) / (rows + LEAST_ROWS)
+            return (sums + LEAST_ROWS_TO_JUDGE * overall) / (rows + LEAST_ROWS_TO_JUDGE)
         if min(sums.sum(), rows.sum() - sums.sum()) < LEAST_EVENTS:
             raise NoEstimate("there are too few labelled events to learn from")
         probability = (np.arange(len(rows)) // 2 + 0.5) / (len(rows) // 2)
@@ -137,7 +136,7 @@ class Estimator:
         return reference, np.bincount(column.codes[1][cohort.drawn], weights, size) / weights.sum()
 
     def _uncovered(self, cohort: Cohort) -> NoEstimate | None:
-        if cohort.counts[:, ROWS].sum() < LEAST_ROWS or not cohort.drawn.any():
+        if cohort.counts[:, ROWS].sum() < LEAST_ROWS_TO_JUDGE or not cohort.drawn.any():
             return NoEstimate("the rows are too few")
         for column in self.columns:
             reference, wanted = self._shares(column, cohort)
@@ -218,7 +217,7 @@ class Estimator:
         prior, cells = self.weights / self.weights.sum(), self.sample.cells[cohort.drawn]
         # Under 1 where repeated accounts make a row worth less than one.
         unit = (prior @ prior) * self.weights.sum()
-        if unit / (balanced @ balanced) < LEAST_ROWS:
+        if unit / (balanced @ balanced) < LEAST_ROWS_TO_JUDGE:
             return NoEstimate("together their features lie outside what the labelled rows cover")
         rows = cohort.counts[:, WEIGHT] / cohort.counts[:, WEIGHT].sum()
         means = rows * self.by_score + [

@@ -11,7 +11,6 @@ from pydantic import Field
 from monitors.checks.check import Counted
 from monitors.checks.performance.estimates.counts import ScoredRows, count_scored_rows
 from monitors.checks.performance.estimates.estimator import (
-    LEAST_ROWS,
     Cohort,
     EstimatesByMetric,
     Estimator,
@@ -20,7 +19,7 @@ from monitors.checks.performance.estimates.estimator import (
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
 from monitors.checks.performance.training import baseline_is_training_data
 from monitors.stats.intervals import Estimate
-from monitors.stats.sampling import ROWS
+from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS
 from monitors.stored.part import Interval, Part
 from monitors.stored.rounding import rounded_ends
 
@@ -76,12 +75,12 @@ def estimate_unlabelled(counted: Counted) -> Unlabelled | None:
     if sample is None or not any(table and table.counts[:, 1].any() for table in tables):
         return None
     whole = _cohort(sample, labelled=False)
-    if (n := _rows(whole)) < LEAST_ROWS:
+    if (n := _rows(whole)) < LEAST_ROWS_TO_JUDGE:
         return None
     periods = {
         start: cohort
         for period, start in enumerate(calendar.starts if calendar else ())
-        if _rows(cohort := _cohort(sample, labelled=False, period=period)) >= LEAST_ROWS
+        if _rows(cohort := _cohort(sample, labelled=False, period=period)) >= LEAST_ROWS_TO_JUDGE
     }
     in_sample = counted.derived(baseline_is_training_data)
     try:

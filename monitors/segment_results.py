@@ -9,9 +9,10 @@ from monitors.data import privacy
 from monitors.data.overview import Overview
 from monitors.findings import judge
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
+from monitors.findings.ids import finding_id
 from monitors.findings.judge import RAISED, WORST_FIRST, Verdict
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
-from monitors.stored.run import CheckStatus, Finding
+from monitors.stored.run import CheckStatus
 from monitors.stored.segments import SegmentsResult, SegmentSummary
 
 TOO_SMALL = "small_segment"
@@ -107,17 +108,18 @@ def listed(
     """
     whole = {v.finding.id: v.finding.status for v in verdicts if not v.claim.segment}
 
-    def question(finding: Finding) -> str:
-        return finding.id.removesuffix(f" @ {finding.segment}")
+    def question(verdict: Verdict) -> str:
+        claim = verdict.claim
+        return finding_id(claim.check, claim.measure, claim.topic or claim.subject)
 
-    def is_echo(finding: Finding) -> bool:
-        status = whole.get(question(finding), "pass")
-        return WORST_FIRST.index(status) <= WORST_FIRST.index(finding.status)
+    def is_echo(verdict: Verdict) -> bool:
+        status = whole.get(question(verdict), "pass")
+        return WORST_FIRST.index(status) <= WORST_FIRST.index(verdict.finding.status)
 
-    raised = [v.finding for v in verdicts if v.claim.segment and v.finding.status in RAISED]
+    raised = [v for v in verdicts if v.claim.segment and v.finding.status in RAISED]
     echoes = Counter(map(question, filter(is_echo, raised)))
     most = max(sum(len(column.labels) for column in overview.segments) / 2, _LEAST_ECHOES - 1)
-    kept = {f.id for f in raised if not is_echo(f) or echoes[question(f)] <= most}
+    kept = {v.finding.id for v in raised if not is_echo(v) or echoes[question(v)] <= most}
     return [
         verdict
         for verdict in verdicts

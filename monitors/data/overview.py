@@ -65,7 +65,7 @@ class Overview:
             for part, label in enumerate(column.labels, first):
                 baseline = self.sizes[0].sampling([part])
                 sample = self.sizes[1].sampling([n_steps + part])
-                yield Scope(baseline, sample, column.segment(label))
+                yield Scope(baseline, sample, column.segment(label), column.name)
             first += len(column.labels) + 1
 
 

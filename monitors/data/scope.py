@@ -11,6 +11,7 @@ class Scope:
     sample: Sampling
     segment: str | None = None
     """Such as `product=card`."""
+    segment_column: str | None = None
     is_whole: bool = False
     """Some questions are asked of the whole sample alone."""
     is_brief: bool = False

@@ -48,7 +48,8 @@ def trends(result: MonitorResult) -> list[Trend]:
     groups = _groups(cast(BiasResult, result))
     for finding in [drawable[id_] for id_ in wanted if id_ in drawable][:MOST_TRENDS]:
         rule = result.provenance.limits[finding.measure]
-        estimated = estimates.pop(finding.measure.removesuffix("_from_labels"), [])
+        measure = "auc" if finding.measure == "auc_from_labels" else finding.measure
+        estimated = estimates.pop(measure, [])
         fault = finding.since, finding.until
         chart = draw(result.trends[finding.id], estimated, *_limits(finding, rule), fault)
         drawn.append(Trend(_title(finding, groups), rule.meaning, chart, bool(estimated), finding))

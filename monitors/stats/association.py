@@ -1,9 +1,12 @@
 """How columns move together."""
 
+import math
+
 import numpy as np
 from scipy import sparse
 
-from monitors.stats.intervals import divide
+from monitors.stats.divergence import noncentrality
+from monitors.stats.intervals import Estimate, Z, divide
 
 MOST_PREDICTORS = 40
 _PRIOR_ROWS = 20
@@ -25,6 +28,22 @@ def correlations(scores: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, n
     fourth = np.diagonal(mixed)
     variance = mixed - r * (cubed + cubed.T) + r**2 / 4 * (fourth[:, None] + fourth + 2 * mixed)
     return r, np.maximum(variance, (1 - r**2) ** 2)
+
+
+def fisher_interval(correlation: float, n: float) -> np.ndarray:
+    margin = Z / math.sqrt(n)
+    return np.tanh(np.arctanh(min(correlation, 1 - 1e-12)) + np.array([-margin, margin]))
+
+
+def highest_cramers_v(table: np.ndarray, is_candidate: np.ndarray) -> tuple[int, Estimate]:
+    """Of the rows against one column and the rest, for the candidate column where it is highest."""
+    n, rows = table.sum(), table.sum(axis=1, keepdims=True)
+    share = table.sum(axis=0) / n
+    statistics = divide(((table - rows * share) ** 2 / rows).sum(axis=0), share * (1 - share))
+    column = int(np.argmax(np.where(is_candidate, statistics / n, -1).round(9)))
+    value, ends = statistics[column], noncentrality(statistics[column], len(table) - 1)
+    low, high = min(ends[0], value), max(ends[1], value)
+    return column, Estimate(*np.sqrt(np.minimum(np.array([value, low, high]) / n, 1)))
 
 
 def cross_fitted_correlations(

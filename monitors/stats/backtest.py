@@ -7,6 +7,9 @@ from scipy import special
 
 from monitors.stats.intervals import divide
 
+_WORST_YEAR = 1.1
+"""In probits: the worst year of 200 at an asset correlation of 0.15."""
+
 
 def jeffreys_p(defaults: Any, n: Any, pd: Any) -> Any:
     """Small when the PD is too low."""
@@ -39,6 +42,11 @@ def shifted_together(pd: np.ndarray, defaults: np.ndarray, n: np.ndarray) -> np.
         shift += step if special.ndtr(probits + shift) @ n < defaults.sum() else -step
         step /= 2
     return special.ndtr(probits + shift)
+
+
+def range_of_years(pd: float) -> np.ndarray:
+    """The lowest and highest default rate that correlated defaults give under a correct PD."""
+    return special.ndtr(special.ndtri(pd) + np.array([-_WORST_YEAR, _WORST_YEAR]))
 
 
 def auc_change(initial: float, current: float, error: float) -> tuple[float, float]:
@@ -77,10 +85,11 @@ def bandwidths(migration: np.ndarray) -> tuple[float, float]:
     return upper, lower
 
 
-def migration_z(shares: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """Each cell against its neighbour nearer the diagonal: negative when it is the fuller."""
+def migration_test(shares: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """z and p of each cell against its neighbour nearer the diagonal: low when it is the fuller."""
     start, end = np.indices(shares.shape)
     nearer = shares[start, end + np.sign(start - end)]
     variance = nearer * (1 - nearer) + shares * (1 - shares) + 2 * nearer * shares
     z = divide(nearer - shares, np.sqrt(divide(variance, n[:, None])))
-    return np.where(start == end, np.nan, z)
+    z = np.where(start == end, np.nan, z)
+    return z, special.ndtr(z)

@@ -60,6 +60,22 @@ def exactly(value: float) -> Estimate:
     return Estimate(value, value, value)
 
 
+def normal_estimate(value: Any, error: Any) -> Estimate:
+    """With Wald's interval, from a standard error."""
+    return Estimate(value, value - Z * error, value + Z * error)
+
+
+def bounded_mean(mean: float, deviation: float, n: int, least: float = 0) -> Estimate:
+    """A t interval for values from `least` to 1, whose `deviation` was divided by n.
+
+    The error is never under 1/n: a few rows that happen to agree prove nothing about the rest.
+    """
+    if n < 2:
+        return Estimate(mean, least, 1.0)
+    margin = float(special.stdtrit(n - 1, 0.975)) * max(deviation / math.sqrt(n - 1), 1 / n)
+    return Estimate(mean, max(mean - margin, least), min(mean + margin, 1.0))
+
+
 def scaled(estimate: Estimate, factor: float) -> Estimate:
     return Estimate(*(end * factor for end in estimate))
 
@@ -92,10 +108,14 @@ def ratio(a: Estimate, b: Estimate) -> Estimate:
         return Estimate(np.divide(a.value, b.value), lowest(a, b), 1 / lowest(b, a))
 
 
+def p_two_sided(z: Any) -> Any:
+    return 2 * special.ndtr(-abs(z))
+
+
 def p_no_gap(gap: Estimate) -> float:
     """Two-sided, for an estimate that is near normal, from the half of its interval nearer 0."""
     error = (gap.value - gap.low if gap.value > 0 else gap.high - gap.value) / Z
-    return float(2 * special.ndtr(-abs(gap.value) / error)) if error > 0 else float(not gap.value)
+    return float(p_two_sided(gap.value / error)) if error > 0 else float(not gap.value)
 
 
 def p_no_change(factor: Estimate) -> float:
@@ -113,15 +133,24 @@ def p_share_is(share: Share, rate: Any) -> Any:
     return np.fmin(2 * np.minimum(at_least, at_most), 1)[()]
 
 
+def p_share_at_most(share: Share, rate: float) -> float:
+    """The upper binomial tail alone."""
+    hits, n = share
+    return float(special.betainc(hits, n - hits + 1, rate)) if hits else 1.0
+
+
+def p_within_range(outside: Share, n_before: float) -> float:
+    """Some values always pass an earlier sample's ends. Their number is about negative binomial."""
+    return float(special.betainc(max(outside.hits, 1e-9), 2, outside.n / (outside.n + n_before)))
+
+
 def p_equal_shares(a: Share, b: Share) -> Any:
     """Two-sided: the normal test, or Fisher's where counts are small and the gap may be real."""
     a_hits, a_n, b_hits, b_n = np.broadcast_arrays(*a, *b)
     hits, n = a_hits + b_hits, a_n + b_n
     with np.errstate(divide="ignore", invalid="ignore"):
         error = np.sqrt(hits * (n - hits) / (n * a_n * b_n))
-        p_values = np.array(
-            np.fmin(2 * special.ndtr(-np.abs(a_hits / a_n - b_hits / b_n) / error), 1)
-        )
+        p_values = np.array(np.fmin(p_two_sided((a_hits / a_n - b_hits / b_n) / error), 1))
         is_small = np.minimum(hits, n - hits) * np.minimum(a_n, b_n) / n < _LEAST_COUNT_FOR_NORMAL
     for i in np.flatnonzero(is_small & (p_values < _CLEARLY_CHANCE)):
         p_values.flat[i] = p_fisher(*(round(x.flat[i]) for x in (a_hits, a_n, b_hits, b_n)))

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from monitors.checks.backtest.counts import count_grades
 from monitors.checks.check import Counted
@@ -15,7 +14,7 @@ from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
 from monitors.findings.phrases import ratio_phrase
-from monitors.stats.backtest import shifted_together
+from monitors.stats.backtest import range_of_years, shifted_together
 from monitors.stats.intervals import Share, p_equal_shares, p_share_is
 
 CHECK = "backtest"
@@ -24,8 +23,6 @@ MEASURE = "grade_observed_over_expected"
 _STANDS_OUT = 0.01
 """The level at which any grade is told apart from all grades together."""
 _SHARED = "it does not clearly stand out from the other grades"
-_SWING = 1.1
-"""In probits: the worst year of 200 at an asset correlation of 0.15."""
 _CORRELATED = (
     "Correlated defaults, as in a year that is good or bad for all borrowers, can move the ratio "
     "this far under a correct PD. To allow for them, test several years with the year as "
@@ -93,7 +90,7 @@ def _with_correlation(
         return claim
     expected = observed.value / claim.value if claim.value > 0 else together.expected()[0]
     nearest = np.clip(expected, observed.low, observed.high)
-    lowest, highest = special.ndtr(special.ndtri(expected) + np.array([-_SWING, _SWING]))
+    lowest, highest = range_of_years(expected)
     return replace(claim, remark=_CORRELATED) if lowest <= nearest <= highest else claim
 
 

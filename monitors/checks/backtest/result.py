@@ -4,7 +4,6 @@ from typing import Any, Literal
 
 import numpy as np
 from pydantic import Field
-from scipy import special
 
 from monitors.checks.backtest.counts import GradeCounts, count_grades
 from monitors.checks.check import Counted
@@ -16,7 +15,7 @@ from monitors.data.score_bins import NEGATIVE, POSITIVE
 from monitors.stats import backtest
 from monitors.stats.classification import binned_ranking
 from monitors.stats.divergence import fill_empty, psi_terms
-from monitors.stats.intervals import divide
+from monitors.stats.intervals import divide, p_two_sided
 from monitors.stats.sampling import ROWS, WEIGHT, kish
 from monitors.stored.part import Part
 from monitors.stored.rounding import STABILITY_DIGITS, count, rounded
@@ -112,7 +111,7 @@ def summarise(counted: Counted) -> BacktestResult:
     figures = {
         "hosmer_lemeshow_p": backtest.hosmer_lemeshow_p(now.observed().value * n, n, pds),
         "spiegelhalter_z": found.spiegelhalter_z,
-        "spiegelhalter_p": 2 * special.ndtr(-abs(found.spiegelhalter_z)),
+        "spiegelhalter_p": p_two_sided(found.spiegelhalter_z),
         "herfindahl_index": backtest.herfindahl_index(shares),
         "coefficient_of_variation": backtest.variation(shares),
     }
@@ -201,7 +200,7 @@ def _migration(names: tuple[str, ...], counts: np.ndarray) -> Migration:
     totals = counts.sum(axis=1)
     is_shown = totals[:, ROWS, None] >= LEAST_ROWS
     shares = np.where(is_shown, divide(counts[..., WEIGHT], totals[:, WEIGHT, None]), np.nan)
-    z = backtest.migration_z(shares, kish(totals))
+    z, p_values = backtest.migration_test(shares, kish(totals))
     upper, lower = backtest.bandwidths(counts[..., WEIGHT] * is_shown)
     return Migration(
         matrix=[
@@ -210,9 +209,7 @@ def _migration(names: tuple[str, ...], counts: np.ndarray) -> Migration:
                 n=count(totals[i, WEIGHT]),
                 cells=[
                     Move(to_grade=now, share=_figure(share), z=rounded(each), p_value=_figure(p))
-                    for now, share, each, p in zip(
-                        names, shares[i], z[i], special.ndtr(z[i]), strict=True
-                    )
+                    for now, share, each, p in zip(names, shares[i], z[i], p_values[i], strict=True)
                 ],
             )
             for i, last in enumerate(names)

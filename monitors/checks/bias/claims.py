@@ -60,7 +60,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         yield from _left_aside(counted)
     for name in classes:
         # A segment of one group, when the segments are the groups, has nobody to compare.
-        if name not in compared and not (scope.segment or "").startswith(f"{name}="):
+        if name not in compared and name != scope.segment_column:
             yield not_assessed(CHECK, scope.sample.rows, _why_not(name, overview.target), name)
 
 

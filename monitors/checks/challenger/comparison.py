@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy import special
 
 from monitors.checks.challenger.approvals import compare_approvals
 from monitors.checks.challenger.result import Challenger, interval_of
@@ -13,7 +12,7 @@ from monitors.data.privacy import LEAST_ROWS
 from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
 from monitors.data.score_scale import codes_for_no_score
 from monitors.data.task import holds_numbers, measurable
-from monitors.stats.intervals import Z
+from monitors.stats.intervals import normal_estimate, p_two_sided
 from monitors.stats.paired import auc_with_influence
 from monitors.stored.rounding import STABILITY_DIGITS, rounded
 from riskmon_core.errors import InputError, listing
@@ -96,11 +95,12 @@ def _rankings(
     influence[rows] = of_other - of_score
     weighted, gap = design.weighted(influence), round(auc - score_auc, 12)
     error = np.sqrt(weighted @ weighted * design.whole.design_effect(design.icc(influence)))
-    is_clear = abs(gap) > Z * error
+    difference = normal_estimate(gap, error)
+    is_clear = difference.low > 0 or difference.high < 0
     return is_falling, {
         "auc": rounded(auc, STABILITY_DIGITS),
         "score_auc": rounded(score_auc, STABILITY_DIGITS),
-        "auc_difference": interval_of((gap, gap - Z * error, gap + Z * error)),
-        "p_value": rounded(2 * special.ndtr(-abs(gap) / max(error, 1e-15)), STABILITY_DIGITS),
+        "auc_difference": interval_of(difference),
+        "p_value": rounded(p_two_sided(gap / max(error, 1e-15)), STABILITY_DIGITS),
         "ranks": ("better" if gap > 0 else "worse") if is_clear else "no clear difference",
     }

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy import special
 
 from monitors.checks.check import Counted
 from monitors.checks.data_quality.counts import (
@@ -19,7 +18,7 @@ from monitors.checks.ignored_columns import excusing_ignored_columns
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Note
 from monitors.findings.phrases import percent
-from monitors.stats.intervals import Share, difference, magnitude, p_equal_shares
+from monitors.stats.intervals import Share, difference, magnitude, p_equal_shares, p_within_range
 from monitors.stats.sampling import ROWS, Sampling
 
 CHECK = "data_quality"
@@ -147,9 +146,7 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
 
 
 def _out_of_range(name: str, outside: Share, n_before: float) -> Evidence:
-    """Some values always pass the baseline's ends. Their number is about negative binomial."""
-    chance = outside.n / (outside.n + n_before)
-    p_value = float(special.betainc(max(outside.hits, 1e-9), 2, chance))
+    p_value = p_within_range(outside, n_before)
     statement = f"{percent(outside.value)} of the values of {name} are outside the baseline's range"
     return Evidence(
         CHECK,

@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy import special
 
 from monitors.checks.check import Counted
 from monitors.data.bins.column import Column
@@ -15,7 +14,7 @@ from monitors.data.strata import RIGHT, UNKNOWN, WRONG
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import percent
 from monitors.findings.screening import worst_of
-from monitors.stats.intervals import Share, divide
+from monitors.stats.intervals import Share, divide, p_share_at_most
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, WEIGHT
 
 MOST_LISTED = 20
@@ -53,11 +52,6 @@ class Slice:
     @property
     def excess(self) -> float:
         return self.errors.value - self.expected
-
-    def p_no_more_than(self, rate: float) -> float:
-        """The binomial tail, which the beta function extends to effective counts."""
-        hits, n = self.errors
-        return float(special.betainc(hits, n - hits + 1, rate)) if hits else 1.0
 
 
 def count_errors(data: Dataset, column: Column) -> ColumnErrors | None:
@@ -107,7 +101,9 @@ def slice_claims(counted: Counted) -> list[Claim]:
         by_column.setdefault(each.column, []).append(each)
     claims: list[Claim] = []
     for name, found in by_column.items():
-        p_values = [each.p_no_more_than(max(each.expected, each.overall)) for each in found]
+        p_values = [
+            p_share_at_most(each.errors, max(each.expected, each.overall)) for each in found
+        ]
         excess, rule = (
             np.array([each.excess for each in found]),
             counted.limits.rule("segment_excess_error", name),
@@ -123,7 +119,7 @@ def _has_scores(overview: Overview) -> bool:
 
 
 def _is_worse(found: Slice, n_slices: int) -> bool:
-    return found.p_no_more_than(found.overall) * n_slices < _LEVEL_TO_LIST
+    return p_share_at_most(found.errors, found.overall) * n_slices < _LEVEL_TO_LIST
 
 
 def _all_slices(counted: Counted) -> list[Slice]:

@@ -10,8 +10,8 @@ from monitors.checks.proxy.combined import combined_proxy
 from monitors.checks.proxy.counts import count_by_group
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Cause, Claim, Evidence
-from monitors.stats.divergence import noncentrality
-from monitors.stats.intervals import Estimate, divide
+from monitors.stats.association import highest_cramers_v
+from monitors.stats.intervals import Estimate
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
 _WORTH_ADDING = 0.1
@@ -76,18 +76,11 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
 
 
 def _strongest(table: np.ndarray) -> tuple[int, Estimate, float] | None:
-    """Cramér's V of the buckets against one group and the rest, for the group where it is highest.
-
-    Over all groups at once, V would dilute a predictor that gives away only one of them.
-    """
+    """Over all groups at once, V would dilute a predictor that gives away only one of them."""
     table = table[table.any(axis=1)]
-    n, sizes, buckets = table.sum(), table.sum(axis=0), table.sum(axis=1, keepdims=True)
+    n, sizes = table.sum(), table.sum(axis=0)
     judged = np.minimum(sizes, n - sizes) >= LEAST_ROWS_TO_JUDGE
     if len(table) < 2 or not judged.any():
         return None
-    share = sizes / n
-    statistics = divide(((table - buckets * share) ** 2 / buckets).sum(axis=0), share * (1 - share))
-    group = int(np.argmax(np.where(judged, statistics / n, -1).round(9)))
-    value, ends = statistics[group], noncentrality(statistics[group], len(table) - 1)
-    low, high = min(ends[0], value), max(ends[1], value)
-    return group, Estimate(*np.sqrt(np.minimum(np.array([value, low, high]) / n, 1))), n
+    group, strength = highest_cramers_v(table, judged)
+    return group, strength, n

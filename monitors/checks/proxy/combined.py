@@ -1,6 +1,5 @@
 """Several predictors that together give a group away, though none does alone."""
 
-import math
 from collections.abc import Iterator
 
 import numpy as np
@@ -8,10 +7,7 @@ import numpy as np
 from monitors.checks.check import Counted
 from monitors.checks.proxy.counts import count_by_group, drawn_groups
 from monitors.findings.evidence import Evidence
-from monitors.stats.association import cross_fitted_correlations
-from monitors.stats.intervals import (
-    Z,
-)
+from monitors.stats.association import cross_fitted_correlations, fisher_interval
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
 MOST_GROUPS = 5
@@ -47,9 +43,9 @@ def combined_proxy(counted: Counted, name: str) -> Iterator[Evidence]:
     best = int(strengths.round(9).argmax())
     group, strength, parts = judged[best], max(float(strengths[best]), 0.0), all_parts[best]
     n = draw.sampling.size(icc=1.0) * known.mean()
-    # Fisher's interval, at the size that a two-sample comparison of these groups is worth.
-    margin = Z / math.sqrt(4 * n * sizes[group] / sizes.sum() * (1 - sizes[group] / sizes.sum()))
-    low, high = np.tanh(np.arctanh(min(strength, 1 - 1e-12)) + np.array([-margin, margin]))
+    # At the size that a two-sample comparison of these groups is worth.
+    share = sizes[group] / sizes.sum()
+    low, high = fisher_interval(strength, 4 * n * share * (1 - share))
     leading = ", ".join(
         columns[i].predictor for i in np.argsort(-parts.round(6), kind="stable")[:MOST_NAMED]
     )

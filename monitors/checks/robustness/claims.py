@@ -1,11 +1,8 @@
 """From the engine's results to claims about the explanations."""
 
-import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
-
-from scipy.special import stdtrit
 
 from monitors.checks.check import Counted
 from monitors.checks.robustness.study import Results, run_study
@@ -13,7 +10,7 @@ from monitors.data.overview import Overview
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.ids import comparison_topic
-from monitors.stats.intervals import Estimate, Share, difference, magnitude, p_no_gap
+from monitors.stats.intervals import Estimate, Share, bounded_mean, difference, magnitude, p_no_gap
 from riskmon_core.levels import find_level
 
 if TYPE_CHECKING:
@@ -104,7 +101,7 @@ class Audited:
         summary = self.of(metric)
         if not summary.get("n_instances"):
             return self.unassessed(measure, otherwise)
-        mean = bounded_mean(summary, least)
+        mean = _mean_of(summary, least)
         n = summary["n_instances"]
         return Evidence(CHECK, self.subject, measure, *mean, n, statement.format(mean.value))
 
@@ -113,16 +110,8 @@ class Audited:
         return Note(CHECK, self.subject, measure, "not_assessed", self.n_rows, message)
 
 
-def bounded_mean(summary: Summary | Mapping[str, Any], least: float = 0) -> Estimate:
-    """A t interval for values from `least` to 1.
-
-    The error is never under 1/n: a few rows that happen to agree prove nothing about the rest.
-    """
-    mean, n = summary["mean"], summary["n_instances"]
-    if n < 2:
-        return Estimate(mean, least, 1.0)
-    margin = float(stdtrit(n - 1, 0.975)) * max(summary["std"] / math.sqrt(n - 1), 1 / n)
-    return Estimate(mean, max(mean - margin, least), min(mean + margin, 1.0))
+def _mean_of(summary: Summary | Mapping[str, Any], least: float = 0) -> Estimate:
+    return bounded_mean(summary["mean"], summary["std"], summary["n_instances"], least)
 
 
 def _reproduction(stage: Audited, engine: "Engine", n_rows: int) -> Iterator[Claim]:
@@ -218,7 +207,7 @@ def _group_gaps(stage: Audited, references: Mapping[str, Any]) -> Iterator[Claim
 def _group_gap(explainer: str, column: str, *pair: dict[str, Any]) -> Evidence:
     better, worse = sorted(pair, key=lambda group: group["mean"])
     names = [f"{column}={group['group']}" for group in pair]
-    gap = difference(bounded_mean(worse), bounded_mean(better))
+    gap = difference(_mean_of(worse), _mean_of(better))
     return Evidence(
         CHECK,
         f"{column}={worse['group']}",
@@ -282,7 +271,7 @@ def _agreement(by_explainer: Mapping[str, Audited]) -> Iterator[Claim]:
                     f"{pair} agree with a mean cosine of {other['mean']:.2f}, and share "
                     f"{other['feature_agreement']:.0%} of their leading features"
                 )
-                mean, n = bounded_mean(other, least=-1), other["n_instances"]
+                mean, n = _mean_of(other, least=-1), other["n_instances"]
                 yield Evidence(CHECK, pair, "explainer_agreement", *mean, n, statement)
 
 

@@ -3,18 +3,13 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy import special
 
 from monitors.checks.check import Counted
 from monitors.checks.stability.counts import ColumnCounts, count_buckets
 from monitors.findings.evidence import Cause, Claim, Evidence, not_assessed
 from monitors.findings.screening import worst_of
 from monitors.stats.association import correlations, rank_scores
-from monitors.stats.intervals import (
-    Estimate,
-    Z,
-    magnitude,
-)
+from monitors.stats.intervals import magnitude, normal_estimate, p_two_sided
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
 MOST_PREDICTORS = 1_000
@@ -45,17 +40,17 @@ def correlation_changes(counted: Counted) -> Iterator[Claim]:
     errors = np.sqrt(np.maximum(spread, other_spread) * (1 / sizes[0] + 1 / sizes[1])) + 1e-6
     varies = (np.diagonal(before) > 0.5) & (np.diagonal(now) > 0.5)
     changes = np.abs(now - before) * np.outer(varies, varies)
-    p_values = 2 * special.ndtr(-changes / errors)
+    p_values = p_two_sided(changes / errors)
     for i, column in enumerate(columns[:-1]):
         rule = counted.limits.rule("correlation_change", column.name)
         worst, p_value = worst_of(changes[i, i + 1 :], p_values[i, i + 1 :], rule)
         pair, other = (i, i + 1 + worst), columns[i + 1 + worst]
-        change, margin = float(changes[pair]), Z * float(errors[pair])
+        change = float(changes[pair])
         yield Evidence(
             "stability",
             f"{column.name} & {other.name}",
             "correlation_change",
-            *magnitude(Estimate(change, change - margin, change + margin)),
+            *magnitude(normal_estimate(change, float(errors[pair]))),
             float(sizes[1][pair]),
             f"The rank correlation of {column.name} and {other.name} went from {before[pair]:.2f} "
             f"to {now[pair]:.2f}, a change of {change:.2f}",

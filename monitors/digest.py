@@ -23,7 +23,7 @@ MOST_FACETS = 3
 
 
 @dataclass(frozen=True)
-class Told:
+class IssueSummary:
     """An issue with what a reader needs beside it."""
 
     number: int
@@ -52,7 +52,7 @@ class Digest:
     checks: dict[str, str]
     """The status of each."""
     measures: list[MainMeasure]
-    issues: list[Told]
+    issues: list[IssueSummary]
     former: list[tuple[str, str]]
     """The previous result's issues that are not open now: what became of them, and their titles."""
     gaps: list[tuple[str, str]]
@@ -93,7 +93,7 @@ def digest(result: RunResult, findings: Sequence[Finding]) -> Digest:
         if check.has_status and check.is_in(result)
     }
     issues = [
-        _told(number, issue, listed, result)
+        _summary(number, issue, listed, result)
         for number, issue in enumerate(result.issues, 1)
         if (listed := [by_id[id_] for id_ in issue.findings if id_ in by_id])
     ]
@@ -108,17 +108,17 @@ def digest(result: RunResult, findings: Sequence[Finding]) -> Digest:
     )
 
 
-def leading(issues: Sequence[Told], most: int) -> list[Told]:
+def leading(issues: Sequence[IssueSummary], most: int) -> list[IssueSummary]:
     """In their order. Every protected class comes in, and then the kinds of cause take turns."""
     seen = Counter[str]()
     turns = []
-    for told in issues:
-        turn = 0 if told.is_of_one_class else seen[told.issue.cause]
-        can_wait = told.number > 1 and not told.is_of_one_class
-        turns.append((can_wait, turn > 0, told.issue.status, turn, told.number))
-        seen[told.issue.cause] += 1
+    for summary in issues:
+        turn = 0 if summary.is_of_one_class else seen[summary.issue.cause]
+        can_wait = summary.number > 1 and not summary.is_of_one_class
+        turns.append((can_wait, turn > 0, summary.issue.status, turn, summary.number))
+        seen[summary.issue.cause] += 1
     chosen = {turn[-1] for turn in sorted(turns)[:most]}
-    return [told for told in issues if told.number in chosen]
+    return [summary for summary in issues if summary.number in chosen]
 
 
 def history(issue: Issue, unit: PeriodUnit | None) -> str:
@@ -131,14 +131,14 @@ def history(issue: Issue, unit: PeriodUnit | None) -> str:
     return ", ".join(phrases + ["now ended"] * issue.has_ended)
 
 
-def _told(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> Told:
+def _summary(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> IssueSummary:
     impact = issue.impact.text if issue.impact and not is_tiny(result) else ""
     concerns = [concern_of(finding, CONCERNS, result.provenance) for finding in findings]
     clues = [f.message for f, concern in zip(findings, concerns, strict=True) if concern.is_clue]
     needs_clue = not (concerns[0].is_clue or concerns[0].is_specific)
     clue = clues[0] if clues and needs_clue else ""
     when = history(issue, result.period_unit)
-    return Told(number, issue, findings, when, clue, impact, _besides(issue, concerns))
+    return IssueSummary(number, issue, findings, when, clue, impact, _besides(issue, concerns))
 
 
 def _besides(issue: Issue, concerns: list[Concern]) -> str:

@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 from monitors import modelop
 from monitors.broken import attempt
 from monitors.checks import CHECKS
-from monitors.checks.check import Workshop
+from monitors.checks.check import RunContext
 from monitors.counting import count_all
 from monitors.data.dataset import Sources
 from monitors.data.hashing import hash_baseline, hash_sample
@@ -72,10 +72,10 @@ def run_job(
             counted, broken = count_all(
                 sources, COUNTS, COLUMN_COUNTS, job.limits, executor, progress
             )
-            workshop = Workshop(sources, found, counted, executor, progress)
+            context = RunContext(sources, found, counted, executor, progress)
             for study in filter(None, (check.study for check in CHECKS)):
-                counted.outcomes[study] = attempt(study, workshop)
-            return assemble(job, workshop, broken, previous)
+                counted.outcomes[study] = attempt(study, context)
+            return assemble(job, context, broken, previous)
 
 
 def _local_workers(sources: Sources) -> int:

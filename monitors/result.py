@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 from monitors import modelop
 from monitors.broken import Broken, attempt
 from monitors.checks import CHECKS, CONCERNS
-from monitors.checks.check import Check, Counted, Workshop
+from monitors.checks.check import Check, Counted, RunContext
 from monitors.findings import judge
 from monitors.findings.concerns import trace
 from monitors.findings.evidence import Claim, not_assessed
@@ -66,11 +66,11 @@ def _without_garbage_collection() -> Iterator[None]:
 @_without_garbage_collection()
 def assemble(
     job: Job,
-    workshop: Workshop,
+    context: RunContext,
     broken_columns: Mapping[str, Broken],
     previous: RunResult | None = None,
 ) -> dict[str, Any]:
-    counted, overview = workshop.counted, workshop.counted.overview
+    counted, overview = context.counted, context.counted.overview
     breakages = Breakages(overview.sample.rows)
     for name, broken in broken_columns.items():
         breakages.add(name, "stability", broken)
@@ -90,7 +90,7 @@ def assemble(
     verdicts = judge.judge(
         history.claims + breakages.claims, counted.limits, tracked, history.n_searched
     )
-    verdicts = _followed_up(workshop, verdicts, parts, breakages)
+    verdicts = _followed_up(context, verdicts, parts, breakages)
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
     parts.append(summarise_segments(overview, verdicts, needed))
     shown = listed(verdicts, overview, tracked)
@@ -133,14 +133,14 @@ def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:
 
 
 def _followed_up(
-    workshop: Workshop, verdicts: list[judge.Verdict], parts: list[Part], breakages: Breakages
+    context: RunContext, verdicts: list[judge.Verdict], parts: list[Part], breakages: Breakages
 ) -> list[judge.Verdict]:
     """With the sentences that the checks add. Their keys join `parts`."""
-    raised, sentences = listed(verdicts, workshop.counted.overview), dict[str, str]()
+    raised, sentences = listed(verdicts, context.counted.overview), dict[str, str]()
     for check in CHECKS:
         test = f"{check.name} follow-up"
         if check.follow_up and (
-            found := breakages.run(test, check.name, check.follow_up, workshop, raised)
+            found := breakages.run(test, check.name, check.follow_up, context, raised)
         ):
             parts.append(found.part)
             sentences |= found.sentences

@@ -48,7 +48,7 @@ class Counted:
 
 
 @dataclass(frozen=True)
-class Workshop:
+class RunContext:
     """For a check that hands out its own work, once the counts are in."""
 
     sources: Sources
@@ -80,13 +80,13 @@ class Check:
     """Each reads rows on a worker, and returns a summary that does not grow with them."""
     column_counts: tuple[Callable[[Dataset, Column], Any], ...] = ()
     """The same, for each tested column. None leaves the column out."""
-    study: Callable[[Workshop], Any] | None = None
+    study: Callable[[RunContext], Any] | None = None
     claims: Callable[[Counted, Scope], Iterable[Claim]] = lambda counted, scope: ()
     """About the whole sample or any part of it, from the sums of the same counts."""
     result_type: type[Part] = Part
     """Its keys of the result."""
     summarise: Callable[[Counted], Part] = lambda counted: Part()
-    follow_up: Callable[[Workshop, Sequence[Verdict]], FollowUp] | None = None
+    follow_up: Callable[[RunContext, Sequence[Verdict]], FollowUp] | None = None
     """Work that depends on what failed or warned."""
     is_needed: Callable[[Overview], bool] = lambda overview: False
     """Whether the run can pass only once this check has a verdict."""

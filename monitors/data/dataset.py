@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from monitors.data.baseline_scores import with_scores
-from monitors.data.days import Days, read_days
+from monitors.data.days import Days, group_by_day
 from monitors.data.design import SamplingDesign
 from monitors.data.draw import Draw, draw_rows
 from monitors.data.groups import Groups, read_groups
@@ -158,7 +158,7 @@ class Sources:
             sides[0] = replace(sides[0], table=with_scores(self.model, roles, tables, lacking))
         target, outcomes = read_outcomes(roles, self.params, sides, self.model)
         date = roles.only("prediction_date")
-        days = read_days(date, sides[1]) if date else None
+        days = group_by_day(date, sides[1]) if date else None
         periods = read_periods(days, self.params.period) if days else None
         young: Sequence[np.ndarray | None] = None, None
         if (maturity := read_maturity(self.params, days)) and date and days:

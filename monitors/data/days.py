@@ -30,7 +30,7 @@ class Days:
         return np.split(self.order, self.bounds[1:])[:-1]
 
 
-def read_days(field: Field, sample: Side) -> Days | None:
+def group_by_day(field: Field, sample: Side) -> Days | None:
     """None when no row has a date."""
     days = sample.days(field.name)
     dated, numbers = ~np.isnat(days), days.view(np.int64)

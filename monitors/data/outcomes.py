@@ -91,14 +91,14 @@ class Outcomes:
     actual: np.ndarray | None = None
     predicted: np.ndarray | None = None
     """A regression's label and score."""
-    own_score: np.ndarray | None = None
+    raw_score: np.ndarray | None = None
     """In its own units, unless it is the probability of the positive class."""
     is_falling: bool = False
 
     @property
     def score(self) -> np.ndarray | None:
         """As it was logged, for any task."""
-        given = (self.own_score, self.probability, self.predicted)
+        given = (self.raw_score, self.probability, self.predicted)
         return next((values for values in given if values is not None), None)
 
     @property
@@ -115,9 +115,9 @@ class Outcomes:
     @cached_property
     def risk(self) -> np.ndarray | None:
         """What ranks a classifier's rows: the score, turned to rise with the positive class."""
-        if self.own_score is None:
+        if self.raw_score is None:
             return self.probability
-        return -self.own_score if self.is_falling else self.own_score
+        return -self.raw_score if self.is_falling else self.raw_score
 
 
 def read_outcomes(
@@ -165,8 +165,8 @@ def read_outcomes(
             "as the score, or list a code for no label in the label's specialValues."
         )
     outcomes = [
-        Outcomes(_coded(own_labels, classes), _coded(own_decisions, classes))
-        for own_labels, own_decisions in zip(labels, decisions, strict=True)
+        Outcomes(_coded(side_labels, classes), _coded(side_decisions, classes))
+        for side_labels, side_decisions in zip(labels, decisions, strict=True)
     ]
     target = Target(
         "multiclass" if classes.positive is None else "binary",
@@ -248,7 +248,7 @@ def _with_score(outcomes: Outcomes, score: np.ndarray | None, scale: ScoreScale)
     if score is None or scale.is_plain:
         return replace(outcomes, probability=score)
     return replace(
-        outcomes, probability=scale.probability(score), own_score=score, is_falling=scale.is_falling
+        outcomes, probability=scale.probability(score), raw_score=score, is_falling=scale.is_falling
     )
 
 

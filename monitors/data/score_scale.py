@@ -10,7 +10,7 @@ import pandas as pd
 from monitors.data.classes import Classes
 from monitors.data.grades import Grades, falls_by_name, find_grade, order_by_name, read_grades
 from monitors.data.side import Side
-from monitors.data.task import has_column, holds_numbers, measurable
+from monitors.data.task import has_column, is_mostly_numbers, measurable
 from monitors.params import Params
 from monitors.stats.classification import Ranking
 from monitors.stats.intervals import Estimate, Z, divide
@@ -109,7 +109,7 @@ def read_score(
     if params.high_score_means is not None:
         falls = classes.named(params.high_score_means, "high_score_means") != classes.positive
     master_scale = params.master_scale if params.grade_column in (None, field.name) else None
-    if all(holds_numbers(side, field.name) for side in holders):
+    if all(is_mostly_numbers(side, field.name) for side in holders):
         found = [measurable(side, field) for side in holders]
         is_probability = _are_probabilities(found, field, holders, falls is not None)
         scale = ScoreScale(field.name, "probability" if is_probability else "number")
@@ -158,11 +158,11 @@ def _are_probabilities(
         return True
     what = next(side.table.what for side, each in zip(sides, outside, strict=True) if len(each))
     fractions = [pd.unique(score[(score > 0) & (score < 1)]) for score in scores]
-    strays, n_inside = pd.unique(np.concatenate(outside)), max(map(len, fractions))
-    if len(strays) <= _MOST_STRAY_CODES and n_inside > _MANY_VALUES * is_said_to_rank:
+    codes, n_inside = pd.unique(np.concatenate(outside)), max(map(len, fractions))
+    if len(codes) <= _MOST_STRAY_CODES and n_inside > _MANY_VALUES * is_said_to_rank:
         raise InputError(
             f"The column {field.name!r} of {what} holds probabilities, but also values outside 0 "
-            f"to 1: {listing(f'{value:g}' for value in np.sort(strays))}. List a code for no score "
+            f"to 1: {listing(f'{value:g}' for value in np.sort(codes))}. List a code for no score "
             "in specialValues. If it only ranks the rows, set high_score_means; for a regression, "
             "set the label's dataClass to numerical."
         )
@@ -181,10 +181,10 @@ def _are_probabilities(
 
 def codes_for_no_score(score: np.ndarray) -> tuple[float, ...]:
     """Among points, or among probabilities."""
-    strays = np.unique(score[(score < 0) | (score > 1)])
-    are_codes = 0 < len(strays) <= _MOST_STRAY_CODES and not (strays % 1).any()
+    codes = np.unique(score[(score < 0) | (score > 1)])
+    are_codes = 0 < len(codes) <= _MOST_STRAY_CODES and not (codes % 1).any()
     if are_codes and len(pd.unique(score[(score > 0) & (score < 1)])) > _MANY_VALUES:
-        return tuple(strays.tolist())
+        return tuple(codes.tolist())
     return _likely_codes([score])
 
 

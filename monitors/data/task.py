@@ -46,7 +46,7 @@ def ranks_rows(
     return len(scores) > 2 + _MOST_STRAY_CODES and stray > _MOST_STRAY_SHARE * rows.sum()
 
 
-def holds_numbers(side: Side, name: str) -> bool:
+def is_mostly_numbers(side: Side, name: str) -> bool:
     """Whether most of the first cells that hold anything hold a number."""
     for (cells,) in side.table.batches([name], _PROBE_ROWS):
         numbers = parse_numbers(cells)

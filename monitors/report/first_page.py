@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from rich.cells import cell_len
 
 from monitors.checks.stability.section import Feature
-from monitors.digest import Digest, Told, leading
+from monitors.digest import Digest, IssueSummary, leading
 from monitors.published.result import MonitorResult
 from monitors.report.thumbnails import Thumbnail, thumbnail
 
@@ -32,7 +32,7 @@ class Passage:
 
 @dataclass(frozen=True)
 class Card:
-    told: Told
+    summary: IssueSummary
     passages: list[Passage]
     chart: Thumbnail | None = None
 
@@ -54,36 +54,36 @@ def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature
     gaps = [_gap(*entry) for entry in digest.gaps[:MOST_GAPS]]
     room = LINES - sum(row.n_lines + _ROW_MARGIN for row in (*former, *gaps))
 
-    def full(told: Told) -> Card:
-        chart = thumbnail(told, result, features)
+    def full(summary: IssueSummary) -> Card:
+        chart = thumbnail(summary, result, features)
         width = _BESIDE_CHART if chart else _WITHOUT_CHART
         passages = (
-            _passage("", told.lead.message, width, 4),
-            _passage("Detail", told.clue, width, 3),
-            _passage("Impact", told.impact, width, 2),
-            _passage("Also", told.besides and f"{told.besides}.", width, 2),
-            _passage("Next step", told.issue.next_step, width, 3),
+            _passage("", summary.lead.message, width, 4),
+            _passage("Detail", summary.clue, width, 3),
+            _passage("Impact", summary.impact, width, 2),
+            _passage("Also", summary.besides and f"{summary.besides}.", width, 2),
+            _passage("Next step", summary.issue.next_step, width, 3),
         )
-        return Card(told, [passage for passage in passages if passage.text], chart)
+        return Card(summary, [passage for passage in passages if passage.text], chart)
 
     # The first issue and each protected class are named. Then as many others as leave room to
     # tell the first in full, and then each in turn is told in full while there is room.
-    n_needed = 1 + sum(told.is_of_one_class for told in digest.issues[1:])
+    n_needed = 1 + sum(summary.is_of_one_class for summary in digest.issues[1:])
     for n in range(MOST_ISSUES, 0, -1):
         chosen = leading(digest.issues, n)
         cards = list(map(_brief, chosen))
         wanted = [full(chosen[0]), *cards[1:]] if len(chosen) > n_needed else cards
         if sum(card.height for card in wanted) <= room:
             break
-    for position, told in enumerate(chosen):
-        fuller = [*cards[:position], full(told), *cards[position + 1 :]]
+    for position, summary in enumerate(chosen):
+        fuller = [*cards[:position], full(summary), *cards[position + 1 :]]
         if sum(card.height for card in fuller) <= room:
             cards = fuller
     return FirstPage(cards, former, gaps)
 
 
-def _brief(told: Told) -> Card:
-    return Card(told, [_passage("", told.lead.message, _WITHOUT_CHART, 2)])
+def _brief(summary: IssueSummary) -> Card:
+    return Card(summary, [_passage("", summary.lead.message, _WITHOUT_CHART, 2)])
 
 
 def _gap(heading: str, text: str) -> Passage:

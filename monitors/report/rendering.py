@@ -49,12 +49,12 @@ def render_portfolio(runs: Iterable[portfolio.SavedRun]) -> str:
 
 def _monitor_views(result: MonitorResult) -> dict[str, Any]:
     shown = presentable(result)
-    told = digest(result, shown)
+    digested = digest(result, shown)
     views = {check.name: _view(check.name, result) for check in CHECKS}
     return {
         "findings": shown,
-        "digest": told,
-        "first_page": first_page(told, result, views["stability"]),
+        "digest": digested,
+        "first_page": first_page(digested, result, views["stability"]),
         "checks": [check for check in CHECKS if check.is_in(result)],
         "trends": trends(result),
         "views": views,

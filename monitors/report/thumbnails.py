@@ -8,7 +8,7 @@ from typing import cast
 from monitors.checks.bias.result import BiasResult
 from monitors.checks.stability.result import Bucket
 from monitors.checks.stability.section import Feature
-from monitors.digest import Told
+from monitors.digest import IssueSummary
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
 from monitors.drawing.wording import period_label
@@ -59,15 +59,17 @@ class Gauge:
 Thumbnail = GroupBars | Histogram | Sparkline | Gauge
 
 
-def thumbnail(told: Told, result: MonitorResult, features: Sequence[Feature]) -> Thumbnail | None:
-    lead = told.lead
+def thumbnail(
+    summary: IssueSummary, result: MonitorResult, features: Sequence[Feature]
+) -> Thumbnail | None:
+    lead = summary.lead
     if lead.value is None:
         return None
     # The stored tables are of the whole sample, and would not show a fault of one part.
     of_whole = (
         None
         if lead.segment
-        else _groups(told, cast(BiasResult, result)) or _histogram(lead, features)
+        else _groups(summary, cast(BiasResult, result)) or _histogram(lead, features)
     )
     return _trend(lead, result) or of_whole or _gauge(lead)
 
@@ -93,15 +95,15 @@ def _trend(lead: Finding, result: MonitorResult) -> Sparkline | None:
     )
 
 
-def _groups(told: Told, result: BiasResult) -> GroupBars | None:
+def _groups(summary: IssueSummary, result: BiasResult) -> GroupBars | None:
     """Of many groups, the two ends and the largest."""
-    if told.lead.measure not in _RATES:
+    if summary.lead.measure not in _RATES:
         return None
-    key, caption = _RATES[told.lead.measure]
+    key, caption = _RATES[summary.lead.measure]
     rates = [
         (row.group, getattr(row, key), getattr(row, f"{key}_n"))
         for row in result.group_rates
-        if [row.protected_class] == told.issue.names and getattr(row, f"{key}_n") >= LEAST_ROWS
+        if [row.protected_class] == summary.issue.names and getattr(row, f"{key}_n") >= LEAST_ROWS
     ]
     rates = sorted((row for row in rates if row[1] is not None), key=lambda row: -row[1])
     middle = sorted(rates[1:-1], key=lambda row: -row[2])[: MOST_GROUPS - 2]

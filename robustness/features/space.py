@@ -11,7 +11,7 @@ import pandas as pd
 from riskmon_core.errors import InputError
 
 
-def level_order(level: Any) -> tuple[int, Any]:
+def level_key(level: Any) -> tuple[int, Any]:
     """Numbers by value, then everything else by its text."""
     return (0, level) if isinstance(level, int | float) else (1, str(level))
 
@@ -46,8 +46,8 @@ class FeatureSpace:
             if isinstance(columns[0].dtype, pd.CategoricalDtype):
                 seen, *later = (set(column.dropna().unique().tolist()) for column in columns)
                 missing = [None] if has_missing[position] else []
-                unseen = sorted(set().union(*later) - seen, key=level_order)
-                levels[position] = (*sorted(seen, key=level_order), *missing, *unseen)
+                unseen = sorted(set().union(*later) - seen, key=level_key)
+                levels[position] = (*sorted(seen, key=level_key), *missing, *unseen)
                 with_unseen += [name] * bool(unseen)
             elif special_values and len(special_values.get(name, ())):
                 special[position] = np.unique(np.asarray(special_values[name], dtype=float))

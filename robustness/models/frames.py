@@ -11,7 +11,7 @@ from riskmon_core.errors import InputError
 from riskmon_core.guessing import holds_numbers
 from riskmon_core.numbers import read_numbers
 from riskmon_core.tables import Table, read_together
-from robustness.features.space import level_order
+from robustness.features.space import level_key
 from robustness.models.base import Model
 from robustness.models.levels import MISSING, RawLevels
 
@@ -74,7 +74,7 @@ def _raw(cells: Cells, rows: np.ndarray | slice) -> RawLevels:
 def _categories(model: Model, position: int, tables: list[RawLevels]) -> list[pd.Categorical]:
     matched = model.levels_as_trained(position, tables)
     distinct = {level for levels in matched for level in levels} - {MISSING}
-    categories = sorted(distinct, key=level_order)
+    categories = sorted(distinct, key=level_key)
     code_of = {level: code for code, level in enumerate(categories)} | {MISSING: -1}
     return [
         pd.Categorical.from_codes(

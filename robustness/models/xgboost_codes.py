@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from riskmon_core.errors import InputError
-from robustness.features.space import level_order
+from robustness.features.space import level_key
 from robustness.models.levels import MISSING, RawLevels, match_levels, typed_levels
 
 ROWS_TO_SHOW_ALL_LEVELS = 100
@@ -20,7 +20,7 @@ def training_codes(
 ) -> list[list[Any]]:
     """For each level of each table, its code. The first is the baseline; the trees ask `used`."""
     typed, baseline = typed_levels(tables), tables[0]
-    levels = sorted(set(typed[0]) - {MISSING}, key=level_order)
+    levels = sorted(set(typed[0]) - {MISSING}, key=level_key)
     least = max(used, default=-1) + 1
     could_be_codes = all(
         one is MISSING or (type(one) is int and one >= 0) for row in typed for one in row

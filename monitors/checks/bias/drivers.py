@@ -14,7 +14,7 @@ from monitors.broken import Broken
 from monitors.checks.bias.comparisons import GapEvidence
 from monitors.checks.bias.means import SMD
 from monitors.checks.bias.result import BiasResult, DisparityDrivers, FeaturePart
-from monitors.checks.check import FollowUp, Workshop
+from monitors.checks.check import FollowUp, RunContext
 from monitors.checks.robustness.study import Studied, run_study
 from monitors.data import privacy
 from monitors.data.dataset import Dataset, Sources
@@ -50,18 +50,18 @@ class Members:
     design_effect: float
 
 
-def explain_gaps(workshop: Workshop, verdicts: Sequence[Verdict]) -> FollowUp:
+def explain_gaps(context: RunContext, verdicts: Sequence[Verdict]) -> FollowUp:
     flagged: dict[frozenset[Who], list[tuple[str, GapEvidence]]] = {}
     for verdict in verdicts:
         claim = verdict.claim
         if isinstance(claim, GapEvidence) and claim.groups and verdict.finding.status in RAISED:
             flagged.setdefault(frozenset(_both(claim)), []).append((verdict.finding.id, claim))
-    studied = workshop.counted.outcomes[run_study]
+    studied = context.counted.outcomes[run_study]
     if not flagged or studied is None or isinstance(studied, Broken):
         return FollowUp()
     gaps = list(flagged.values())[:MOST_GAPS]
     wanted = list(dict.fromkeys(who for found in gaps for who in _both(found[0][1])))
-    explained, study = _explain(workshop, studied, wanted), studied.engine.study
+    explained, study = _explain(context, studied, wanted), studied.engine.study
     drivers, sentences = [], dict[str, str]()
     for found in gaps:
         claim = found[0][1]
@@ -127,12 +127,12 @@ def _sentence(drivers: DisparityDrivers) -> str | None:
     return f"The gap in mean score comes chiefly from {listed}."
 
 
-def _explain(workshop: Workshop, studied: Studied, wanted: list[Who]) -> dict[Who, Explained]:
+def _explain(context: RunContext, studied: Studied, wanted: list[Who]) -> dict[Who, Explained]:
     """Each group gets a draw of its own, so that a small one is not left with a few rows."""
     from robustness.features import draw_rows
 
-    study, executor = studied.engine.study, workshop.executor
-    [(_, members)] = executor.run(_read_members, workshop.sources, [(studied.positions, wanted)])
+    study, executor = studied.engine.study, context.executor
+    [(_, members)] = executor.run(_read_members, context.sources, [(studied.positions, wanted)])
     size = int(np.clip(ROWS_IN_ALL // len(wanted), LEAST_ROWS_A_GROUP, MOST_ROWS_A_GROUP))
     draws = {
         who: found.rows[draw_rows(study.test[found.rows], size, study.seed, "gap", found.weights)]
@@ -143,7 +143,7 @@ def _explain(workshop: Workshop, studied: Studied, wanted: list[Who]) -> dict[Wh
         return {}
     rows = np.unique(np.concatenate(list(draws.values())))
     tasks = [study.test[rows[i : i + _ROWS_A_TASK]] for i in range(0, len(rows), _ROWS_A_TASK)]
-    listener = counting(partial(workshop.progress, "Gaps between groups"), len(rows))
+    listener = counting(partial(context.progress, "Gaps between groups"), len(rows))
     explainer = _shap(studied.engine)
     with (
         threadpool_limits(1),

@@ -11,7 +11,7 @@ from monitors.data.grades import order_by_name, read_grades
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
 from monitors.data.score_scale import codes_for_no_score
-from monitors.data.task import holds_numbers, measurable
+from monitors.data.task import is_mostly_numbers, measurable
 from monitors.stats.intervals import normal_estimate, p_two_sided
 from monitors.stats.paired import auc_with_influence
 from monitors.stored.rounding import STABILITY_DIGITS, rounded
@@ -69,7 +69,7 @@ def compare(data: Dataset) -> Challenger | None:
 def _read(name: str, data: Dataset) -> tuple[np.ndarray, tuple[float, ...]]:
     """With the values that were taken for no score."""
     field, side = data.roles.named(name), data.sample.side
-    if holds_numbers(side, field.name):
+    if is_mostly_numbers(side, field.name):
         scores = measurable(side, field)
         codes = codes_for_no_score(scores)
         return np.where(np.isin(scores, codes), np.nan, scores), codes

@@ -87,13 +87,13 @@ def _interpretability(by_explainer: Results) -> list[ImportanceTest]:
     for label, result in by_explainer.items():
         explainer = result["explainer"]
         name = _MODELOP_NAMES.get(explainer["name"], explainer["name"])
-        own_id = label if name.lower() in tests else name.lower()
-        tests[own_id] = {
+        key = label if name.lower() in tests else name.lower()
+        tests[key] = {
             "test_name": name,
             "test_category": "interpretability",
             "test_type": name.lower(),
             "metric": "feature_importance",
-            "test_id": f"interpretability_{own_id}_feature_importance",
+            "test_id": f"interpretability_{key}_feature_importance",
             "explainer": explainer["name"],
             "units": explainer["units"],
             "values": result["feature_importance"],

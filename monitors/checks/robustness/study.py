@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monitors.checks.check import Workshop
+from monitors.checks.check import RunContext
 from monitors.stored.run import ModelIdentity
 from riskmon_core.files import file_sha256
 
@@ -36,13 +36,13 @@ class Studied:
         return [f"{m.name}_{ending}" for m in metrics for ending in m.component.headlines]
 
 
-def run_study(workshop: Workshop) -> Studied | None:
+def run_study(context: RunContext) -> Studied | None:
     """None without a model, in which case nothing that explains one is imported."""
-    inputs, model, executor = workshop.sources, workshop.model, workshop.executor
-    overview, settings = workshop.counted.overview, inputs.params.robustness
+    inputs, model, executor = context.sources, context.model, context.executor
+    overview, settings = context.counted.overview, inputs.params.robustness
     if (loaded := inputs.model) is None or settings is False:
         return None
-    workshop.progress("Reading the model", 0, 1)
+    context.progress("Reading the model", 0, 1)
     from monitors.checks.robustness.planning import plan, reduced, standard_audits
     from monitors.checks.robustness.reading import LOGGED, Request, read_study
     from robustness.engine import Engine
@@ -56,8 +56,8 @@ def run_study(workshop: Workshop) -> Studied | None:
     audits = standard_audits(settings, overview, reading)
     lighter = reduced(settings, study)
     engine = Engine(study, plan(loaded, lighter or settings, audits))
-    workshop.progress("Reading the model", 1, 1)
-    results = engine.run(executor, partial(workshop.progress, "Explanations"))
+    context.progress("Reading the model", 1, 1)
+    results = engine.run(executor, partial(context.progress, "Explanations"))
     for result in results.values() if lighter else ():
         result["explainer"]["work"] = "reduced"
     about = describe_model(study.predictor) | {

@@ -4,13 +4,14 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 
-from monitors.data.privacy import LEAST_ROWS
 from monitors.findings.concerns import Traced
 from monitors.findings.evidence import Cause
 from monitors.findings.judge import RAISED
 from monitors.stored.run import Finding, Issue, IssueImpact, Provenance
 
 MOST_SEGMENTS_NAMED = 2
+LEAST_IMPACT = 5
+"""A smaller count could tell of single people."""
 _AFTERWARDS = "Find out what happened, and review the decisions that were made in that time."
 
 
@@ -163,7 +164,7 @@ def _impact(gathered: list[Traced], cause: Cause) -> IssueImpact | None:
     known = [
         (each, each.impact)
         for each in gathered
-        if each.impact and LEAST_ROWS <= each.impact.n < math.inf
+        if each.impact and LEAST_IMPACT <= each.impact.n < math.inf
     ]
     if not known:
         return None

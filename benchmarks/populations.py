@@ -21,6 +21,7 @@ ROLES = {
     "race": {"role": "non_predictor", "protectedClass": True},
 }
 CUT = {"decision_threshold": 0.3, "favourable_label": 0}
+NO_CUT, GOOD = {"favourable_label": 0}, {"favourable_label": "good"}
 RARE, RARE_CUT = -6.0, CUT | {"decision_threshold": 0.02}
 
 
@@ -108,6 +109,20 @@ def claims(rng, rows, market=1.0):
     return frame.assign(score=score, label=market * score * rng.gamma(2, 0.5, rows))
 
 
+def decisions(rng, rows):
+    """Only the predicted class is logged. About 5% of the rows are events."""
+    frame = loans(rng, rows, intercept=-3.7)
+    return frame.assign(score=(frame.score >= 0.1).astype(int))
+
+
+def three_classes(rng, rows):
+    """The third, fraud, is 3% of the rows."""
+    frame, names = applicants(rng, rows), np.array(["good", "late", "fraud"])
+    margins = np.column_stack([2 * frame.a, -1 - 2 * frame.a, 4 * frame.b - 7])
+    outcomes = (margins + rng.gumbel(size=margins.shape)).argmax(axis=1)
+    return frame.assign(score=names[margins.argmax(axis=1)], label=names[outcomes])
+
+
 def sound(draw, params, rng, rows):
     return Portfolio(draw(rng, max(rows, 10_000)), draw(rng, rows), params)
 
@@ -120,6 +135,8 @@ SOUND = {
     "Survey weights": partial(sound, survey, CUT),
     "40 small groups": partial(sound, small_groups, CUT),
     "A regression": partial(sound, claims, {}),
+    "Decisions only": partial(sound, decisions, NO_CUT),
+    "Three classes": partial(sound, three_classes, GOOD),
 }
 PUBLIC = {
     "Adult": ("adult.csv", {"sex": "sex", "race": "race"}),
@@ -195,6 +212,17 @@ def _noisy_labels(rng, rows):
     )
 
 
+def _more_events(rng, rows):
+    return rows.assign(label=rows.label | _some(rng, rows, 0.05))
+
+
+def _fraud_unseen(rng, rows):
+    """It is predicted as often as ever, but for the wrong rows."""
+    is_flagged = rows.score == "fraud"
+    others = rows.score.mask(is_flagged, "good")
+    return rows.assign(score=others.mask(rng.permutation(is_flagged), "fraud"))
+
+
 def _proxies(rng, rows):
     signal = 0.7 * (rows.sex == "Female")
     return rows.assign(**{f"z{i}": rng.normal(size=len(rows)) + signal for i in range(8)})
@@ -266,6 +294,18 @@ FAULTS = {
         5_000,
         "observed_over_expected",
         "calibration",
+    ),
+    "Twice the events behind the same decisions": (
+        _changed(_more_events, decisions, NO_CUT),
+        2_000,
+        "label_share_ratio",
+        "label 1",
+    ),
+    "A 3% class is no longer found": (
+        _changed(_fraud_unseen, three_classes, GOOD),
+        2_000,
+        "recall_drop_from_baseline",
+        "label fraud",
     ),
     "Log-odds twice too extreme": (
         _changed(lambda _, rows: rescored(rows, 1, 2)),

@@ -108,6 +108,11 @@ def binary_labels(outcomes: Outcomes, target: Target, n_rows: int) -> Coded:
     return Coded(recode.take(outcomes.label.codes), 3)
 
 
+def class_name(target: Target, label: int) -> str:
+    """Of `NEGATIVE` or `POSITIVE`."""
+    return target.classes[int(target.positive == (label == POSITIVE))]
+
+
 def expectation(
     outcomes: Outcomes, bins: Coded | None, design: SamplingDesign, target: Target
 ) -> Expectation | None:

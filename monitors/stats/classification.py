@@ -53,6 +53,13 @@ def is_censored(counts: np.ndarray) -> bool:
     return bool(counts[:-1].any(axis=0).sum() == 1 < counts.any(axis=0).sum())
 
 
+def expected_label_shares(before: np.ndarray, now: np.ndarray) -> np.ndarray:
+    """Those of `now`, had each decision the labels that it had `before`. Both are confusions."""
+    overall = before.sum(axis=1, keepdims=True) / before.sum()
+    by_decision = np.where(before.any(axis=0), divide(before, before.sum(axis=0)), overall)
+    return by_decision @ now.sum(axis=0) / now.sum()
+
+
 def implied_cut(probability: np.ndarray, is_positive: np.ndarray) -> float | None:
     """The cut that gives as many positives as were logged, even if some were overruled."""
     n_negative = int((~is_positive).sum())

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from monitors.checks.performance.class_rates import Confusion
 from monitors.checks.performance.counts import BinaryCounts
 from monitors.data.score_bins import NEGATIVE, POSITIVE, UNLABELLED
 from monitors.stats.calibration import Recalibration, implied_auc, recalibrate
@@ -57,6 +58,11 @@ class Binary:
     def probabilities(self) -> np.ndarray:
         """The mean of each bin; 0 for an empty one."""
         return np.nan_to_num(divide(self.probability_sums, self.labelled[:, WEIGHT])).clip(0, 1)
+
+    def confusion(self) -> Confusion:
+        """Where the decisions are the bins."""
+        by_label = self.counts[:, :UNLABELLED].swapaxes(0, 1)
+        return Confusion(by_label, self.sampling, self.calibration_icc)
 
     def auc(self) -> Estimate | None:
         """None without both classes."""

@@ -9,7 +9,7 @@ from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.counts import RegressionCounts
 from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.data.scope import Scope
-from monitors.data.score_bins import POSITIVE, UNLABELLED
+from monitors.data.score_bins import UNLABELLED, class_name
 from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.findings.phrases import amount, percent, ratio_phrase
 from monitors.findings.verdict import is_past
@@ -46,7 +46,7 @@ def binary_calibration(
 ) -> Iterator[Claim]:
     """`event` is the rarer label: a ratio of the commoner one would hide any error."""
     target = counted.overview.target
-    name = target.classes[int(target.positive == (event == POSITIVE))]
+    name = class_name(target, event)
     if target.is_ranking_only:
         if before and before.has_probabilities and before.auc():
             fits = before.recalibration(), now.recalibration()

@@ -16,6 +16,7 @@ from monitors.checks.performance.calibration import (
     regression_calibration,
 )
 from monitors.checks.performance.calibration_slices import slice_calibration
+from monitors.checks.performance.class_rates import Confusion, label_share_changes, recall_drops
 from monitors.checks.performance.counts import (
     BinaryCounts,
     Counts,
@@ -32,7 +33,7 @@ from monitors.checks.performance.young_labels import fall_of_events, with_young_
 from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
-from monitors.data.score_bins import UNLABELLED
+from monitors.data.score_bins import UNLABELLED, class_name
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.phrases import percent
 from monitors.stats.classification import is_censored, kappa
@@ -109,14 +110,14 @@ def _binary(
         )
         before = before if before and before.labelled.any() else None
     if now.has_probabilities:
-        rarer = int(
-            counted.overview.whole.sample.total(sample.by_score)[:, :UNLABELLED, WEIGHT]
-            .sum(axis=0)
-            .argmin()
-        )
+        rarer = _rarer_label(sample, counted.overview.whole.sample)
         yield from binary_calibration(counted, before, now, rarer)
     elif counted.overview.target.is_ranking_only:
         yield no_reference(scope.sample.rows)
+    elif baseline and before and not (before.is_ranked or now.is_ranked):
+        event = _rarer_label(baseline, counted.overview.whole.baseline)
+        names = {event: class_name(counted.overview.target, event)}
+        yield from label_share_changes(before.confusion(), now.confusion(), names, "detail")
     if (headline := _auc(now, exact[1])) is None:
         yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
     elif not now.is_ranked and is_censored(now.counts[..., WEIGHT].T):
@@ -124,6 +125,10 @@ def _binary(
     else:
         earlier = _auc(before, exact[0]) if before else None
         yield from ranking_claims(counted, scope, earlier, headline, labelling is not None)
+
+
+def _rarer_label(counts: BinaryCounts, side: Sampling) -> int:
+    return int(side.total(counts.by_score)[:, :UNLABELLED, WEIGHT].sum(axis=0).argmin())
 
 
 def _auc(binary: Binary, exact: Measured | None) -> Headline | None:
@@ -159,6 +164,16 @@ def _multiclass(
     else:
         before = headline(baseline, scope.baseline) if baseline else None
         yield from ranking_claims(counted, scope, before, headline(sample, scope.sample))
+        if baseline and not scope.is_brief:
+            earlier, now = (
+                Confusion(
+                    side.total(counts.confusion)[:-1], side, max(counts.icc, counts.label_icc)
+                )
+                for counts, side in zip((baseline, sample), scope.sides, strict=True)
+            )
+            names = dict(enumerate(counted.overview.target.classes))
+            yield from label_share_changes(earlier, now, names, "screen")
+            yield from recall_drops(earlier, now, names)
     if scope.is_whole:
         yield from _doubts_of_classes(confusion[:-1], counted.overview)
 

@@ -46,10 +46,18 @@ CONCERNS = {
     "auc_drop_from_baseline": _RANKS_WORSE,
     "kappa": replace(_INACCURATE, headline="Cohen's kappa"),
     "accuracy_drop_from_baseline": _LESS_ACCURATE,
+    "recall_drop_from_baseline": replace(_LESS_ACCURATE, is_silent_when_sound=True),
     "r2": replace(_INACCURATE, headline="R²"),
     "r2_drop_from_baseline": _LESS_ACCURATE,
     "observed_over_expected": replace(_LEVEL, headline="Observed / expected"),
     "observed_over_expected_change": replace(_LEVEL_AS_NEEDED, headline="Event rate / baseline's"),
+    "label_share_ratio": Concern(
+        "calibration",
+        "Outcomes have changed in a way that the predictions do not show",
+        "Check that the labels are complete and defined as before, and that the baseline was not "
+        "resampled. Then review the cut, and log the model's probabilities to test them too.",
+        is_silent_when_sound=True,
+    ),
     "band_event_rate_ratio": _LEVEL_AS_NEEDED,
     "rank_order_ratio": Concern(
         "ranking",

@@ -32,6 +32,7 @@ class MulticlassCounts:
     confusion: np.ndarray
     """By part, label and decision. The last label means that there is none."""
     icc: float
+    label_icc: float
 
 
 @dataclass(frozen=True)
@@ -69,7 +70,9 @@ def _count(scored: Scored, target: Target) -> Counts | None:
         return None
     if target.positive is None:
         icc = design.icc_of_shares(Coded((label.codes == decision.codes).view(np.uint8), 2))
-        return MulticlassCounts(design.count(label, decision)[:, :, :-1], icc)
+        return MulticlassCounts(
+            design.count(label, decision)[:, :, :-1], icc, design.icc_of_shares(label)
+        )
 
     labels, bins, probability = (
         binary_labels(outcomes, target, design.n_rows),
@@ -81,7 +84,7 @@ def _count(scored: Scored, target: Target) -> Counts | None:
         bins = binary_labels(replace(outcomes, label=decision), target, design.n_rows)
         by_score = design.count(bins, labels)[:, :-1]
         icc = _ranking_icc(by_score, bins, labels, design)
-        return BinaryCounts(by_score, None, icc, 0.0, is_ranked=False)
+        return BinaryCounts(by_score, None, icc, design.icc_of_shares(labels), is_ranked=False)
     by_score = design.count(bins, labels)[:, :-1]
     if probability is None:
         return BinaryCounts(by_score, None, _ranking_icc(by_score, bins, labels, design), 0.0)

@@ -18,6 +18,9 @@ RULES = {
     "auc_drop_from_baseline": _drop("The baseline's AUC less the sample's"),
     "kappa": Rule("below", "Cohen's kappa, for more than two classes", fail=0.1, span=(-1, 1)),
     "accuracy_drop_from_baseline": _drop("The baseline's accuracy less the sample's"),
+    "recall_drop_from_baseline": Rule(
+        "above", "A class's recall in the baseline less that in the sample", watch=0.1
+    ),
     "r2": Rule("below", "R² of a regression", fail=0.7, span=(-inf, 1)),
     "r2_drop_from_baseline": _drop("The baseline's R² less the sample's", inf),
     "observed_over_expected": Rule("either", "Observed over expected events", watch=1.25, fail=1.5),
@@ -27,6 +30,9 @@ RULES = {
     "calibration_slope": Rule("either", "Slope of the label on the log-odds", watch=1.25, fail=2.0),
     "calibration_slope_change": Rule(
         "either", "The calibration slope over the baseline's", watch=1.25, fail=2.0
+    ),
+    "label_share_ratio": Rule(
+        "either", "A class's share of the labels, against the baseline's", watch=1.25
     ),
     "calibration_gap": Rule("above", "Predicted against observed share of positives", watch=0.05),
     "band_event_rate_ratio": Rule(

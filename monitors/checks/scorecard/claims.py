@@ -9,7 +9,7 @@ from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training
 from monitors.checks.scorecard.counts import count_bands
 from monitors.data.event_counts import EventTable
 from monitors.data.scope import Scope
-from monitors.data.score_bins import NEGATIVE, POSITIVE, UNLABELLED
+from monitors.data.score_bins import NEGATIVE, UNLABELLED, class_name
 from monitors.findings.evidence import Claim, Evidence, Impact
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.findings.screening import worst_of
@@ -29,11 +29,6 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         yield from _changes(counted, bands.names, bands.baseline.within(scope.baseline), now, rarer)
 
 
-def _class_name(counted: Counted, label: int) -> str:
-    target = counted.overview.target
-    return target.classes[int(target.positive == (label == POSITIVE))]
-
-
 def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int) -> Iterator[Claim]:
     large = np.flatnonzero(now.rows >= LEAST_ROWS_TO_JUDGE)[:: -1 if label == NEGATIVE else 1]
     if len(large) < 2:
@@ -43,13 +38,14 @@ def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int)
     p_values = np.where(estimate.value < 1, p_equal_shares(higher, lower), 1)
     rule = counted.limits.rule("rank_order_ratio")
     i, p_value = worst_of(np.fmin(estimate.value, 1), p_values, rule)
+    name = class_name(counted.overview.target, label)
     yield Evidence(
         CHECK,
         "rank order",
         "rank_order_ratio",
         *estimate.at(i),
         higher.n[i] + lower.n[i],
-        f"{percent(higher.value[i])} of the labels are {_class_name(counted, label)} in the band "
+        f"{percent(higher.value[i])} of the labels are {name} in the band "
         f"{names[large[i]]}, which should have more than the {percent(lower.value[i])} in the "
         f"band {names[large[i + 1]]}{ratio_phrase(estimate.value[i])}",
         p_value,
@@ -68,7 +64,7 @@ def _changes(
     observed, rule = now.observed(label), counted.limits.rule("band_event_rate_ratio")
     p_values = p_equal_shares(observed.at(judged), reference.at(judged))
     worst, p_value = worst_of(change.value[judged], p_values, rule)
-    i = judged[worst]
+    i, name = judged[worst], class_name(counted.overview.target, label)
     yield Evidence(
         CHECK,
         f"band {names[i]}",
@@ -76,7 +72,7 @@ def _changes(
         *change.at(i),
         observed.n[i],
         f"In the band {names[i]}, {percent(observed.value[i])} of the labels are "
-        f"{_class_name(counted, label)}, where the baseline's rows with such scores had "
+        f"{name}, where the baseline's rows with such scores had "
         f"{percent(reference.value[i])}{ratio_phrase(change.value[i])}",
         p_value,
         "screen",
@@ -84,7 +80,6 @@ def _changes(
         warns_because=IN_SAMPLE if counted.derived(baseline_is_training_data) else None,
         impact=Impact.of_excess(
             (observed.value[i] - reference.value[i]) * now.rows[i],
-            f"rows than expected in the band {names[i]} have the label "
-            f"{_class_name(counted, label)}",
+            f"rows than expected in the band {names[i]} have the label {name}",
         ),
     )

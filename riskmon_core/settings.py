@@ -19,7 +19,6 @@ class Settings(BaseModel):
         populate_by_name=True,
         allow_inf_nan=False,
         protected_namespaces=(),
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 

@@ -1,5 +1,9 @@
 """The published JSON Schemas, by the name of their file in schemas/json."""
 
+import ast
+import inspect
+from itertools import pairwise
+from textwrap import dedent
 from typing import Any
 
 from pydantic import BaseModel
@@ -14,6 +18,7 @@ from robustness.experiments.config import ExperimentConfig
 
 Schema = dict[str, Any]
 
+_OUR_PACKAGES = ("monitors", "robustness", "riskmon_core")
 _BLOCKS = (
     ("ExplainerBlock", "method", EXPLAINERS, "robustness.explainers."),
     ("PerturbationBlock", "name", PERTURBATIONS, "robustness.perturbations."),
@@ -24,6 +29,25 @@ _BLOCKS = (
 class _Generator(GenerateJsonSchema):
     def field_title_should_be_set(self, schema: Any) -> bool:
         return False
+
+    def model_schema(self, schema: Any) -> Schema:
+        """pydantic's `use_attribute_docstrings` would parse the source at every start."""
+        described, model = super().model_schema(schema), schema["cls"]
+        for name, text in _field_docstrings(model).items():
+            described["properties"][model.model_fields[name].alias or name]["description"] = text
+        return described
+
+
+def _field_docstrings(model: type[BaseModel]) -> dict[str, str]:
+    found = {}
+    for base in reversed(model.__mro__):
+        if base.__module__.partition(".")[0] in _OUR_PACKAGES:
+            (definition,) = ast.parse(dedent(inspect.getsource(base))).body
+            for statements in pairwise(ast.iter_child_nodes(definition)):
+                match statements:
+                    case ast.AnnAssign(ast.Name(name)), ast.Expr(ast.Constant(str(text))):
+                        found[name] = inspect.cleandoc(text)
+    return {name: text for name, text in found.items() if name in model.model_fields}
 
 
 def json_schemas() -> dict[str, Schema]:

@@ -15,7 +15,6 @@ class Part(BaseModel):
         extra="allow",
         allow_inf_nan=False,
         protected_namespaces=(),
-        use_attribute_docstrings=True,
         defer_build=True,
     )
 

@@ -21,7 +21,7 @@ from benchmarks.populations import (
     rescored,
     riskier,
 )
-from tests.monitors.cases import finding, findings
+from tests.monitors.cases import finding, findings, run
 
 
 @pytest.fixture
@@ -347,3 +347,41 @@ def test_an_unknown_cut_is_tried_in_several_places(gap, status, rng):
 def test_one_class_without_a_verdict_holds_fairness_back(rng):
     baseline, sample = pair(rng)
     assert Portfolio(baseline, sample.assign(race="unknown")).run()["bias_status"] == "inconclusive"
+
+
+def without_probabilities(kind, rng, is_baseline_held_out=False):
+    """A forest that has learnt much of its training rows by heart, but not all of them."""
+    tables = [loans(rng, 2_500)[FEATURES] for _ in range(3)]
+    for rows in tables:
+        margins = np.column_stack([0 * rows.a, 2 * rows.a + rows.b, 2 * rows.b - rows.a])
+        margins = margins[:, : 2 + (kind == "multiclass")]
+        rows["label"] = (margins + rng.gumbel(size=margins.shape)).argmax(axis=1)
+    forest = RandomForestClassifier(20, min_samples_leaf=2, random_state=0)
+    forest.fit(tables[0][FEATURES], tables[0].label)
+    for rows in tables:
+        chances = forest.predict_proba(rows[FEATURES])
+        rows["score"] = (
+            (700 - 300 * chances[:, 1]).round() if kind == "points" else chances.argmax(1)
+        )
+    params = {"decision_threshold": 550} if kind == "points" else {}
+    return tables[int(is_baseline_held_out)], tables[2], params
+
+
+def drop_of(baseline, sample, params):
+    result = run(baseline, sample, params)
+    (drop,) = (found for found in result["findings"] if "drop_from" in found["measure"])
+    return result["status"], drop["status"], "held-out rows" in drop["message"]
+
+
+@pytest.mark.parametrize("kind", ["classes", "multiclass", "points"])
+def test_a_stand_in_tells_training_rows_that_have_no_probabilities(kind, rng):
+    assert drop_of(*without_probabilities(kind, rng)) == ("warn", "warn", True)
+
+
+@pytest.mark.parametrize("kind", ["classes", "multiclass", "points"])
+@pytest.mark.parametrize("broken", ["score", "label"])
+@pytest.mark.parametrize("is_held_out", [False, True])
+def test_a_collapse_fails_whichever_the_baseline(kind, broken, is_held_out, rng):
+    baseline, sample, params = without_probabilities(kind, rng, is_held_out)
+    sample.loc[:1_500, broken] = rng.permutation(sample.loc[:1_500, broken])
+    assert drop_of(baseline, sample, params) == ("fail", "fail", False)

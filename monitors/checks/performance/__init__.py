@@ -10,6 +10,7 @@ from monitors.checks.performance.estimates.counts import count_scored_rows, draw
 from monitors.checks.performance.limits import RULES
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.result import PerformanceResult, summarise
+from monitors.checks.performance.stand_in import draw_outcomes
 from monitors.data.model_probe import probe_model
 
 CHECK = Check(
@@ -23,6 +24,7 @@ CHECK = Check(
         measure_baseline,
         measure_sample,
         count_scored_rows,
+        draw_outcomes,
         probe_model,
     ),
     column_counts=(count_errors, count_slice_outcomes, draw_column),

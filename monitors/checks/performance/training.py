@@ -13,6 +13,7 @@ from monitors.checks.performance.counts import (
     count_baseline,
     count_sample,
 )
+from monitors.checks.performance.stand_in import has_seen_the_baseline
 from monitors.stats.intervals import UNKNOWN, Estimate
 from monitors.stats.sampling import WEIGHT, Sampling
 
@@ -31,9 +32,13 @@ def baseline_is_training_data(counted: Counted) -> bool:
     A model that is as timid on the sample's labels is just that, and was not tested in sample.
     """
     try:
-        counts = counted.of(count_baseline), counted.of(count_sample)
+        return _is_too_good_for_its_scores(counted) or has_seen_the_baseline(counted)
     except Broken:
         return False
+
+
+def _is_too_good_for_its_scores(counted: Counted) -> bool:
+    counts = counted.of(count_baseline), counted.of(count_sample)
     sides, baseline = counted.overview.whole.sides, counts[0]
     if baseline is None:
         return False

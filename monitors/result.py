@@ -114,7 +114,7 @@ def assemble(
         executionErrorsCount=len(breakages.errors),
         provenance=about,
         **day_keys(overview),
-        **period_keys(history, verdicts, needed),
+        **period_keys(history, shown, needed),
     )
     if previous:
         require_same_model(previous.provenance, about)

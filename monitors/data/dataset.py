@@ -29,7 +29,7 @@ from monitors.data.outcomes import Outcomes, Target, read_outcomes
 from monitors.data.periods import Periods, read_periods
 from monitors.data.privacy import are_few
 from monitors.data.score_bins import Expectation, bin_scores, expectation, with_baseline_rates
-from monitors.data.segments import Segments, read_segments
+from monitors.data.segments import Segments, read_segments, sample_partitions
 from monitors.data.side import Side
 from monitors.data.strata import strata
 from monitors.data.task import has_column
@@ -168,10 +168,13 @@ class Sources:
         score_bins = bin_scores(outcomes, target)
         cluster_column = find_cluster_column(roles, self.params, tables)
         segments = read_segments(roles, self.params, sides)
-        in_time: list[list[Coded]] = [[], [periods.steps] if periods else []]
         designs = [
-            _design(side, cluster_column, in_time[position] + [s.rows[position] for s in segments])
-            for position, side in enumerate(sides)
+            _design(sides[0], cluster_column, [each.rows[0] for each in segments]),
+            _design(
+                sides[1],
+                cluster_column,
+                sample_partitions(segments, periods.steps if periods else None),
+            ),
         ]
         outcomes = with_baseline_rates(outcomes, score_bins[0], designs[0], target)
         baseline, sample = (

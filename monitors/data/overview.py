@@ -1,7 +1,7 @@
 """What the client needs to know of tables that it may never hold."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -13,7 +13,7 @@ from monitors.data.maturity import Maturity
 from monitors.data.outcomes import Target
 from monitors.data.periods import Calendar
 from monitors.data.scope import Scope
-from monitors.data.segments import SegmentColumn
+from monitors.data.segments import SegmentColumn, slots_of_steps
 from monitors.data.side import Size
 from monitors.data.strata import UNKNOWN
 from monitors.params import Params
@@ -56,17 +56,34 @@ class Overview:
 
     def scope_of_steps(self, steps: range) -> Scope:
         """Some of the calendar's steps, against the whole baseline."""
-        return Scope(self.whole.baseline, self.sizes[1].sampling(steps))
+        return Scope(self.whole.baseline, self.sizes[1].sampling(steps), steps=steps)
 
     def segment_scopes(self) -> Iterator[Scope]:
         """Each level that is large enough, against the same level of the baseline."""
-        first, n_steps = 0, len(self.calendar.step_starts) + 1 if self.calendar else 0
+        n_steps, n_slots = self._n_steps, self._slots[-1] + 1
+        first, offset = 0, n_steps + 1 if self.calendar else 0
         for column in self.segments:
             for part, label in enumerate(column.labels, first):
                 baseline = self.sizes[0].sampling([part])
-                sample = self.sizes[1].sampling([n_steps + part])
+                sample = self.sizes[1].sampling(offset + part * n_slots + np.arange(n_slots))
                 yield Scope(baseline, sample, column.segment(label), column.name)
             first += len(column.labels) + 1
+
+    def steps_of_segment(self, segment: Scope, steps: range) -> Scope | None:
+        """None for a stretch that would part steps which the segment counts together."""
+        slots = np.unique(self._slots[steps])
+        if np.isin(self._slots, slots).sum() > len(steps):
+            return None
+        sample = self.sizes[1].sampling(segment.sample.parts[slots])
+        return replace(segment, sample=sample, steps=steps)
+
+    @property
+    def _n_steps(self) -> int:
+        return len(self.calendar.step_starts) if self.calendar else 0
+
+    @cached_property
+    def _slots(self) -> np.ndarray:
+        return slots_of_steps(self._n_steps, self.segments)
 
 
 def take_overview(data: Dataset) -> Overview:

@@ -12,6 +12,8 @@ class Scope:
     segment: str | None = None
     """Such as `product=card`."""
     segment_column: str | None = None
+    steps: range | None = None
+    """Of the calendar, for a stretch of time."""
     is_whole: bool = False
     """Some questions are asked of the whole sample alone."""
     is_brief: bool = False
@@ -21,8 +23,7 @@ class Scope:
 
     @property
     def is_stretch(self) -> bool:
-        """Whether it is a stretch of time."""
-        return not self.is_whole and self.segment is None
+        return self.steps is not None
 
     @property
     def sides(self) -> tuple[Sampling, Sampling]:

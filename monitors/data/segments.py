@@ -18,6 +18,8 @@ from riskmon_core.names import fold
 from riskmon_core.roles import Field, Roles
 
 N_BANDS = 4
+MOST_DATED_PARTS = 600
+"""Segments times the steps of the calendar that each is counted in."""
 
 
 @dataclass(frozen=True)
@@ -91,3 +93,21 @@ def _read(field: Field, params: Params, sides: Sequence[Side]) -> Segments:
     if (unnamed := is_small & ~is_named).any():
         small.append(SmallLevel(None, int(before[unnamed].sum()), int(now[unnamed].sum())))
     return Segments(SegmentColumn(field.name, labels, tuple(small)), (baseline, sample))
+
+
+def slots_of_steps(n_steps: int, columns: Sequence[SegmentColumn]) -> np.ndarray:
+    """Where a segment counts the rows of each step, and last those without a date.
+
+    With very many segments and steps, the earliest steps share the first slot.
+    """
+    n_slots = MOST_DATED_PARTS // max(sum(len(column.labels) + 1 for column in columns), 1)
+    return np.maximum(np.arange(n_steps + 1) - max(n_steps + 1 - max(n_slots, 3), 0), 0)
+
+
+def sample_partitions(segments: Sequence[Segments], steps: Coded | None) -> list[Coded]:
+    """The steps, and then each column's levels, slot by slot."""
+    if steps is None or not segments:
+        return [steps] if steps else [each.rows[1] for each in segments]
+    slots = slots_of_steps(steps.size - 1, [each.column for each in segments])
+    by_row = Coded(slots.astype(steps.codes.dtype).take(steps.codes), int(slots[-1]) + 1)
+    return [steps, *(each.rows[1].crossed(by_row) for each in segments)]

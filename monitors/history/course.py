@@ -121,7 +121,11 @@ class Question:
             wins_ties = is_dated and self.whole.standing == "screen"
             if WORST_FIRST.index(self.whole_status) + wins_ties <= self._status(worst):
                 if not is_dated:
-                    return self.whole
+                    remark = "The periods do not show when it began."
+                    if episode.stretch.start == 0:
+                        first = calendar.name(0)
+                        remark = f"It is there from the first period, {first}, and may be older."
+                    return replace(self.whole, timing=Timing(None, remark=remark))
                 since = self._in(range(onset, self.stretches.n_steps)) or episode.evidence
                 remark = (
                     f"It dates from {calendar.name(onset)}, and is {since.value:.3f} since then."

@@ -8,6 +8,7 @@ import numpy as np
 from monitors.checks.check import Check, Counted
 from monitors.data.periods import Calendar
 from monitors.data.privacy import LEAST_ROWS
+from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.ids import ids_of
 
@@ -18,8 +19,14 @@ ClaimsById = dict[str, Claim]
 class Stretches:
     """Nothing is asked twice, and a stretch of a few people is never asked about."""
 
-    def __init__(self, counted: Counted, calendar: Calendar, checks: Sequence[Check]) -> None:
-        self.counted, self.calendar = counted, calendar
+    def __init__(
+        self,
+        counted: Counted,
+        calendar: Calendar,
+        checks: Sequence[Check],
+        segment: Scope | None = None,
+    ) -> None:
+        self.counted, self.calendar, self.segment = counted, calendar, segment
         self.checks = {check.name: check for check in checks}
         self.n_steps = len(calendar.step_starts)
         self.periods = [calendar.steps_of(period) for period in range(len(calendar.starts))]
@@ -34,14 +41,23 @@ class Stretches:
 
         Labels may stop long before the rows do, so the same are laid back from the last of them.
         """
-        overview = self.counted.overview
-        labelled = np.flatnonzero(self.calendar.by_step(overview.labelled_by_day))
         found: dict[range, ClaimsById] = {}
-        for stop in (self.n_steps, *(labelled[-1:] + 1).tolist()):
+        for stop in self._stops():
             for length in (1, *(2**power + 1 for power in range(stop.bit_length()))):
                 stretch = range(stop - length, self.n_steps)
                 if stretch.start > 0 and stretch not in found:
                     found[stretch] = self._of_all_checks(stretch, is_brief=stop < self.n_steps)
+        return found
+
+    def last_periods(self) -> dict[range, ClaimsById]:
+        """A cheaper search, for each of many segments: the last 1, 3, 9... periods, in brief."""
+        found: dict[range, ClaimsById] = {}
+        for stop in self._stops():
+            last, length = self.calendar.period_of_step[stop - 1], 1
+            while length <= last:
+                stretch = range(self.periods[last + 1 - length].start, self.n_steps)
+                found[stretch] = self._of_all_checks(stretch, is_brief=True)
+                length *= 3
         return found
 
     def answer(self, id_: str, like: Evidence, stretch: range) -> Evidence | None:
@@ -49,6 +65,17 @@ class Stretches:
         predictor = like.subject if like.subject in self._predictors else None
         claim = self._ask(like.check, stretch, like.standing != "screen", predictor).get(id_)
         return claim if isinstance(claim, Evidence) else None
+
+    def _stops(self) -> list[int]:
+        """Where the rows end, and where the labels do."""
+        labelled = np.flatnonzero(self.calendar.by_step(self.counted.overview.labelled_by_day))
+        return [self.n_steps, *(labelled[-1:] + 1).tolist()]
+
+    def _scope(self, stretch: range) -> Scope | None:
+        overview = self.counted.overview
+        if self.segment is None:
+            return overview.scope_of_steps(stretch)
+        return overview.steps_of_segment(self.segment, stretch)
 
     def _of_all_checks(self, stretch: range, *, is_brief: bool) -> ClaimsById:
         return {
@@ -63,10 +90,12 @@ class Stretches:
             if wider in self._answers:
                 return self._answers[wider]
         if key not in self._answers:
-            scope = self.counted.overview.scope_of_steps(stretch)
-            scope = replace(scope, is_brief=is_brief, predictor=predictor)
-            is_asked = scope.sample.rows >= LEAST_ROWS
-            claims = list(self.checks[check].claims(self.counted, scope)) if is_asked else []
+            claims: list[Claim] = []
+            if (scope := self._scope(stretch)) and scope.sample.rows >= LEAST_ROWS:
+                scope = replace(scope, is_brief=is_brief, predictor=predictor)
+                claims += self.checks[check].claims(self.counted, scope)
+                if scope.segment:
+                    claims = [replace(claim, segment=scope.segment) for claim in claims]
             self._answers[key] = {
                 id_: claim
                 for id_, claim in zip(ids_of(claims), claims, strict=True)

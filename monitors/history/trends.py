@@ -45,7 +45,7 @@ def period_keys(
     history: History, verdicts: Sequence[judge.Verdict], needed: Sequence[str]
 ) -> dict[str, Any]:
     """`needed` checks must have a verdict in a period, if they are asked of periods at all."""
-    if (stretches := history.stretches) is None:
+    if (stretches := history.stretches.get(None)) is None:
         return {}
     overview, calendar = stretches.counted.overview, stretches.calendar
     rows, labelled = map(calendar.by_step, (overview.rows_by_day, overview.labelled_by_day))
@@ -59,14 +59,16 @@ def period_keys(
             for id_, claim in answers.items()
         }
         for id_, like in found.items():
+            if (within := history.stretches.get(like.segment)) is None:
+                continue
             faulty = sorted(history.faulty_steps.get(id_, frozenset()).intersection(steps))
-            if faulty and (seen := stretches.answer(id_, like, range(faulty[0], faulty[-1] + 1))):
+            if faulty and (seen := within.answer(id_, like, range(faulty[0], faulty[-1] + 1))):
                 excuse = like.timing.warns_because if like.timing else None
                 timing = Timing(None, warns_because=excuse) if excuse == CALENDAR else None
                 claims[id_] = replace(seen, p_value=None, timing=timing)
             point = answers.get(id_) if like.standing != "screen" else None
             if id_ in history.faulty_steps:
-                point = stretches.answer(id_, like, steps)
+                point = within.answer(id_, like, steps)
             if isinstance(point, Evidence):
                 trends[id_].append(_point(first_day, point))
         period_verdicts = judge.judge(list(claims.values()), stretches.counted.limits)

@@ -49,10 +49,11 @@ def trends(result: MonitorResult) -> list[Trend]:
     for finding in [drawable[id_] for id_ in wanted if id_ in drawable][:MOST_TRENDS]:
         rule = result.provenance.limits[finding.measure]
         measure = "auc" if finding.measure == "auc_from_labels" else finding.measure
-        estimated = estimates.pop(measure, [])
+        estimated = [] if finding.segment else estimates.pop(measure, [])
         fault = finding.since, finding.until
         chart = draw(result.trends[finding.id], estimated, *_limits(finding, rule), fault)
-        drawn.append(Trend(_title(finding, groups), rule.meaning, chart, bool(estimated), finding))
+        title = _title(finding, groups) + (f" in {finding.segment}" if finding.segment else "")
+        drawn.append(Trend(title, rule.meaning, chart, bool(estimated), finding))
     return drawn + [
         Trend(_ESTIMATED[key], "Estimated, not measured", draw((), points), has_estimates=True)
         for key, points in estimates.items()
@@ -80,7 +81,9 @@ def _title(finding: Finding, groups: set[str]) -> str:
     # Of two groups, either may be the worse off in a period.
     for other in groups - {finding.subject}:
         pair = sorted((finding.subject, other))
-        if finding.id == finding_id(finding.check, finding.measure, comparison_topic(other, pair)):
+        if finding.id == finding_id(
+            finding.check, finding.measure, comparison_topic(other, pair), finding.segment
+        ):
             return joined(pair)
     return "Decisions" if finding.measure == "decision_rate_ratio" else finding.subject
 

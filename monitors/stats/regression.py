@@ -63,6 +63,9 @@ class ErrorMoments:
     def mean_predicted(self) -> float:
         return self.mean_actual - float(self.means[3])
 
+    def predicted_sums(self) -> np.ndarray:
+        return self.centre * self.sums[..., 0] + self.sums[..., 1] - self.sums[..., 3]
+
     @property
     def label_variance(self) -> float:
         variance = float(self.means[2] - self.means[1] ** 2)

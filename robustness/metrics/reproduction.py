@@ -1,6 +1,6 @@
 """Is this the model that produced the logged scores?"""
 
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -20,6 +20,14 @@ from robustness.metrics.order import out_of_order
 from robustness.metrics.summary import prefixed
 from robustness.models.labels import UNLABELLED, class_indices
 from robustness.study import StudyData
+
+
+class Reproduction(NamedTuple):
+    summary: dict[str, Any]
+    compared: np.ndarray = np.empty(0, np.intp)
+    """Positions among the test rows."""
+    missed: np.ndarray = np.empty(0, bool)
+    """For each of those."""
 
 
 @METRICS.register_module("ScoreReproduction")
@@ -47,39 +55,43 @@ class ScoreReproduction(Metric):
         return [params.column]
 
     def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
-        study = measurements.study
+        return self.reproduce(measurements.study).summary
+
+    def reproduce(self, study: StudyData, among: np.ndarray | None = None) -> Reproduction:
+        """`among` marks the test rows to compare, if not all."""
         logged = study.columns[self.params.column]
+        logged = logged if among is None else logged.where(among)
         if not logged.notna().any():
-            return self.not_measured(f"The column {self.params.column!r} is empty.")
+            return Reproduction(self.not_measured(f"The column {self.params.column!r} is empty."))
         classes = study.predictor.model.classes
         may_be_decisions = classes and self.params.holds == "auto"
         decisions = class_indices(logged, classes) if may_be_decisions else None
         if decisions is not None:
             return self._compare_decisions(decisions, study)
         if isinstance(logged.dtype, pd.CategoricalDtype):
-            return self.not_measured(
-                f"The column {self.params.column!r} holds neither numbers nor the model's classes."
-            )
+            reason = "holds neither numbers nor the model's classes"
+            return Reproduction(self.not_measured(f"The column {self.params.column!r} {reason}."))
         if self.params.holds == "ranks":
             return self._compare_ranks(logged.to_numpy(float), study)
-        return prefixed(self.name, self._compare_scores(logged.to_numpy(float), study))
+        return self._compare_scores(logged.to_numpy(float), study)
 
-    def _compare_decisions(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
+    def _compare_decisions(self, logged: np.ndarray, study: StudyData) -> Reproduction:
         ids = _by_output(study, logged, logged != UNLABELLED)
         missed = (logged != study.decisions)[ids]
         if not missed.any() and np.ptp(logged[ids]) == 0:
             reason = "The logged decisions are all alike, so any model could reproduce them."
-            return self.not_measured(reason) | {f"{self.name}_compared": "decisions"}
+            return Reproduction(self.not_measured(reason) | {f"{self.name}_compared": "decisions"})
         summary = _counts(missed) | {"compared": "decisions"}
         if missed.any():
             summary |= _stated(cause_in_decisions(study, ids, logged[ids]))
-        return prefixed(self.name, summary)
+        return Reproduction(prefixed(self.name, summary), ids, missed)
 
-    def _compare_ranks(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
+    def _compare_ranks(self, logged: np.ndarray, study: StudyData) -> Reproduction:
         ids = _by_output(study, logged, ~np.isnan(logged))
         logged, outputs = logged[ids], study.outputs[ids]
         if np.ptp(logged) == 0 or np.ptp(outputs) == 0:
-            return self.not_measured("The scores are all alike, so they have no order to compare.")
+            reason = "The scores are all alike, so they have no order to compare."
+            return Reproduction(self.not_measured(reason))
         missed = out_of_order(logged, _rounding_step(logged), self.params.tolerance)
         summary = _counts(missed) | {"compared": "ranks"}
         if missed.any():
@@ -88,9 +100,9 @@ class ScoreReproduction(Metric):
                 "rank_correlation": correlation,
                 "reason": "no rising map leads from its output to them",
             }
-        return prefixed(self.name, summary)
+        return Reproduction(prefixed(self.name, summary), ids, missed)
 
-    def _compare_scores(self, logged: np.ndarray, study: StudyData) -> dict[str, Any]:
+    def _compare_scores(self, logged: np.ndarray, study: StudyData) -> Reproduction:
         ids = _by_output(study, logged, ~np.isnan(logged))
         logged, outputs = logged[ids], study.outputs[ids]
         unit = np.full(len(ids), outputs.std() if study.decisions is None else 1.0)
@@ -113,7 +125,7 @@ class ScoreReproduction(Metric):
         if summary["n_mismatched"]:
             summary["rank_correlation"] = rank_correlation(outputs, logged)
             summary |= _stated(cause_in_scores(study, ids, logged, tolerance))
-        return summary
+        return Reproduction(prefixed(self.name, summary), ids, gaps > tolerance)
 
 
 def _by_output(study: StudyData, logged: np.ndarray, present: np.ndarray) -> np.ndarray:

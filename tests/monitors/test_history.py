@@ -200,7 +200,9 @@ def test_a_segment_is_held_against_its_own_baseline_beside_the_periods():
     with_dates = judged(sample, segments=["region"])
     without = judged(sample.drop(columns="day"), BASELINE.drop(columns="day"), segments=["region"])
     id_ = f"{DRIFT} @ region=west"
-    assert finding(with_dates, id=id_) == finding(without, id=id_)
+    dated, undated = finding(with_dates, id=id_), finding(without, id=id_)
+    assert dated.pop("message").startswith(undated.pop("message"))
+    assert dated == undated
     assert "trends" not in without
 
 
@@ -259,3 +261,81 @@ def test_a_trend_is_titled_by_its_column_or_both_groups():
         "years | months",
         " and ".join(f"sex={group}" for group in sorted(set(YEAR.sex))),
     } <= titles
+
+
+def in_products(frame):
+    return frame.assign(product=np.resize(["card", *["loan"] * 5, *["lease"] * 6], len(frame)))
+
+
+def by_product(sample):
+    return judged(in_products(sample), in_products(BASELINE), segments=["product"])
+
+
+@pytest.mark.parametrize("most_parts", [600, 24])
+def test_a_fault_in_the_last_months_of_one_segment_is_not_averaged_away(most_parts, monkeypatch):
+    monkeypatch.setattr("monitors.data.segments.MOST_DATED_PARTS", most_parts)
+    is_hit = within(YEAR, "2024-11") & (in_products(YEAR)["product"] == "card")
+    result = by_product(YEAR.assign(years=YEAR.years.mask(is_hit, YEAR.years + 3)))
+    assert timing(result, f"{DRIFT} @ product=card") == ("fail", "2024-11-01", None)
+    assert finding(result, id=DRIFT)["status"] == "pass"
+    assert [each["status"] == "fail" for each in result["periods"]] == [False] * 10 + [True] * 2
+    assert [each["level"] for each in result["segments"] if each["status"] == "fail"] == ["card"]
+    assert "years in product=card" in [trend.title for trend in trends(read_result(result))]
+
+
+def test_a_fault_that_has_ended_fails_no_segment():
+    result = by_product(with_years(np.nan, "2024-03", "2024-06"))
+    assert result["status"] == "warn"
+    assert "fail" not in {each["status"] for each in result["segments"]}
+
+
+def test_sound_segments_stay_quiet_over_time():
+    assert by_product(YEAR)["issues"] == []
+
+
+def test_a_fault_of_every_period_has_no_onset_and_says_so():
+    found = finding(judged(with_years(np.nan, "2024-01")), id=MISSING)
+    assert (found["status"], found["since"]) == ("fail", None)
+    assert "from the first period, January 2024, and may be older" in found["message"]
+
+
+def losses(frame, seed, factor=1.0):
+    rng, expected = np.random.default_rng(seed), np.exp(0.8 * frame.x).round(3)
+    amounts = expected * rng.gamma(20, factor / 20, len(frame))
+    return frame.drop(columns="p").assign(score=expected, label=amounts)
+
+
+def stages(frame, seed):
+    margins = np.outer(frame.x, [-2, 0, 2]) + np.array([0, 1, 0])
+    noise = np.random.default_rng(seed).gumbel(size=margins.shape)
+    return frame.drop(columns="p").assign(
+        score=margins.argmax(1), label=(margins + noise).argmax(1)
+    )
+
+
+@pytest.mark.parametrize("kind", [losses, stages])
+def test_young_labels_that_are_coded_0_warn_for_any_kind_of_model(kind):
+    baseline, sample = kind(BASELINE, 1), kind(YEAR, 2)
+    assert not findings(run(baseline, sample), id=YOUNG)
+    young = sample.assign(label=sample.label.mask(within(sample, "2024-09"), 0))
+    result = run(baseline, young)
+    assert (result["status"], timing(result, YOUNG)) == ("warn", ("warn", "2024-09-01", None))
+    assert run(baseline, young, {"outcome_window": "0d"})["status"] == "fail"
+    assert run(baseline, young, {"outcome_window": "4m"})["issues"] == []
+
+
+def test_young_losses_do_not_hide_that_the_older_ones_doubled():
+    sample = losses(YEAR, 2, factor=2)
+    result = run(
+        losses(BASELINE, 1), sample.assign(label=sample.label * ~within(sample, "2024-07"))
+    )
+    found = finding(result, measure="actual_over_predicted")
+    assert (found["status"], found["value"]) == ("warn", pytest.approx(2, abs=0.05))
+    assert findings(result, id=YOUNG)
+
+
+def test_amounts_that_fall_without_being_0_are_no_young_labels():
+    sample = losses(YEAR, 2)
+    fallen = sample.assign(label=sample.label * np.where(within(sample, "2024-09"), 0.5, 1))
+    result = run(losses(BASELINE, 1), fallen)
+    assert (result["status"], findings(result, id=YOUNG)) == ("fail", [])

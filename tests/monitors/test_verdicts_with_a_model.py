@@ -1,6 +1,7 @@
 """What the standard tests learn from the model."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.linear_model import LogisticRegression
 from sklearn.tree import DecisionTreeClassifier
@@ -96,3 +97,29 @@ def test_the_accounts_of_a_panel_are_found_without_a_schema(tables):
     rows = tables[0].assign(account_id=np.arange(4_000) // 20)
     result = monitors.run(rows, rows, label="label", score="score")
     assert result["provenance"]["cluster_column"] == "account_id"
+
+
+@pytest.mark.parametrize("log", ["probabilities", "classes"])
+@pytest.mark.parametrize("n_new", [0, 30, 400])
+def test_another_model_in_the_last_period_fails_and_is_dated(tables, log, n_new):
+    (model, score), (_, new_score) = fitted(tables[0]), fitted(tables[0], FEATURES[1:])
+    baseline, sample = score(tables[1]), score(tables[2])
+    sample.iloc[len(sample) - n_new :] = new_score(tables[2]).iloc[len(sample) - n_new :]
+    sample["day"] = pd.date_range("2024-01-01", periods=10, freq="MS").repeat(400)
+    logged = (rows.assign(score=LOGS[log](rows.score)) for rows in (baseline, sample))
+    result = monitors.run(
+        *logged,
+        model=model,
+        params={"robustness": {"sample_size": 20}},
+        label="label",
+        score="score",
+        date="day",
+    )
+    found = finding(result, measure="score_mismatch_share")
+    series = [point["value"] for point in result["trends"][found["id"]]]
+    if n_new == 0:
+        assert (found["status"], series) == ("pass", [0] * 10)
+    elif log == "probabilities" or n_new == 400:
+        assert (found["status"], found["since"]) == ("fail", "2024-10-01")
+    if log == "probabilities":
+        assert series == [0] * 9 + [pytest.approx(n_new / 400, abs=0.01)]

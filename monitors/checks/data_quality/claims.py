@@ -36,7 +36,7 @@ def claims(counted: Counted, scope: Scope) -> list[Claim]:
             left_out.column, "left_out_share", counts[1], counts.sum(axis=0), scope.sample, what
         )
         # Rows without a date are in no stretch.
-        if scope.is_whole or (scope.is_stretch and left_out.tests != OVER_TIME):
+        if scope.is_whole or (not scope.segment and left_out.tests != OVER_TIME):
             found.append(replace(claim, topic=f"{left_out.column}/{left_out.tests}"))
     if scope.is_whole:
         found += _of_tables(counted, columns, scope)

@@ -67,14 +67,15 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         return
     if baseline and _by_label(baseline, scope.baseline)[1, ROWS] < LEAST_ROWS:
         baseline = None
-    if isinstance(sample, BinaryCounts):
-        yield from with_young_labels(
-            counted, scope, lambda asked: _binary(counted, asked, baseline, sample)
-        )
-    elif isinstance(sample, MulticlassCounts):
-        yield from _multiclass(counted, scope, baseline, sample)
-    else:
-        yield from _regression(counted, scope, baseline, sample)
+
+    def ask(asked: Scope) -> Iterator[Claim]:
+        if isinstance(sample, BinaryCounts):
+            return _binary(counted, asked, baseline, sample)
+        if isinstance(sample, MulticlassCounts):
+            return _multiclass(counted, asked, baseline, sample)
+        return _regression(counted, asked, baseline, sample)
+
+    yield from with_young_labels(counted, scope, ask)
     if scope.is_whole:
         yield _labelled_share(sample, scope.sample, "mature" if overview.maturity else "scored")
         yield from fall_of_events(counted)

@@ -39,6 +39,8 @@ class MulticlassCounts:
 class RegressionCounts:
     by_label: np.ndarray
     """By part, of the scored rows: those without a label, then those with one."""
+    not_zero: np.ndarray
+    """By part, of the labelled rows whose label is not 0."""
     moments: ErrorMoments
     """With the part as the first axis."""
     is_never_negative: bool
@@ -137,4 +139,7 @@ def _regression(
             design.icc(each @ variables) for each in (whole.r2_influence(), whole.error_influence())
         )
     is_never_negative = bool(min(actual[known].min(), predicted[known].min()) >= 0)
-    return RegressionCounts(design.count(has_label)[:, :2], moments, is_never_negative, icc)
+    counts = design.count(has_label, Coded((actual != 0).view(np.uint8), 2))
+    return RegressionCounts(
+        counts[:, :2].sum(axis=2), counts[:, 1, 1], moments, is_never_negative, icc
+    )

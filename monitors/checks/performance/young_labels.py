@@ -1,15 +1,24 @@
 """Labels that look immature: an event rate that falls away in the last periods.
 
 A loan that has not had time to default is usually coded as good, which hides any rise in defaults.
+So is a loss that has not come yet coded as 0, and an account that has not moved as its first class.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import TypeGuard
 
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.performance.counts import BinaryCounts, count_baseline, count_sample
+from monitors.checks.performance.counts import (
+    Counts,
+    MulticlassCounts,
+    RegressionCounts,
+    count_baseline,
+    count_sample,
+)
+from monitors.data.outcomes import Target
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.data.score_bins import POSITIVE, UNLABELLED
@@ -21,13 +30,39 @@ from monitors.stats.sampling import ROWS, WEIGHT
 
 MEASURE = "late_event_rate_ratio"
 _CLEAR = 0.001
-_LOWERED = ("observed_over_expected", "grade_observed_over_expected", "calibration_slope", "auc")
+_LOWERED = (
+    "observed_over_expected",
+    "grade_observed_over_expected",
+    "calibration_slope",
+    "auc",
+    "actual_over_predicted",
+    "mean_error",
+    "r2",
+    "accuracy",
+    "kappa",
+)
 """By labels that are too young, as are their changes from the baseline."""
 _LOOK_YOUNG = "the last labels look immature, so set outcome_window"
 _ADVICE = (
     "Young rows may not have had time to show their outcome. Set outcome_window to that time, "
     "such as 12m, or to 0d if the labels are final."
 )
+
+
+@dataclass(frozen=True)
+class Events:
+    """The labels that a young row would lack, by part."""
+
+    name: str
+    counts: np.ndarray
+    labelled: np.ndarray
+    expected: np.ndarray | None
+    """In proportion to the events that the scores promise. None if they promise nothing."""
+    icc: float
+
+    def level(self, parts: Sequence[int] | np.ndarray) -> float:
+        expected = self.labelled[:, WEIGHT] if self.expected is None else self.expected
+        return float(divide(self.counts[parts, WEIGHT].sum(), expected[parts].sum()))
 
 
 def with_young_labels(
@@ -38,19 +73,22 @@ def with_young_labels(
         yield from ask(scope)
         return
     start = found[0]
-    if scope.is_stretch and scope.sample.parts.max() < start:
+    if scope.steps and scope.steps.stop <= start:
         yield from ask(scope)
         return
+
+    def is_lowered(claim: Claim) -> TypeGuard[Evidence]:
+        if not isinstance(claim, Evidence) or not claim.measure.startswith(_LOWERED):
+            return False
+        return counted.limits.defaults[claim.measure].bad_side != "either" or claim.value < 1
+
     failing = {
         claim.measure
         for claim in ask(counted.overview.scope_of_steps(range(start)))
-        if isinstance(claim, Evidence)
-        and claim.value < 1
-        and rule_on(claim, counted.limits, None).status == "fail"
+        if is_lowered(claim) and rule_on(claim, counted.limits, None).status == "fail"
     }
     for claim in ask(scope):
-        is_doubtful = claim.measure.startswith(_LOWERED) and claim.measure not in failing
-        if isinstance(claim, Evidence) and is_doubtful and claim.value < 1:
+        if is_lowered(claim) and claim.measure not in failing:
             claim = replace(claim, warns_because=_LOOK_YOUNG)
         yield claim
 
@@ -65,19 +103,18 @@ def _fall_of_events(counted: Counted) -> tuple[int, Evidence] | None:
     the baseline's level explain, with the first of the later steps."""
     overview, counts = counted.overview, counted.of(count_sample)
     calendar, limit = overview.calendar, counted.limits.rule(MEASURE).watch
-    if not calendar or overview.maturity or not isinstance(counts, BinaryCounts) or not limit:
+    if not calendar or overview.maturity or counts is None or not limit:
         return None
     n_steps, sizes = len(calendar.step_starts), overview.sizes[1]
-    by_label = counts.by_score[:n_steps, :, :UNLABELLED].sum(axis=1)
-    event = int(by_label[..., WEIGHT].sum(axis=0).argmin())
-    events, labelled = by_label[:, event], by_label.sum(axis=1)
-    expected, usual = _expected(counts, event)[:n_steps], _usual_level(counted, counts, event)
+    code = _telling_code(counts, n_steps)
+    events = _events(counts, code, overview.target)
+    labelled, usual = events.labelled[:n_steps], _usual_level(counted, counts, code, events)
 
     def measured(steps: range) -> tuple[Share, float]:
         """The event rate, and the events over those expected."""
-        hits, total = events[steps].sum(axis=0), labelled[steps].sum(axis=0)
-        share = sizes.sampling(steps).share(hits, total, counts.calibration_icc)
-        return share, divide(hits[WEIGHT], expected[steps].sum())
+        side = sizes.sampling(steps)
+        share = side.share(side.total(events.counts), side.total(events.labelled), events.icc)
+        return share, events.level(steps)
 
     falls = []
     for start in range(1, n_steps):
@@ -92,9 +129,8 @@ def _fall_of_events(counted: Counted) -> tuple[int, Evidence] | None:
     if p_equal_shares(late, early) * n_steps > _CLEAR:
         return None
     change = ratio(late.estimate(), early.estimate())
-    name = overview.target.classes[int(overview.target.positive == (event == POSITIVE))]
     statement = (
-        f"The share of labels that are {name} falls from {percent(early.value)} to "
+        f"The share of labels that are {events.name} falls from {percent(early.value)} to "
         f"{percent(late.value)} since {calendar.name(start)}{ratio_phrase(change.value)}"
     )
     # It is given only when it is clear, and then it must warn, as it excuses other findings.
@@ -104,21 +140,42 @@ def _fall_of_events(counted: Counted) -> tuple[int, Evidence] | None:
     )
 
 
-def _expected(counts: BinaryCounts, event: int) -> np.ndarray:
-    """By part. Without probabilities, every labelled row is as likely as any other."""
-    labelled = counts.by_score[:, :, :UNLABELLED, WEIGHT].sum(axis=(1, 2))
-    if counts.probability_sums is None:
-        return labelled
-    positives = counts.probability_sums.sum(axis=1)
-    return positives if event == POSITIVE else labelled - positives
+def _telling_code(counts: Counts, n_steps: int) -> int:
+    """The rarer of two labels. Of more, the one that the last labelled rows mostly have."""
+    if isinstance(counts, RegressionCounts):
+        return 0
+    if isinstance(counts, MulticlassCounts):
+        by_label = counts.confusion[:n_steps, :-1, :, WEIGHT].sum(axis=2)
+        return int(by_label[by_label.any(axis=1)][-1:].sum(axis=0).argmax())
+    return int(counts.by_score[:n_steps, :, :UNLABELLED, WEIGHT].sum(axis=(0, 1)).argmin())
 
 
-def _usual_level(counted: Counted, sample: BinaryCounts, event: int) -> float:
+def _events(counts: Counts, code: int, target: Target) -> Events:
+    if isinstance(counts, RegressionCounts):
+        labelled = counts.by_label[:, 1]
+        predicted = counts.moments.predicted_sums() if counts.is_never_negative else None
+        return Events("not 0", counts.not_zero, labelled, predicted, counts.icc)
+    if isinstance(counts, MulticlassCounts):
+        table = counts.confusion[:, :-1]
+        labelled = table.sum(axis=(1, 2))
+        others, predicted = (labelled - table.take(code, axis).sum(axis=1) for axis in (1, 2))
+        return Events(
+            f"not {target.classes[code]}", others, labelled, predicted[:, WEIGHT], counts.icc
+        )
+    by_label = counts.by_score[:, :, :UNLABELLED].sum(axis=1)
+    labelled, expected = by_label.sum(axis=1), None
+    if counts.probability_sums is not None:
+        positives = counts.probability_sums.sum(axis=1)
+        expected = positives if code == POSITIVE else labelled[:, WEIGHT] - positives
+    name = target.classes[int(target.positive == (code == POSITIVE))]
+    return Events(name, by_label[:, code], labelled, expected, counts.calibration_icc)
+
+
+def _usual_level(counted: Counted, sample: Counts, code: int, events: Events) -> float:
     """The baseline's events over those expected."""
-    baseline, side = counted.of(count_baseline), counted.overview.whole.baseline
-    has_probabilities = sample.probability_sums is not None
-    if isinstance(baseline, BinaryCounts):
-        is_alike = has_probabilities == (baseline.probability_sums is not None)
-        if is_alike and (expected := side.total(_expected(baseline, event))):
-            return float(side.total(baseline.by_score)[:, event, WEIGHT].sum() / expected)
-    return 1.0
+    if baseline := counted.of(count_baseline):
+        before = _events(baseline, code, counted.overview.target)
+        level = before.level(counted.overview.whole.baseline.parts)
+        if (before.expected is None) == (events.expected is None) and not np.isnan(level):
+            return level
+    return np.inf if isinstance(sample, RegressionCounts) else 1.0

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 from monitors.checks.check import Counted
-from monitors.checks.robustness.study import Results, run_study
+from monitors.checks.robustness.study import Studied, run_study
 from monitors.data.overview import Overview
 from monitors.data.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
@@ -22,17 +22,21 @@ MAIN_QUESTIONS = ("score_mismatch_share", "faithfulness", "reason_survival")
 
 
 def claims(counted: Counted, scope: Scope) -> list[Claim]:
-    overview = counted.overview
+    overview, study = counted.overview, counted.of(run_study)
     if not scope.is_whole:
+        # Too few rows are explained to ask anything else of a period.
+        if study and study.misses and scope.steps and not scope.segment:
+            return [_with_standing(_mismatch(study, study.misses.within(scope.steps)))]
         return []
-    if study := counted.of(run_study):
-        return _audit(study.engine, study.results, overview)
+    if study:
+        return _audit(study, overview)
     is_off = overview.params.robustness is False
     reason = "the parameter robustness is false" if is_off else "no model file was given"
     return [not_assessed(CHECK, overview.sample.rows, reason)]
 
 
-def _audit(engine: "Engine", results: Results, overview: Overview) -> list[Claim]:
+def _audit(study: Studied, overview: Overview) -> list[Claim]:
+    engine, results = study.engine, study.results
     claims: list[Claim] = []
     first: dict[str, Audited] = {}
     for label in engine.plan.explainers:
@@ -52,7 +56,7 @@ def _audit(engine: "Engine", results: Results, overview: Overview) -> list[Claim
     claims += _agreement(first)
     leading = next(iter(first.values()))
     return [
-        *map(_with_standing, (*_reproduction(leading, engine, overview.sample.rows), *claims)),
+        *map(_with_standing, (*_reproduction(study, overview.sample.rows), *claims)),
         *_reasoning_drift(leading),
     ]
 
@@ -114,8 +118,12 @@ def _mean_of(summary: Summary | Mapping[str, Any], least: float = 0) -> Estimate
     return bounded_mean(summary["mean"], summary["std"], summary["n_instances"], least)
 
 
-def _reproduction(stage: Audited, engine: "Engine", n_rows: int) -> Iterator[Claim]:
-    found, measure = stage.of("ScoreReproduction"), "score_mismatch_share"
+def _reproduced(study: Studied) -> Summary:
+    return Summary(study.results[study.engine.stages[0].name]["metrics"], "ScoreReproduction")
+
+
+def _reproduction(study: Studied, n_rows: int) -> Iterator[Claim]:
+    found, measure = _reproduced(study), "score_mismatch_share"
     if found.get("mismatch_share") is None:
         reason = "the sample has no logged scores to hold the model file against"
         if found.get("compared"):
@@ -125,24 +133,32 @@ def _reproduction(stage: Audited, engine: "Engine", n_rows: int) -> Iterator[Cla
         message = "The robustness findings assume that the model file is the one in production."
         yield Note(CHECK, "model", CHECK, "warn", n_rows, message)
         return
-    n_wrong, n = found["n_mismatched"], found["n_instances"]
+    yield _mismatch(study, Share(found["n_mismatched"], found["n_instances"]))
+
+
+def _mismatch(study: Studied, missed: Share) -> Evidence:
+    found, (n_wrong, n) = _reproduced(study), missed
+    cause = (
+        replace(found, metrics=study.misses.worst) if study.misses and study.misses.worst else found
+    )
+    cause = cause if cause.get("reason") else found
     statement = f"The model file reproduces all {n:,} logged {found['compared']}"
     if n_wrong:
         statement = f"The model file misses {n_wrong:,} of {n:,} logged {found['compared']}"
-    threshold = engine.study.predictor.threshold
+    threshold = study.engine.study.predictor.threshold
     if found["compared"] == "decisions" and threshold is not None:
         statement += f" at a threshold of {threshold:.4g}"
     if n_wrong:
-        statement += f": {found['reason']}"
-    yield Evidence(
+        statement += f": {cause['reason']}"
+    return Evidence(
         CHECK,
         "model",
-        measure,
-        *Share(n_wrong, n).estimate(),
+        "score_mismatch_share",
+        *missed.estimate(),
         n,
         statement,
         is_premise=True,
-        warns_because="it is still the model behind them" if found.get("is_same_model") else None,
+        warns_because="it is still the model behind them" if cause.get("is_same_model") else None,
     )
 
 

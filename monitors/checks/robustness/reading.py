@@ -16,6 +16,7 @@ from monitors.checks.robustness.matching import (
 )
 from monitors.checks.robustness.pool import Pool, draw_pool, pool_size
 from monitors.data.dataset import Dataset, Scored, Sources
+from monitors.stats.tally import Coded, select
 from riskmon_core.names import ColumnIndex
 from riskmon_core.roles import Field
 from robustness.components.settings import MonitorRobustness
@@ -42,6 +43,8 @@ class Reading:
     """Where each of the study's test rows stands in the sample."""
     favourable_class: Any
     sample_size: int
+    steps: Coded | None
+    """Of the calendar, for each of the study's test rows."""
 
 
 def read_study(inputs: Sources, request: Request) -> Reading:
@@ -93,7 +96,8 @@ def read_study(inputs: Sources, request: Request) -> Reading:
         favourable = model.classes[classes[data.target.favourable]]
     # More draws would only repeat the heavy rows, and narrow the intervals for nothing.
     most = settings.sample_size if weights is None else ceil(data.sample.design.whole.size())
-    return Reading(study, positions[1], favourable, min(settings.sample_size, most))
+    steps = select(data.periods.steps, rows) if data.periods else None
+    return Reading(study, positions[1], favourable, min(settings.sample_size, most), steps)
 
 
 def _declined(data: Dataset) -> np.ndarray | None:

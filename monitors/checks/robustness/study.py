@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from monitors.checks.check import RunContext
+from monitors.checks.robustness.misses import Misses, count_misses
 from monitors.stored.run import ModelIdentity
 from riskmon_core.files import file_sha256
 
@@ -28,6 +29,7 @@ class Studied:
     """Where each of the study's rows stands in the sample."""
     model: ModelIdentity
     versions: dict[str, str]
+    misses: Misses | None
 
     @property
     def headlines(self) -> list[str]:
@@ -72,4 +74,5 @@ def run_study(context: RunContext) -> Studied | None:
         reading.positions,
         ModelIdentity.model_validate(about),
         library_versions(study.predictor),
+        count_misses(engine, reading.steps) if reading.steps else None,
     )

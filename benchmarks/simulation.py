@@ -203,8 +203,15 @@ def covered(truths, run):
     frames = regression(rng, BASELINE_ROWS), regression(rng, SAMPLE_ROWS)
     regressor = monitors.run(*frames, {"fields": fields}, workers=1)
     both = {"findings": classifier["findings"] + regressor["findings"]}
-    found = [(finding(both, subject, measure), truth) for subject, measure, truth in truths]
-    return [bool(row["status"]) and row["low"] <= truth <= row["high"] for row, truth in found]
+
+    def holds(subject, measure, truth):
+        row = finding(both, subject, measure)
+        if not row["status"] and subject == "sex=Female":
+            # By chance the men were worse off, so the finding has the inverse ratio.
+            row, truth = finding(both, "sex=Male", measure), 1 / truth
+        return bool(row["status"]) and row["low"] <= truth <= row["high"]
+
+    return [holds(*truth) for truth in truths]
 
 
 def coverage(each, runs, auc):

@@ -40,11 +40,14 @@ class Numbers:
     """The cells that hold something other than a number, word codes among them."""
     word_codes: pd.Categorical | None = None
     """For each row, the code such as `Exempt` that stands in place of its number, if one does."""
+    is_unparsed: np.ndarray | None = None
+    """For each row. None where no cell is."""
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Numbers":
         """Those rows, with `n_unparsed` still that of the whole column."""
         codes = None if self.word_codes is None else self.word_codes[rows]
-        return Numbers(self.values[rows], self.n_unparsed, codes)
+        is_unparsed = None if self.is_unparsed is None else self.is_unparsed[rows]
+        return Numbers(self.values[rows], self.n_unparsed, codes, is_unparsed)
 
 
 def read_numbers(cells: Cells) -> Numbers:
@@ -155,7 +158,9 @@ def _written_numbers(cells: Cells) -> Numbers:
         recode = np.full(len(text) + 1, -1, np.int8)
         recode[:-1][is_code] = words.codes
         word_codes = pd.Categorical.from_codes(recode[codes], words.categories)
-    return Numbers(by_row, int(counts[unparsed].sum()), word_codes)
+    return Numbers(
+        by_row, int(counts[unparsed].sum()), word_codes, np.append(unparsed, False)[codes]
+    )
 
 
 def _in_one_unit(values: np.ndarray, notation: Notation, cells: Cells) -> np.ndarray:

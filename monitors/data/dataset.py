@@ -1,7 +1,6 @@
 """Both tables with all that the tests share, opened once on whichever worker needs them."""
 
 import threading
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -88,8 +87,8 @@ class Dataset:
     """With it, the outcomes of both sides hold mature labels only."""
     scores_not_in_baseline: frozenset[str]
     """Of the score and the probability column."""
-    unparsed: Counter[str]
-    """Words in place of numbers in the weights, outcomes and groups, over both tables."""
+    unparsed: dict[str, np.ndarray]
+    """The counts of words for numbers in the weights, outcomes and groups, over both tables."""
     model: "Model | None"
     cluster_column: str | None
     segments: tuple[Segments, ...]
@@ -149,7 +148,10 @@ class Sources:
         require_named_columns(self.params, *tables)
         _require_columns(self.roles, self.params, *tables)
         roles = settle(self.roles, tables)
-        sides = [Side.of(table, roles.only("weight")) for table in tables]
+        cluster_column = find_cluster_column(roles, self.params, tables)
+        sides = [
+            _with_clusters(Side.of(table, roles.only("weight")), cluster_column) for table in tables
+        ]
         memberships = read_memberships(roles, self.params, sides[1])
         scores = [field.name for field in roles.with_role("score")]
         scores += filter(None, [self.params.probability_column])
@@ -166,15 +168,14 @@ class Sources:
             outcomes = list(map(without_labels, outcomes, young))
         outcomes = list(map(_without_a_few_labels, outcomes))
         score_bins = bin_scores(outcomes, target)
-        cluster_column = find_cluster_column(roles, self.params, tables)
         segments = read_segments(roles, self.params, sides)
+        partitions = (
+            [each.rows[0] for each in segments],
+            sample_partitions(segments, periods.steps if periods else None),
+        )
         designs = [
-            _design(sides[0], cluster_column, [each.rows[0] for each in segments]),
-            _design(
-                sides[1],
-                cluster_column,
-                sample_partitions(segments, periods.steps if periods else None),
-            ),
+            SamplingDesign(side.size.rows, side.weights, side.clusters, tuple(parts))
+            for side, parts in zip(sides, partitions, strict=True)
         ]
         outcomes = with_baseline_rates(outcomes, score_bins[0], designs[0], target)
         baseline, sample = (
@@ -193,7 +194,10 @@ class Sources:
         )
         groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
         absent = frozenset(name for name in lacking if not has_column(sides[0], name, sides))
-        unparsed = Counter(sides[0].unparsed) + Counter(sides[1].unparsed)
+        unparsed = {
+            name: np.sum([side.unparsed[name] for side in sides if name in side.unparsed], axis=0)
+            for name in sides[0].unparsed | sides[1].unparsed
+        }
         return Dataset(
             roles,
             self.params,
@@ -222,11 +226,10 @@ def _without_a_few_labels(outcomes: Outcomes) -> Outcomes:
     return outcomes
 
 
-def _design(side: Side, cluster_column: str | None, partitions: list[Coded]) -> SamplingDesign:
-    clusters = None
-    if cluster_column and cluster_column in side.table:
-        clusters = clusters_of(side.keep(hash_column(side.table, cluster_column)))
-    return SamplingDesign(side.size.rows, side.weights, clusters, tuple(partitions))
+def _with_clusters(side: Side, column: str | None) -> Side:
+    if not column or column not in side.table:
+        return side
+    return replace(side, clusters=clusters_of(side.keep(hash_column(side.table, column))))
 
 
 def _require_columns(roles: Roles, params: Params, baseline: Table, sample: Table) -> None:

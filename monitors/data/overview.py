@@ -37,7 +37,7 @@ class Overview:
     """The rows that have both a label and a score."""
     calendar: Calendar | None
     maturity: Maturity | None
-    unparsed: dict[str, int]
+    unparsed: dict[str, np.ndarray]
     has_model: bool
     """Whether explanations are to be tested."""
     table_rows: tuple[int, int]
@@ -106,7 +106,7 @@ def take_overview(data: Dataset) -> Overview:
         by_verdict[:, :UNKNOWN].sum(axis=1),
         data.periods.calendar if data.periods else None,
         data.maturity,
-        dict(data.unparsed),
+        data.unparsed,
         data.model is not None and data.params.robustness is not False,
         (tables[0].n_rows, tables[1].n_rows),
         (bool(tables[0].files), bool(tables[1].files)),

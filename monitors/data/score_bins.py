@@ -12,9 +12,10 @@ from monitors.stats.calibration import recalibrate
 from monitors.stats.event_curve import EventCurve, fit_event_curve
 from monitors.stats.intervals import divide
 from monitors.stats.ordered import Ordered
-from monitors.stats.tally import Coded, tally
+from monitors.stats.tally import Coded, cut, tally
 
 N_BINS = 512
+_BANDS_OF_AMOUNTS, _LEAST_KEPT = 20, 0.1
 NEGATIVE, POSITIVE, UNLABELLED = range(3)
 
 
@@ -122,7 +123,7 @@ def expectation(
         actual, predicted = (np.where(known, x, 0) for x in (outcomes.actual, outcomes.predicted))
         if min(actual.min(), predicted.min()) < 0 or not actual.any() or not predicted.any():
             return None
-        expected = predicted * design.weighted(actual).sum() / design.weighted(predicted).sum()
+        expected = _levelled(actual, predicted, known, design)
         squares = (actual - expected) ** 2
         # A slice that happens to lack large values would look too sure by its own errors alone.
         typical = expected**2 * squares.sum() / (expected @ expected)
@@ -150,3 +151,26 @@ def expectation(
     return Expectation(
         observed, expected, expected * (1 - expected), design.icc(observed - expected)
     )
+
+
+def _levelled(
+    actual: np.ndarray, predicted: np.ndarray, known: np.ndarray, design: SamplingDesign
+) -> np.ndarray:
+    """Predictions that are right on average: by a factor, a margin, or the mix that fits best.
+
+    A free slope would also take up the faults of the strongest predictors, which slices must show.
+    """
+    total, weight = design.weighted(actual).sum(), design.weighted(known * 1.0).sum()
+    promised = design.weighted(predicted).sum()
+    by_factor = predicted * total / promised
+    by_margin = np.maximum(predicted + (total - promised) / weight, _LEAST_KEPT * by_factor) * known
+    by_margin *= total / design.weighted(by_margin).sum()
+    shares = np.arange(1, _BANDS_OF_AMOUNTS) / _BANDS_OF_AMOUNTS
+    weights = None if design.weights is None else design.weights[known]
+    bands = cut(predicted, np.unique(Ordered.of(predicted[known], weights).quantiles(shares)))
+    errors, gaps = (
+        tally(bands, weights=design.weighted(each - by_factor)) for each in (actual, by_margin)
+    )
+    spread = tally(bands, weights=design.weighted(actual - by_factor) ** 2)
+    mix = divide(np.nansum(divide(errors * gaps, spread)), np.nansum(divide(gaps**2, spread)))
+    return by_factor + np.clip(np.nan_to_num(mix), 0, 1) * (by_margin - by_factor)

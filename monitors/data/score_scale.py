@@ -8,11 +8,12 @@ import numpy as np
 import pandas as pd
 
 from monitors.data.classes import Classes
+from monitors.data.design import SamplingDesign
 from monitors.data.grades import Grades, falls_by_name, find_grade, order_by_name, read_grades
 from monitors.data.side import Side
 from monitors.data.task import has_column, is_mostly_numbers, measurable
 from monitors.params import Params
-from monitors.stats.classification import Ranking
+from monitors.stats.classification import Ranking, auc_influence
 from monitors.stats.intervals import Estimate, Z, divide
 from monitors.stats.ordered import Ordered
 from monitors.stats.tally import Coded, tally
@@ -278,4 +279,12 @@ def _auc(score: np.ndarray | None, is_event: np.ndarray | None, side: Side) -> E
     ranking = Ranking(*classes)
     if not ranking.has_both_classes:
         return None
-    return ranking.auc_estimate(*(len(each.values) for each in classes))
+    design = SamplingDesign(side.size.rows, side.weights, side.clusters)
+    known = (is_event < 2) & ~np.isnan(score)
+    labels = np.where(known, is_event, 2).astype(np.uint8)
+    icc = 0.0
+    if design.clusters:
+        bins = Coded(np.unique(score, return_inverse=True)[1], len(score))
+        negatives, positives, _ = tally(bins, Coded(labels, 3), weights=side.weights).T
+        icc = design.icc(auc_influence(positives, negatives)[bins.codes, labels % 2] * known)
+    return ranking.auc_estimate(*design.whole.size(design.count(Coded(labels, 3))[0, [1, 0]], icc))

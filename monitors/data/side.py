@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import numpy as np
 import pyarrow as pa
 
+from monitors.stats.tally import Coded
 from riskmon_core.dates import read_days
 from riskmon_core.errors import InputError
 from riskmon_core.levels import Levels, read_levels
@@ -28,8 +29,9 @@ class Side:
     weights: np.ndarray | None = None
     kept: np.ndarray | None = None
     """Which of the table's rows count, when not all do. Every array here is of those alone."""
-    unparsed: dict[str, int] = field(default_factory=dict)
-    """By column read so far, its cells that held a word in place of a number."""
+    unparsed: dict[str, np.ndarray] = field(default_factory=dict)
+    """By column read so far, the counts of the rows that held a word in place of a number."""
+    clusters: Coded | None = None
 
     @classmethod
     def of(cls, table: Table, weight: Field | None) -> "Side":
@@ -48,9 +50,15 @@ class Side:
             raise InputError(f"No weight in {cells.where} is above zero, so no row would count.")
         counted = weights[kept]
         size = Size(len(counted), int(np.isnan(weights).sum()))
-        return cls(
-            table, size, counted, None if kept.all() else kept, {weight.name: numbers.n_unparsed}
-        )
+        # A row with a word for its weight has none, so it counts as an average row.
+        words = numbers.n_unparsed * counted.mean() ** np.arange(3)
+        return cls(table, size, counted, None if kept.all() else kept, {weight.name: words})
+
+    def count(self, rows: np.ndarray | None) -> np.ndarray:
+        """The rows that are marked, their weights and their squared weights."""
+        if rows is None or self.weights is None:
+            return np.full(3, 0.0 if rows is None else float(rows.sum()))
+        return (self.weights[rows, None] ** np.arange(3)).sum(axis=0)
 
     def keep(self, values: np.ndarray) -> np.ndarray:
         return values if self.kept is None else values[self.kept]
@@ -60,10 +68,11 @@ class Side:
 
     def numbers(self, name: str) -> Numbers:
         numbers = read_numbers(self.table.column(name))
-        self.unparsed[name] = numbers.n_unparsed
+        numbers = numbers if self.kept is None else numbers[self.kept]
+        self.unparsed[name] = self.count(numbers.is_unparsed)
         # Arrow would keep the memory of the column as it was read, for each thread apart.
         pa.default_memory_pool().release_unused()
-        return numbers if self.kept is None else numbers[self.kept]
+        return numbers
 
     def days(self, name: str) -> np.ndarray:
         return self.keep(read_days(self.table.column(name)))

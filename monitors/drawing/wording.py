@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from monitors.data.periods import UNITS, first_days, period_name
-from monitors.stored.run import Finding, PeriodUnit, RunResult
+from monitors.stored.run import Finding, MainMeasure, PeriodUnit, RunResult
 
 NOTHING = "\N{EN DASH}"
 
@@ -129,7 +129,7 @@ def period_label(first_day: date, unit: PeriodUnit) -> str:
     return f"{first_day:%b} {first_day.year}" if unit == "month" else period_name(first_day, unit)
 
 
-def when(finding: Finding, unit: PeriodUnit) -> str:
+def when(finding: Finding | MainMeasure, unit: PeriodUnit) -> str:
     """Such as "since March 2024". Nothing for a finding without an onset."""
     if not finding.since:
         return ""

@@ -35,6 +35,8 @@ class Concern:
     """It says what went wrong, and so leads its issue where it accounts for most of the impact."""
     is_clue: bool = False
     """It names the value at fault, and so is quoted under a vaguer finding that leads."""
+    touches_every_row: bool = False
+    """Its issue ranks so, whatever its impact counts."""
     is_silent_when_sound: bool = False
     """Its check makes no finding at all where there is no such fault."""
 

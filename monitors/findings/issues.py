@@ -29,6 +29,7 @@ def gather(traced: Sequence[Traced], about: Provenance) -> list[Issue]:
         # A main question of the whole model touches every row, though no count can be put on it.
         touched = about.sample.rows if lead.is_main and not lead.finding.segment else None
         size = issue.impact.count if issue.impact else touched or 0
+        size = touched if touched and lead.concern.touches_every_row else size
         ranked.append(((_rank(lead), not lead.is_premise, -size), issue))
     return [issue for _, issue in sorted(ranked, key=lambda pair: pair[0])]
 

@@ -28,6 +28,8 @@ def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasu
             key=lambda each: (each.status == "fail", _badness(each, bad_side)),
         )
         figures = worst.model_dump(include={"status", "value", "low", "high"})
+        if worst.whole_value is not None:
+            figures |= worst.model_dump(include={"whole_value", "since", "until"})
         found.append(MainMeasure(name=name, finding=worst.id, **figures))
     return found
 

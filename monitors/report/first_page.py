@@ -12,12 +12,14 @@ from rich.cells import cell_len
 
 from monitors.checks.stability.section import Feature
 from monitors.digest import Digest, IssueSummary, leading
+from monitors.drawing.wording import fixed, when
 from monitors.published.result import MonitorResult
 from monitors.report.thumbnails import Thumbnail, thumbnail
+from monitors.stored.run import MainMeasure, PeriodUnit
 
 LINES = 40.5
 """What an A4 sheet has left under its head."""
-MOST_ISSUES, MOST_GAPS = 8, 4
+MOST_ISSUES, MOST_GAPS, MOST_MEASURES = 8, 4, 8
 _CHART_LINES, _TITLE_LINES, _ROW_MARGIN = 5.4, 2.2, 0.45
 _BESIDE_CHART, _WITHOUT_CHART, _IN_ROW, _IN_HEADING = 84, 118, 100, 15
 """Characters a line, on the safe side."""
@@ -44,6 +46,9 @@ class Card:
 
 @dataclass(frozen=True)
 class FirstPage:
+    measures: list[MainMeasure]
+    stretches: Passage | None
+    """A footnote to the measures that are not of the whole sample."""
     cards: list[Card]
     former: list[Passage]
     gaps: list[Passage]
@@ -52,7 +57,9 @@ class FirstPage:
 def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature]) -> FirstPage:
     former = [_passage(*entry, _IN_ROW, 2) for entry in digest.former]
     gaps = [_gap(*entry) for entry in digest.gaps[:MOST_GAPS]]
-    room = LINES - sum(row.n_lines + _ROW_MARGIN for row in (*former, *gaps))
+    measures = digest.measures[:MOST_MEASURES]
+    stretches = _stretches(measures, result.period_unit)
+    room = LINES - sum(row.n_lines + _ROW_MARGIN for row in (*former, *gaps, stretches) if row)
 
     def full(summary: IssueSummary) -> Card:
         chart = thumbnail(summary, result, features)
@@ -79,7 +86,18 @@ def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature
         fuller = [*cards[:position], full(summary), *cards[position + 1 :]]
         if sum(card.height for card in fuller) <= room:
             cards = fuller
-    return FirstPage(cards, former, gaps)
+    return FirstPage(measures, stretches, cards, former, gaps)
+
+
+def _stretches(measures: Sequence[MainMeasure], unit: PeriodUnit | None) -> Passage | None:
+    notes = [
+        f"{measure.name} {when(measure, unit) or 'in the first periods'} "
+        f"({fixed(measure.whole_value)} in all)"
+        for measure in measures
+        if unit and measure.whole_value is not None
+    ]
+    text = f"* {'; '.join(notes)}. Figures without a star are of the whole sample."
+    return _passage("", text, _WITHOUT_CHART, 3) if notes else None
 
 
 def _brief(summary: IssueSummary) -> Card:

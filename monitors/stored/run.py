@@ -78,6 +78,10 @@ class MainMeasure(Part):
     low: float | None
     high: float | None
     previous: float | None = None
+    whole_value: float | None = None
+    """With `since` and `until`, only where the value is of a stretch of time, as in its finding."""
+    since: date | None = None
+    until: date | None = None
 
 
 class PreviousRun(Part):

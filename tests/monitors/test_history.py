@@ -339,3 +339,16 @@ def test_amounts_that_fall_without_being_0_are_no_young_labels():
     fallen = sample.assign(label=sample.label * np.where(within(sample, "2024-09"), 0.5, 1))
     result = run(losses(BASELINE, 1), fallen)
     assert (result["status"], findings(result, id=YOUNG)) == ("fail", [])
+
+
+def test_the_first_page_says_which_main_measures_are_of_a_stretch():
+    late = YEAR.assign(p=YEAR.p.mask(within(YEAR, "2024-11"), YEAR.p**0.5))
+    result = judged(late)
+    measures = {measure["name"]: measure for measure in result["main_measures"]}
+    whole = finding(result, id="stability/psi/p")["whole_value"]
+    assert (measures["Score PSI"]["since"], measures["Score PSI"]["whole_value"]) == (
+        "2024-11-01",
+        whole,
+    )
+    assert "whole_value" not in measures["Highest feature PSI"]
+    assert f"Score PSI since November 2024 ({whole:.3f} in all)" in page_for(result).text("summary")

@@ -385,3 +385,61 @@ def test_a_collapse_fails_whichever_the_baseline(kind, broken, is_held_out, rng)
     baseline, sample, params = without_probabilities(kind, rng, is_held_out)
     sample.loc[:1_500, broken] = rng.permutation(sample.loc[:1_500, broken])
     assert drop_of(baseline, sample, params) == ("fail", "fail", False)
+
+
+def loss_rates(rng, margin, broker=1.0):
+    rows = populations.applicants(rng, 8_000)
+    expected = expit(0.9 * rows.a + 0.4 * rows.b - 1.2)
+    mean = (expected * np.where(rows.channel == "broker", broker, 1)).clip(0.001, 0.99)
+    return rows.assign(label=rng.beta(3 * mean, 3 - 3 * mean), score=margin(expected))
+
+
+@pytest.mark.parametrize("margin", [lambda lgd: lgd + 0.06, lambda lgd: lgd * 1.25])
+@pytest.mark.parametrize(("broker", "named"), [(1.0, []), (1.3, ["channel=broker"])])
+def test_a_margin_on_every_prediction_is_no_fault_of_a_slice(margin, broker, named, rng):
+    result = Portfolio(loss_rates(rng, margin), loss_rates(rng, margin, broker), {}).run()
+    slices = findings(result, measure="slice_actual_over_predicted")
+    assert [found["subject"] for found in slices] == named
+
+
+@pytest.mark.parametrize("overridden", [0.35, 0.6])
+def test_declined_rows_raise_no_estimated_drop_however_many_are_overridden(overridden, rng):
+    baseline, sample = pair(rng, 10_000)
+    is_approved = (sample.score < 0.2) | (rng.random(len(sample)) < overridden)
+    result = Portfolio(baseline, sample.assign(label=sample.label.where(is_approved))).run()
+    assert result["estimated_performance"]["auc"]["high"] < 0.76
+    assert raised(result) == {}
+
+
+@pytest.mark.parametrize(("n_branches", "is_turned"), [(8, False), (800, True)])
+def test_a_few_clusters_cannot_turn_a_probability_round(n_branches, is_turned, rng):
+    branch = np.arange(3_200) % n_branches
+    risk = np.resize([-1.5, -1, -0.5, 0, 0, 0.5, 1, 1.5], n_branches)[branch]
+    truth = np.resize([1, -1, 1, 0.5, -0.5, -1, 0.5, -1.5], n_branches)[branch]
+    rows = pd.DataFrame({"id": branch, "score": expit(risk), "label": events(rng, expit(truth))})
+    result = run(rows, params={"cluster_column": "id", "decision_threshold": 0.5})
+    assert bool(findings(result, subject="high_score_means")) == is_turned
+
+
+def test_stray_words_count_by_their_weight():
+    rows = pd.DataFrame({"x": np.arange(1_000).astype(str), "w": 1.0})
+    rows.loc[:2, ["x", "w"]] = [["1o", 10], ["2o", 20], ["3o", 0]]
+    number = {"type": "double", "dataClass": "numerical"}
+    found = finding(run(rows, x=number), measure="stray_share")
+    assert found["value"] == pytest.approx(30 / rows.w.sum(), abs=1e-6)
+    rows.loc[:1, "w"] = 0
+    assert not findings(run(rows, x=number), measure="stray_share")
+
+
+@pytest.mark.parametrize("kind", ["points", "multiclass"])
+def test_a_fall_in_ranking_has_an_impact(kind, rng):
+    baseline, sample, params = without_probabilities(kind, rng, is_baseline_held_out=True)
+    sample.loc[:1_500, "score"] = rng.permutation(sample.loc[:1_500, "score"])
+    before, now = (
+        roc_auc_score(rows.label, -rows.score) if params else (rows.label == rows.score).mean()
+        for rows in (baseline, sample)
+    )
+    n_rows = sample.label.value_counts().min() if params else len(sample)
+    issue = run(baseline, sample, params | {"limits": {"auc": 0.5}})["issues"][0]
+    assert issue["cause"] == "ranking"
+    assert issue["impact"]["count"] == pytest.approx((before - now) * n_rows, abs=1)

@@ -52,14 +52,15 @@ def _of_tables(
     overview = counted.overview
     unparsed = overview.unparsed | counted.of(count_untested_unparsed)
     unparsed |= {
-        column.cells.field.name: column.n_unparsed
+        column.cells.field.name: column.unparsed
         for column in columns
         if column.cells.field.is_numerical
     }
-    for name, n in unparsed.items():
-        if n:
+    for name, words in unparsed.items():
+        if words[ROWS]:
             what = f"of both tables have a word for {name}, which counts as missing"
-            yield _unweighted(name, "stray_share", n, max(n, sum(overview.table_rows)), what)
+            total = np.maximum(scope.baseline.counts + scope.sample.counts, words)
+            yield _counted(name, "stray_share", words, total, scope.sample, what)
     if (repeats := counted.of(count_repeats)) and repeats[1][1].any():
         name, counts = " & ".join(repeats[0]), repeats[1]
         what = f"repeat an earlier row of the same {name}"

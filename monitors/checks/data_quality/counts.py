@@ -10,6 +10,7 @@ from monitors.data.bins.column import CellCounts, Column
 from monitors.data.dataset import Dataset
 from monitors.data.draw import content_hashes
 from monitors.data.identifiers import combined, hash_column
+from monitors.data.side import Side
 from monitors.stats.tally import Coded
 from riskmon_core.numbers import parse_numbers
 
@@ -22,7 +23,8 @@ _ACCIDENTAL = 0.01
 class ColumnQuality:
     cells: CellCounts
     kinds: CellKinds
-    n_unparsed: int
+    unparsed: np.ndarray
+    """The counts of the words that stand for no code, in both tables."""
     is_in_sample: np.ndarray
     """By cell."""
 
@@ -37,19 +39,19 @@ class LeftOutCounts:
 
 def count_column_quality(data: Dataset, column: Column) -> ColumnQuality:
     return ColumnQuality(
-        column.counts, column.bins.kinds, column.bins.n_unparsed, column.weights[:, 1] > 0
+        column.counts, column.bins.kinds, column.bins.unparsed, column.weights[:, 1] > 0
     )
 
 
-def count_untested_unparsed(data: Dataset) -> dict[str, int]:
+def count_untested_unparsed(data: Dataset) -> dict[str, np.ndarray]:
     """Words in the numerical predictors that only a model reads."""
-    tables = data.baseline.side.table, data.sample.side.table
+
+    def count(side: Side, name: str) -> np.ndarray:
+        rows = parse_numbers(side.table.column(name)).is_unparsed if name in side.table else None
+        return side.count(None if rows is None else side.keep(rows))
+
     return {
-        field.name: sum(
-            parse_numbers(table.column(field.name)).n_unparsed
-            for table in tables
-            if field.name in table
-        )
+        field.name: count(data.baseline.side, field.name) + count(data.sample.side, field.name)
         for field in data.roles.with_role("predictor")
         if data.model and field.is_numerical and not field.drift_candidate
     }

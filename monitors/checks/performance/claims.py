@@ -34,7 +34,7 @@ from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
 from monitors.data.score_bins import UNLABELLED, class_name
-from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
+from monitors.findings.evidence import Claim, Evidence, Impact, Note, not_assessed
 from monitors.findings.phrases import percent
 from monitors.stats.classification import is_censored, kappa
 from monitors.stats.intervals import Estimate
@@ -124,6 +124,12 @@ def _binary(
     elif not now.is_ranked and is_censored(now.counts[..., WEIGHT].T):
         yield not_assessed(CHECK, scope.sample.rows, _CENSORED)
     else:
+        # AUC is the share of events that rank ahead of another row drawn at random.
+        n_events = now.counts[:, :UNLABELLED, ROWS].sum(axis=0)
+        event = int(n_events.argmin())
+        name = class_name(counted.overview.target, event)
+        what = f"more rows with the label {name} are ranked wrongly against a random other row"
+        headline = replace(headline, at_stake=Impact(n_events[event], what))
         earlier = _auc(before, exact[0]) if before else None
         yield from ranking_claims(counted, scope, earlier, headline, labelling is not None)
 
@@ -157,6 +163,7 @@ def _multiclass(
             accuracy,
             right.n,
             ("kappa", kappa(table[..., WEIGHT], accuracy)),
+            at_stake=Impact(table[..., ROWS].sum(), "more predictions are wrong", "decisions"),
         )
 
     confusion = scope.sample.total(sample.confusion)[..., WEIGHT]

@@ -9,10 +9,13 @@ _REDEVELOP = (
     "recalibrating will not bring this back."
 )
 _RANKS_WORSE = Concern(
-    "ranking", "The model tells outcomes apart less well than it did", _REDEVELOP
+    "ranking",
+    "The model tells outcomes apart less well than it did",
+    _REDEVELOP,
+    touches_every_row=True,
 )
 _RANKS_BADLY = replace(_RANKS_WORSE, title="The model tells outcomes apart poorly", headline="AUC")
-_LESS_ACCURATE = Concern("ranking", "The model is less accurate than it was", _REDEVELOP)
+_LESS_ACCURATE = replace(_RANKS_WORSE, title="The model is less accurate than it was")
 _INACCURATE = replace(_LESS_ACCURATE, title="The model is too inaccurate")
 _LEVEL = Concern(
     "calibration",

@@ -7,10 +7,11 @@ from monitors.checks.check import Counted
 from monitors.checks.performance.limits import NO_BETTER_THAN_CHANCE
 from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.data.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, not_assessed
+from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.stats.intervals import (
     Estimate,
     difference,
+    divide,
     exactly,
     p_no_gap,
 )
@@ -33,6 +34,14 @@ class Headline:
     """The probabilities differ enough to promise a ranking well above chance."""
     is_off_by_design: bool = False
     """A regression that was always off in level, which lowers R², though it follows the labels."""
+    at_stake: Impact | None = None
+    """What a fall of the measure by 1 would cost. R² is no share of any rows."""
+
+    def impact(self, fall: float, reference: str) -> Impact | None:
+        if self.at_stake is None or not fall > 0:
+            return None
+        n, what, unit = self.at_stake
+        return Impact(n * fall, f"{what} than at {reference}", unit)
 
 
 def ranking_claims(
@@ -72,6 +81,7 @@ def ranking_claims(
             p_no_gap(gap),
             "detail" if warns_because else "main",
             warns_because=warns_because,
+            impact=now.impact(gap.value, f"{whose} {'AUC' if now.key == 'auc' else now.key}"),
         )
 
     measure, floored = now.floored
@@ -108,6 +118,8 @@ def ranking_claims(
     is_set = counted.limits.is_set(measure)
     # Among many parts of the sample, one would fall under a floor by chance.
     limit = exactly((counted.limits.rule(measure).fail or 0) if is_set or floor is None else floor)
+    # Kappa stretches what accuracy has above chance to the range from 0 to 1.
+    scale = divide(1 - now.estimate.value, 1 - floored.value) if measure == "kappa" else 1
     yield Evidence(
         CHECK,
         "kappa" if measure == "kappa" else now.key,
@@ -119,4 +131,5 @@ def ranking_claims(
         "main" if reference is None or is_set else "detail",
         warns_because=_OFF_BY_DESIGN if now.is_off_by_design and floor is not None else None,
         default_limit=floor,
+        impact=now.impact((limit.value - floored.value) * scale, f"the floor of {limit.value:g}"),
     )

@@ -21,7 +21,7 @@ from monitors.checks.performance.counts import (
 from monitors.data.outcomes import Target
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.scope import Scope
-from monitors.data.score_bins import POSITIVE, UNLABELLED
+from monitors.data.score_bins import POSITIVE, UNLABELLED, class_name
 from monitors.findings.evidence import Claim, Evidence, Timing
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.findings.verdict import rule_on
@@ -167,8 +167,9 @@ def _events(counts: Counts, code: int, target: Target) -> Events:
     if counts.probability_sums is not None:
         positives = counts.probability_sums.sum(axis=1)
         expected = positives if code == POSITIVE else labelled[:, WEIGHT] - positives
-    name = target.classes[int(target.positive == (code == POSITIVE))]
-    return Events(name, by_label[:, code], labelled, expected, counts.calibration_icc)
+    return Events(
+        class_name(target, code), by_label[:, code], labelled, expected, counts.calibration_icc
+    )
 
 
 def _usual_level(counted: Counted, sample: Counts, code: int, events: Events) -> float:

@@ -55,7 +55,7 @@ class Binned:
     """Of a column that is mostly one number, the quantiles of the rest."""
     n_values_searched: int = 0
     """Those among which the numbers of `single_values` were picked."""
-    n_unparsed: int = 0
+    unparsed: np.ndarray = dataclasses.field(default_factory=lambda: np.zeros(3))
     is_mostly_unique: bool = False
     """Most cells that hold anything hold a level too rare to name."""
     n_pooled: int = 0

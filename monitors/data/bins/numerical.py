@@ -122,7 +122,14 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
         if len(usual) and len(other_edges)
         else None,
         n_values_searched=n_searched,
-        n_unparsed=sum(side.n_unparsed for side in numbers) - words.n_bucketed,
+        unparsed=sum(
+            (
+                scored.side.count(found.is_unparsed & (cells.codes == n_spans))
+                for scored, found, cells in zip(data.sides, numbers, words.cells, strict=True)
+                if found.is_unparsed is not None
+            ),
+            np.zeros(3),
+        ),
         ordinal=Ordinal(baseline.values, sample.values, numbers[1].values),
     )
 

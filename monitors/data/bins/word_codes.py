@@ -19,8 +19,6 @@ class WordBuckets:
     """Of the cells that were added, after those of the special values."""
     entries: list[int | None]
     """For each of them, the entry of the schema's special values that lists it."""
-    n_bucketed: int
-    """The rows of both sides that no longer count as missing."""
     new: tuple[tuple[int, str], ...]
     """The cell and name of each unlisted code that the baseline lacks, commonest first."""
 
@@ -54,6 +52,5 @@ def bucket_word_codes(
         (recoded(cells[0], words[0]), recoded(cells[1], words[1])),
         labels,
         [declared.get(word) for word in labels],
-        int(sum(before[word] + now[word] for word in cell_of)),
         tuple((cell_of[word], word) for word in new),
     )

@@ -2,9 +2,12 @@
 
 from collections.abc import Iterator
 
+import numpy as np
+
 from monitors.checks.check import Counted
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.counts import BinaryCounts, count_sample
+from monitors.checks.performance.estimates.counts import count_scored_rows
 from monitors.checks.performance.estimates.estimator import NoEstimate
 from monitors.checks.performance.estimates.result import estimate_unlabelled
 from monitors.checks.performance.measures import measure_baseline, measure_sample
@@ -13,10 +16,10 @@ from monitors.data.score_bins import UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import amount
 from monitors.stats.intervals import difference, exactly, p_no_change, p_no_gap, scaled
-from monitors.stats.sampling import ROWS
+from monitors.stats.sampling import ROWS, WEIGHT
 
 CHECK = "performance"
-_SELDOM_LABELLED = 0.3
+_SELDOM_LABELLED, _BANDS = 0.5, 10
 
 
 def estimate_claims(counted: Counted) -> Iterator[Claim]:
@@ -26,6 +29,8 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
     if isinstance(metrics, NoEstimate):
         reason = f"no performance is estimated for the {n:,} rows without a label, since {metrics}"
         yield not_assessed(CHECK, n, reason, "estimate", standing="detail")
+        return
+    if _are_declined(counted) or _complete_the_labelled(counted):
         return
     baseline = None if counted.derived(baseline_is_training_data) else counted.of(measure_baseline)
     measured, whose = (
@@ -49,7 +54,7 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
             p_no_change(rise),
             "screen",
         )
-    elif measured and measured.auc is not None and not _are_declined(counted):
+    elif measured and measured.auc is not None:
         reference, expected = measured.auc, counted.overview.params.expected_auc
         if expected is not None and measured.is_ranked:
             reference, whose = expected, "the expected"
@@ -72,3 +77,23 @@ def _are_declined(counted: Counted) -> bool:
         return False
     unlabelled = binary.counts[:, UNLABELLED, ROWS]
     return bool(2 * unlabelled[labelling < _SELDOM_LABELLED].sum() > unlabelled.sum())
+
+
+def _complete_the_labelled(counted: Counted) -> bool:
+    """Whether the scores are like the baseline's only with the rows that have no label.
+
+    Those were then picked by their score, be it with many overrides, and no population has moved.
+    """
+    baseline, sample = counted.of(count_scored_rows)
+    if baseline is None or sample is None or not sample.counts[:, 1].any():
+        return False
+    usual = baseline.counts[..., WEIGHT].sum(axis=(0, 1))
+    band = (
+        ((np.cumsum(usual) - usual / 2) / usual.sum() * _BANDS).astype(np.intp).clip(0, _BANDS - 1)
+    )
+
+    def distance(by_cell: np.ndarray) -> float:
+        return float(np.abs(np.bincount(band, by_cell / by_cell.sum() - usual / usual.sum())).sum())
+
+    without, labelled = sample.counts[..., WEIGHT].sum(axis=0)
+    return 2 * distance(labelled + without) < distance(labelled)

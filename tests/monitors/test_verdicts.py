@@ -369,7 +369,11 @@ def without_probabilities(kind, rng, is_baseline_held_out=False):
 
 def drop_of(baseline, sample, params):
     result = run(baseline, sample, params)
-    (drop,) = (found for found in result["findings"] if "drop_from" in found["measure"])
+    (drop,) = (
+        found
+        for found in result["findings"]
+        if found["measure"] in ("auc_drop_from_baseline", "accuracy_drop_from_baseline")
+    )
     return result["status"], drop["status"], "held-out rows" in drop["message"]
 
 

@@ -29,6 +29,7 @@ from monitors.checks.performance.error_slices import slice_claims
 from monitors.checks.performance.estimates.claims import estimate_claims
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
 from monitors.checks.performance.ranking import Headline, ranking_claims
+from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.checks.performance.young_labels import fall_of_events, with_young_labels
 from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
@@ -181,7 +182,9 @@ def _multiclass(
             )
             names = dict(enumerate(counted.overview.target.classes))
             yield from label_share_changes(earlier, now, names, "screen")
-            yield from recall_drops(earlier, now, names)
+            excuse = IN_SAMPLE if counted.derived(baseline_is_training_data) else None
+            for drop in recall_drops(earlier, now, names):
+                yield replace(drop, warns_because=excuse)
     if scope.is_whole:
         yield from _doubts_of_classes(confusion[:-1], counted.overview)
 

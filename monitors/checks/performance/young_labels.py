@@ -40,6 +40,7 @@ _LOWERED = (
     "r2",
     "accuracy",
     "kappa",
+    "label_share_ratio",
 )
 """By labels that are too young, as are their changes from the baseline."""
 _LOOK_YOUNG = "the last labels look immature, so set outcome_window"

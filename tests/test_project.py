@@ -115,7 +115,7 @@ result = monitors.run(rows, late, score="p", date="day", params={"segments": ["p
 since = {f["id"]: f["since"] for f in result["findings"] if f["check"] == "certainty"}
 assert since == {
     "certainty/certain_share/score": "2025-06-01",
-    "certainty/certain_share/score @ product=card": None,
+    "certainty/certain_share/score @ product=card": "2025-06-01",
 }
 assert result["certainty_status"] == "fail"
 assert "certainty_status" in json_schemas()["result.schema.json"]["properties"]

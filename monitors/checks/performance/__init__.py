@@ -5,8 +5,9 @@ from monitors.checks.performance.calibration_slices import count_slice_outcomes
 from monitors.checks.performance.claims import claims
 from monitors.checks.performance.concerns import CONCERNS
 from monitors.checks.performance.counts import count_baseline, count_sample
+from monitors.checks.performance.drawn_columns import draw_column
 from monitors.checks.performance.error_slices import count_errors
-from monitors.checks.performance.estimates.counts import count_scored_rows, draw_column
+from monitors.checks.performance.estimates.counts import count_scored_rows
 from monitors.checks.performance.limits import RULES
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.result import PerformanceResult, summarise

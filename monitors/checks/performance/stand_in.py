@@ -12,7 +12,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from monitors.checks.check import Counted
-from monitors.checks.performance.estimates.counts import draw_column
+from monitors.checks.performance.drawn_columns import draw_column
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.draw import Draw
 from monitors.data.privacy import LEAST_ROWS

@@ -6,12 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.performance.estimates.counts import (
-    DrawnColumn,
-    ScoredRows,
-    count_scored_rows,
-    draw_column,
-)
+from monitors.checks.performance.drawn_columns import DrawnColumn, draw_column
+from monitors.checks.performance.estimates.counts import ScoredRows, count_scored_rows
 from monitors.data.model_probe import probe_model
 from monitors.stats.additive import BucketDesign, balancing_weights, fit_outcome
 from monitors.stats.calibration import LEAST_EVENTS, recalibrate

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
+from urllib.parse import unquote
+
+import pyarrow as pa
 
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
@@ -35,6 +38,24 @@ def files_in(folder: Path, what: str) -> list[Path]:
                 "as Parquet in another folder."
             )
     return files
+
+
+def partition_of(file: Path, folder: Path | None, columns: Iterable[str]) -> dict[str, str | None]:
+    """The cells that Hive's folders, such as branch=007, hold for a file with these columns."""
+    folders = file.relative_to(folder).parts[:-1] if folder else ()
+    pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name)
+    held = set(map(fold, columns))
+    return {
+        key: None if value == "__HIVE_DEFAULT_PARTITION__" else value
+        for key, value in pairs
+        if fold(key) not in held
+    }
+
+
+def with_partition(table: pa.Table, file: Path, folder: Path | None) -> pa.Table:
+    for name, value in partition_of(file, folder, table.column_names).items():
+        table = table.append_column(name, pa.repeat(pa.scalar(value, pa.string()), len(table)))
+    return table
 
 
 class Spellings:

@@ -14,7 +14,7 @@ from riskmon_core.background import in_background
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.delimited import read_csv
-from riskmon_core.tables.folders import Spellings, files_in
+from riskmon_core.tables.folders import Spellings, files_in, with_partition
 from riskmon_core.tables.memory import MemoryTable, frame_from_arrow
 from riskmon_core.tables.parquet import ParquetTable
 from riskmon_core.tables.records import read_records
@@ -75,15 +75,19 @@ def open_tables(sources: Mapping[str, Source], expected: Collection[str] = ()) -
 def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
     if not path.exists():
         raise InputError(f"Cannot open {what}: there is no such file. Check the path.")
-    files = files_in(path, what) if path.is_dir() else [path]
+    folder = path if path.is_dir() else None
+    files = files_in(folder, what) if folder else [path]
     formats = {_format_of(file) for file in files}
     if formats == {PARQUET}:
-        return ParquetTable(files, what, path if path.is_dir() else None)
+        return ParquetTable(files, what, folder)
     if formats == {JSON}:
-        return MemoryTable(read_records(files, what), what, files)
+        return MemoryTable(read_records(files, folder, what), what, files)
     if formats in ({CSV}, {WORKBOOK}):
         read = read_csv if formats == {CSV} else read_workbook
-        sheets = [read(file, what, expected) for file in files]
+        sheets = [
+            with_partition(read(file, _naming(file, folder, what), expected), file, folder)
+            for file in files
+        ]
         return MemoryTable(_joined(sheets, what), what, files, untyped=True)
     if formats in ({SAS}, {STATA}):
         frames = [(read_sas if formats == {SAS} else read_stata)(file, what) for file in files]
@@ -95,6 +99,10 @@ def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
         f"Cannot read {what}: give a file, or a folder of files of one format, ending in "
         f"{', '.join(suffix for known in FORMATS for suffix in known)}. CSV and JSON may add .gz."
     )
+
+
+def _naming(file: Path, folder: Path | None, what: str) -> str:
+    return f"{file.relative_to(folder)} in {what}" if folder else what
 
 
 def _joined(sheets: Sequence[pa.Table], what: str) -> pa.Table:

@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
-from urllib.parse import unquote
 
 import numpy as np
 import pandas as pd
@@ -15,7 +14,7 @@ import pyarrow.parquet as pq
 from riskmon_core.cells import Cells, is_text
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import Table
-from riskmon_core.tables.folders import Spellings
+from riskmon_core.tables.folders import Spellings, partition_of
 from riskmon_core.tables.memory import plain_type
 
 _TEXT_AS_CODES = pa.dictionary(pa.int32(), pa.string())
@@ -37,14 +36,7 @@ class _Part:
         self._stored_as = dict(zip(self.names, schema.names, strict=True))
         self._idle: list[pq.ParquetFile] = []
         self._lock = threading.Lock()
-        # A folder's name, such as branch=007, is text that must not be guessed into a number.
-        folders = path.relative_to(folder).parts[:-1] if folder else ()
-        pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name)
-        self.partition = {
-            key: None if value == "__HIVE_DEFAULT_PARTITION__" else value
-            for key, value in pairs
-            if key not in self.types
-        }
+        self.partition = partition_of(path, folder, self.names)
 
     @contextmanager
     def _reader(self) -> Iterator[pq.ParquetFile]:

@@ -15,25 +15,32 @@ from pydantic_core import from_json
 
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import check_width
-from riskmon_core.tables.folders import Spellings
+from riskmon_core.tables.folders import Spellings, partition_of, with_partition
 from riskmon_core.text import read_utf8
 
 _PROBE_LINES = 100
 _PIECE_BYTES = 1 << 23
 
 
-def read_records(files: Sequence[Path], what: str) -> pa.Table | pd.DataFrame:
+def read_records(files: Sequence[Path], folder: Path | None, what: str) -> pa.Table | pd.DataFrame:
     """Values keep their own types. Arrow reads them, unless a column mixes several."""
     contents = [read_utf8(file, what) for file in files]
     spellings = Spellings()
     try:
-        parts = [_of_one_type_a_column(content, what) for content in contents]
+        parts = [
+            with_partition(_of_one_type_a_column(content, what), file, folder)
+            for content, file in zip(contents, files, strict=True)
+        ]
         parts = [part.rename_columns(spellings.of(part.column_names)) for part in parts]
         return pa.concat_tables(parts, promote_options="permissive")
     except pa.ArrowException:
         by_file = [_records(content, what) for content in contents]
     check_width(len(set().union(*chain(*by_file))), what)
     frames = [pd.DataFrame(records, dtype=object) for records in by_file]
+    frames = [
+        frame.assign(**partition_of(file, folder, frame.columns))
+        for frame, file in zip(frames, files, strict=True)
+    ]
     return pd.concat(
         [frame.set_axis(spellings.of(frame.columns), axis=1) for frame in frames], ignore_index=True
     )

@@ -1,6 +1,7 @@
 import datetime
 import gzip
 import json
+from urllib.parse import quote
 
 import numpy as np
 import openpyxl
@@ -184,6 +185,25 @@ def test_files_that_name_a_column_in_different_letter_case(tmp_path, suffix, wri
 def test_a_folder_whose_key_is_only_in_its_names(tmp_path):
     ROWS.to_parquet(tmp_path / "rows", partition_cols=["city"])
     assert_holds_the_rows(tmp_path / "rows")
+
+
+@pytest.mark.parametrize("suffix", ["csv", "jsonl", "json"])
+def test_text_files_whose_key_is_only_in_their_folders_names(tmp_path, suffix):
+    for city, rows in ROWS.groupby("city"):
+        (folder := tmp_path / f"city={quote(city)}").mkdir()
+        file, rows = folder / f"part.{suffix}", rows.drop(columns="city")
+        if suffix == "csv":
+            rows.to_csv(file, index=False)
+        else:
+            rows.to_json(file, orient="records", lines=suffix == "jsonl", date_format="iso")
+    assert_holds_the_rows(tmp_path)
+
+
+def test_the_refusal_of_a_folder_names_the_file(tmp_path):
+    (tmp_path / "january.csv").write_text(TEXT)
+    (tmp_path / "february.csv").touch()
+    with pytest.raises(InputError, match=r"february\.csv in the table .* is empty"):
+        open_table(tmp_path, "the table")
 
 
 @pytest.mark.parametrize(

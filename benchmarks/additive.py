@@ -32,8 +32,7 @@ from sklearn.preprocessing import (
 )
 from threadpoolctl import threadpool_limits
 
-import robustness
-from benchmarks.explainers import BACKGROUND, Bench, time_peer
+from benchmarks.explainers import Bench, time_peer
 from benchmarks.explainers_data import LABEL, make_table
 from benchmarks.trees import time_command
 
@@ -66,6 +65,7 @@ class AdditiveCase:
     rows: int = 2000
     numerical: int = 25
     categorical: int = 0
+    classes: int = 2
 
 
 CASES = (
@@ -89,13 +89,19 @@ CASES = (
         "Logistic, 5 sigmoid folds", lambda: CalibratedClassifierCV(logistic()), "100; 400"
     ),
     AdditiveCase(
+        "Logistic, 5 sigmoid folds, 3 classes",
+        lambda: CalibratedClassifierCV(logistic()),
+        "100; 400",
+        classes=3,
+    ),
+    AdditiveCase(
         "Logistic, 5 isotonic folds",
         lambda: CalibratedClassifierCV(logistic(), method="isotonic"),
         "20; 400",
     ),
     AdditiveCase("Network, 100 rectifiers", lambda: network(100), "15; 40"),
     AdditiveCase("Network, 64 tanh", lambda: network(64, activation="tanh"), "15; 40", rows=1000),
-    AdditiveCase("Network, 64 and 32 rectifiers", lambda: network(64, 32), "15; 40", rows=300),
+    AdditiveCase("Network, 64 and 32 rectifiers", lambda: network(64, 32), "15; 40"),
     AdditiveCase(
         "Opaque: naive Bayes", lambda: make_pipeline(StandardScaler(), GaussianNB()), "", "", 20
     ),
@@ -109,10 +115,14 @@ def prepare(case: AdditiveCase, root: str) -> Bench:
     """The sample and the baseline get the model's scores, as a production log has them."""
     folder, table = Path(mkdtemp(dir=root)), make_table(case.numerical, case.categorical)
     features = table.drop(columns=LABEL)
+    if case.classes > 2:
+        table[LABEL] += features["number_1"] + features["number_2"].to_numpy()[::-1] > 0.5
     model = case.build().fit(features[:ROWS_A_SIDE], table[LABEL][:ROWS_A_SIDE])
     skops.io.dump(model, path := folder / "model.skops")
     bench = Bench(folder, model, path, features[:ROWS_A_SIDE], features[ROWS_A_SIDE:])
     table["score"] = bench.predict(bench.encode(features))[:, -1]
+    if case.classes > 2:
+        table["score"] = model.predict(features)
     table["group"] = pd.Series(["a", "b"]).sample(len(table), replace=True, random_state=0).array
     if not hasattr(model, "classes_"):
         table[LABEL] += table["score"]  # an amount, or the label would be taken for a class
@@ -123,7 +133,7 @@ def prepare(case: AdditiveCase, root: str) -> Bench:
 
 def against_shap(bench: Bench, case: AdditiveCase) -> str:
     each, start = time_peer(bench, "KernelSHAP"), time.process_time()
-    found = robustness.explain(bench.model, bench.test[: case.rows], bench.training[:BACKGROUND])
+    found = bench.explain(case.rows)
     ours = (time.process_time() - start) / case.rows
     figures = f"{each * 1000:,.0f} | {ours * 1000:.2f} | **{each / ours:,.1f}**"
     return f"| `{found.path}` | {figures} | {case.target}"

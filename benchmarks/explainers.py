@@ -23,6 +23,7 @@ from threadpoolctl import threadpool_limits
 
 import robustness
 from benchmarks.explainers_data import LABEL, TRAINING_ROWS, make_table, train
+from robustness.explainers.api import Explanation
 
 NEIGHBOURS, BACKGROUND, PEER_SECONDS = 20, 100, 3.0
 METRICS = (
@@ -116,6 +117,15 @@ class Bench:
         codes = {name: frame[name].cat.codes for name in frame.select_dtypes("category")}
         return frame.assign(**codes).to_numpy(dtype=float)
 
+    def explain(self, rows: int, method: str = "KernelSHAP") -> Explanation:
+        """Ours, of the first test rows. Of many classes, the last is explained."""
+        background = self.training[: None if method == "TabularLIME" else BACKGROUND]
+        classes = getattr(self.model, "classes_", ())
+        last = classes[-1] if len(classes) > 2 else None
+        return robustness.explain(
+            self.model, self.test[:rows], background, method, target_class=last
+        )
+
     def predict(self, matrix: np.ndarray) -> np.ndarray:
         """For the peers, in the form that the model takes fastest."""
         options = {"thread_count": 1} if self.path.suffix == ".cbm" else {}
@@ -173,9 +183,7 @@ def time_peer(bench: Bench, method: str) -> float:
     if method not in bench.peer_seconds:
         explain, rows = peer(bench, method), bench.encode(bench.test)
         np.random.seed(0)
-        background = bench.training[: BACKGROUND if method == "KernelSHAP" else None]
-        theirs = explain(rows[0])
-        ours = robustness.explain(bench.model, bench.test[:1], background, method).values[0]
+        theirs, ours = explain(rows[0]), bench.explain(1, method).values[0]
         np.testing.assert_allclose(ours, theirs, rtol=0, atol=1e-6)
         start, count = time.process_time(), 0
         while count < 3 or time.process_time() - start < PEER_SECONDS:
@@ -229,7 +237,7 @@ def time_study(bench: Bench, case: Case, compiled: str) -> tuple[float, str, str
 
 def time_unrelated(bench: Bench, case: Case) -> tuple[float, str, str]:
     start = time.process_time()
-    found = robustness.explain(bench.model, bench.test[: case.rows], bench.training[:BACKGROUND])
+    found = bench.explain(case.rows)
     return time.process_time() - start, "", found.path
 
 

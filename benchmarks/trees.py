@@ -29,7 +29,6 @@ from xgboost import XGBClassifier
 import robustness
 from benchmarks import trees_peers
 from benchmarks.explainers import (
-    BACKGROUND,
     NEIGHBOURS,
     Bench,
     Case,
@@ -126,7 +125,7 @@ def _in_process(model: Any, peer: str) -> Callable[[np.ndarray], np.ndarray]:
 
 def time_explain(bench: Bench, rows: int, method: str) -> float:
     start = time.process_time()
-    robustness.explain(bench.model, bench.test[:rows], bench.training[:BACKGROUND], method)
+    bench.explain(rows, method)
     return time.process_time() - start
 
 

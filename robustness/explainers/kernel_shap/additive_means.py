@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 
+from robustness.explainers.tree_kernels.scratch import aligned
 from robustness.models.additive import Additive
 from robustness.models.calibration import Isotonic
 
@@ -25,7 +26,6 @@ TRACED_MARGIN, TRACED_KNOTS, MAX_TRACE_ERROR = 20.0, 1 << 16, 5e-8
 class Means:
     """For any link: the model's own formula on every mixed row's units."""
 
-    slab_cells = 1 << 18
     cell_bytes = 8
     cost_a_unit = 20.0
     reach = np.inf
@@ -122,20 +122,27 @@ class OddsMeans(Means):
 class OneAgainstRestMeans(OddsMeans):
     """The target's share in the sum of every class's logistic function."""
 
+    cost_a_unit = 0.4
+
     def table(self, outside: np.ndarray) -> np.ndarray | None:
         # A share of tiny numbers would notice the cut.
-        return super().table(outside) if outside.min() >= -MAX_INSIDE else None
+        from robustness.explainers.kernel_shap.additive_kernels import in_blocks
+
+        if outside.min() < -MAX_INSIDE:
+            return None
+        return in_blocks(np.exp(self._log_odds(outside).clip(-MAX_OUTSIDE)), np.dtype(np.float32))
+
+    def __call__(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
+        from robustness.explainers.kernel_shap.additive_kernels import in_blocks, sum_shares
+
+        inverses = in_blocks(np.exp(-self._log_odds(inside)).swapaxes(0, 1), table.dtype)
+        blocks, donors, _, size = table.shape
+        sums = np.empty((len(inside), -(-donors // DONORS_A_SUM), blocks * size), table.dtype)
+        sum_shares(table, inverses, DONORS_A_SUM, sums)
+        return sums.sum(axis=1, dtype=float)[:, : inside.shape[1]] / donors
 
     def _log_odds(self, margins: np.ndarray) -> np.ndarray:
         return -np.roll(margins, -1 - self.target, axis=-1)  # the target comes last
-
-    def _sum(
-        self, odds: np.ndarray, inverse: np.ndarray, cells: np.ndarray, spare: np.ndarray
-    ) -> np.ndarray:
-        spare[:] = 0
-        for class_odds, class_inverse in zip(odds, inverse, strict=True):
-            spare += np.divide(class_inverse, np.add(class_odds, class_inverse, out=cells), cells)
-        return np.divide(cells, spare, out=cells).sum(axis=0)
 
 
 class IsotonicMeans(Means):
@@ -186,6 +193,8 @@ class NetworkMeans(Means):
     """
 
     def __init__(self, member: Additive, target: int, donors: np.ndarray) -> None:
+        from robustness.explainers.kernel_shap.additive_kernels import packed
+
         super().__init__(member, target)
         self._is_rectifier = member.activation == "relu"
         curves = member.calibration.curves if member.calibration else ()
@@ -195,53 +204,39 @@ class NetworkMeans(Means):
         self._cut = MAX_OUTSIDE if is_single else MAX_DOUBLE_OUTSIDE
         if is_single or not self._is_rectifier:
             self.reach = self._cut - (MAX_OUTSIDE - MAX_INSIDE)
-        self._layers = [(w.astype(self._dtype), b.astype(self._dtype)) for w, b in member.layers]
+        self._widths, self._weights = packed(list(member.layers), self._dtype)
+        is_binary = member.is_classifier and len(member.layers[-1][1]) == 1
+        self._is_squashed = is_binary and member.link == "logistic" and not member.calibration
         self.cell_bytes = self._dtype.itemsize
-        units = sum(len(weights) for weights, _ in self._layers)
-        products = sum(weights.size for weights, _ in self._layers[:-1])
+        units = sum(len(weights) for weights, _ in member.layers)
+        products = sum(weights.size for weights, _ in member.layers[:-1])
         self.cost = self.cell_bytes * (
-            units * (0.05 if self._is_rectifier else 0.13) + products / 100
+            units * (0.05 if self._is_rectifier else 0.13) + products / 200
         )
-        self.slab_cells = 1 << (18 if len(self._layers) == 1 else 16)
 
     def table(self, outside: np.ndarray) -> np.ndarray:
+        from robustness.explainers.kernel_shap.additive_kernels import in_blocks
+
         if not self._is_rectifier:
             outside = np.exp(-outside.clip(-self._cut, self._cut))
-        return outside.astype(self._dtype, copy=False)
+        return in_blocks(outside, self._dtype)
 
     def __call__(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        inside = (inside if self._is_rectifier else np.exp(inside)).astype(self._dtype, order="C")
-        if len(self._layers) == 1:
-            margins = self._last_layer(table, inside)
-        else:
-            room = np.empty_like(table)
-            parts = [self._last_layer(*self._hidden_layers(table, row, room)) for row in inside]
-            margins = np.concatenate(parts, axis=1).reshape(-1, len(inside), *table.shape[:2])
-        return self.mean(np.moveaxis(margins, 0, -1))
+        from robustness.explainers.kernel_shap.additive_kernels import GROUP, in_blocks, run_network
 
-    def _hidden_layers(
-        self, table: np.ndarray, row: np.ndarray, room: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray]:
-        """The last hidden layer, split in the same way: its bias takes the place of `u`."""
-        from robustness.explainers.kernel_shap.additive_kernels import activate
-
-        for weights, bias in self._layers[:-1]:
-            active = room if table.shape == room.shape else np.empty_like(table)
-            activate(table, row, self._is_rectifier, active)
-            table, row = (active.reshape(-1, len(weights)) @ weights)[None], bias[None]
-            if not self._is_rectifier:
-                table, row = self.table(np.add(table, bias, out=table)), np.ones_like(row)
-        return table, row[None]
-
-    def _last_layer(self, table: np.ndarray, inside: np.ndarray) -> np.ndarray:
-        """(margins, rows, coalitions, donors)."""
-        from robustness.explainers.kernel_shap.additive_kernels import weigh_units
-
-        weights, biases = self._layers[-1]
-        margins = np.empty((len(biases), len(inside), *table.shape[:2]), self._dtype)
-        for column, bias, found in zip(weights.T, biases, margins, strict=True):
-            weigh_units(table, inside, self._is_rectifier, column.copy(), bias, found)
-        return margins
+        (rows, coalitions, _), (blocks, donors, _, size) = inside.shape, table.shape
+        inside = in_blocks(
+            (inside if self._is_rectifier else np.exp(inside)).swapaxes(0, 1), self._dtype
+        )
+        room = aligned((2 * (self._widths.max() + GROUP) * size,), self._dtype)
+        outputs = len(self.member.layers[-1][1])
+        found = np.empty((rows, outputs, donors, blocks * size), self._dtype)
+        layers = self._is_rectifier, self._widths, self._weights, self._is_squashed
+        run_network(table, inside, *layers, room, found)
+        if not self._is_squashed:
+            return self.mean(found[..., :coalitions].transpose(0, 3, 2, 1))
+        means = found[:, 0].mean(axis=1, dtype=float)[:, :coalitions]
+        return means if self.target else 1 - means
 
 
 def means_for(member: Additive, target: int, donors: np.ndarray) -> Means:

@@ -19,6 +19,8 @@ from robustness.models.predictor import check_finite
 
 MAX_TABLE_BYTES = 160 << 20
 """A larger `V` is made afresh, slab by slab, for each batch of rows."""
+SLAB_CELLS, SLAB_STEP = 1 << 18, 24
+"""A slab holds whole blocks of the kernels' coalitions."""
 BATCH_CELLS = 1 << 21
 BATCH_ROWS = 64
 COST_A_TERM = 0.05
@@ -79,10 +81,13 @@ class AdditiveSums:
             terms = np.stack([row[number] for row in rows], axis=1)
             bounds = np.maximum(terms.clip(min=0).sum(axis=0), -terms.clip(max=0).sum(axis=0))
             may_be_far = bounds.max() > means.reach
-            step = max(1, means.slab_cells // self._donors[number][0].size)
+            by_feature = terms.reshape(len(terms), -1).T
+            step = SLAB_STEP * max(1, SLAB_CELLS // self._donors[number][0].size // SLAB_STEP)
             for start in range(0, len(plan.masks), step):
                 slab = slice(start, start + step)
-                inside = np.tensordot(plan.masks[slab], terms, 1).swapaxes(0, 1)
+                inside = (
+                    (by_feature @ plan.masks[slab].T).reshape(*terms.shape[1:], -1).swapaxes(1, 2)
+                )
                 outputs[:, slab] += self._slab_means(plan, number, slab, inside, may_be_far)
                 advance(0)
         check_finite(outputs)

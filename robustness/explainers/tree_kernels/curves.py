@@ -16,7 +16,7 @@ Lines = tuple[np.float32, ...]
 
 
 @register_jitable
-def _sigmoid(z: np.float32) -> np.float32:
+def falling_sigmoid(z: np.float32) -> np.float32:
     """1 / (1 + 2 ** z), in steps that can be vectorised."""
     z = min(max(z, np.float32(-100)), np.float32(100))
     whole = np.floor(z)
@@ -29,8 +29,8 @@ def _sigmoid(z: np.float32) -> np.float32:
 
 @register_jitable(inline="always")
 def _sigmoids(margin: int, lines: Lines) -> np.float32:
-    inner = _sigmoid(np.float32(margin) * lines[0] + lines[1])
-    return inner if len(lines) == 2 else _sigmoid(inner * lines[-2] + lines[-1])
+    inner = falling_sigmoid(np.float32(margin) * lines[0] + lines[1])
+    return inner if len(lines) == 2 else falling_sigmoid(inner * lines[-2] + lines[-1])
 
 
 @kernel

@@ -28,6 +28,8 @@ SPAN = 12
 """The words of a bit set in one vector. Three spans hold the usual number of coalitions."""
 ROWS = 16
 """The rows that TreeSHAP takes through a tree together."""
+BLOCK_BYTES = 96
+"""Of a block of coalitions in the additive path. Four blocks of sums fill the registers of AVX2."""
 
 
 def _may_cache() -> bool:
@@ -94,8 +96,11 @@ def _addresses(context: Any, builder: Any, signature: Any, args: Any, lanes: Lan
     return addresses
 
 
-def _loader(count: int) -> Any:
-    """`load(array, start)`: the cells from `start` on, counting through a contiguous array."""
+def _loader(count: int = 0) -> Any:
+    """`load(array, start)`: the cells from `start` on, counting through a contiguous array.
+
+    Without a count, they are as many as a block holds.
+    """
 
     @intrinsic
     def load(_: Any, array: Any, start: Any) -> Any:
@@ -103,12 +108,14 @@ def _loader(count: int) -> Any:
             addresses = _addresses(context, builder, signature, args, signature.return_type)
             return _join(builder, [builder.load(address, align=1) for address in addresses])
 
-        return Lanes(array.dtype, count)(array, types.intp), emit
+        cells = count or 8 * BLOCK_BYTES // array.dtype.bitwidth
+        return Lanes(array.dtype, cells)(array, types.intp), emit
 
     return load
 
 
 load_donors, load_word, load_span, load_rows = map(_loader, (DONORS, WORD, SPAN, ROWS))
+load_block = _loader()
 
 
 @intrinsic
@@ -162,9 +169,11 @@ def where_above(_: Any, values: Any, limit: Any, lanes: Any) -> Any:
     """`lanes` where `values` are above the limit, and 0 elsewhere."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        (tested,), (kept,) = _split(builder, args[0]), _split(builder, args[2])
-        above = builder.fcmp_ordered(">", tested, _repeat(builder, args[1], values.count))
-        return _join(builder, [builder.select(above, kept, kept.type(None))])
+        found = []
+        for tested, kept in zip(_split(builder, args[0]), _split(builder, args[2]), strict=True):
+            above = builder.fcmp_ordered(">", tested, _repeat(builder, args[1], tested.type.count))
+            found.append(builder.select(above, kept, kept.type(None)))
+        return _join(builder, found)
 
     return lanes(values, values.dtype, lanes), emit
 
@@ -194,6 +203,7 @@ def _define(operation: Callable[..., Any], on_integers: str, on_floats: str = ""
 _define(operator.add, "add", "fadd")
 _define(operator.sub, "sub", "fsub")
 _define(operator.mul, "mul", "fmul")
+_define(operator.truediv, "", "fdiv")
 _define(operator.and_, "and_")
 _define(operator.or_, "or_")
 _define(operator.xor, "xor")

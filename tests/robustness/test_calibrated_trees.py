@@ -17,7 +17,6 @@ from xgboost import XGBClassifier
 
 from robustness import explain
 from robustness.explainers import KernelSHAP
-from robustness.explainers.tree_kernels import walks
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
 from tests.robustness.references import assert_close, classes_of, random_table, shap_values
@@ -91,8 +90,7 @@ def test_with_categories_and_steps(where):
 
 
 @pytest.mark.parametrize(("kind", "method"), [("XGBoost", "isotonic"), ("forest", "sigmoid")])
-def test_neighbours_with_several_words_of_donors_and_runs_of_nodes(kind, method, monkeypatch):
-    monkeypatch.setattr(walks, "NODES_A_RUN", 150)
+def test_neighbours_with_several_words_of_donors(kind, method):
     table, score = random_table(3, 6)
     fitted = CalibratedClassifierCV(TREES[kind](), method=method, cv=3)
     model = load_model(fitted.fit(table, classes_of(score)))

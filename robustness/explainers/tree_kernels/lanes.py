@@ -143,17 +143,30 @@ def add_where(_: Any, lanes: Any, bits: Any, amount: Any) -> Any:
 
 
 @intrinsic
-def differ(_: Any, left: Any, right: Any) -> Any:
-    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        found = ir.IntType(1)(0)
-        for one, other in zip(*(_split(builder, lanes) for lanes in args), strict=True):
-            bits = builder.bitcast(
-                builder.icmp_unsigned("!=", one, other), ir.IntType(one.type.count)
-            )
-            found = builder.or_(found, builder.icmp_unsigned("!=", bits, bits.type(0)))
-        return found
+def is_any_set(_: Any, lanes: Any) -> Any:
+    """Whether any bit is. The pieces are folded into the shortest, which takes one test."""
 
-    return types.boolean(left, right), emit
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        *longer, folded = _split(builder, args[0])
+        size = folded.type.count
+        for vector in longer:
+            for start in range(0, vector.type.count, size):
+                places = ir.VectorType(ir.IntType(32), size)(list(range(start, start + size)))
+                folded = builder.or_(folded, builder.shuffle_vector(vector, vector, places))
+        bits = builder.bitcast(folded, ir.IntType(size * lanes.dtype.bitwidth))
+        return builder.icmp_unsigned("!=", bits, bits.type(0))
+
+    return types.boolean(lanes), emit
+
+
+@intrinsic
+def lowest_bit(_: Any, word: Any) -> Any:
+    """The position of the lowest bit that is set. There must be one."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        return builder.cttz(args[0], ir.IntType(1)(1))
+
+    return types.uint64(types.uint64), emit
 
 
 @intrinsic

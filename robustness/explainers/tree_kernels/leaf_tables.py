@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustness.explainers.tree_kernels.curves import Lines, sum_logistic_across
-from robustness.explainers.tree_kernels.lanes import DONORS, differ, kernel, load_donors, store
+from robustness.explainers.tree_kernels.lanes import DONORS, is_any_set, kernel, load_donors, store
 from robustness.explainers.tree_kernels.links import FixedPoint
 from robustness.explainers.tree_kernels.scratch import Scratch, aligned
 from robustness.explainers.tree_kernels.statistic_bits import StatisticBits
@@ -224,7 +224,7 @@ def _fill_table(
                 new = new | load_donors(new_bits, bit_rows[pattern, level] * DONORS)
                 old = old | load_donors(old_bits, bit_rows[pattern, level] * DONORS)
             seen += 1
-            if has_old and not differ(new, old):
+            if has_old and not is_any_set(new ^ old):
                 places[seen - 1] = UNCHANGED
                 continue
             store(leaves, 0, new)

@@ -2,6 +2,7 @@
 
 The row and a donor part ways at few nodes of a tree. Each such fork divides a bit set of coalitions
 in two, so each leaf that is reached gives one term: a set, and the amount to add to its margins.
+A word of donors goes through a tree together, and a node costs only those that leave the row.
 """
 
 from collections.abc import Iterator
@@ -15,10 +16,11 @@ from robustness.explainers.tree_kernels.lanes import (
     SPAN,
     WORD,
     add_where,
-    differ,
+    is_any_set,
     kernel,
     load_span,
     load_word,
+    lowest_bit,
     store,
 )
 from robustness.explainers.tree_kernels.links import FixedPoint
@@ -27,11 +29,9 @@ from robustness.models.trees import LEAF, Forest
 
 MAX_DECISIONS = 1 << 32
 MAX_SET_BYTES = 1 << 28
-TERMS_A_PASS = 64
-"""Terms that are summed in one pass, so that their bit sets stay in the fastest cache."""
-NODES_A_RUN = 1 << 14
-"""Nodes that all donors go through before the next, so that they stay in the cache too."""
-EVERYONE = np.uint64(2**64 - 1)
+TERMS_A_PASS = 16
+"""A donor's terms that are summed in one pass. More would push the bit sets out of the cache."""
+EVERYONE, NOBODY, ONE = np.uint64(2**64 - 1), np.uint64(0), np.uint64(1)
 
 
 class WalkPlan(NamedTuple):
@@ -68,7 +68,6 @@ class TreeWalks:
         self._is_in_tree = np.zeros(len(nodes), dtype=bool)  # a file may hold loose nodes
         self._is_in_tree[inner] = True
         self._depth = len(levels)
-        self._runs = np.arange(0, len(nodes) + NODES_A_RUN, NODES_A_RUN)
         self._donor_count = len(donors)
         self._fits = len(donors) * len(nodes) <= MAX_DECISIONS
         # By node, the donors for which its condition holds, in words.
@@ -77,7 +76,8 @@ class TreeWalks:
             self._donors[number // WORD] |= ways.astype(np.uint64) << np.uint64(number % WORD)
 
     def suits(self, coalitions: int) -> bool:
-        return self._fits and (self._depth + TERMS_A_PASS) * coalitions // 8 <= MAX_SET_BYTES
+        sets = (self._depth + TERMS_A_PASS) * min(self._donor_count, WORD)
+        return self._fits and sets * coalitions // 8 <= MAX_SET_BYTES
 
     def read(self, inputs: np.ndarray) -> Iterator[np.ndarray]:
         """For each row, the way that it takes at every node."""
@@ -126,137 +126,148 @@ class TreeWalks:
         near: np.ndarray,
         margins: np.ndarray,
     ) -> np.ndarray:
-        width, forks = plan.takes.shape[1], self._depth + 2
-        _add_subtrees(
-            tops,
-            tops.searchsorted(self._runs),
-            are_flipped,
-            self._nodes,
-            self._parent,
-            plan.takes,
-            row,
-            near,
-            self._donors,
-            margins,
-            np.empty(len(tops), dtype=np.uint64),
-            self._scratch.get("pending", (forks, width), np.uint64),
-            np.empty(forks, dtype=np.int64),
-            self._scratch.get("terms", (TERMS_A_PASS, width), np.uint64),
-            np.empty(TERMS_A_PASS, dtype=self._dtype),
-        )
+        width, forks, together = plan.takes.shape[1], self._depth + 2, min(len(margins), WORD)
+        for word, ways in enumerate(self._donors):
+            _add_subtrees(
+                tops,
+                are_flipped,
+                self._nodes,
+                self._parent,
+                plan.takes,
+                row,
+                near,
+                ways,
+                margins[word * WORD : (word + 1) * WORD],
+                self._scratch.get("sets", (forks, together, width), np.uint64),
+                np.empty((forks, 2), dtype=np.uint64),
+                self._scratch.get("terms", (together, TERMS_A_PASS + 1, width), np.uint64),
+                np.zeros((together, TERMS_A_PASS + 1), dtype=self._dtype),
+                np.zeros((4, WORD), dtype=np.int64),
+            )
         return margins
 
 
 @kernel
 def _add_subtrees(
     tops: np.ndarray,
-    runs: np.ndarray,
     are_flipped: bool,
     nodes: np.ndarray,
     parent: np.ndarray,
     takes: np.ndarray,
     row: np.ndarray,
     near: np.ndarray,
-    donors: np.ndarray,
+    ways: np.ndarray,
     margins: np.ndarray,
-    reaching: np.ndarray,
+    sets: np.ndarray,
     pending: np.ndarray,
-    pending_nodes: np.ndarray,
     terms: np.ndarray,
     amounts: np.ndarray,
+    tallies: np.ndarray,
 ) -> None:
     """Add the trees under `tops` or, at nodes where `near` leaves `row`, swap one for the other.
 
     Flips are applied from the top down: above a node the neighbour's ways hold already, and below
-    it the row's still do. `pending` is a stack of the sets that have yet to reach a leaf.
+    it the row's still do. `pending` is a stack of nodes, each with the donors that have yet to go
+    on from it, and `sets` has their coalitions. A donor's first term takes what is not needed.
     """
-    width, one = takes.shape[1], np.uint64(1)
-    nobody = load_span(takes, 0) & 0
-    for run in range(len(runs) - 1):
-        for donor in range(len(margins)):
-            ways, bit = donors[donor // WORD], np.uint64(donor % WORD)
-            if bit == 0:
-                for position in range(runs[run], runs[run + 1]):
-                    reaching[position] = _donors_reaching(tops[position], nodes, parent, near, ways)
-
-            count = for_all = 0
-            for position in range(runs[run], runs[run + 1]):
-                if not reaching[position] >> bit & one:
-                    continue
-                # The coalitions whose mix with this donor gets to the top, and follows it there.
-                node = top = np.uint64(tops[position])
-                start = nodes[top].feature * width
+    _, together, width = sets.shape
+    counts, for_all, references, previous = tallies[0], tallies[1], tallies[2], tallies[3]
+    nobody, floor = load_span(takes, 0) & 0, together * width
+    for position in range(len(tops)):
+        top = np.uint64(tops[position])
+        donors = _donors_reaching(top, nodes, parent, near, ways) & EVERYONE >> np.uint64(
+            WORD - len(margins)
+        )
+        if not donors:
+            continue
+        # The coalitions whose mix with each donor gets to the top, and follows the row there.
+        node, left = top, donors
+        while left:
+            here, left = np.int64(lowest_bit(left)) * width, left & left - ONE
+            for at in range(0, width, SPAN):
+                at_top = load_span(takes, nodes[top].feature * width + at)
+                store(sets, here + at, at_top | (NOBODY if are_flipped else EVERYONE))
+        while parent[node] != LEAF:
+            above = np.uint64(parent[node])
+            left = donors & (~ways[above] if near[above] else ways[above])
+            invert = NOBODY if nodes[above].children[near[above]] == np.int64(node) else EVERYONE
+            while left:
+                here, left = np.int64(lowest_bit(left)) * width, left & left - ONE
                 for at in range(0, width, SPAN):
-                    at_top = load_span(takes, start + at) if are_flipped else nobody ^ EVERYONE
-                    store(pending, at, at_top)
-                while parent[node] != LEAF:
-                    above = np.uint64(parent[node])
-                    if near[above] != ways[above] >> bit & one:
-                        is_own = nodes[above].children[near[above]] == np.int64(node)
-                        invert = np.uint64(0) if is_own else EVERYONE
-                        for at in range(0, width, SPAN):
-                            taking = load_span(takes, nodes[above].feature * width + at) ^ invert
-                            store(pending, at, load_span(pending, at) & taking)
-                    node = above
-                pending_nodes[0], level = top, 0
-                if are_flipped:  # the same coalitions gain one subtree, and then lose the other
+                    taking = load_span(takes, nodes[above].feature * width + at) ^ invert
+                    store(sets, here + at, load_span(sets, here + at) & taking)
+            node = above
+        pending[0, 0], pending[0, 1], level = top, donors, 0
+        if are_flipped:  # the same coalitions gain one subtree, and then lose the other
+            left = donors
+            while left:
+                here, left = np.int64(lowest_bit(left)) * width, left & left - ONE
+                for at in range(0, width, SPAN):
+                    store(sets, floor + here + at, load_span(sets, here + at))
+            pending[0, 0] = nodes[top].children[row[top]]
+            pending[1, 0], pending[1, 1], level = nodes[top].children[near[top]], donors, 1
+
+        without_reference, from_zero, with_term, sign = donors, NOBODY, NOBODY, 1
+        while level >= 0:
+            if are_flipped and level == 0 and sign == 1:
+                sign, with_term = -1, NOBODY
+            node, donors = pending[level, 0], pending[level, 1]
+            while donors and nodes[node].children[0] != LEAF:
+                # Those that leave the row go first, and the row's side waits underneath.
+                way, start = row[node], nodes[node].feature * width
+                left = donors & (ways[node] ^ (NOBODY - np.uint64(way)))
+                with_row, apart = donors ^ left, NOBODY
+                while left:
+                    donor, left = lowest_bit(left), left & left - ONE
+                    here = level * floor + np.int64(donor) * width
+                    taking_any = staying_any = nobody
                     for at in range(0, width, SPAN):
-                        store(pending, width + at, load_span(pending, at))
-                    pending_nodes[0] = nodes[top].children[row[top]]
-                    pending_nodes[1], level = nodes[top].children[near[top]], 1
+                        arrived = load_span(sets, here + at)
+                        taking = arrived & load_span(takes, start + at)
+                        store(sets, here + at, taking)
+                        store(sets, here + floor + at, arrived ^ taking)
+                        taking_any = taking_any | taking
+                        staying_any = staying_any | (arrived ^ taking)
+                    with_row |= np.uint64(is_any_set(taking_any)) << donor
+                    apart |= np.uint64(is_any_set(staying_any)) << donor
+                pending[level, 0], pending[level, 1] = nodes[node].children[way], with_row
+                is_fork = apart != NOBODY
+                node = np.uint64(nodes[node].children[way ^ is_fork])
+                donors = apart if is_fork else with_row
+                level += is_fork
 
-                # Amounts count from the first leaf, so that it and its like need no term.
-                reference, has_reference, sign, previous = 0, False, 1, 0
-                while level >= 0:
-                    if are_flipped and level == 0 and sign == 1:
-                        sign, previous = -1, 0
-                    node = np.uint64(pending_nodes[level])
-                    while nodes[node].children[0] != LEAF:
-                        way = ways[node] >> bit & one
-                        onward = nodes[node].children[way]
-                        if row[node] != way:
-                            # The donor's side goes first, and the row's waits underneath.
-                            start, here = nodes[node].feature * width, level * width
-                            leaving_any = staying_any = nobody
-                            for at in range(0, width, SPAN):
-                                arrived = load_span(pending, here + at)
-                                leaving = arrived & load_span(takes, start + at)
-                                store(pending, here + at, leaving)
-                                store(pending, here + width + at, arrived ^ leaving)
-                                leaving_any = leaving_any | leaving
-                                staying_any = staying_any | (arrived ^ leaving)
-                            if differ(staying_any, nobody):
-                                other = nodes[node].children[row[node]]
-                                pending_nodes[level] = (
-                                    other if differ(leaving_any, nobody) else LEAF
-                                )
-                                level += 1
-                            else:
-                                onward = nodes[node].children[row[node]]
-                        node = np.uint64(onward)
-
-                    if not has_reference:
-                        reference, has_reference = nodes[node].value, True
-                        for_all += 0 if are_flipped else reference
-                    amount = sign * (nodes[node].value - reference)
-                    if amount:
-                        # A subtree's leaves share no coalition, so equal ones can share a term.
-                        if amount != previous:
-                            if count == TERMS_A_PASS:
-                                _add_terms(margins, donor, for_all, terms, amounts, count)
-                                count = for_all = 0
-                            amounts[count] = amount
-                            count += 1
-                        for at in range(0, width, SPAN):
-                            cell = (count - 1) * width + at
-                            held = load_span(terms, cell) if amount == previous else nobody
-                            store(terms, cell, held | load_span(pending, level * width + at))
-                        previous = amount
-                    level -= 1
-                    while level >= 0 and pending_nodes[level] == LEAF:
-                        level -= 1
-            if count or for_all:
-                _add_terms(margins, donor, for_all, terms, amounts, count)
+            # Amounts count from a donor's first leaf, so that it and its like need no term.
+            value, left = np.int64(nodes[node].value), donors & without_reference
+            donors, without_reference = donors ^ left, without_reference ^ left
+            if value == 0:  # as half of a forest's leaves are
+                from_zero |= left
+                donors &= ~from_zero
+            while left:
+                donor, left = lowest_bit(left), left & left - ONE
+                references[donor] = value
+                for_all[donor] += 0 if are_flipped else value
+            while donors:
+                donor, donors = lowest_bit(donors), donors & donors - ONE
+                if counts[donor] == TERMS_A_PASS:
+                    _add_terms(margins, np.int64(donor), 0, terms, amounts, TERMS_A_PASS)
+                    counts[donor], with_term = 0, with_term & ~(ONE << donor)
+                # A subtree's leaves share no coalition, so equal ones can share a term.
+                amount = sign * (value - references[donor])
+                is_shared = (amount == previous[donor]) & np.bool_(with_term >> donor & ONE)
+                is_needed = amount != 0
+                counts[donor] += is_needed & ~is_shared
+                term = counts[donor] * is_needed
+                amounts[donor, np.uint64(term)] = amount
+                previous[donor] = amounts[donor, np.uint64(counts[donor])]
+                with_term |= np.uint64(is_needed) << donor
+                cell = (np.int64(donor) * (TERMS_A_PASS + 1) + term) * width
+                here, kept = level * floor + np.int64(donor) * width, NOBODY - np.uint64(is_shared)
+                for at in range(0, width, SPAN):
+                    held = load_span(terms, cell + at) & kept
+                    store(terms, cell + at, held | load_span(sets, here + at))
+            level -= 1
+    for number in range(len(margins)):
+        _add_terms(margins, number, for_all[number], terms, amounts, counts[number])
 
 
 @register_jitable(inline="always")
@@ -286,6 +297,6 @@ def _add_terms(
     for word in range(margins.shape[1] // WORD):
         start = donor * margins.shape[1] + word * WORD
         total = load_word(margins, start) + for_all
-        for term in range(count):
-            total = add_where(total, terms[term, word], amounts[term])
+        for term in range(1, count + 1):
+            total = add_where(total, terms[donor, term, word], amounts[donor, term])
         store(margins, start, total)

@@ -10,10 +10,11 @@ so another seed still gives another background.
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from robustness.explainers.tree_outputs import Output, quickest_output
 from robustness.features import draw_rows
 from robustness.models import Predictor
 
-MAX_SCORED_ROWS = 20_000
+MAX_SCORED_ROWS, CHECKED_ROWS = 20_000, 1_000
 CANDIDATES_A_BAND = 16
 MOST_TRIALS, FEWEST_TRIALS = 128, 16
 TRIAL_CELLS = 8_192
@@ -32,16 +33,18 @@ def balanced_background(
     random, count = np.random.default_rng(seed), size * per_band
     # One thread, because a sum's last bit could change which row is taken.
     with threadpool_limits(1):
-        order = predictor.output(scored).argsort(kind="stable")
+        scores = predictor.output(scored)
+        output = quickest_output(predictor, scored[:CHECKED_ROWS], scores[:CHECKED_ROWS])
+        order = scores.argsort(kind="stable")
         steps = (np.arange(count) + random.random(count)) * len(scored) / count
         bands = random.permuted(order[steps.astype(np.intp)].reshape(size, per_band), axis=1)
-        outputs = _trial_outputs(scored[bands.ravel()], predictor, random)
+        outputs = _trial_outputs(scored[bands.ravel()], output, random)
     deviations = (outputs - outputs.mean(axis=0)) / _spread(outputs)
     return scored[bands[np.arange(size), _cancelling(deviations.reshape(size, per_band, -1))]]
 
 
 def _trial_outputs(
-    candidates: np.ndarray, predictor: Predictor, random: np.random.Generator
+    candidates: np.ndarray, output: Output, random: np.random.Generator
 ) -> np.ndarray:
     """(candidates, trials). A trial puts some features of one row into every candidate."""
     n_rows, n_features = candidates.shape
@@ -53,7 +56,7 @@ def _trial_outputs(
         np.where(masks[start : start + step], rows[start : start + step], candidates)
         for start in range(0, n_trials, step)
     )
-    outputs = [predictor.output(mixed.reshape(-1, n_features)) for mixed in batches]
+    outputs = [output(mixed.reshape(-1, n_features)) for mixed in batches]
     return np.concatenate(outputs).reshape(n_trials, n_rows).T
 
 

@@ -33,7 +33,7 @@ def ndcg(baseline: np.ndarray, current: np.ndarray) -> float:
 
 @METRICS.register_module("AttributionDrift")
 class AttributionDrift(Metric):
-    """Draws its own rows from each whole table, whatever the study's sample group."""
+    """Draws rows from each whole table, whatever the study's sample group."""
 
     headlines = ("importance_shift",)
 
@@ -45,14 +45,16 @@ class AttributionDrift(Metric):
         return 2 * (self.params.n_rows or (200 if explainer.is_random else 1000))
 
     def summarise_rows(self, measurements: Measurements) -> dict[str, Any]:
-        study = measurements.study
-        size = self.rows_to_explain(measurements.explainer) // 2
-        before, after = (
-            _explain(
-                measurements.explainer, table[draw_rows(table, size, study.seed, "drift", weights)]
-            )
-            for table, weights in ((study.training, None), (study.test, study.test_weights))
-        )
+        study, explainer = measurements.study, measurements.explainer
+        size = self.rows_to_explain(explainer) // 2
+        # An explainer that samples is costly, so it gets the draw that the study has explained.
+        purpose = "sample" if explainer.is_random else "drift"
+        before = _explain(explainer, study.training_rows(size, purpose))
+        drawn = draw_rows(study.test, size, study.seed, purpose, study.test_weights)
+        if explainer.is_random and np.array_equal(drawn, measurements.ids[: len(drawn)]):
+            after = measurements.attributions[: len(drawn)]
+        else:
+            after = _explain(explainer, study.test[drawn])
         if min(len(before), len(after)) < 2 or not (before.any() and after.any()):
             return self.not_measured("Each table needs two rows, and attributions other than 0.")
 

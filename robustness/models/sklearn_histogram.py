@@ -11,13 +11,18 @@ from sklearn.preprocessing import OrdinalEncoder
 
 from robustness.models.columns import Coder, StoredLevels
 from robustness.models.sklearn_parts import parts_of
-from robustness.models.trees import LEAF, Tree, set_bits
+from robustness.models.trees import LEAF, Tree, check_nodes, set_bits
 
 
 def is_readable(fitted: Any) -> bool:
-    """If a later scikit-learn keeps its trees elsewhere, the model counts as one without trees."""
-    has_categories = fitted.is_categorical_ is not None
-    return hasattr(fitted, "_predictors") and len(_encoders(fitted)) == has_categories
+    """If a later scikit-learn stores its trees otherwise, the model counts as one without trees."""
+    try:
+        for margin in range(fitted.n_trees_per_iteration_):
+            for tree in histogram_trees(fitted, margin):
+                check_nodes(tree.children, tree.column, fitted.n_features_in_)
+    except (AttributeError, LookupError, TypeError, ValueError):
+        return False
+    return len(_encoders(fitted)) == (fitted.is_categorical_ is not None)
 
 
 def category_coders(fitted: Any) -> dict[int, Coder]:

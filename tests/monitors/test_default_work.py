@@ -21,12 +21,12 @@ FULL = (None, "auto", [10, 10, 10])
 NOISE = [{"name": "LocalGaussianNoise", "n_perturbations": 3}]
 
 
-def run(model, **settings):
+def run(model, baseline_rows=20, **settings):
     model.fit(TABLE, LABELS)
     table = TABLE.assign(label=LABELS, score=model.predict_proba(TABLE)[:, 1])
     drift = {"name": "AttributionDrift", "params": {"n_rows": 2}}
     params = {"robustness": {"sample_size": 2, "metrics": [drift], **settings}}
-    return monitors.run(table[:20], table[200:], SCHEMA, model, params, workers=1)
+    return monitors.run(table[:baseline_rows], table[200:], SCHEMA, model, params, workers=1)
 
 
 @pytest.mark.parametrize(
@@ -47,6 +47,20 @@ def test_only_defaults_are_reduced_and_only_for_a_costly_model(model, settings, 
     neighbours = [test["perturbation"]["n_perturbations"] for test in tests]
     assert (explainer.get("work"), explainer["n_samples"], neighbours) == expected
     assert explainer["background_size"] == 20 and tests[0]["n_rows"] == 2
+
+
+def test_the_costliest_models_keep_only_the_perturbation_that_findings_rest_on():
+    least = run(GaussianNB(), 100)
+    more = run(GaussianNB(), 100, perturbations=[*NOISE, "DirectionalDrift", "TopKFeatures"])
+
+    (test,) = least["robustness"]
+    explainer, perturbation = test["explainer"], test["perturbation"]
+    assert (explainer["work"], explainer["n_samples"]) == ("findings only", 512)
+    assert (perturbation["name"], perturbation["n_perturbations"]) == ("LocalGaussianNoise", 1)
+    assert explainer["background_size"] == 100 and len(more["robustness"]) == 3
+    assert [one["id"] for one in least["findings"]] == [one["id"] for one in more["findings"]]
+    assert "left out the perturbations" in render_report(least)
+    assert "left out the perturbations" not in render_report(more)
 
 
 @pytest.mark.parametrize(

@@ -94,6 +94,24 @@ def test_agreement_is_a_cosine():
     assert found["lowest_mean"] == pytest.approx(24 / 25)
 
 
+@pytest.mark.parametrize(("group_size", "explained"), [(200, 200), (300, 200), (50, 400)])
+def test_drift_explains_no_row_again_that_the_study_has(group_size, explained):
+    data, counts = study(), []
+
+    def explain(rows):
+        counts.append(len(rows))
+        return SimpleNamespace(values=rows)
+
+    mirror = SimpleNamespace(is_random=True, explain=explain)
+    metric = (kind := METRICS.get("AttributionDrift"))(kind.Params(), data)
+    ids = data.draw_sample("ALL", group_size, False).ids
+
+    found = metric.summarise_rows(Measurements(data, mirror, ids, data.test[ids], {}, {}))
+
+    assert sum(counts) == explained
+    assert found == metric.summarise_rows(Measurements(data, mirror, ids[:0], None, {}, {}))
+
+
 def test_drift_is_the_share_of_importance_that_moved():
     table = pd.DataFrame({"a": [1.0, -1], "b": [1.0, -1], "c": [2.0, -2]})
     data = study(table=table)

@@ -16,7 +16,7 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
 
 from robustness import explain
-from robustness.explainers import KernelSHAP
+from robustness.explainers import KernelSHAP, tree_outputs
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
 from tests.robustness.references import assert_close, classes_of, random_table, shap_values
@@ -117,3 +117,24 @@ def test_a_steep_isotonic_step_does_not_fail_xgboost_for_its_own_rounding():
     assert np.ptp(trees.predict_proba(table)[:, 1]) < 1e-2
 
     assert explain(model, table[:1], table[::40]).path == "tree_walks"
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("kind", ["forest", "histogram", "LightGBM", "CatBoost"])
+def test_the_trials_of_a_background_get_the_models_outputs_from_its_trees(
+    kind, classes, monkeypatch
+):
+    monkeypatch.setattr(tree_outputs, "MIN_NODES", 0)
+    table, score = random_table(11, 5, missing=0.1)
+    fitted = CalibratedClassifierCV(TREES[kind](), cv=2).fit(table, classes_of(score, classes))
+    space = FeatureSpace.fit(list(table), table)
+    predictor, rows = Predictor(load_model(fitted), space, 0), space.encode(table)
+    mixed = np.random.default_rng(0).permuted(rows.repeat(15, axis=0), axis=0)
+    outputs = predictor.output(rows)
+
+    output = tree_outputs.quickest_output(predictor, rows, outputs)
+
+    assert (output == predictor.output) == (kind == "CatBoost")
+    expected = fitted.predict_proba(pd.DataFrame(mixed, columns=table.columns))[:, 0]
+    assert_close(output(mixed), expected, 1e-9)
+    assert tree_outputs.quickest_output(predictor, rows, outputs + 1e-4) == predictor.output

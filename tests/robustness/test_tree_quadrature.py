@@ -3,12 +3,14 @@
 from dataclasses import replace
 from itertools import product
 from math import comb
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
 import pytest
 import shap
 from lightgbm import LGBMClassifier, LGBMRegressor
+from numpy.lib.recfunctions import rename_fields
 from sklearn import ensemble
 from sklearn.compose import make_column_transformer
 from sklearn.pipeline import make_pipeline
@@ -257,3 +259,47 @@ def test_histogram_boosting_with_levels_of_any_type(levels):
 
     assert_close(ours.sum(axis=1), model.predict(table[:9]), 1e-9)
     assert ours[1, 2] > 1
+
+
+class Moved(ensemble.HistGradientBoostingRegressor):
+    """As a later scikit-learn might be: it predicts as ever, but shows other private parts."""
+
+    def predict(self, rows):
+        return self.original.predict(rows)
+
+
+def with_nodes(change):
+    return lambda trees: [[SimpleNamespace(nodes=change(one.nodes.copy()))] for (one,) in trees]
+
+
+def with_field(name, change):
+    def changed(nodes):
+        nodes[name] = change(nodes[name])
+        return nodes
+
+    return with_nodes(changed)
+
+
+LAYOUTS = {
+    "gone": (lambda trees: None, False),
+    "not nested": (lambda trees: [one for (one,) in trees], False),
+    "other objects": (lambda trees: [[one.nodes] for (one,) in trees], False),
+    "other fields": (with_nodes(lambda nodes: rename_fields(nodes, {"left": "first"})), False),
+    "other numbering": (with_field("right", lambda right: right + 1), False),
+    "other meaning": (with_field("value", lambda value: 10 * value), True),
+}
+
+
+@pytest.mark.parametrize("layout", LAYOUTS)
+def test_histogram_boosting_in_another_private_layout_is_explained_through_its_predictions(layout):
+    change, seems_readable = LAYOUTS[layout]
+    table, score = random_table(9, 4)
+    original, model = ensemble.HistGradientBoostingRegressor(max_iter=4).fit(table, score), Moved()
+    vars(model).update(vars(original), original=original, _predictors=change(original._predictors))
+
+    ours = explain(model, table[:2], table[10:20])
+
+    assert ours.path == "general" and load_model(model).has_trees == seems_readable
+    assert_close(ours.values, shap_values(original.predict, table[:2], table[10:20])[0])
+    with pytest.raises(InputError, match="Use KernelSHAP"):
+        tree_shap(model, table[:2])

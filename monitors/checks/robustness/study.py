@@ -44,7 +44,7 @@ def run_study(context: RunContext) -> Studied | None:
     overview, settings = context.counted.overview, inputs.params.robustness
     if (loaded := inputs.model) is None or settings is False:
         return None
-    context.progress("Reading the model", 0, 1)
+    context.progress("Preparing the explanations", 0, 1)
     from monitors.checks.robustness.planning import plan, reduced, standard_audits
     from monitors.checks.robustness.reading import LOGGED, Request, read_study
     from robustness.engine import Engine
@@ -56,12 +56,12 @@ def run_study(context: RunContext) -> Studied | None:
     study = reading.study
     settings = settings.model_copy(update={"sample_size": reading.sample_size})
     audits = standard_audits(settings, overview, reading)
-    lighter = reduced(settings, study)
-    engine = Engine(study, plan(loaded, lighter or settings, audits))
-    context.progress("Reading the model", 1, 1)
+    settings, work = reduced(settings, study)
+    engine = Engine(study, plan(loaded, settings, audits))
+    context.progress("Preparing the explanations", 1, 1)
     results = engine.run(executor, partial(context.progress, "Explanations"))
-    for result in results.values() if lighter else ():
-        result["explainer"]["work"] = "reduced"
+    for result in results.values() if work else ():
+        result["explainer"]["work"] = work
     about = describe_model(study.predictor) | {
         "sha256": file_sha256(Path(model)) if isinstance(model, str | os.PathLike) else None,
         "random_seed": study.seed,

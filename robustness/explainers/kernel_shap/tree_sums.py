@@ -8,7 +8,7 @@ import numpy as np
 
 from robustness.explainers.kernel_shap.self_check import TOLERANCE, reproduces
 from robustness.explainers.tree_kernels.leaf_tables import LeafTables
-from robustness.explainers.tree_kernels.links import FixedPoint, outputs_for
+from robustness.explainers.tree_kernels.links import FixedPoint, needed_margins, outputs_for
 from robustness.explainers.tree_kernels.walks import TreeWalks
 from robustness.models import Predictor
 from robustness.models.base import TreeMember
@@ -140,7 +140,7 @@ def checked_tree_sums(
     predictor: Predictor, members: list[TreeMember], background: np.ndarray, coalitions: int
 ) -> TreeSums | None:
     """The fast path, if it can represent the model and reproduces the model's own predictions."""
-    needed = [_needed_margins(member, predictor.target) for member in members]
+    needed = [needed_margins(member, predictor.target) for member in members]
     if sum(map(len, needed)) * coalitions * len(background) > MAX_MARGINS:
         return None
     built = []
@@ -165,12 +165,3 @@ def _tolerance(members: list[TreeMember]) -> float:
     slopes = [curve.slopes.max() for curve in curves if isinstance(curve, Isotonic)]
     magnified = SINGLE_PRECISION * max(slopes, default=0) / len(members)
     return min(max(TOLERANCE, magnified), MAX_TOLERANCE)
-
-
-def _needed_margins(member: TreeMember, target: int) -> list[int]:
-    model = member.model
-    if model.link == "softmax" or (member.calibration and model.task == "multiclass"):
-        return list(range(len(model.classes)))
-    if model.link == "logistic" and model.task == "binary":
-        return [0]
-    return [1 if member.calibration else target]

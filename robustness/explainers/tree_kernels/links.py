@@ -58,12 +58,12 @@ class Outputs:
             views = [engine.by_coalition(one) for one in margins]
             if self.model.link == "identity" and not self.calibration:
                 return views[0].sum(axis=1, dtype=float) * unit + bias[0] * views[0].shape[1]
-            return self._outputs(np.stack(views) * unit + bias[:, None, None]).sum(axis=1)
+            return self.of_margins(np.stack(views) * unit + bias[:, None, None]).sum(axis=1)
 
         return total
 
-    def _outputs(self, margins: np.ndarray) -> np.ndarray:
-        """`margins` is (margins, coalitions, donors)."""
+    def of_margins(self, margins: np.ndarray) -> np.ndarray:
+        """`margins` has the model's margins as its first axis."""
         link = self.model.link
         if not self.calibration:
             if link == "exp":
@@ -153,3 +153,12 @@ def outputs_for(member: TreeMember, target: int) -> Outputs:
     return IsotonicOutputs(
         member, target, Isotonic(curve.knots * scale, curve.heights), bool(sigmoids)
     )
+
+
+def needed_margins(member: TreeMember, target: int) -> list[int]:
+    model = member.model
+    if model.link == "softmax" or (member.calibration and model.task == "multiclass"):
+        return list(range(len(model.classes)))
+    if model.link == "logistic" and model.task == "binary":
+        return [0]
+    return [1 if member.calibration else target]

@@ -59,7 +59,10 @@ def run_job(
         )
     with find_model(job, folder, model) as found, threadpool_limits(1, user_api="blas"):
         offered = with_named_columns_apart(job.roles, job.params) if job.is_drafted else job.roles
+        loading = progress if found is not None else silent
+        loading("Loading the model", 0, 1)
         loaded = read_model(found, offered, job.params)
+        loading("Loading the model", 1, 1)
         roles = with_declared_categories(
             with_classes_read(job.roles, loaded), loaded, job.is_drafted
         )

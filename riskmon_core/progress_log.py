@@ -5,12 +5,15 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
+from math import inf
 
 from riskmon_core.progress import SECONDS_BETWEEN_REPORTS, Progress
 
 FIRST_LINE_SECONDS = 1.5
 """A stage that is over by then leaves no line. The gaps then grow, up to the longest."""
 LONGEST_GAP_SECONDS = 60.0
+FIRST_SIGN_SECONDS = 0.8
+"""The run's first line is due by then, however short its stages. Start-up has taken as long."""
 
 
 @dataclass
@@ -41,7 +44,7 @@ def duration(seconds: float) -> str:
 def progress_lines(write: Callable[[str], None]) -> Iterator[Progress]:
     """A thread of its own writes them, so they also come while the model is in one long call."""
     current: _Stage | None = None
-    ended = threading.Event()
+    ended, opened = threading.Event(), time.monotonic()
 
     def note(name: str, done: int, total: int) -> None:
         nonlocal current
@@ -50,15 +53,19 @@ def progress_lines(write: Callable[[str], None]) -> Iterator[Progress]:
         current.done, current.total = done, total
 
     def write_lines() -> None:
+        first_sign = opened + FIRST_SIGN_SECONDS
         while not ended.wait(SECONDS_BETWEEN_REPORTS):
             if (stage := current) is None or stage.done == stage.total:
                 continue
             seconds = time.monotonic() - stage.began
             has_moved = stage.done > stage.done_before
-            if seconds >= stage.next_line or (stage.owes_estimate and has_moved):
-                stage.owes_estimate = not has_moved
+            is_due = seconds >= stage.next_line or time.monotonic() >= first_sign
+            if is_due or (stage.owes_estimate and has_moved):
+                stage.owes_estimate, first_sign = not has_moved, inf
                 write(stage.line(seconds))
-                stage.next_line = seconds + min(2 * seconds, LONGEST_GAP_SECONDS)
+                stage.next_line = seconds + min(
+                    max(2 * seconds, FIRST_LINE_SECONDS), LONGEST_GAP_SECONDS
+                )
 
     writer = threading.Thread(target=write_lines, daemon=True)
     writer.start()

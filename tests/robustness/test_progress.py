@@ -116,7 +116,9 @@ def test_a_study_of_one_chunk_moves_by_the_explanation(every_step, tmp_path):
     assert np.diff(done).min() >= 0 and np.diff(done).max() < totals[0] / 4
 
 
-def test_a_log_gets_the_time_left_of_a_long_stage_alone(monkeypatch):
+@pytest.fixture
+def log(monkeypatch):
+    """The lines so far, and a function that sets the clock and waits for so many of them."""
     now, lines = [0.0], []
     monkeypatch.setattr(progress_log, "SECONDS_BETWEEN_REPORTS", 0.001)
     monkeypatch.setattr(progress_log, "time", type("Clock", (), {"monotonic": lambda: now[0]}))
@@ -126,6 +128,22 @@ def test_a_log_gets_the_time_left_of_a_long_stage_alone(monkeypatch):
         while len(lines) < count and time.monotonic() < deadline:
             time.sleep(0.001)
 
+    return lines, wait_for_line
+
+
+def test_a_log_shows_life_soon_though_every_stage_is_short(log):
+    lines, wait_for_line = log
+    with progress_log.progress_lines(lines.append) as report:
+        report("Quick", 0, 1)
+        wait_for_line(0.7, 0)
+        report("Next", 0, 1)
+        wait_for_line(1, 1)
+
+    assert lines == ["Next: running for 1 s"]
+
+
+def test_a_log_gets_the_time_left_of_a_long_stage_alone(log):
+    lines, wait_for_line = log
     with progress_log.progress_lines(lines.append) as report:
         report("Quick", 0, 2)
         report("Quick", 2, 2)

@@ -68,4 +68,4 @@ def _descend(
                 before, count = count, 0
                 for at in range(before):
                     moving[np.uint64(count)], places[np.uint64(count)] = moving[at], places[at]
-                    count += np.int64(is_inner[at])
+                    count += is_inner[at] != 0

@@ -272,10 +272,10 @@ def _add_subtrees(
 
 @register_jitable(inline="always")
 def _donors_reaching(
-    top: int, nodes: np.ndarray, parent: np.ndarray, near: np.ndarray, ways: np.ndarray
+    top: np.uint64, nodes: np.ndarray, parent: np.ndarray, near: np.ndarray, ways: np.ndarray
 ) -> np.uint64:
     """Of a word of donors, those that go towards `top` wherever `near` does not."""
-    node, reach = np.uint64(top), EVERYONE
+    node, reach = top, EVERYONE
     while parent[node] != LEAF and reach:
         above = np.uint64(parent[node])
         way = nodes[above].children[1] == np.int64(node)
@@ -288,7 +288,7 @@ def _donors_reaching(
 @register_jitable
 def _add_terms(
     margins: np.ndarray,
-    donor: int,
+    donor: int | np.int64,
     for_all: int,
     terms: np.ndarray,
     amounts: np.ndarray,

@@ -12,8 +12,8 @@ from riskmon_core.progress import SECONDS_BETWEEN_REPORTS, Progress
 FIRST_LINE_SECONDS = 1.5
 """A stage that is over by then leaves no line. The gaps then grow, up to the longest."""
 LONGEST_GAP_SECONDS = 60.0
-FIRST_SIGN_SECONDS = 0.8
-"""The run's first line is due by then, however short its stages. Start-up has taken as long."""
+FIRST_SIGN_SECONDS = 0.5
+"""The run's first line is due by then, however short its stages. Start-up has taken a second."""
 
 
 @dataclass

@@ -135,7 +135,7 @@ def test_a_log_shows_life_soon_though_every_stage_is_short(log):
     lines, wait_for_line = log
     with progress_log.progress_lines(lines.append) as report:
         report("Quick", 0, 1)
-        wait_for_line(0.7, 0)
+        wait_for_line(0.4, 0)
         report("Next", 0, 1)
         wait_for_line(1, 1)
 

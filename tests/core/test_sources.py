@@ -191,7 +191,7 @@ def test_a_folder_whose_key_is_only_in_its_names(tmp_path):
 def test_text_files_whose_key_is_only_in_their_folders_names(tmp_path, suffix):
     for city, rows in ROWS.groupby("city"):
         (folder := tmp_path / f"city={quote(city)}").mkdir()
-        file, rows = folder / f"part.{suffix}", rows.drop(columns="city")
+        file, rows = folder / f"part.{suffix}", rows.drop(columns="city").assign(id=rows.index)
         if suffix == "csv":
             rows.to_csv(file, index=False)
         else:

@@ -1,0 +1,1 @@
+"""The timings and simulations behind the figures in the docs."""

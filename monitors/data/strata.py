@@ -13,14 +13,16 @@ from monitors.stats.tally import Coded, cut
 RIGHT, WRONG, UNKNOWN = range(3)
 LARGE_ERROR_SHARE = 0.2
 """For a regression, a row is wrong when its error is among this share of the largest."""
-_BANDS = 20
+_BANDS, _BANDS_OF_AMOUNTS = 20, 60
+"""Large errors can set in steeply along a regression's score, as when most losses are 0."""
 
 
 def strata(outcomes: Outcomes, n_rows: int, weights: np.ndarray | None) -> tuple[Coded, list[int]]:
     """The codes, and their shape: band of the score, predicted class, and verdict."""
     constant = Coded(np.zeros(n_rows, np.uint8), 1)
     score = outcomes.predicted if outcomes.risk is None else outcomes.risk
-    band = constant if score is None else cut(score, _edges(score, weights, _BANDS))
+    n_bands = _BANDS if outcomes.predicted is None else _BANDS_OF_AMOUNTS
+    band = constant if score is None else cut(score, _edges(score, weights, n_bands))
     decision = outcomes.decision or constant
     verdict = Coded(_verdicts(outcomes, n_rows, weights), 3)
     return band.crossed(decision).crossed(verdict), [band.size, decision.size, verdict.size]

@@ -21,6 +21,7 @@ from benchmarks.populations import (
     rescored,
     riskier,
 )
+from monitors.stats.intervals import Share, ratio
 from tests.monitors.cases import finding, findings, run
 
 
@@ -447,3 +448,21 @@ def test_a_fall_in_ranking_has_an_impact(kind, rng):
     issue = run(baseline, sample, params | {"limits": {"auc": 0.5}})["issues"][0]
     assert issue["cause"] == "ranking"
     assert issue["impact"]["count"] == pytest.approx((before - now) * n_rows, abs=1)
+
+
+def test_losses_that_are_mostly_0_make_no_slice_of_large_errors(rng):
+    def losses(shift):
+        x = rng.normal(shift, size=20_000)
+        score = np.exp(0.8 * x)
+        return pd.DataFrame({"x": x, "score": score, "label": 5 * score * events(rng, 0 * x + 0.2)})
+
+    assert not findings(run(losses(0), losses(0.06)), measure="segment_excess_error")
+
+
+def test_the_interval_of_a_ratio_of_small_rates_covers_95_percent(rng):
+    sizes = rng.binomial(2_000, [0.08, 0.12], (20_000, 2)).T
+    rates = (
+        Share(rng.binomial(n, p), n).estimate() for n, p in zip(sizes, (0.4, 0.55), strict=True)
+    )
+    _, low, high = ratio(*rates)
+    assert ((low < 0.4 / 0.55) & (high > 0.4 / 0.55)).mean() == pytest.approx(0.95, abs=0.006)

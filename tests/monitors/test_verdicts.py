@@ -456,7 +456,9 @@ def test_losses_that_are_mostly_0_make_no_slice_of_large_errors(rng):
         score = np.exp(0.8 * x)
         return pd.DataFrame({"x": x, "score": score, "label": 5 * score * events(rng, 0 * x + 0.2)})
 
-    assert not findings(run(losses(0), losses(0.06)), measure="segment_excess_error")
+    baseline = losses(0)
+    for shift in (-0.03, -0.05, -0.07):
+        assert not findings(run(baseline, losses(shift)), measure="segment_excess_error")
 
 
 def test_the_interval_of_a_ratio_of_small_rates_covers_95_percent(rng):

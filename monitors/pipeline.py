@@ -16,6 +16,7 @@ from monitors.data.hashing import hash_baseline, hash_sample
 from monitors.data.model import read_model, with_classes_read, with_declared_categories
 from monitors.data.named_columns import with_named_columns_apart
 from monitors.findings.previous import require_same_columns
+from monitors.modelop.bias import import_aequitas
 from monitors.modelop.job import Job
 from monitors.modelop.model_asset import find_model
 from monitors.result import assemble
@@ -28,6 +29,7 @@ MOST_WORKERS = 8
 """More threads than this gain little under Python's lock."""
 ROWS_IN_MEMORY = 60_000_000
 COUNTS = (
+    import_aequitas,
     hash_baseline,
     hash_sample,
     *(c for check in CHECKS for c in check.counts),

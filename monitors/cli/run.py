@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -108,10 +107,6 @@ def run(
             job = replace(job, roles=job.roles.dated_by(roles["date"]))
         else:
             checked = read_params(params)
-            has_groups = given.protected if given else roles["protected"]
-            # Not beside a model, whose libraries share imports that two threads must not race for.
-            if has_groups and not (model or checked.model_file):
-                in_background(import_module, "aequitas.bias")
             tables = opening.result() if opening else ()
             job = Job(given or read_roles(draft(tables, **roles)), checked, is_drafted=not given)
         sources: Sequence[Any] = (

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from importlib import import_module
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,13 @@ class ClassOutcomes:
     """The same, by day and group."""
     first_met: list[int]
     """The groups in the order of their first row that counts."""
+
+
+def import_aequitas(data: Dataset) -> None:
+    """It takes over a second, in which the other workers can count."""
+    # Not beside a model, whose libraries share imports that two threads must not race for.
+    if data.groups and data.target.positive is not None and data.model is None:
+        import_module("aequitas.bias")
 
 
 def count_outcomes(data: Dataset) -> list[ClassOutcomes]:

@@ -43,7 +43,11 @@ class Additive:
 
     def calibrated(self, calibration: Calibration | None) -> "Additive":
         """A sigmoid or a temperature rescales a linear model's margins, and so its weights."""
-        if self.layers or not calibration or not calibration.reads_margins:
+        if not calibration:
+            return self
+        n_margins = len(self.layers[-1][1] if self.layers else self.bias)
+        calibration = calibration.behind(self.link, n_margins)
+        if self.layers or not calibration.reads_margins:
             return replace(self, calibration=calibration)
         if not calibration.curves:
             beta = calibration.inverse_temperature
@@ -90,6 +94,8 @@ class Additive:
         """From (..., margins) to each class's probability, or the one value."""
         if self.calibration and self.calibration.reads_margins:
             return self.calibration(margins)
+        if self.calibration and self.calibration.takes_logs:
+            margins = margins.astype(float)  # single precision would lose 1 - p
         responses = self.link(margins) if callable(self.link) else apply_link(self.link, margins)
         if not self.is_classifier:
             return responses

@@ -1,6 +1,6 @@
 """From margins to probabilities: links, and the curves of a `CalibratedClassifierCV`'s folds."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -8,11 +8,24 @@ import numpy as np
 Link = Literal["identity", "logistic", "softmax", "exp"]
 # What scikit-learn adds to a probability before temperature scaling takes its logarithm.
 LOG_GUARD = 1e-12
+# From this release on, calibrators prefer `predict_proba`, and all but isotonic ones take its logs.
+CALIBRATES_PROBABILITIES_FROM = (1, 10)
+MAX_TRACE_ERROR = 5e-8
+_EPSILON, _ROUNDING = np.finfo(float).eps, 1e-13
 
 
 def logistic(margins: np.ndarray) -> np.ndarray:
     with np.errstate(over="ignore"):
         return 1 / (1 + np.exp(-margins))
+
+
+def log_odds(probabilities: np.ndarray) -> np.ndarray:
+    return _floored_log(probabilities) - _floored_log(1 - probabilities)
+
+
+def _floored_log(probabilities: np.ndarray) -> np.ndarray:
+    """With scikit-learn's floor. Our sum of a forest's leaves may miss its exact 0 by a hair."""
+    return np.log(np.where(probabilities < _ROUNDING, _EPSILON, probabilities))
 
 
 def softmax(margins: np.ndarray) -> np.ndarray:
@@ -65,6 +78,15 @@ class Isotonic:
     def __call__(self, responses: np.ndarray) -> np.ndarray:
         return np.interp(responses, self.knots, self.heights)
 
+    def over_log_odds(self) -> "Isotonic":
+        """This curve of a probability, traced through enough knots to take its log-odds."""
+        ends = log_odds(self.knots)
+        middle = np.clip(0.5, self.knots[:-1], self.knots[1:])
+        bend = self.slopes[:-1] * middle * (1 - middle)
+        pieces = np.ceil(np.diff(ends) * np.sqrt(bend / (8 * MAX_TRACE_ERROR))).astype(int)
+        knots = np.unique(np.concatenate([ends, *map(np.linspace, ends, ends[1:], pieces + 1)]))
+        return Isotonic(knots, self(logistic(knots)))
+
 
 @dataclass(frozen=True, eq=False)
 class Calibration:
@@ -75,16 +97,20 @@ class Calibration:
     curves: tuple[Sigmoid | Isotonic, ...] = ()
     """One for each response. Temperature scaling has none, unless it comes down to a sigmoid."""
     inverse_temperature: float = 1.0
+    takes_logs: bool = False
+    """Whether the sigmoids get the probabilities' log-odds, and a temperature their plain logs."""
 
     @classmethod
     def of(cls, fold: Any) -> "Calibration | None":
         """From one of `calibrated_classifiers_`. None if it lacks a class or its method is new."""
         if len(fold.estimator.classes_) != len(fold.classes):
             return None
-        reads_margins = hasattr(fold.estimator, "decision_function")
+        takes_logs = _calibrates_probabilities() and hasattr(fold.estimator, "predict_proba")
+        reads_margins = hasattr(fold.estimator, "decision_function") and not takes_logs
         fitted = fold.calibrators
         if fold.method == "sigmoid":
-            return cls(reads_margins, tuple(Sigmoid(-float(c.a_), -float(c.b_)) for c in fitted))
+            sigmoids = tuple(Sigmoid(-float(c.a_), -float(c.b_)) for c in fitted)
+            return cls(reads_margins, sigmoids, takes_logs=takes_logs)
         if fold.method == "isotonic":
             points = [np.array([c.X_thresholds_, c.y_thresholds_], dtype=float) for c in fitted]
             return cls(reads_margins, tuple(Isotonic(*pair) for pair in points))
@@ -93,13 +119,30 @@ class Calibration:
         beta = float(fitted[0].beta_)
         if reads_margins and len(fold.classes) == 2:  # the softmax of a margin and its negative
             return cls(True, (Sigmoid(2 * beta, 0.0),))
-        return cls(reads_margins, (), beta)
+        if takes_logs and len(fold.classes) == 2:
+            return cls(False, (Sigmoid(beta, 0.0),), takes_logs=True)
+        return cls(reads_margins, (), beta, takes_logs)
+
+    def behind(self, link: Any, n_margins: int) -> "Calibration":
+        """The same on a model's margins, where taking logs only undoes its link."""
+        is_undone = link == "logistic" and n_margins == 1 if self.curves else link == "softmax"
+        if self.takes_logs and is_undone:
+            return replace(self, reads_margins=True, takes_logs=False)
+        return self
 
     def __call__(self, responses: np.ndarray) -> np.ndarray:
         """Every class's probability."""
+        if self.takes_logs:
+            responses = (log_odds if self.curves else _floored_log)(responses)
+        elif not self.curves and not self.reads_margins:
+            responses = np.log(class_shares(responses) + LOG_GUARD)
         if self.curves:
             scores = [curve(responses[..., at]) for at, curve in enumerate(self.curves)]
             return class_shares(_by_class(scores))
-        if not self.reads_margins:
-            responses = np.log(class_shares(responses) + LOG_GUARD)
         return softmax(self.inverse_temperature * responses)
+
+
+def _calibrates_probabilities() -> bool:
+    import sklearn
+
+    return tuple(map(int, sklearn.__version__.split(".")[:2])) >= CALIBRATES_PROBABILITIES_FROM

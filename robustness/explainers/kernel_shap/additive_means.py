@@ -11,7 +11,7 @@ import numpy as np
 
 from robustness.explainers.tree_kernels.scratch import aligned
 from robustness.models.additive import Additive
-from robustness.models.calibration import Isotonic
+from robustness.models.calibration import MAX_TRACE_ERROR, Isotonic
 
 # Single precision holds exp(88). Where `u` is within 40 of zero, cutting `V` off at 70 moves a
 # logistic function of their sum by exp(-30) at most.
@@ -20,7 +20,7 @@ MAX_DOUBLE_OUTSIDE = 700.0
 DONORS_A_SUM = 34
 """So few single-precision numbers add up to within 1e-7, and their table stays in the cache."""
 GRID_CELLS = 4096
-TRACED_MARGIN, TRACED_KNOTS, MAX_TRACE_ERROR = 20.0, 1 << 16, 5e-8
+TRACED_MARGIN, TRACED_KNOTS = 20.0, 1 << 16
 
 
 class Means:
@@ -247,6 +247,8 @@ def means_for(member: Additive, target: int, donors: np.ndarray) -> Means:
         curves = [curve for curve in calibration.curves if isinstance(curve, Isotonic)]
         if curves and calibration.reads_margins:
             return IsotonicMeans(member, target, curves)
+        if len(curves) == 1 and member.link == "logistic":
+            return IsotonicMeans(member, target, [curves[0].over_log_odds()])
         return Means(member, target)
     if callable(member.link):
         curve = _traced(member.link) if member.is_classifier else None

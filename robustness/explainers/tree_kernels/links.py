@@ -143,9 +143,12 @@ def outputs_for(member: TreeMember, target: int) -> Outputs:
         return LogisticOutputs(member, target, sigmoids) if sigmoids else Outputs(member, target)
     if len(calibration.curves) != 1 or model.link == "softmax":
         return Outputs(member, target)
-    (curve,), scale = calibration.curves, 1.0
+    (curve,), scale = calibration.curves, model.margin_scale if calibration.reads_margins else 1.0
+    calibration = calibration.behind(model.link, 1)
+    if calibration.takes_logs:
+        return Outputs(member, target)
     if calibration.reads_margins:
-        sigmoids, scale = [], model.margin_scale
+        sigmoids = []
     if isinstance(curve, Sigmoid):
         return LogisticOutputs(
             member, target, [*sigmoids, Sigmoid(curve.slope / scale, curve.offset)]

@@ -59,7 +59,7 @@ def read_days(cells: Cells) -> np.ndarray:
     """`datetime64[D]`, with NaT where the date is missing."""
     plain = _plain_days(cells)
     if plain is not None:
-        return np.where((plain < _EARLIEST) | (plain > _LATEST), np.datetime64("NaT"), plain)
+        return np.where((plain < _EARLIEST) | (plain > _LATEST), np.datetime64("NaT", "D"), plain)
     codes, text = cells.distinct()
     text = pc.replace_substring_regex(text.fill_null(""), _TIME_BEFORE_YEAR, r"\1")
     dates = pc.replace_substring_regex(text, _TIME_OF_DAY, "").dictionary_encode()

@@ -13,6 +13,7 @@ from riskmon_core.errors import InputError
 from riskmon_core.roles import Field
 
 _DAYS, _MONTHS = {"d": 1, "w": 7}, {"m": 1, "q": 3, "y": 12}
+_A_DAY, _A_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
 
 
 @dataclass(frozen=True)
@@ -52,11 +53,11 @@ def last_mature_day(as_of: np.datetime64, window: str) -> np.datetime64:
     """The last day whose window has passed. A month after 31 January is February's last day."""
     length, unit = int(window[:-1]), window[-1]
     if unit in _DAYS:
-        return as_of - length * _DAYS[unit]
+        return as_of - length * _DAYS[unit] * _A_DAY
     month = as_of.astype("datetime64[M]")
-    earlier = month - length * _MONTHS[unit]
-    end = (earlier + 1).astype("datetime64[D]") - 1
-    if (as_of + 1).astype("datetime64[M]") > month:
+    earlier = month - length * _MONTHS[unit] * _A_MONTH
+    end = (earlier + _A_MONTH).astype("datetime64[D]") - _A_DAY
+    if (as_of + _A_DAY).astype("datetime64[M]") > month:
         return end
     return min(earlier + (as_of - month), end)
 

@@ -77,7 +77,7 @@ def read_periods(days: Days, unit: PeriodUnit | None) -> Periods:
         )
     step_firsts = firsts
     for n_days in _LAST_DAYS.get(unit, ()):
-        first = dates[-1] - (n_days - 1)
+        first = dates[-1] - np.timedelta64(n_days - 1, "D")
         step_firsts = np.where(dates >= first, np.maximum(step_firsts, first), step_firsts)
     step_starts, a_day, step_of_day = np.unique(step_firsts, return_index=True, return_inverse=True)
     calendar = Calendar(
@@ -106,10 +106,12 @@ def first_days(dates: np.ndarray, unit: PeriodUnit) -> np.ndarray:
     if unit == "day":
         return dates
     if unit == "week":
-        return dates - (dates - _A_MONDAY).astype(np.int64) % 7
+        return dates - (dates - _A_MONDAY) % np.timedelta64(7, "D")
     months = dates.astype("datetime64[M]")
     length = {"month": 1, "quarter": 3, "year": 12}[unit]
-    return (months - months.astype(np.int64) % length).astype("datetime64[D]")
+    return (months - months.astype(np.int64) % length * np.timedelta64(1, "M")).astype(
+        "datetime64[D]"
+    )
 
 
 def _suitable_unit(dates: np.ndarray, n_rows: int) -> PeriodUnit:

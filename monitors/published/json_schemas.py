@@ -41,7 +41,8 @@ class _Generator(GenerateJsonSchema):
 def _field_docstrings(model: type[BaseModel]) -> dict[str, str]:
     found = {}
     for base in reversed(model.__mro__):
-        if base.__module__.partition(".")[0] in _OUR_PACKAGES:
+        # MonitorResult is put together at import, and has no source.
+        if base.__module__.partition(".")[0] in _OUR_PACKAGES and base is not MonitorResult:
             (definition,) = ast.parse(dedent(inspect.getsource(base))).body
             for statements in pairwise(ast.iter_child_nodes(definition)):
                 match statements:

@@ -73,7 +73,7 @@ def explain(
     space = FeatureSpace.fit(names, *frames)
     training, table = map(space.encode, frames)
     predictor = Predictor(with_true_task(loaded, space, training, None), space, target_class)
-    if loaded.saved_by:  # TreeSHAP would never look at the probabilities
+    if loaded.saved_version:  # TreeSHAP would never look at the probabilities
         predictor.output(table)
     with threadpool_limits(1, "blas"):
         explainer = kind(predictor, training, settings, int(random_seed), None, True)

@@ -195,8 +195,8 @@ def _in_one_kind_of_row(
 
 def _last_resort(study: StudyData, outputs: np.ndarray, logged: np.ndarray | None) -> MismatchCause:
     model = study.predictor.model
-    if model.saved_by:
-        advice = version_advice(model.saved_by).rstrip(".")
+    if model.saved_version:
+        advice = version_advice(model.saved_version).rstrip(".")
         return MismatchCause("library_version", advice[0].lower() + advice[1:])
     correlation = None if logged is None else rank_correlation(outputs, logged)
     phrase = "it is probably another fit than the one in production"

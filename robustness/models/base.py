@@ -44,8 +44,8 @@ class Model:
     has_trees: bool = False
     missing_value: float | None = None
     """The number that stood for a missing one in training."""
-    saved_by: str | None = None
-    """The library and version that wrote the file, where it is not the installed one."""
+    saved_version: str | None = None
+    """Of the scikit-learn that wrote the file, where it is not the installed one."""
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
         self.fitted = fitted
@@ -213,12 +213,12 @@ class TreeMember(NamedTuple):
     calibration: Calibration | None
 
 
-def version_advice(saved_by: str | None) -> str:
-    if saved_by is None:
+def version_advice(saved_version: str | None) -> str:
+    if saved_version is None:
         return ""
     return (
-        f"It was saved by {saved_by}, and {version('scikit-learn')} is installed, which can "
-        "misread it. Fit and save it again with the installed version."
+        f"It was saved by scikit-learn {saved_version}, and {version('scikit-learn')} is "
+        "installed, which can misread it. Fit and save it again with the installed version."
     )
 
 

@@ -1,5 +1,6 @@
 """From margins to probabilities: links, and the curves of a `CalibratedClassifierCV`'s folds."""
 
+import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
@@ -142,7 +143,21 @@ class Calibration:
         return softmax(self.inverse_temperature * responses)
 
 
-def _calibrates_probabilities() -> bool:
+def is_misread(fold: Any, last: Any, saved_version: str) -> bool:
+    """Whether its curves were fitted on other responses than the installed version gives them."""
+    if _calibrates_probabilities(saved_version) == _calibrates_probabilities():
+        return False
+    if not hasattr(last, "predict_proba"):
+        return False
+    if fold.method == "isotonic":
+        return hasattr(last, "decision_function")
+    is_logistic = type(last).__name__.startswith("LogisticRegression") and len(fold.classes) == 2
+    return not (fold.method == "sigmoid" and is_logistic)
+
+
+def _calibrates_probabilities(version: str | None = None) -> bool:
+    """By default, the installed scikit-learn."""
     import sklearn
 
-    return tuple(map(int, sklearn.__version__.split(".")[:2])) >= CALIBRATES_PROBABILITIES_FROM
+    release = (version or sklearn.__version__).split(".")[:2]
+    return tuple(int(re.split(r"\D", part)[0]) for part in release) >= CALIBRATES_PROBABILITIES_FROM

@@ -67,18 +67,26 @@ def _load(source: Any, architecture: str | None, missing_category: str) -> Model
         raise InputError(
             f"The model {problem} ({cause}). "
             + (
-                version_advice(_saved_by(notices))
+                version_advice(_saved_version(notices))
                 or f"Give a fitted model, or one saved as {FORMATS}."
             )
         ) from error
-    model.saved_by = _saved_by(notices)
+    model.saved_version = _saved_version(notices)
+    if model.saved_version:
+        from robustness.models.sklearn_steps import has_misread_calibration
+
+        if has_misread_calibration(fitted, model.saved_version):
+            raise InputError(
+                f"The model {source} would give other probabilities here, since scikit-learn 1.10 "
+                f"changed what a calibration reads. {version_advice(model.saved_version)}"
+            )
     return model
 
 
-def _saved_by(notices: list[warnings.WarningMessage]) -> str | None:
+def _saved_version(notices: list[warnings.WarningMessage]) -> str | None:
     """scikit-learn warns as it restores an estimator that another version saved."""
     versions = (getattr(notice.message, "original_sklearn_version", None) for notice in notices)
-    return next((f"scikit-learn {version}" for version in versions if version), None)
+    return next(filter(None, versions), None)
 
 
 def architecture_of(fitted: Any) -> type[Model]:

@@ -89,7 +89,7 @@ class Predictor:
             )
         check_finite(outputs)
         if model.classes:
-            _check_probabilities(outputs, self.model.saved_by)
+            _check_probabilities(outputs, self.model.saved_version)
         return outputs
 
 
@@ -101,15 +101,18 @@ def check_finite(outputs: np.ndarray) -> None:
         )
 
 
-def _check_probabilities(outputs: np.ndarray, saved_by: str | None) -> None:
+def _check_probabilities(outputs: np.ndarray, saved_version: str | None) -> None:
     least, most = outputs.min(), outputs.max()
     # One-against-all models need not add up to 1, but those that scikit-learn saves do.
-    adds_up = saved_by is None or np.allclose(outputs.sum(axis=1), 1, atol=1e-3)
+    adds_up = saved_version is None or np.allclose(outputs.sum(axis=1), 1, atol=1e-3)
     if least < -1e-6 or most > 1 + 1e-6 or not adds_up:
         raise InputError(
             f"The model's probabilities run from {least:.3g} to {most:.3g}, where they must lie "
             "from 0 to 1 and add up to 1. "
-            + (version_advice(saved_by) or "Give a model whose predict_proba gives probabilities.")
+            + (
+                version_advice(saved_version)
+                or "Give a model whose predict_proba gives probabilities."
+            )
         )
 
 
@@ -121,7 +124,7 @@ def blaming_the_model(space: FeatureSpace, model: Model | None = None) -> Iterat
     except (InputError, MemoryError, OSError):
         raise
     except Exception as error:
-        hints = [version_advice(model.saved_by)] if model and model.saved_by else []
+        hints = [version_advice(model.saved_version)] if model and model.saved_version else []
         if space.with_unseen_levels:
             hints.append(
                 f"Levels that the baseline lacks occur in {listing(space.with_unseen_levels)}: "

@@ -13,7 +13,7 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from robustness.models.base import TreeModel
-from robustness.models.calibration import Calibration
+from robustness.models.calibration import Calibration, is_misread
 from robustness.models.loading import architecture_of
 from robustness.models.sklearn_trees import ScikitLearnTrees
 
@@ -44,6 +44,12 @@ def take_apart(fitted: Any) -> tuple[list[Any], Any, np.ndarray | None]:
     """
     steps, last = unwrap(fitted)
     return steps, last, input_sources(steps, last, getattr(fitted, "n_features_in_", None))
+
+
+def has_misread_calibration(fitted: Any, saved_version: str) -> bool:
+    last = unwrap(fitted)[1]
+    folds = last.calibrated_classifiers_ if isinstance(last, CalibratedClassifierCV) else []
+    return any(is_misread(fold, unwrap(fold.estimator)[1], saved_version) for fold in folds)
 
 
 def members(fitted: Any) -> list[Member]:

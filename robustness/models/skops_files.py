@@ -24,7 +24,7 @@ TRUSTED = (
     r"numpy\.dtype",
     r"functools\.partial",
     r"sklearn\._loss\.loss\.\w+",
-    r"sklearn\.calibration\.(_CalibratedClassifier|_SigmoidCalibration)",
+    r"sklearn\.calibration\.(_CalibratedClassifier|_SigmoidCalibration|_TemperatureScaling)",
     r"sklearn\.compose\._column_transformer\.(make_column_selector|_RemainderColsList)",
     r"sklearn\.feature_selection\._univariate_selection\.(chi2|f_classif|[fr]_regression)",
     r"sklearn\.feature_selection\._mutual_info\.mutual_info_(classif|regression)",

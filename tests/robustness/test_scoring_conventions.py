@@ -13,10 +13,14 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 import xgboost
 from click.testing import CliRunner
+from packaging.version import Version
 from scipy.special import expit
 from sklearn import base, ensemble, linear_model, model_selection
+from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import SelectKBest
+from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
 
 from monitors.cli import riskmon
 from riskmon_core.errors import InputError
@@ -185,6 +189,32 @@ def test_a_forest_from_an_older_scikit_learn_is_refused_with_its_version(
 
     with pytest.raises(InputError, match=r"probabilities run from.*saved by scikit-learn 1\.3\.2"):
         explain(tmp_path / "model.skops", ROWS, ROWS, method)
+
+
+@pytest.mark.parametrize(
+    ("last", "method", "is_refused"),
+    [
+        (linear_model.LogisticRegression(), "isotonic", True),
+        (linear_model.LogisticRegression(), "sigmoid", False),
+        (GaussianNB(), "sigmoid", True),
+        (GaussianNB(), "isotonic", False),
+        (LinearSVC(), "isotonic", False),
+    ],
+)
+def test_a_calibration_from_across_scikit_learns_change_is_refused(
+    last, method, is_refused, tmp_path, monkeypatch
+):
+    model = CalibratedClassifierCV(last, method=method, cv=2).fit(NUMBERS, CLASSES)
+    other = "1.9.0" if Version(base.__version__) >= Version("1.10") else "1.10rc1"
+    with monkeypatch.context() as patch:
+        patch.setattr(base, "__version__", other)
+        skops.io.dump(model, tmp_path / "model.skops")
+
+    if is_refused:
+        with pytest.raises(InputError, match=f"other probabilities.*scikit-learn {other}"):
+            load_model(tmp_path / "model.skops")
+    else:
+        assert load_model(tmp_path / "model.skops").saved_version == other
 
 
 @pytest.mark.parametrize(

@@ -10,10 +10,8 @@ from math import inf
 from riskmon_core.progress import SECONDS_BETWEEN_REPORTS, Progress
 
 FIRST_LINE_SECONDS = 1.5
-"""A stage that is over by then leaves no line. The gaps then grow, up to the longest."""
+"""Of the run, however short its stages, and of each stage. The gaps then grow."""
 LONGEST_GAP_SECONDS = 60.0
-FIRST_SIGN_SECONDS = 0.5
-"""The run's first line is due by then, however short its stages. Start-up has taken a second."""
 
 
 @dataclass
@@ -53,7 +51,7 @@ def progress_lines(write: Callable[[str], None]) -> Iterator[Progress]:
         current.done, current.total = done, total
 
     def write_lines() -> None:
-        first_sign = opened + FIRST_SIGN_SECONDS
+        first_sign = opened + FIRST_LINE_SECONDS
         while not ended.wait(SECONDS_BETWEEN_REPORTS):
             if (stage := current) is None or stage.done == stage.total:
                 continue

@@ -47,21 +47,22 @@ def experiment(
 
     The results go to <results_dir>/<run_id>/, and their paths to standard output as JSON.
     """
-    from monitors.cli.experiment_view import print_metrics
-    from monitors.cli.terminal import progress_bars
+    from monitors.cli.progress import progress_bars
     from riskmon_core.executors import WorkerDied
-    from robustness.experiments import run_experiment
-    from robustness.experiments.config import read_config
 
-    if report_file:
-        read = read_config(config, {"run_id": run_id, "max_workers": workers})
-        tables = read.dataset.train_file_path, read.dataset.test_file_path
-        inputs = filter(None, (config, *tables, read.model.file_path, *map(Path, plugins)))
-        check_outputs([report_file], inputs)
     started = None
     try:
         with progress_bars() as advance:
             advance("Reading the model and the tables", 0, 1)
+            from monitors.cli.experiment_view import print_metrics
+            from robustness.experiments import run_experiment
+            from robustness.experiments.config import read_config
+
+            if report_file:
+                read = read_config(config, {"run_id": run_id, "max_workers": workers})
+                tables = read.dataset.train_file_path, read.dataset.test_file_path
+                inputs = filter(None, (config, *tables, read.model.file_path, *map(Path, plugins)))
+                check_outputs([report_file], inputs)
 
             def show(own_id: str, done: int, total: int) -> None:
                 nonlocal started

@@ -6,7 +6,7 @@ from typing import Any
 from rich import box
 from rich.table import Table
 
-from monitors.cli.terminal import console
+from monitors.cli.progress import console
 from robustness.components.registry import METRICS
 
 

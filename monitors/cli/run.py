@@ -77,31 +77,33 @@ def run(
         filter(None, (baseline, sample, job_file, schema_file, model, params_file, previous)),
     )
 
-    from riskmon_core.background import in_background
-    from riskmon_core.documents import read_json, read_yaml
-    from riskmon_core.roles import read_roles
-    from riskmon_core.tables import open_tables
+    from monitors.cli.progress import progress_bars
 
-    params = read_yaml(params_file, "the parameters") if params_file else None
-    options = {"model_name": name, "segments": list(segment), "period": period}
-    if any(options.values()) and isinstance(params or {}, Mapping):
-        params = {**(params or {}), **{key: value for key, value in options.items() if value}}
-    paths = {"the baseline": baseline, "the sample": sample}
-    given = read_roles(schema_file).dated_by(roles["date"]) if schema_file else None
-    # The tables are parsed while the rest is imported, which takes about as long.
-    opening = None
-    if not job_file and not (given and scheduler):
-        opening = in_background(open_tables, paths, given.names if given else named_by(roles))
-
-    from monitors.cli.terminal import progress_bars, show_issues
-    from monitors.modelop.job import Job, read_job
-    from monitors.params import read_params
-    from monitors.pipeline import run_job
-    from monitors.published.reading import read_run
-
-    earlier = read_run(previous) if previous else None
     with progress_bars() as progress:
         progress("Reading the tables", 0, 1)
+        from riskmon_core.background import in_background
+        from riskmon_core.documents import read_json, read_yaml
+        from riskmon_core.roles import read_roles
+        from riskmon_core.tables import open_tables
+
+        params = read_yaml(params_file, "the parameters") if params_file else None
+        options = {"model_name": name, "segments": list(segment), "period": period}
+        if any(options.values()) and isinstance(params or {}, Mapping):
+            params = {**(params or {}), **{key: value for key, value in options.items() if value}}
+        paths = {"the baseline": baseline, "the sample": sample}
+        given = read_roles(schema_file).dated_by(roles["date"]) if schema_file else None
+        # The tables are parsed while the rest is imported, which takes about as long.
+        opening = None
+        if not job_file and not (given and scheduler):
+            opening = in_background(open_tables, paths, given.names if given else named_by(roles))
+
+        from monitors.cli.terminal import show_issues
+        from monitors.modelop.job import Job, read_job
+        from monitors.params import read_params
+        from monitors.pipeline import run_job
+        from monitors.published.reading import read_run
+
+        earlier = read_run(previous) if previous else None
         if job_file:
             job = read_job(read_json(job_file, "the job"), params)
             job = replace(job, roles=job.roles.dated_by(roles["date"]))

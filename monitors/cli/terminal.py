@@ -1,56 +1,19 @@
-"""Progress and the summary, on standard error. Piped, they hold no colours or redrawn lines."""
+"""The summary of a run, on standard error. Piped, it holds no colours."""
 
 import re
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich.console import Console
-from rich.progress import Progress as Bars
-from rich.progress import SpinnerColumn, TaskID
 from rich.table import Column, Table
 from rich.text import Text
 
+from monitors.cli.progress import console
 from monitors.drawing.wording import counted, fixed
-from riskmon_core.progress import Progress
-from riskmon_core.progress_log import progress_lines
 
 MOST_ISSUES, MOST_GAPS = 8, 6
 STYLES = {"fail": "bold red", "warn": "yellow", "pass": "green"}
 _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def console() -> Console:
-    detected = Console(stderr=True, highlight=False, markup=False)
-    return (
-        detected
-        if detected.is_terminal
-        else Console(stderr=True, highlight=False, markup=False, width=110)
-    )
-
-
-@contextmanager
-def progress_bars() -> Iterator[Progress]:
-    """One bar a stage with the time left or, in a log, a line now and then."""
-    if not console().is_terminal:
-        with progress_lines(console().print) as progress:
-            yield progress
-        return
-    tasks: dict[str, TaskID] = {}
-    with Bars(
-        SpinnerColumn(),
-        *Bars.get_default_columns(),
-        console=console(),
-        transient=True,
-        speed_estimate_period=3600,
-    ) as bars:
-
-        def advance(stage: str, done: int, total: int) -> None:
-            if stage not in tasks:
-                tasks[stage] = bars.add_task(stage, total=total, completed=done)
-            bars.update(tasks[stage], completed=done, total=total)
-
-        yield advance
 
 
 def show_issues(result: Mapping[str, Any]) -> None:

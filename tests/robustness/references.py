@@ -5,8 +5,15 @@ Nothing here uses our code: the models get frames as a user would pass them.
 
 import numpy as np
 import pandas as pd
+from sklearn.calibration import CalibratedClassifierCV
 
 UNSEEN = "zz unseen"
+# scikit-learn has temperature scaling from 1.8 on.
+CALIBRATIONS = [
+    method
+    for method in ("sigmoid", "isotonic", "temperature")
+    if method in CalibratedClassifierCV.__doc__
+]
 
 
 def random_table(seed, numerical=4, categorical=0, rows=300, missing=0.0):

@@ -29,6 +29,7 @@ from robustness.models import Predictor, load_model
 from robustness.study import additive_probes
 from robustness.study.occlusion import assess, knocked_out
 from tests.robustness.references import (
+    CALIBRATIONS,
     assert_close,
     classes_of,
     random_table,
@@ -89,7 +90,7 @@ ESTIMATORS = {
     "sigmoid network": (calibrated(network(8), "sigmoid"), 2),
     "isotonic network": (calibrated(network(8), "isotonic"), 2),
 }
-if "temperature" in CalibratedClassifierCV.__doc__:
+if "temperature" in CALIBRATIONS:
     ESTIMATORS["temperature"] = calibrated(LogisticRegression(), "temperature"), 3
 
 

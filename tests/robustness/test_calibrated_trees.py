@@ -1,13 +1,10 @@
 """KernelSHAP runs on the trees inside `CalibratedClassifierCV`, with shap's values."""
 
-from importlib.metadata import version
-
 import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
-from packaging.version import Version
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
@@ -19,7 +16,13 @@ from robustness import explain
 from robustness.explainers import KernelSHAP, tree_outputs
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, load_model
-from tests.robustness.references import assert_close, classes_of, random_table, shap_values
+from tests.robustness.references import (
+    CALIBRATIONS,
+    assert_close,
+    classes_of,
+    random_table,
+    shap_values,
+)
 
 TREES = {
     "forest": lambda: ensemble.RandomForestClassifier(6, random_state=0),
@@ -31,8 +34,6 @@ TREES = {
         8, depth=3, verbose=0, thread_count=1, allow_writing_files=False
     ),
 }
-IS_OLD = Version(version("scikit-learn")) < Version("1.8")
-METHODS = ["sigmoid", "isotonic", *([] if IS_OLD else ["temperature"])]
 
 
 def frozen(model):
@@ -50,7 +51,7 @@ def assert_as_shap(model, table, target=1, path="tree_walks"):
     assert ours.base_values == pytest.approx(base, abs=1e-6)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CALIBRATIONS)
 @pytest.mark.parametrize("kind", TREES)
 def test_two_classes(kind, method):
     table, score = random_table(0, 5)
@@ -62,7 +63,7 @@ def test_two_classes(kind, method):
         )
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CALIBRATIONS)
 @pytest.mark.parametrize("kind", ["forest", "histogram", "XGBoost"])
 def test_three_classes(kind, method):
     table, score = random_table(1, 4)

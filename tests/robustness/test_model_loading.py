@@ -29,7 +29,13 @@ from robustness import explain
 from robustness.features import FeatureSpace
 from robustness.models import Predictor, base, load_model, trial
 from tests.robustness.model_kinds import TABLE, fitted, own_probabilities, save
-from tests.robustness.references import assert_close, classes_of, fit_catboost, random_table
+from tests.robustness.references import (
+    CALIBRATIONS,
+    assert_close,
+    classes_of,
+    fit_catboost,
+    random_table,
+)
 
 NUMBERS, SCORE = random_table(0, 4)
 CLASSES = classes_of(SCORE)
@@ -94,7 +100,7 @@ def test_scikit_learn_node_indices_are_checked(field, value, tmp_path):
     [
         ensemble.HistGradientBoostingClassifier(max_iter=3),
         ensemble.GradientBoostingClassifier(n_estimators=3),
-        CalibratedClassifierCV(LinearSVC(), cv=2),
+        *(CalibratedClassifierCV(LinearSVC(), method=method, cv=2) for method in CALIBRATIONS),
         MLPClassifier((4,), max_iter=5),
         make_pipeline(preprocessing.FunctionTransformer(np.tanh), LogisticRegression()),
     ],

@@ -11,15 +11,12 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 
 from robustness.models.sklearn_steps import members, take_apart
-from tests.robustness.references import classes_of, random_table
+from tests.robustness.references import CALIBRATIONS, classes_of, random_table
 
 TABLE, SCORE = random_table(0, 5)
-METHODS = ["sigmoid", "isotonic"] + ["temperature"] * (
-    "temperature" in CalibratedClassifierCV.__doc__
-)
 
 
-@pytest.mark.parametrize("method", METHODS)
+@pytest.mark.parametrize("method", CALIBRATIONS)
 @pytest.mark.parametrize("classes", [2, 3])
 @pytest.mark.parametrize("last", [LogisticRegression(), RandomForestClassifier(3, random_state=0)])
 def test_the_calibrated_members_mean_is_the_models_prediction(last, classes, method):

@@ -135,9 +135,9 @@ def test_a_log_shows_life_soon_though_every_stage_is_short(log):
     lines, wait_for_line = log
     with progress_log.progress_lines(lines.append) as report:
         report("Quick", 0, 1)
-        wait_for_line(0.4, 0)
+        wait_for_line(1.0, 0)
         report("Next", 0, 1)
-        wait_for_line(1, 1)
+        wait_for_line(1.6, 1)
 
     assert lines == ["Next: running for 1 s"]
 

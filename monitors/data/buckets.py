@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 
 import numpy as np
@@ -23,9 +24,12 @@ class Buckets:
     of_cell: np.ndarray
     """The bucket of each cell; -1 for one that is in none."""
 
+    @cached_property
+    def _membership(self) -> np.ndarray:
+        return self.of_cell == np.arange(len(self.labels))[:, None]
+
     def collect(self, by_cell: np.ndarray) -> np.ndarray:
-        flat = by_cell.reshape(len(by_cell), -1)
-        totals = (self.of_cell == np.arange(len(self.labels))[:, None]) @ flat
+        totals = self._membership @ by_cell.reshape(len(by_cell), -1)
         return totals.reshape(len(self.labels), *by_cell.shape[1:])
 
     def of_rows(self, cells: Coded) -> Coded:

@@ -116,17 +116,20 @@ def daily_performance(data: Dataset) -> Series:
     series = classification.decision_metrics(confusion[:-1], positive)
     if positive is None or risk is None:
         return series
-    classes = [
-        ~np.isnan(risk) & (outcomes.label.codes == code) for code in (positive, 1 - positive)
-    ]
+    labels = np.where(np.isnan(risk), 2, outcomes.label.codes).take(days.order)
 
-    def auc(rows: np.ndarray) -> float:
-        chosen = (rows[in_class[rows]] for in_class in classes)
-        ranking = Ranking(*(Ordered.of(risk[each], side.weights_of(each)) for each in chosen))
-        return ranking.auc() if ranking.has_both_classes else np.nan
+    def by_day(label: int) -> Iterator[Ordered]:
+        positions = np.flatnonzero(labels == label)
+        rows = days.order.take(positions)
+        scores, weights = risk.take(rows), side.weights_of(rows)
+        for start, end in pairwise(positions.searchsorted(days.bounds).tolist()):
+            yield Ordered.of(scores[start:end], None if weights is None else weights[start:end])
 
-    if any(in_class.any() for in_class in classes):
-        series["auc"] = np.array([auc(rows) for rows in days.each()])
+    if (labels < 2).any():
+        rankings = map(Ranking, by_day(positive), by_day(1 - positive))
+        series["auc"] = np.array(
+            [day.auc() if day.has_both_classes else np.nan for day in rankings]
+        )
     return series
 
 

@@ -107,8 +107,9 @@ class Params(Settings):
     @classmethod
     def calendar_day(cls, given: Any) -> date | None:
         """Through its text, since 20240131 would otherwise be seconds since 1970."""
+        text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(given).strip())
         try:
-            return None if given is None else date.fromisoformat(str(given).strip()[:10])
+            return None if given is None else date.fromisoformat(text[:10])
         except ValueError:
             raise ValueError("write the day as 2024-01-31") from None
 

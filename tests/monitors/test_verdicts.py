@@ -468,3 +468,22 @@ def test_the_interval_of_a_ratio_of_small_rates_covers_95_percent(rng):
     )
     _, low, high = ratio(*rates)
     assert ((low < 0.4 / 0.55) & (high > 0.4 / 0.55)).mean() == pytest.approx(0.95, abs=0.006)
+
+
+@pytest.mark.parametrize("broken", ["score", "label"])
+def test_a_lost_predictor_of_many_levels_is_not_taken_for_training_rows(broken, rng):
+    """The stand-in cannot learn 300 districts, so the model leads it on held-out rows too."""
+    effects = 2 * rng.normal(size=300)
+
+    def table(without=None):
+        a, district = rng.normal(size=6_000), rng.integers(300, size=6_000)
+        margin = {of: a + effects[district] * (of != without) for of in ("score", "label")}
+        return {
+            "a": a,
+            "district": [f"d{code}" for code in district],
+            "score": (600 - 40 * margin["score"]).round(),
+            "label": (margin["label"] > rng.logistic(size=6_000)).astype(int),
+        }
+
+    found = drop_of(table(), table(without=broken), {"decision_threshold": 600})
+    assert found == ("fail", "fail", False)

@@ -2,7 +2,9 @@
 
 It is fitted on the baseline's predictors, and only ever scored on rows that it has not seen. A
 model that has seen the baseline beats it there and nowhere else. A model that broke follows it
-less closely in the sample, and where the outcomes changed the stand-in loses too.
+less closely in the sample, and where the outcomes changed the stand-in loses too. What the
+stand-in learns badly, such as a column of many levels, could hide either, so each predictor is
+also asked alone.
 """
 
 from collections.abc import Sequence
@@ -12,7 +14,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from monitors.checks.check import Counted
-from monitors.checks.performance.drawn_columns import draw_column
+from monitors.checks.performance.drawn_columns import DrawnColumn, draw_column
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.draw import Draw
 from monitors.data.privacy import LEAST_ROWS
@@ -26,6 +28,7 @@ _MOST_CLASSES, _MOST_COLUMNS = 4, 200
 _LEAST_DROP, _LEAST_LEAD = 0.04, 0.04
 _MOST_LOSS_OF_LIFT, _MOST_LOSS_OF_AGREEMENT = 0.1, 0.01
 _MOVED = 0.001
+_LEAST_LIFT_ALONE, _PRIOR_ROWS = 0.05, 5
 
 
 @dataclass(frozen=True)
@@ -101,6 +104,10 @@ def has_seen_the_baseline(counted: Counted) -> bool:
     lead = difference(model[0], before)
     if not (before.low > 0.5 and lead.value > _LEAST_LEAD and lead.low > 0):
         return False
+    targets = [[y for y, _ in pair] for pair in pairs]
+    targets += [[_is_high(s) for _, s in pair] for pair in pairs]
+    if any(_no_longer_tells(column, target, draws) for target in targets for column in columns):
+        return False
     if not has_labels:
         return bool(closer.low > 0 and lead.low > 2 * _LEAST_LEAD)
     # Each one's loss is taken as a share of its lift over chance.
@@ -170,6 +177,31 @@ def _held_out_outputs(
                 if (others := draw.halves != half).any():
                     output[others] = model.decision_function(table[others])
     return outputs
+
+
+def _no_longer_tells(
+    column: DrawnColumn, target: list[np.ndarray], draws: tuple[Draw, Draw]
+) -> bool:
+    """Whether the baseline's mean target by bucket has surely lost half its lift in the sample."""
+    codes = column.fine_codes
+    n_buckets = max(int(side.max()) for side in codes) + 1
+    means = np.zeros((2, n_buckets))
+    for half in (0, 1):
+        rows = (draws[0].halves != half) & ~np.isnan(target[0])
+        if not rows.any():
+            return False
+        weights = draws[0].weights[rows] / draws[0].weights[rows].mean()
+        centred = target[0][rows] - np.average(target[0][rows], weights=weights)
+        totals, sizes = (
+            np.bincount(codes[0][rows], each, n_buckets) for each in (weights * centred, weights)
+        )
+        means[half] = totals / (sizes + _PRIOR_ROWS)
+
+    def auc(side: int) -> Estimate:
+        return _auc(target[side], means[draws[side].halves.astype(int), codes[side]], draws[side])
+
+    lift = auc(0).low - 0.5
+    return bool(lift > _LEAST_LIFT_ALONE and auc(1).high - 0.5 < lift / 2)
 
 
 def _in_levels_of(scores: np.ndarray, outputs: np.ndarray) -> np.ndarray:

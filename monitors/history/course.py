@@ -156,7 +156,8 @@ class Question:
     def _of_stretch(self, evidence: Evidence, when: str, timing: Timing) -> Evidence:
         """Chance is already ruled out, so the judge is left with the interval and the limits."""
         if self.whole and math.isfinite(self.whole.value):
-            remark = f"{timing.remark} Over the whole sample it is {self.whole.value:.3f}."
+            span = "all of the segment's periods" if evidence.segment else "the whole sample"
+            remark = f"{timing.remark} Over {span} it is {self.whole.value:.3f}."
             timing = replace(timing, remark=remark.strip(), whole_value=self.whole.value)
         statement = f"{when}: {evidence.statement}"
         return replace(evidence, statement=statement, p_value=None, timing=timing)

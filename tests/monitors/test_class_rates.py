@@ -1,6 +1,7 @@
 """Models that log only their predicted class."""
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.metrics import recall_score
 
@@ -13,7 +14,7 @@ from benchmarks.populations import (
     panel,
     riskier,
 )
-from tests.monitors.cases import finding
+from tests.monitors.cases import finding, run
 
 
 @pytest.fixture
@@ -68,3 +69,31 @@ def test_the_drop_in_a_class_s_recall_equals_scikit_learn_s(rng):
     )
     found = finding(portfolio.run(), measure="recall_drop_from_baseline", subject="label fraud")
     assert found["value"] == pytest.approx(before - now, abs=1e-4)
+
+
+def approved_only(rows):
+    return rows.assign(label=rows.label.where(rows.score == 0))
+
+
+def test_the_approved_rows_events_are_held_against_the_baseline_s_approved_rows(rng):
+    baseline, sample = cut(loans(rng, 20_000)), cut(loans(rng, 20_000))
+    # So many that they reach the rate of all the baseline's rows, the declined ones included.
+    before = baseline.label[baseline.score == 0].mean()
+    sample["label"] = (rng.random(len(sample)) < baseline.label.mean()).astype(int)
+    sample = approved_only(sample)
+    found = share_finding(baseline, sample)
+    assert found["value"] == pytest.approx(sample.label.mean() / before, abs=1e-4)
+    assert found["status"] == "warn"
+
+
+@pytest.mark.parametrize("n_classes", [2, 3])
+def test_a_baseline_with_labels_for_approved_rows_only_raises_nothing(n_classes, rng):
+    def table():
+        x = rng.normal(size=(10_000, n_classes)) * 1.5 - 2
+        x[:, 0] = 0
+        label = (x + rng.gumbel(size=x.shape)).argmax(axis=1)
+        return pd.DataFrame({"x": x[:, 1], "score": x.argmax(axis=1), "label": label})
+
+    result = run(approved_only(table()), table(), label={"type": "int", "dataClass": "categorical"})
+    assert result["performance_status"] == "pass"
+    assert not [found for found in result["findings"] if "drop_from" in found["measure"]]

@@ -61,8 +61,7 @@ class Binary:
 
     def confusion(self) -> Confusion:
         """Where the decisions are the bins."""
-        by_label = self.counts[:, :UNLABELLED].swapaxes(0, 1)
-        return Confusion(by_label, self.sampling, self.calibration_icc)
+        return Confusion(self.counts.swapaxes(0, 1), self.sampling, self.calibration_icc)
 
     def auc(self) -> Estimate | None:
         """None without both classes."""

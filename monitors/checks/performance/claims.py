@@ -81,7 +81,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         yield _labelled_share(sample, scope.sample, "mature" if overview.maturity else "scored")
         yield from fall_of_events(counted)
         yield from slice_calibration(counted)
-        yield from slice_claims(counted)
+        yield from slice_claims(counted, _is_reference(baseline, scope.baseline))
 
 
 def _binary(
@@ -120,6 +120,8 @@ def _binary(
         event = _rarer_label(baseline, counted.overview.whole.baseline)
         names = {event: class_name(counted.overview.target, event)}
         yield from label_share_changes(before.confusion(), now.confusion(), names, "detail")
+    if not _is_reference(baseline, scope.baseline):
+        before = None
     if (headline := _auc(now, exact[1])) is None:
         yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
     elif not now.is_ranked and is_censored(now.counts[..., WEIGHT].T):
@@ -133,6 +135,15 @@ def _binary(
         headline = replace(headline, at_stake=Impact(n_events[event], what))
         earlier = _auc(before, exact[0]) if before else None
         yield from ranking_claims(counted, scope, earlier, headline, labelling is not None)
+
+
+def _is_reference(baseline: Counts | None, side: Sampling) -> bool:
+    """With labels for one predicted class alone, it shows nothing of how classes are told apart."""
+    if isinstance(baseline, MulticlassCounts):
+        return not is_censored(side.total(baseline.confusion)[..., WEIGHT])
+    if isinstance(baseline, BinaryCounts) and not baseline.is_ranked:
+        return not is_censored(side.total(baseline.by_score)[..., WEIGHT].T)
+    return baseline is not None
 
 
 def _rarer_label(counts: BinaryCounts, side: Sampling) -> int:
@@ -168,20 +179,21 @@ def _multiclass(
         )
 
     confusion = scope.sample.total(sample.confusion)[..., WEIGHT]
+    reference = baseline if _is_reference(baseline, scope.baseline) else None
     if is_censored(confusion):
+        reference = None
         yield not_assessed(CHECK, scope.sample.rows, _CENSORED)
     else:
-        before = headline(baseline, scope.baseline) if baseline else None
+        before = headline(reference, scope.baseline) if reference else None
         yield from ranking_claims(counted, scope, before, headline(sample, scope.sample))
-        if baseline and not scope.is_brief:
-            earlier, now = (
-                Confusion(
-                    side.total(counts.confusion)[:-1], side, max(counts.icc, counts.label_icc)
-                )
-                for counts, side in zip((baseline, sample), scope.sides, strict=True)
-            )
-            names = dict(enumerate(counted.overview.target.classes))
-            yield from label_share_changes(earlier, now, names, "screen")
+    if baseline and not scope.is_brief:
+        earlier, now = (
+            Confusion(side.total(counts.confusion), side, max(counts.icc, counts.label_icc))
+            for counts, side in zip((baseline, sample), scope.sides, strict=True)
+        )
+        names = dict(enumerate(counted.overview.target.classes))
+        yield from label_share_changes(earlier, now, names, "screen")
+        if reference:
             excuse = IN_SAMPLE if counted.derived(baseline_is_training_data) else None
             for drop in recall_drops(earlier, now, names):
                 yield replace(drop, warns_because=excuse)

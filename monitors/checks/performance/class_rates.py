@@ -4,30 +4,47 @@ Accuracy and AUC stay put when events multiply, or when a rare class is no longe
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
+from monitors.data.privacy import LEAST_ROWS
 from monitors.findings.evidence import Evidence, Impact, Standing
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.stats.classification import expected_label_shares
-from monitors.stats.intervals import Share, difference, p_equal_shares, ratio
+from monitors.stats.intervals import Share, difference, divide, p_equal_shares, ratio
 from monitors.stats.sampling import ROWS, WEIGHT, Sampling
 
 CHECK = "performance"
 _LEAST_ROWS_OF_A_CLASS = 30
+_SELECTIVE_SPREAD = 0.5
 
 
 @dataclass(frozen=True)
 class Confusion:
     counts: np.ndarray
-    """By label and predicted class, of the labelled rows."""
+    """By label and predicted class, with the rows without a label last."""
     sampling: Sampling
     icc: float
 
     @property
     def by_label(self) -> np.ndarray:
-        return self.counts.sum(axis=1)
+        return self.counts[:-1].sum(axis=1)
+
+    def labelling(self) -> np.ndarray:
+        """By predicted class, how often rows get a label, at most 1. All 1 if about alike."""
+        rows = self.counts[..., ROWS]
+        shares = divide(rows[:-1].sum(axis=0), rows.sum(axis=0))
+        is_known = rows.sum(axis=0) >= _LEAST_ROWS_OF_A_CLASS
+        most = shares[is_known].max(initial=0)
+        if not (shares[is_known] < _SELECTIVE_SPREAD * most).any():
+            return np.ones(len(shares))
+        return np.where(is_known, shares / most, 1)
+
+    def labelled_like(self, other: "Confusion") -> "Confusion":
+        """As if no predicted class had got its labels more often than in the other table."""
+        factors = np.fmin(divide(other.labelling(), self.labelling()), 1)
+        return replace(self, counts=self.counts * np.column_stack([factors, factors, factors**2]))
 
     def label_share(self, label: int) -> Share:
         return self.sampling.share(self.by_label[label], self.by_label.sum(axis=0), self.icc)
@@ -44,7 +61,12 @@ def label_share_changes(
     The reference is the nearer of the baseline's share and the share that the sample's predictions
     imply. So a riskier population raises nothing, nor does a new cut or an overfitted baseline.
     """
-    implied = expected_label_shares(before.counts[..., WEIGHT], now.counts[..., WEIGHT])
+    is_selective = any((side.labelling() < 1).any() for side in (before, now))
+    among = "Among the predictions that get labels in both tables, " if is_selective else ""
+    before, now = before.labelled_like(now), now.labelled_like(before)
+    if min(side.by_label[:, ROWS].sum() for side in (before, now)) < LEAST_ROWS:
+        return
+    implied = expected_label_shares(*(side.counts[:-1, :, WEIGHT] for side in (before, now)))
     for label, name in names.items():
         earlier, observed = before.label_share(label), now.label_share(label)
         if not earlier.hits and not observed.hits:
@@ -55,10 +77,10 @@ def label_share_changes(
             whose = "the baseline's rows with such predictions"
         change = ratio(observed.estimate(), earlier.estimate())
         statement = (
-            f"{percent(observed.value)} of the labels are {name}, where {whose} had "
+            f"{among}{percent(observed.value)} of the labels are {name}, where {whose} had "
             f"{percent(earlier.value)}{ratio_phrase(change.value)}"
         )
-        excess = (observed.value - earlier.value) * now.counts[..., ROWS].sum()
+        excess = (observed.value - earlier.value) * now.by_label[:, ROWS].sum()
         yield Evidence(
             CHECK,
             f"label {name}",

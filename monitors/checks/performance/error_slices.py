@@ -84,7 +84,7 @@ def worst_slices(counted: Counted) -> list[Slice] | None:
     )
 
 
-def slice_claims(counted: Counted) -> list[Claim]:
+def slice_claims(counted: Counted, has_reference: bool) -> list[Claim]:
     """Some slices are harder in any sound model, so a finding needs more errors than expected.
 
     With probabilities, the expected rate is that of all rows with such scores. Predicted classes
@@ -93,7 +93,8 @@ def slice_claims(counted: Counted) -> list[Claim]:
     overview, slices = counted.overview, _all_slices(counted)
     if not slices:
         return []
-    if not _has_scores(overview) and not counted.by_column(count_errors)[0].sides[0].wrong.any():
+    has_errors = counted.by_column(count_errors)[0].sides[0].wrong.any()
+    if not _has_scores(overview) and not (has_reference and has_errors):
         reason = "to tell a hard slice from a broken one needs probabilities or a labelled baseline"
         return [not_assessed("performance", 0, reason, "segments", standing="detail")]
     by_column: dict[str, list[Slice]] = {}

@@ -118,7 +118,7 @@ def daily_performance(data: Dataset) -> Series:
         return series
     labels = np.where(np.isnan(risk), 2, outcomes.label.codes).take(days.order)
 
-    def by_day(label: int) -> Iterator[Ordered]:
+    def daily_scores(label: int) -> Iterator[Ordered]:
         positions = np.flatnonzero(labels == label)
         rows = days.order.take(positions)
         scores, weights = risk.take(rows), side.weights_of(rows)
@@ -126,7 +126,7 @@ def daily_performance(data: Dataset) -> Series:
             yield Ordered.of(scores[start:end], None if weights is None else weights[start:end])
 
     if (labels < 2).any():
-        rankings = map(Ranking, by_day(positive), by_day(1 - positive))
+        rankings = map(Ranking, daily_scores(positive), daily_scores(1 - positive))
         series["auc"] = np.array(
             [day.auc() if day.has_both_classes else np.nan for day in rankings]
         )

@@ -73,7 +73,7 @@ def _load(source: Any, architecture: str | None, missing_category: str) -> Model
         ) from error
     model.saved_version = _saved_version(notices)
     if model.saved_version:
-        from robustness.models.sklearn_steps import has_misread_calibration
+        from robustness.models.sklearn_wrappers import has_misread_calibration
 
         if has_misread_calibration(fitted, model.saved_version):
             raise InputError(

@@ -7,15 +7,15 @@ from sklearn import preprocessing
 from sklearn.base import OneToOneFeatureMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
-from sklearn.feature_selection import RFE, SelectorMixin
+from sklearn.feature_selection import SelectorMixin
 from sklearn.impute import MissingIndicator, SimpleImputer
-from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import FeatureUnion, Pipeline
 
 from robustness.models.base import TreeModel
-from robustness.models.calibration import Calibration, is_misread
+from robustness.models.calibration import Calibration
 from robustness.models.loading import architecture_of
 from robustness.models.sklearn_trees import ScikitLearnTrees
+from robustness.models.sklearn_wrappers import unwrap
 
 SKIPPED = (None, "passthrough")
 
@@ -46,12 +46,6 @@ def take_apart(fitted: Any) -> tuple[list[Any], Any, np.ndarray | None]:
     return steps, last, input_sources(steps, last, getattr(fitted, "n_features_in_", None))
 
 
-def has_misread_calibration(fitted: Any, saved_version: str) -> bool:
-    last = unwrap(fitted)[1]
-    folds = last.calibrated_classifiers_ if isinstance(last, CalibratedClassifierCV) else []
-    return any(is_misread(fold, unwrap(fold.estimator)[1], saved_version) for fold in folds)
-
-
 def members(fitted: Any) -> list[Member]:
     """Each fold of a `CalibratedClassifierCV`, wherever it stands, or else the model itself."""
     steps, last = unwrap(fitted)
@@ -64,27 +58,6 @@ def members(fitted: Any) -> list[Member]:
         Member(steps + more, estimator, calibration)
         for (more, estimator), calibration in zip(inside, calibrations, strict=True)
     ]
-
-
-def unwrap(fitted: Any) -> tuple[list[Any], Any]:
-    """The transformers and the last estimator, through all that only hands predictions on."""
-    steps: list[Any] = []
-    while True:
-        if type(fitted).__name__ == "FrozenEstimator":  # by name, as scikit-learn 1.5 has none
-            fitted = fitted.estimator
-        elif isinstance(fitted, Pipeline):
-            # A resampler acts in training only.
-            steps += [step for _, step in fitted.steps[:-1] if hasattr(step, "transform")]
-            fitted = fitted.steps[-1][1]
-        elif hasattr(fitted, "best_estimator_"):
-            fitted = fitted.best_estimator_
-        elif isinstance(fitted, FixedThresholdClassifier | TunedThresholdClassifierCV):
-            fitted = getattr(fitted, "estimator_", fitted.estimator)
-        elif isinstance(fitted, RFE):
-            steps.append(fitted)
-            fitted = fitted.estimator_
-        else:
-            return steps, fitted
 
 
 def input_sources(steps: list[Any], last: Any, features: int | None) -> np.ndarray | None:

@@ -106,7 +106,7 @@ class Calibration:
         """From one of `calibrated_classifiers_`. None if it lacks a class or its method is new."""
         if len(fold.estimator.classes_) != len(fold.classes):
             return None
-        takes_logs = _calibrates_probabilities() and hasattr(fold.estimator, "predict_proba")
+        takes_logs = calibrates_probabilities() and hasattr(fold.estimator, "predict_proba")
         reads_margins = hasattr(fold.estimator, "decision_function") and not takes_logs
         fitted = fold.calibrators
         if fold.method == "sigmoid":
@@ -143,19 +143,7 @@ class Calibration:
         return softmax(self.inverse_temperature * responses)
 
 
-def is_misread(fold: Any, last: Any, saved_version: str) -> bool:
-    """Whether its curves were fitted on other responses than the installed version gives them."""
-    if _calibrates_probabilities(saved_version) == _calibrates_probabilities():
-        return False
-    if not hasattr(last, "predict_proba"):
-        return False
-    if fold.method == "isotonic":
-        return hasattr(last, "decision_function")
-    is_logistic = type(last).__name__.startswith("LogisticRegression") and len(fold.classes) == 2
-    return not (fold.method == "sigmoid" and is_logistic)
-
-
-def _calibrates_probabilities(version: str | None = None) -> bool:
+def calibrates_probabilities(version: str | None = None) -> bool:
     """By default, the installed scikit-learn."""
     import sklearn
 

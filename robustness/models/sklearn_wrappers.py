@@ -4,17 +4,19 @@ from typing import Any
 
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.feature_selection import RFE
+from sklearn.frozen import FrozenEstimator
+from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClassifierCV
 from sklearn.pipeline import Pipeline
 
-from robustness.models.calibration import is_misread
+from robustness.models.calibration import calibrates_probabilities
 
 
 def unwrap(fitted: Any) -> tuple[list[Any], Any]:
     """The transformers and the last estimator, through all that only hands predictions on."""
     steps: list[Any] = []
     while True:
-        if type(fitted).__name__ == "FrozenEstimator":  # by name, as scikit-learn 1.5 has none
+        if isinstance(fitted, FrozenEstimator):
             fitted = fitted.estimator
         elif isinstance(fitted, Pipeline):
             # A resampler acts in training only.
@@ -32,6 +34,15 @@ def unwrap(fitted: Any) -> tuple[list[Any], Any]:
 
 
 def has_misread_calibration(fitted: Any, saved_version: str) -> bool:
-    last = unwrap(fitted)[1]
-    folds = last.calibrated_classifiers_ if isinstance(last, CalibratedClassifierCV) else []
-    return any(is_misread(fold, unwrap(fold.estimator)[1], saved_version) for fold in folds)
+    """Whether its curves were fitted on other responses than the installed version gives them."""
+    calibrated = unwrap(fitted)[1]
+    is_across = calibrates_probabilities(saved_version) != calibrates_probabilities()
+    if not is_across or not isinstance(calibrated, CalibratedClassifierCV):
+        return False
+    last = unwrap(calibrated.calibrated_classifiers_[0].estimator)[1]
+    if not hasattr(last, "predict_proba"):
+        return False
+    if calibrated.method == "isotonic":
+        return hasattr(last, "decision_function")
+    margin_is_log_odds = isinstance(last, LogisticRegression) and len(calibrated.classes_) == 2
+    return not (calibrated.method == "sigmoid" and margin_is_log_odds)

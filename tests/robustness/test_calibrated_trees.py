@@ -8,6 +8,7 @@ from lightgbm import LGBMClassifier
 from sklearn import ensemble
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import make_column_transformer
+from sklearn.frozen import FrozenEstimator
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from xgboost import XGBClassifier
@@ -34,10 +35,6 @@ TREES = {
         8, depth=3, verbose=0, thread_count=1, allow_writing_files=False
     ),
 }
-
-
-def frozen(model):
-    return pytest.importorskip("sklearn.frozen").FrozenEstimator(model)
 
 
 def assert_as_shap(model, table, target=1, path="tree_walks"):
@@ -81,7 +78,7 @@ def test_with_categories_and_steps(where):
     if where == "after the steps":
         model = make_pipeline(steps, CalibratedClassifierCV(trees, cv=2))
     elif where == "frozen":
-        inner = frozen(make_pipeline(steps, trees).fit(table, labels))
+        inner = FrozenEstimator(make_pipeline(steps, trees).fit(table, labels))
         model = CalibratedClassifierCV(inner, method="isotonic")
     else:
         inner = trees if where == "no steps" else make_pipeline(steps, trees)
@@ -114,7 +111,7 @@ def test_a_steep_isotonic_step_does_not_fail_xgboost_for_its_own_rounding():
     level, place = np.divmod(np.arange(400), 40)
     table, labels = pd.DataFrame({"x": level * 1.0}), place < 4 * level  # every level is a knot
     trees = XGBClassifier(n_estimators=1, learning_rate=1e-3, n_jobs=1).fit(table, labels)
-    model = CalibratedClassifierCV(frozen(trees), method="isotonic").fit(table, labels)
+    model = CalibratedClassifierCV(FrozenEstimator(trees), method="isotonic").fit(table, labels)
     assert np.ptp(trees.predict_proba(table)[:, 1]) < 1e-2
 
     assert explain(model, table[:1], table[::40]).path == "tree_walks"

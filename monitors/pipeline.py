@@ -1,6 +1,7 @@
 """The one function behind ModelOp's entry points, the command line and the Python API."""
 
 import os
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -29,7 +30,6 @@ MOST_WORKERS = 8
 """More threads than this gain little under Python's lock."""
 ROWS_IN_MEMORY = 60_000_000
 COUNTS = (
-    import_aequitas,
     hash_baseline,
     hash_sample,
     *(c for check in CHECKS for c in check.counts),
@@ -59,7 +59,11 @@ def run_job(
             Path(source).absolute() if isinstance(source, str | os.PathLike) else source
             for source in (baseline, sample)
         )
-    with find_model(job, folder, model) as found, threadpool_limits(1, user_api="blas"):
+    with (
+        find_model(job, folder, model) as found,
+        threadpool_limits(1, user_api="blas"),
+        ThreadPoolExecutor(1) as importer,
+    ):
         offered = with_named_columns_apart(job.roles, job.params) if job.is_drafted else job.roles
         loading = progress if found is not None else silent
         loading("Loading the model", 0, 1)
@@ -72,11 +76,15 @@ def run_job(
             read = loaded.feature_names if loaded else None
             roles = with_named_columns_apart(roles, job.params, read or ())
         sources = Sources(baseline, sample, roles, job.params, loaded, job.is_modelop_job)
+        # Not beside a model or Dask: two threads must not race for the imports that they share.
+        if loaded is None and not scheduler:
+            importer.submit(import_aequitas, roles)
         n_workers = 1 if scheduler else workers or _local_workers(sources)
         with open_executor(n_workers, scheduler) as executor:
             counted, broken = count_all(
                 sources, COUNTS, COLUMN_COUNTS, job.limits, executor, progress
             )
+            importer.shutdown()
             context = RunContext(sources, found, counted, executor, progress)
             for study in filter(None, (check.study for check in CHECKS)):
                 counted.outcomes[study] = attempt(study, context)

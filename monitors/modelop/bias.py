@@ -22,6 +22,7 @@ from monitors.stats.tally import BLOCK, Coded, tally
 from monitors.stored.part import listing_keys
 from monitors.stored.rounding import rounded_array
 from riskmon_core.levels import find_level
+from riskmon_core.roles import Roles
 
 RATES = ("tpr", "tnr", "for", "fdr", "fpr", "fnr", "npv", "precision", "ppr", "pprev", "prev")
 COMPARED = ("ppr", "pprev", "precision", "fdr", "for", "fpr", "fnr", "tpr", "tnr", "npv")
@@ -45,10 +46,10 @@ class ClassOutcomes:
     """The groups in the order of their first row that counts."""
 
 
-def import_aequitas(data: Dataset) -> None:
-    """It takes over a second, in which the other workers can count."""
-    # Not beside a model, whose libraries share imports that two threads must not race for.
-    if data.groups and data.target.positive is not None and data.model is None:
+def import_aequitas(roles: Roles) -> None:
+    """If it seems to be needed. That takes over a second, in which the rows can be counted."""
+    label = roles.only("label")
+    if roles.protected and not (label and label.is_numerical):
         import_module("aequitas.bias")
 
 

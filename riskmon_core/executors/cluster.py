@@ -3,6 +3,7 @@
 from collections.abc import Callable, Generator, Iterator, Sequence
 from concurrent.futures import CancelledError, Future
 from contextlib import contextmanager
+from copy import copy
 from functools import partial
 from queue import SimpleQueue
 from typing import Any
@@ -23,11 +24,20 @@ except ImportError:
 
 SPARE_WORKERS = 100
 """Work is also queued for this many that may yet join."""
+_LOST = "The Dask cluster lost its workers or its scheduler."
 
 
 def _publish(topic: str, steps: int) -> None:
     if steps:
         distributed.get_worker().log_event(topic, steps)
+
+
+def _gets_a_worker(client: Any) -> bool:
+    try:
+        client.wait_for_workers(1, timeout=dask.config.get("distributed.comm.timeouts.connect"))
+    except (distributed.TimeoutError, OSError):
+        return False
+    return True
 
 
 class Cluster:
@@ -44,7 +54,9 @@ class Cluster:
     ) -> Generator[tuple[int, Outcome], None, None]:
         if not items:
             return
-        [pickled] = self._client.scatter([PickledWork(work, shared)], broadcast=True, hash=False)
+        # As a task, which Dask can run again. It may drop scattered data, and all that needs it.
+        with dask.config.set({"distributed.admin.large-graph-warning-threshold": "1TB"}):
+            pickled = self._client.submit(copy, PickledWork(work, shared), pure=False)
         steps: SimpleQueue[int] = SimpleQueue()
         topic, send = f"riskmon-{uuid4().hex}", deaf
         if listener is not deaf:
@@ -59,21 +71,23 @@ class Cluster:
             ).add_done_callback(done.set_result)
             return done
 
+        def report() -> None:
+            listener(drain(steps))
+            if not _gets_a_worker(self._client):
+                raise WorkerDied(_LOST)
+
         positions, workers = range(len(items)), self.workers + SPARE_WORKERS
         try:
-            for position, future in as_finished(
-                submit, positions, workers, lambda: listener(drain(steps))
-            ):
+            for position, future in as_finished(submit, positions, workers, report):
                 yield position, future.result()
                 future.release()
         except (distributed.KilledWorker, CancelledError) as error:
-            raise WorkerDied("The Dask cluster lost its workers or its scheduler.") from error
+            raise WorkerDied(_LOST) from error
 
 
 @contextmanager
 def connect(address: str) -> Iterator[Cluster]:
     """Leaving the block closes the client, which cancels whatever is still queued."""
-    patience = dask.config.get("distributed.comm.timeouts.connect")
     try:
         client = distributed.Client(address, set_as_default=False)
     except (OSError, ValueError, TypeError, RuntimeError) as error:
@@ -82,12 +96,10 @@ def connect(address: str) -> Iterator[Cluster]:
             "Start one with `dask scheduler`, and give the address that it prints."
         ) from None
     try:
-        try:
-            client.wait_for_workers(1, timeout=patience)
-        except distributed.TimeoutError:
+        if not _gets_a_worker(client):
             raise InputError(
                 f"The scheduler at {address} has no workers. Start one: dask worker {address}"
-            ) from None
+            )
         yield Cluster(client)
     finally:
         client.close()

@@ -176,6 +176,29 @@ def test_dask_unpacks_the_shared_data_once_on_each_worker(scheduler):
     assert found.groupby(0)[1].max().sum() == 10
 
 
+def test_dask_carries_on_when_every_copy_of_the_shared_data_is_lost(tmp_path):
+    distributed = pytest.importorskip("distributed")
+
+    def die_once(mark, item):
+        if item == 2 and not mark.exists():
+            mark.touch()
+            os.kill(os.getpid(), signal.SIGKILL)
+        return item
+
+    local = {
+        "host": "127.0.0.1",
+        "dashboard_address": "127.0.0.1:0",
+        "local_directory": str(tmp_path),
+    }
+    with (
+        distributed.LocalCluster(n_workers=1, threads_per_worker=1, **local) as cluster,
+        open_executor(1, cluster.scheduler_address) as executor,
+    ):
+        found = dict(executor.run(die_once, tmp_path / "died", range(5)))
+    assert (tmp_path / "died").exists()
+    assert found == {item: item for item in range(5)}
+
+
 def test_the_monitor_gives_the_same_robustness_on_dask(scheduler):
     import monitors
     from tests.robustness.monitored import monitor_inputs

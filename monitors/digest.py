@@ -17,7 +17,7 @@ from monitors.drawing.wording import (
     sample_day,
 )
 from monitors.findings.concerns import Concern, concern_of
-from monitors.stored.run import Finding, Issue, MainMeasure, PeriodUnit, RunResult
+from monitors.result_types.run import Finding, Issue, MainMeasure, PeriodUnit, RunResult
 
 MOST_FACETS = 3
 

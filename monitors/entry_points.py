@@ -12,7 +12,7 @@ import pandas as pd
 from monitors.modelop.job import Job, read_job
 from monitors.params import read_params
 from monitors.pipeline import run_job
-from monitors.published.reading import read_run
+from monitors.result.reading import read_run
 from riskmon_core.documents import read_yaml
 from riskmon_core.drafting import draft_schema
 from riskmon_core.errors import InputError

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, field_validator
 
 from monitors.findings.limits import Limit
-from monitors.stored.run import PeriodUnit
+from monitors.result_types.run import PeriodUnit
 from riskmon_core.errors import InputError, listing
 from riskmon_core.levels import label_of
 from riskmon_core.limits import (

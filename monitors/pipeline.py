@@ -14,14 +14,14 @@ from monitors.checks.check import RunContext
 from monitors.counting import count_all
 from monitors.data.dataset import Sources
 from monitors.data.hashing import hash_baseline, hash_sample
-from monitors.data.model import read_model, with_classes_read, with_declared_categories
+from monitors.data.model.loading import read_model, with_classes_read, with_declared_categories
 from monitors.data.named_columns import with_named_columns_apart
 from monitors.findings.previous import require_same_columns
 from monitors.modelop.bias import import_aequitas
 from monitors.modelop.job import Job
 from monitors.modelop.model_asset import find_model
-from monitors.result import assemble
-from monitors.stored.run import RunResult
+from monitors.result.assembly import assemble
+from monitors.result_types.run import RunResult
 from riskmon_core.executors import open_executor
 from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import Source

@@ -106,7 +106,7 @@ def test_the_check_in_the_docs_needs_one_folder_and_one_line(tmp_path):
     listing.write_text(listing.read_text().replace('"proxy",', '"proxy",\n"certainty",'))
     script = """
 import monitors, pandas
-from monitors.published.json_schemas import json_schemas
+from monitors.result.json_schemas import json_schemas
 from monitors.report import render_report
 days = pandas.date_range("2025-01-01", "2025-06-30").repeat(10)
 rows = pandas.DataFrame({"day": days, "product": ["card", "loan"] * 905, "p": 0.3})

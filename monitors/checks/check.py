@@ -8,13 +8,13 @@ from monitors.broken import Broken
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset, Sources
 from monitors.data.overview import Overview
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.concerns import Concern
 from monitors.findings.evidence import Claim, Rule
 from monitors.findings.judge import Verdict
 from monitors.findings.limits import Limits
-from monitors.stored.part import Part
-from monitors.stored.run import status_key
+from monitors.result_types.part import Part
+from monitors.result_types.run import status_key
 from riskmon_core.executors import Executor
 from riskmon_core.progress import Progress
 

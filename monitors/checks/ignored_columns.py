@@ -15,7 +15,8 @@ def excusing_ignored_columns(claims: Iterable[Claim], counted: Counted) -> Itera
     for claim in claims:
         if claim.subject in reasons:
             claim = replace(
-                claim, standing="detail" if claim.standing == "most" else claim.standing
+                claim,
+                standing="can_raise" if claim.standing == "most_must_pass" else claim.standing,
             )
             if isinstance(claim, Evidence):
                 claim = replace(claim, warns_because=reasons[claim.subject])

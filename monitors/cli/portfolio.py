@@ -25,9 +25,9 @@ def portfolio(results: Sequence[Path], out: Path) -> None:
     """
     files = list({file.resolve(): file for file in _files(results)}.values())
     check_outputs([out], files)
-    from monitors.published.reading import read_run
     from monitors.report.portfolio import SavedRun
     from monitors.report.rendering import render_portfolio
+    from monitors.result.reading import read_run
 
     page = render_portfolio([SavedRun(file, read_run(file)) for file in files])
     write_atomically(out, page.encode())

@@ -48,7 +48,7 @@ def report(result: Path, out: Path) -> None:
       riskmon report result.json --out tables.xlsx
       riskmon report results/first/experiment.json --out study.html
     """
-    from monitors.published.reading import load_result
+    from monitors.result.reading import load_result
 
     check_outputs([out], [result])
     write_report(load_result(result), out)
@@ -58,7 +58,7 @@ def write_report(result: object, out: Path) -> None:
     if out.suffix.lower() == ".xlsx":
         from monitors.exports.frames import tables_of
         from monitors.exports.workbook import workbook
-        from monitors.published.reading import read_result
+        from monitors.result.reading import read_result
 
         content = workbook(tables_of(read_result(result)))
     else:

@@ -101,7 +101,7 @@ def run(
         from monitors.modelop.job import Job, read_job
         from monitors.params import read_params
         from monitors.pipeline import run_job
-        from monitors.published.reading import read_run
+        from monitors.result.reading import read_run
 
         earlier = read_run(previous) if previous else None
         if job_file:

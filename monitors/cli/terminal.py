@@ -20,7 +20,7 @@ def show_issues(result: Mapping[str, Any]) -> None:
     """The leading issues, what was not assessed, and the statuses."""
     from monitors.checks import check_title
     from monitors.digest import digest, leading, presentable
-    from monitors.stored.run import RunResult
+    from monitors.result_types.run import RunResult
 
     run = RunResult.model_validate(result)
     told, out = digest(run, presentable(run)), console()

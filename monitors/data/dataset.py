@@ -8,13 +8,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from monitors.data.baseline_scores import with_scores
-from monitors.data.days import Days, group_by_day
-from monitors.data.design import SamplingDesign
-from monitors.data.draw import Draw, draw_rows
-from monitors.data.groups import Groups, read_groups
-from monitors.data.identifiers import clusters_of, find_cluster_column, hash_column
-from monitors.data.maturity import (
+from monitors.data.calendar.days import Days, group_by_day
+from monitors.data.calendar.periods import Periods, read_periods
+from monitors.data.model.baseline_scores import with_scores
+from monitors.data.named_columns import require_named_columns, with_named_columns
+from monitors.data.outcomes.maturity import (
     Maturity,
     blanked,
     read_maturity,
@@ -22,16 +20,23 @@ from monitors.data.maturity import (
     without_scores,
     young_rows,
 )
-from monitors.data.memberships import Memberships, read_memberships
-from monitors.data.named_columns import require_named_columns, with_named_columns
-from monitors.data.outcomes import Outcomes, Target, read_outcomes
-from monitors.data.periods import Periods, read_periods
+from monitors.data.outcomes.rows import Outcomes, Target, read_outcomes
+from monitors.data.outcomes.score_bins import (
+    Expectation,
+    bin_scores,
+    expectation,
+    with_baseline_rates,
+)
+from monitors.data.outcomes.strata import strata
+from monitors.data.outcomes.task import has_column
+from monitors.data.partitions.groups import Groups, read_groups
+from monitors.data.partitions.memberships import Memberships, read_memberships
+from monitors.data.partitions.segments import Segments, read_segments, sample_partitions
 from monitors.data.privacy import are_few
-from monitors.data.score_bins import Expectation, bin_scores, expectation, with_baseline_rates
-from monitors.data.segments import Segments, read_segments, sample_partitions
+from monitors.data.sampling.design import SamplingDesign
+from monitors.data.sampling.draw import Draw, draw_rows
+from monitors.data.sampling.identifiers import clusters_of, find_cluster_column, hash_column
 from monitors.data.side import Side
-from monitors.data.strata import strata
-from monitors.data.task import has_column
 from monitors.params import Params
 from monitors.stats.tally import Coded
 from riskmon_core.drafting import settle

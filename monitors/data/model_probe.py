@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.data.dataset import Dataset
-from monitors.data.model import predictions
+from monitors.data.model.loading import predictions
 from monitors.stats.classification import implied_cut
 from riskmon_core.names import fold
 

@@ -6,16 +6,16 @@ from functools import cached_property
 
 import numpy as np
 
+from monitors.data.calendar.periods import Calendar
 from monitors.data.dataset import Dataset
-from monitors.data.design import PartSizes
-from monitors.data.draw import Draw
-from monitors.data.maturity import Maturity
-from monitors.data.outcomes import Target
-from monitors.data.periods import Calendar
-from monitors.data.scope import Scope
-from monitors.data.segments import SegmentColumn, slots_of_steps
+from monitors.data.outcomes.maturity import Maturity
+from monitors.data.outcomes.rows import Target
+from monitors.data.outcomes.strata import UNKNOWN
+from monitors.data.partitions.segments import SegmentColumn, slots_of_steps
+from monitors.data.sampling.design import PartSizes
+from monitors.data.sampling.draw import Draw
+from monitors.data.sampling.scope import Scope
 from monitors.data.side import Size
-from monitors.data.strata import UNKNOWN
 from monitors.params import Params
 from monitors.stats.tally import Coded, tally
 from riskmon_core.roles import Roles

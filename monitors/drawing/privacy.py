@@ -1,7 +1,7 @@
 """A figure over a handful of rows tells of the people behind it, so a report withholds it."""
 
 from monitors.data.privacy import LEAST_ROWS
-from monitors.stored.run import RunResult
+from monitors.result_types.run import RunResult
 
 
 def sample_rows(result: RunResult) -> int:

@@ -6,7 +6,7 @@ from typing import Any
 
 from monitors.drawing.glossary import GLOBAL_METRICS, LOCAL_METRICS, TERMS, Term, term_for
 from monitors.drawing.privacy import LEAST_ROWS
-from monitors.stored.study import (
+from monitors.result_types.study import (
     Design,
     ExperimentResult,
     ExplainerSettings,

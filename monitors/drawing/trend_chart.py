@@ -9,7 +9,7 @@ from matplotlib.axes import Axes
 
 from monitors.drawing.charts import GREY, PENS, Chart, drawing, number_axis
 from monitors.drawing.wording import period_label, tick
-from monitors.stored.run import PeriodUnit, TrendPoint
+from monitors.result_types.run import PeriodUnit, TrendPoint
 
 MEASURED, ESTIMATED = PENS[:2]
 FAULT = "#9b1c1c"

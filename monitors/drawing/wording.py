@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from monitors.data.periods import UNITS, first_days, period_name
-from monitors.stored.run import Finding, MainMeasure, PeriodUnit, RunResult
+from monitors.data.calendar.periods import UNITS, first_days, period_name
+from monitors.result_types.run import Finding, MainMeasure, PeriodUnit, RunResult
 
 NOTHING = "\N{EN DASH}"
 

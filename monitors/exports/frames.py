@@ -10,11 +10,11 @@ from typing import Any
 import pandas as pd
 
 from monitors.drawing.wording import setting
-from monitors.published.reading import load_result, read_result
-from monitors.published.result import MonitorResult
-from monitors.stored.part import Listed
-from monitors.stored.run import Finding, Issue
-from monitors.stored.study import ExperimentResult
+from monitors.result.reading import load_result, read_result
+from monitors.result.whole import MonitorResult
+from monitors.result_types.part import Listed
+from monitors.result_types.run import Finding, Issue
+from monitors.result_types.study import ExperimentResult
 
 Record = Mapping[str, Any]
 TableRows = Iterator[tuple[str, dict[str, Any]]]

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from monitors.findings.evidence import Cause, Claim, Evidence, Impact
-from monitors.stored.run import Finding, Provenance
+from monitors.result_types.run import Finding, Provenance
 
 OTHERS = "*"
 
@@ -87,5 +87,5 @@ def trace(
         cause = Cause(concern.cause, (name,) if "{name}" in concern.title else ())
     if evidence is None:
         return Traced(finding, concern, cause)
-    is_main = evidence.standing == "main"
+    is_main = evidence.standing == "must_pass"
     return Traced(finding, concern, cause, evidence.impact, is_main, evidence.is_premise)

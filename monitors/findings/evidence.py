@@ -4,14 +4,14 @@ from dataclasses import dataclass
 from datetime import date
 from typing import Literal, NamedTuple
 
-from monitors.stored.run import Status
+from monitors.result_types.run import Status
 
-Standing = Literal["main", "most", "detail", "screen"]
+Standing = Literal["must_pass", "most_must_pass", "can_raise", "listed_if_raised"]
 """What a claim means for its check.
 
-The check passes only if every `main` claim passes, and more than half of those of `most`.
-A `detail` can warn or fail, but neither holds back a pass nor carries one. A `screen` is a detail
-that is asked of every column or pair, and is left out of the result unless it warns or fails.
+The check passes only if every `must_pass` claim passes, and more than half of `most_must_pass`.
+`can_raise` can warn or fail, but neither holds back a pass nor carries one. `listed_if_raised` does
+the same for a question asked of every column or pair, and is otherwise left out of the result.
 """
 
 
@@ -83,7 +83,7 @@ class Evidence:
     """A sentence without its full stop; the verdict is added to it."""
     p_value: float | None = None
     """Against no change. None makes the limit absolute: the whole interval must be past it."""
-    standing: Standing = "detail"
+    standing: Standing = "can_raise"
     column: str | None = None
     """Whose own limits apply, when that is not the subject."""
     topic: str | None = None
@@ -116,7 +116,7 @@ class Note:
     n: float
     """The rows that it concerns."""
     message: str
-    standing: Standing = "detail"
+    standing: Standing = "can_raise"
     topic: str | None = None
     segment: str | None = None
     cause: Cause | None = None
@@ -131,7 +131,7 @@ def not_assessed(
     reason: str,
     subject: str = "all",
     measure: str | None = None,
-    standing: Standing = "main",
+    standing: Standing = "must_pass",
 ) -> Note:
     message = f"Not assessed: {reason}."
     return Note(check, subject, measure or check, "not_assessed", n, message, standing)

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from monitors.findings.concerns import Traced
 from monitors.findings.evidence import Cause
 from monitors.findings.judge import RAISED
-from monitors.stored.run import Finding, Issue, IssueImpact, Provenance
+from monitors.result_types.run import Finding, Issue, IssueImpact, Provenance
 
 MOST_SEGMENTS_NAMED = 2
 LEAST_IMPACT = 5

@@ -10,9 +10,9 @@ from monitors.findings.evidence import Claim, Evidence, Timing
 from monitors.findings.ids import ids_of
 from monitors.findings.limits import Limits
 from monitors.findings.verdict import Chance, Ruling, rule_on
+from monitors.result_types.rounding import STABILITY_DIGITS, rounded
+from monitors.result_types.run import Finding, RunStatus, Status
 from monitors.stats.multiplicity import holm
-from monitors.stored.rounding import STABILITY_DIGITS, rounded
-from monitors.stored.run import Finding, RunStatus, Status
 
 WORST_FIRST: tuple[Status, ...] = get_args(Status)
 RAISED: tuple[Status, ...] = ("fail", "warn")
@@ -37,7 +37,7 @@ def judge(
     """
     ranked = []
     for id_, claim, chance in zip(ids_of(claims), claims, chances(claims, n_searched), strict=True):
-        is_unlisted = claim.standing == "screen" and id_ not in tracked
+        is_unlisted = claim.standing == "listed_if_raised" and id_ not in tracked
         if is_unlisted and chance and not chance.is_ruled_out:
             continue
         if isinstance(claim, Evidence):
@@ -55,7 +55,7 @@ def judge(
             not (isinstance(claim, Evidence) and claim.is_premise and ruling.status == "fail"),
             WORST_FIRST.index(ruling.status),
             claim.segment is not None,
-            claim.standing not in ("main", "most"),
+            claim.standing not in ("must_pass", "most_must_pass"),
             -round(ruling.severity, 6),
             id_,
         )
@@ -82,7 +82,7 @@ def chances(claims: Sequence[Claim], n_searched: int = 0) -> list[Chance | None]
 def _family(evidence: Evidence) -> str:
     if evidence.segment:
         return PARTS
-    return "main questions" if evidence.standing in ("main", "most") else "details"
+    return "main questions" if evidence.standing in ("must_pass", "most_must_pass") else "details"
 
 
 def _finding(id_: str, claim: Claim, ruling: Ruling, message: str) -> Finding:
@@ -140,7 +140,8 @@ def check_status(
         if not (isinstance(v.claim, Evidence) and v.finding.status == "not_assessed")
     ]
     main, most = (
-        [v.finding.status for v in asked if v.claim.standing == s] for s in ("main", "most")
+        [v.finding.status for v in asked if v.claim.standing == s]
+        for s in ("must_pass", "most_must_pass")
     )
     if not main and not most:
         most = [verdict.finding.status for verdict in asked]

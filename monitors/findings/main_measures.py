@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Sequence
 
 from monitors.findings.concerns import Traced
+from monitors.result_types.run import Finding, MainMeasure, Provenance
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
-from monitors.stored.run import Finding, MainMeasure, Provenance
 
 
 def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasure]:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from monitors.findings.concerns import Concerns, concern_of
-from monitors.stored.run import Finding, Issue, PreviousRun, Provenance, RunResult
+from monitors.result_types.run import Finding, Issue, PreviousRun, Provenance, RunResult
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
 from riskmon_core.roles import Roles

@@ -8,8 +8,8 @@ from scipy import special
 
 from monitors.findings.evidence import Evidence, Rule
 from monitors.findings.limits import Limits
+from monitors.result_types.run import Status
 from monitors.stats.intervals import Z
-from monitors.stored.run import Status
 
 _MOST_TIMES_THE_ROWS = 1_000
 

@@ -12,9 +12,9 @@ from monitors.findings.judge import WORST_FIRST
 from monitors.findings.verdict import rule_on
 from monitors.history.faults import Fault
 from monitors.history.stretches import Stretches
+from monitors.result_types.run import Status
 from monitors.stats.change_points import episodes
 from monitors.stats.intervals import Estimate
-from monitors.stored.run import Status
 
 _CLEAR = 0.01
 """The level for placing a fault that is already established, before allowing for the search."""
@@ -118,7 +118,7 @@ class Question:
             is_dated = bool(before and self._is_worse(episode.evidence, before))
             onset = onset if is_dated else 0
             # A screen is there to say what went wrong, which the sound rows would only blur.
-            wins_ties = is_dated and self.whole.standing == "screen"
+            wins_ties = is_dated and self.whole.standing == "listed_if_raised"
             if WORST_FIRST.index(self.whole_status) + wins_ties <= self._status(worst):
                 if not is_dated:
                     remark = "The periods do not show when it began."

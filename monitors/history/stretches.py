@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 
 from monitors.checks.check import Check, Counted
-from monitors.data.periods import Calendar
+from monitors.data.calendar.periods import Calendar
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.ids import ids_of
 
@@ -63,7 +63,9 @@ class Stretches:
     def answer(self, id_: str, like: Evidence, stretch: range) -> Evidence | None:
         """To the question of which `like` is another answer. None if the stretch cannot tell."""
         predictor = like.subject if like.subject in self._predictors else None
-        claim = self._ask(like.check, stretch, like.standing != "screen", predictor).get(id_)
+        claim = self._ask(like.check, stretch, like.standing != "listed_if_raised", predictor).get(
+            id_
+        )
         return claim if isinstance(claim, Evidence) else None
 
     def _stops(self) -> list[int]:

@@ -13,8 +13,8 @@ from monitors.findings import judge
 from monitors.findings.evidence import Evidence, Timing
 from monitors.history.course import CALENDAR
 from monitors.history.search import History
-from monitors.stored.rounding import STABILITY_DIGITS, rounded
-from monitors.stored.run import Day, MatureLabels, Period, TrendPoint
+from monitors.result_types.rounding import STABILITY_DIGITS, rounded
+from monitors.result_types.run import Day, MatureLabels, Period, TrendPoint
 
 
 def day_keys(overview: Overview) -> dict[str, Any]:
@@ -66,7 +66,7 @@ def period_keys(
                 excuse = like.timing.warns_because if like.timing else None
                 timing = Timing(None, warns_because=excuse) if excuse == CALENDAR else None
                 claims[id_] = replace(seen, p_value=None, timing=timing)
-            point = answers.get(id_) if like.standing != "screen" else None
+            point = answers.get(id_) if like.standing != "listed_if_raised" else None
             if id_ in history.faulty_steps:
                 point = within.answer(id_, like, steps)
             if isinstance(point, Evidence):

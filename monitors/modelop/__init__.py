@@ -6,7 +6,7 @@ from typing import Any
 from monitors.checks.check import Counted
 from monitors.modelop import bias, flat_keys, graphs
 from monitors.modelop.job import Job
-from monitors.stored.part import Part
+from monitors.result_types.part import Part
 
 COUNTS = (bias.count_outcomes, graphs.daily_performance, graphs.daily_residual_tests)
 COLUMN_COUNTS = (graphs.daily_index, graphs.daily_drift)

@@ -10,17 +10,17 @@ import pandas as pd
 
 from monitors.checks.check import Counted
 from monitors.data.dataset import Dataset
-from monitors.data.groups import Groups
+from monitors.data.partitions.groups import Groups
 from monitors.data.privacy import LEAST_ROWS
 from monitors.modelop.flat_keys import extremes
 from monitors.modelop.graphs import over_time
 from monitors.modelop.result import BiasTest
+from monitors.result_types.part import listing_keys
+from monitors.result_types.rounding import rounded_array
 from monitors.stats.classification import four_cells
 from monitors.stats.intervals import divide
 from monitors.stats.sampling import ROWS, WEIGHT
 from monitors.stats.tally import BLOCK, Coded, tally
-from monitors.stored.part import listing_keys
-from monitors.stored.rounding import rounded_array
 from riskmon_core.levels import find_level
 from riskmon_core.roles import Roles
 

@@ -10,7 +10,7 @@ from monitors.checks.performance.result import PerformanceResult
 from monitors.checks.robustness.result import RobustnessResult
 from monitors.checks.robustness.study import run_study
 from monitors.checks.stability.result import StabilityResult
-from monitors.stored.part import Part
+from monitors.result_types.part import Part
 
 # What ModelOp's stock threshold table reads. A key that no test gave gets ModelOp's sentinel.
 SENTINELS = dict.fromkeys(

@@ -13,6 +13,11 @@ from monitors.checks.diagnostics.result import DRIFT_CATEGORIES
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset
 from monitors.data.privacy import LEAST_ROWS
+from monitors.result_types.rounding import (
+    DIGITS,
+    STABILITY_DIGITS,
+    rounded_array,
+)
 from monitors.stats import classification, divergence
 from monitors.stats.classification import Ranking
 from monitors.stats.intervals import divide
@@ -21,11 +26,6 @@ from monitors.stats.ordered import Ordered
 from monitors.stats.regression import error_metrics
 from monitors.stats.residuals import residual_tests
 from monitors.stats.tally import Coded, tally
-from monitors.stored.rounding import (
-    DIGITS,
-    STABILITY_DIGITS,
-    rounded_array,
-)
 from riskmon_core.roles import Field
 
 Series = Mapping[str, np.ndarray]

@@ -4,7 +4,7 @@ from datetime import date
 
 from pydantic import Field
 
-from monitors.stored.part import Listed, Part
+from monitors.result_types.part import Listed, Part
 
 
 class Graph(Part):

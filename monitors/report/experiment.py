@@ -10,7 +10,7 @@ from monitors.drawing import charts
 from monitors.drawing.glossary import Term, term_for
 from monitors.drawing.study import Study, TitledStage
 from monitors.drawing.wording import joined
-from monitors.stored.study import ExperimentResult
+from monitors.result_types.study import ExperimentResult
 
 MOST_ROWS = 5
 _QUANTILES = np.linspace(0, 1, 101)

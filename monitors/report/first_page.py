@@ -13,9 +13,9 @@ from rich.cells import cell_len
 from monitors.checks.stability.section import Feature
 from monitors.digest import Digest, IssueSummary, leading
 from monitors.drawing.wording import fixed, when
-from monitors.published.result import MonitorResult
 from monitors.report.thumbnails import Thumbnail, thumbnail
-from monitors.stored.run import MainMeasure, PeriodUnit
+from monitors.result.whole import MonitorResult
+from monitors.result_types.run import MainMeasure, PeriodUnit
 
 LINES = 40.5
 """What an A4 sheet has left under its head."""

@@ -11,7 +11,7 @@ from monitors.checks import CHECKS, CONCERNS
 from monitors.drawing.privacy import is_tiny
 from monitors.findings.judge import WORST_FIRST
 from monitors.findings.previous import compared, have_different_tasks
-from monitors.stored.run import Issue, MainMeasure, RunResult
+from monitors.result_types.run import Issue, MainMeasure, RunResult
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
 

@@ -16,12 +16,12 @@ from monitors.drawing import wording
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
 from monitors.drawing.study import MOST_FEATURES, of_experiment
-from monitors.published.reading import read_result
-from monitors.published.result import MonitorResult
 from monitors.report import experiment, portfolio
 from monitors.report.first_page import first_page
 from monitors.report.trends import trends
-from monitors.stored.study import ExperimentResult
+from monitors.result.reading import read_result
+from monitors.result.whole import MonitorResult
+from monitors.result_types.study import ExperimentResult
 from riskmon_core.version import VERSION
 
 

@@ -12,8 +12,8 @@ from monitors.digest import IssueSummary
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
 from monitors.drawing.wording import period_label
-from monitors.published.result import MonitorResult
-from monitors.stored.run import Finding
+from monitors.result.whole import MonitorResult
+from monitors.result_types.run import Finding
 
 MOST_GROUPS, MOST_BUCKETS, LEAST_PERIODS = 5, 14, 4
 _RATES = {

@@ -12,8 +12,8 @@ from monitors.drawing.trend_chart import trend
 from monitors.drawing.wording import joined
 from monitors.findings.ids import comparison_topic, finding_id
 from monitors.findings.judge import RAISED
-from monitors.published.result import MonitorResult
-from monitors.stored.run import Finding, LimitInForce, TrendPoint
+from monitors.result.whole import MonitorResult
+from monitors.result_types.run import Finding, LimitInForce, TrendPoint
 
 MOST_FAULTS, MOST_TRENDS = 8, 14
 _ESTIMATED = {"auc": "AUC", "event_rate": "Event rate", "mae": "Mean absolute error"}

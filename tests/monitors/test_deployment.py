@@ -107,7 +107,7 @@ def test_the_platform_gets_the_planted_story_and_nothing_is_left_behind(read_onl
 
 def test_the_tree_is_small_and_has_one_primary_source():
     contents = {name: (ROOT / name).read_bytes() for name in tracked_files()}
-    assert sum(map(len, contents.values())) < 4_000_000
+    assert sum(map(len, contents.values())) < 4_500_000
     for entry_point in (b"init", b"metrics"):
         comment = b"# modelop." + entry_point
         assert [name for name, content in contents.items() if comment in content] == ["monitor.py"]

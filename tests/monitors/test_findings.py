@@ -79,14 +79,17 @@ def test_the_worst_comes_first_unless_another_makes_it_moot():
 @pytest.mark.parametrize(
     ("standings", "status"),
     [
-        (["detail"] * 9, "pass"),
-        (["main"], "inconclusive"),
-        (["most"], "pass"),
-        (["most"] * 2, "inconclusive"),
+        (["can_raise"] * 9, "pass"),
+        (["must_pass"], "inconclusive"),
+        (["most_must_pass"], "pass"),
+        (["most_must_pass"] * 2, "inconclusive"),
     ],
 )
 def test_only_main_questions_hold_a_pass_back(standings, status):
-    passed = [claim("psi", 0, 0, 0.01, 1, standing=each) for each in ("main", "most", "most")]
+    passed = [
+        claim("psi", 0, 0, 0.01, 1, standing=each)
+        for each in ("must_pass", "most_must_pass", "most_must_pass")
+    ]
     untested = [Note("stability", "y", "psi", "not_assessed", 1, "No.", each) for each in standings]
     assert run_status(judge_claims(passed + untested, Limits(RULES, {})), ["stability"]) == status
 

@@ -7,8 +7,8 @@ from scipy.special import expit
 from sklearn.metrics import roc_auc_score
 
 from monitors.digest import digest, presentable
-from monitors.published.reading import read_result, read_run
 from monitors.report.trends import trends
+from monitors.result.reading import read_result, read_run
 from monitors.stats.change_points import episodes
 from monitors.stats.intervals import Estimate
 from tests.monitors.cases import finding, findings, loans, prices, run
@@ -273,7 +273,7 @@ def by_product(sample):
 
 @pytest.mark.parametrize("most_parts", [600, 24])
 def test_a_fault_in_the_last_months_of_one_segment_is_not_averaged_away(most_parts, monkeypatch):
-    monkeypatch.setattr("monitors.data.segments.MOST_DATED_PARTS", most_parts)
+    monkeypatch.setattr("monitors.data.partitions.segments.MOST_DATED_PARTS", most_parts)
     is_hit = within(YEAR, "2024-11") & (in_products(YEAR)["product"] == "card")
     result = by_product(YEAR.assign(years=YEAR.years.mask(is_hit, YEAR.years + 3)))
     assert timing(result, f"{DRIFT} @ product=card") == ("fail", "2024-11-01", None)

@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from sklearn.metrics import roc_auc_score
 
-from monitors.data.maturity import last_mature_day
-from monitors.data.periods import UNITS, first_days
+from monitors.data.calendar.periods import UNITS, first_days
+from monitors.data.outcomes.maturity import last_mature_day
 from riskmon_core.errors import InputError
 from tests.monitors.cases import command, finding, loans, prices, run
 

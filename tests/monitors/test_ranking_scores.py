@@ -10,7 +10,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 
 import monitors
-from monitors.data.grades import order_by_name
+from monitors.data.outcomes.grades import order_by_name
 from monitors.stats.event_curve import fit_event_curve
 from riskmon_core.errors import InputError
 from tests.monitors.cases import command, feature, finding, findings, job_for, run, schema_for

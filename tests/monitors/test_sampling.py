@@ -6,7 +6,7 @@ import pytest
 import statsmodels.api as sm
 
 from benchmarks.populations import Portfolio, claims, loans, panel
-from monitors.data.design import SamplingDesign
+from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.tally import Coded
 from tests.monitors.cases import finding, findings
 

@@ -6,7 +6,7 @@ import lzma
 import pytest
 
 import monitors
-from monitors.published.reading import read_result
+from monitors.result.reading import read_result
 from tests.report.pages import page_for
 from tests.report.results import DATA, ROOT, result_of
 

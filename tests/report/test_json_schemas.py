@@ -8,8 +8,8 @@ import yaml
 from jsonschema import Draft202012Validator
 
 from monitors.params import read_params
-from monitors.published.json_schemas import json_schemas
-from monitors.published.result import MonitorResult
+from monitors.result.json_schemas import json_schemas
+from monitors.result.whole import MonitorResult
 from robustness.experiments.config import read_config
 from tests.report.results import (
     DATA,
@@ -31,7 +31,7 @@ def validator(name):
 
 def test_the_files_are_valid_schemas_of_todays_types():
     stored = {file.name: json.loads(file.read_bytes()) for file in FOLDER.iterdir()}
-    assert stored == json_schemas(), "Run `python -m monitors.published`."
+    assert stored == json_schemas(), "Run `python -m monitors.result`."
     for schema in stored.values():
         Draft202012Validator.check_schema(schema)
 

@@ -9,9 +9,9 @@ from monitors.checks.backtest.counts import count_grades
 from monitors.checks.check import Counted
 from monitors.checks.performance.calibration import AS_BUILT, is_alike, is_off
 from monitors.checks.performance.young_labels import with_young_labels
-from monitors.data.event_counts import EventTable
+from monitors.data.outcomes.event_counts import EventTable
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
 from monitors.findings.phrases import ratio_phrase
 from monitors.stats.backtest import range_of_years, shifted_together
@@ -44,7 +44,9 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     now = grades.sample.within(scope.sample)
     if scope.is_whole and grades.n_without_grade:
         reason = f"{grades.n_without_grade:,} rows of the sample have no grade or no PD"
-        standing: Standing = "main" if 2 * grades.n_without_grade > scope.sample.rows else "detail"
+        standing: Standing = (
+            "must_pass" if 2 * grades.n_without_grade > scope.sample.rows else "can_raise"
+        )
         yield not_assessed(
             CHECK, grades.n_without_grade, reason, "ungraded rows", standing=standing
         )
@@ -71,7 +73,7 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         reference = pooled.observed_over_expected().at(0)
         if is_learnt or (is_off(counted, whole, reference) and is_alike(counted, whole, reference)):
             if not is_learnt:
-                yield replace(whole, standing="detail", warns_because=AS_BUILT)
+                yield replace(whole, standing="can_raise", warns_because=AS_BUILT)
             same = grades.sample.pooled(scope.sample, common)
             (change,) = _changes(pooled, same, [ALL_GRADES], np.arange(1))
             yield _with_correlation(change, same, counted, scope)
@@ -118,7 +120,7 @@ def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterato
             f"In {subjects[i]}, {_rate(observed.value[i])} defaulted against a PD of "
             f"{_rate(expected[i])}{ratio_phrase(estimate.value[i]) if expected[i] else ''}",
             p_values[i],
-            "main" if subjects[i] == ALL_GRADES else "detail",
+            "must_pass" if subjects[i] == ALL_GRADES else "can_raise",
             warns_because=excuse,
             impact=_impact(subjects[i], (observed.value[i] - expected[i]) * now.rows[i]),
         )
@@ -140,7 +142,7 @@ def _changes(
             f"In {subjects[i]}, {_rate(observed.value[i])} defaulted, where the baseline's rows "
             f"with such PDs had {_rate(reference.value[i])}{ratio_phrase(change.value[i])}",
             p_value,
-            "main" if subjects[i] == ALL_GRADES else "detail",
+            "must_pass" if subjects[i] == ALL_GRADES else "can_raise",
             warns_because=excuse,
             impact=_impact(subjects[i], (observed.value[i] - reference.value[i]) * now.rows[i]),
         )

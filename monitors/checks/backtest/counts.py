@@ -5,11 +5,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.event_counts import EventCounts
-from monitors.data.grades import Grades, order_by_name, read_grades
+from monitors.data.outcomes.event_counts import EventCounts
+from monitors.data.outcomes.grades import Grades, order_by_name, read_grades
+from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.outcomes.task import has_values
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
-from monitors.data.task import has_values
 from monitors.stats.backtest import spiegelhalter_z
 from monitors.stats.intervals import divide
 from monitors.stats.sampling import WEIGHT

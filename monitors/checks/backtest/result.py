@@ -9,16 +9,16 @@ from monitors.checks.backtest.counts import GradeCounts, count_grades
 from monitors.checks.check import Counted
 from monitors.checks.performance.counts import BinaryCounts, count_sample
 from monitors.checks.performance.measures import measure_baseline, measure_sample
-from monitors.data.event_counts import EventTable
+from monitors.data.outcomes.event_counts import EventTable
+from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.score_bins import NEGATIVE, POSITIVE
+from monitors.result_types.part import Part
+from monitors.result_types.rounding import STABILITY_DIGITS, count, rounded
 from monitors.stats import backtest
 from monitors.stats.classification import binned_ranking
 from monitors.stats.divergence import fill_empty, psi_terms
 from monitors.stats.intervals import divide, p_two_sided
 from monitors.stats.sampling import ROWS, WEIGHT, kish
-from monitors.stored.part import Part
-from monitors.stored.rounding import STABILITY_DIGITS, count, rounded
 
 
 class Defaults(Part):

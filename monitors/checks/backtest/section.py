@@ -2,7 +2,7 @@
 
 from monitors.checks.backtest.claims import ALL_GRADES, CHECK, subject_of
 from monitors.checks.backtest.result import BacktestResult
-from monitors.stored.run import RunResult
+from monitors.result_types.run import RunResult
 
 
 def view(result: BacktestResult, run: RunResult) -> list[str]:

@@ -15,9 +15,9 @@ from monitors.checks.bias.rates import ERROR_RATES, GroupTable, Roster
 from monitors.checks.bias.scores import count_inferred_scores
 from monitors.checks.check import Counted
 from monitors.data import privacy
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
 from monitors.data.overview import Overview
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Note, Standing, not_assessed
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS
 from riskmon_core.errors import listing
@@ -78,7 +78,7 @@ def _left_aside(counted: Counted) -> Iterator[Note]:
             )
             yield Note(CHECK, name, "assumption", "warn", 0, message, topic=f"{name}/probabilities")
         reason = f"error rates, calibration and proxies by {name} need each row's own group"
-        yield not_assessed(CHECK, 0, reason, name, "inferred_groups", "detail")
+        yield not_assessed(CHECK, 0, reason, name, "inferred_groups", "can_raise")
     for name, withheld in withheld_groups.items():
         if withheld:
             which = listing(withheld) if all(withheld) else f"{len(withheld)} groups"
@@ -86,7 +86,7 @@ def _left_aside(counted: Counted) -> Iterator[Note]:
                 f"{name} has under {privacy.LEAST_ROWS} rows for {which}, "
                 "so any figure would tell of single people"
             )
-            yield not_assessed(CHECK, 0, reason, name, "small_groups", "detail")
+            yield not_assessed(CHECK, 0, reason, name, "small_groups", "can_raise")
 
 
 def _why_not(name: str, target: Target) -> str:
@@ -103,13 +103,13 @@ def _too_few(table: Roster, overview: Overview, scope: Scope) -> Iterator[Note]:
             f"{name} has fewer than two groups of {LEAST_ROWS_TO_JUDGE} rows, which is "
             "too few for a verdict."
         )
-        yield Note(CHECK, name, CHECK, "inconclusive", rows.sum(), message, "main")
+        yield Note(CHECK, name, CHECK, "inconclusive", rows.sum(), message, "must_pass")
     elif table.declared is not None and not table.is_large[table.declared]:
         message = (
             f"The reference group of {name} has fewer than {LEAST_ROWS_TO_JUDGE} rows, which is "
             "too few for a verdict."
         )
-        yield Note(CHECK, name, CHECK, "inconclusive", rows.sum(), message, "main")
+        yield Note(CHECK, name, CHECK, "inconclusive", rows.sum(), message, "must_pass")
     declared = overview.params.reference_groups.get(name)
     if scope.is_whole and declared is not None and table.declared is None:
         which = "most rows" if table.target.task == "regression" else "highest rate"
@@ -134,5 +134,5 @@ def _without_labels(table: GroupTable) -> Iterator[Note]:
         if (lacking := np.ones(len(rows), bool) if shares is None else shares.n == 0).any():
             groups = listing(label for label, lacks in zip(labels, lacking, strict=True) if lacks)
             reason = f"too few labels give a {meaning} of {name} for {groups}"
-            standing: Standing = "main" if is_uneven else "detail"
+            standing: Standing = "must_pass" if is_uneven else "can_raise"
             yield not_assessed(CHECK, rows[lacking].sum(), reason, name, f"{rate}_ratio", standing)

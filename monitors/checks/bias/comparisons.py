@@ -80,7 +80,12 @@ def selection_claims(table: GroupTable) -> Iterator[Evidence]:
         is_main = table.is_large[gap.worse] and table.is_large[gap.better]
         statement = _statement(table, gap, "selection rate")
         claim = gap_evidence(
-            table, group, gap, "selection_rate_ratio", statement, "main" if is_main else "detail"
+            table,
+            group,
+            gap,
+            "selection_rate_ratio",
+            statement,
+            "must_pass" if is_main else "can_raise",
         )
         yield replace(
             claim, impact=impact_of(table, gap, table.totals[gap.worse, ROWS], "selection rate")
@@ -104,7 +109,7 @@ def error_claims(table: GroupTable) -> Iterator[Evidence]:
                     f"{percent(base_rates[gap.better])}"
                 )
                 statement = _statement(table, gap, name) + end
-                claim = gap_evidence(table, group, gap, f"{rate}_ratio", statement, "detail")
+                claim = gap_evidence(table, group, gap, f"{rate}_ratio", statement, "can_raise")
                 at_risk = table.counts[0, gap.worse, 1 - table.wrong_decision(rate), :, ROWS].sum()
                 yield replace(claim, impact=impact_of(table, gap, at_risk, name))
 
@@ -197,7 +202,7 @@ def gap_evidence(
         gap.n,
         statement,
         gap.p_value,
-        "screen" if roster.is_pair else standing,
+        "listed_if_raised" if roster.is_pair else standing,
         column=roster.classes[0],
         topic=comparison_topic(roster.names[group], roster.names),
         cause=Cause("protected_class", roster.classes),

@@ -14,9 +14,9 @@ from monitors.checks.bias.rates import Roster
 from monitors.checks.bias.scores import Answers, read_answers
 from monitors.checks.check import Counted
 from monitors.data import privacy
-from monitors.data.categories import read_categories
 from monitors.data.dataset import Dataset
-from monitors.data.groups import Groups
+from monitors.data.partitions.categories import read_categories
+from monitors.data.partitions.groups import Groups
 from monitors.findings.evidence import Claim, not_assessed
 from monitors.stats.group_means import MeanPairs
 from monitors.stats.stratified import within_strata
@@ -136,7 +136,7 @@ def controlled_claims(counted: Counted) -> Iterator[Claim]:
             yield replace(
                 claim,
                 measure=f"controlled_{claim.measure}",
-                standing="detail",
+                standing="can_raise",
                 groups=(),
                 warns_because=_REGRESSED if found.counted.is_inferred else None,
             )
@@ -145,4 +145,4 @@ def controlled_claims(counted: Counted) -> Iterator[Claim]:
                 f"too few rows of {listing(found.unmatched)} are like the other group's in "
                 f"{controls}. Give fewer control_columns, or coarser ones"
             )
-            yield not_assessed("bias", 0, reason, found.counted.name, "controlled_gap", "detail")
+            yield not_assessed("bias", 0, reason, found.counted.name, "controlled_gap", "can_raise")

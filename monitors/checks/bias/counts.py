@@ -6,8 +6,8 @@ from itertools import combinations
 import numpy as np
 
 from monitors.data.dataset import Dataset
-from monitors.data.design import SamplingDesign
-from monitors.data.groups import Groups
+from monitors.data.partitions.groups import Groups
+from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.ordered import Ordered
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 from monitors.stats.tally import Coded, tally

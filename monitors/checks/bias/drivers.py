@@ -19,9 +19,9 @@ from monitors.checks.robustness.study import Studied, run_study
 from monitors.data import privacy
 from monitors.data.dataset import Dataset, Sources
 from monitors.findings.judge import RAISED, Verdict
+from monitors.result_types.part import Interval
+from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 from monitors.stats.decomposition import Explained, split_gap
-from monitors.stored.part import Interval
-from monitors.stored.rounding import STABILITY_DIGITS, rounded
 from riskmon_core.progress import counting
 
 if TYPE_CHECKING:

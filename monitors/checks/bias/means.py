@@ -24,7 +24,7 @@ from monitors.checks.bias.scores import (
 from monitors.checks.check import Counted
 from monitors.data import privacy
 from monitors.data.overview import Overview
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Evidence
 from monitors.findings.phrases import amount, percent, ratio_phrase
 from monitors.stats.group_means import GroupMeans, MeanPairs, means_of_amounts, rate_ratios
@@ -206,4 +206,6 @@ def evidence(roster: Roster, group: int, gap: Gap, is_rate: bool, statement: str
         gap = replace(gap, estimate=magnitude(gap.estimate))
     is_main = roster.is_large[gap.worse] and roster.is_large[gap.better]
     measure = "selection_rate_ratio" if is_rate else SMD
-    return gap_evidence(roster, group, gap, measure, statement, "main" if is_main else "detail")
+    return gap_evidence(
+        roster, group, gap, measure, statement, "must_pass" if is_main else "can_raise"
+    )

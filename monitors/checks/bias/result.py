@@ -4,7 +4,7 @@ from datetime import date
 
 from pydantic import Field
 
-from monitors.stored.part import Interval, Part
+from monitors.result_types.part import Interval, Part
 
 
 class GroupRates(Part):

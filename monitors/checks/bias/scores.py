@@ -6,8 +6,8 @@ import numpy as np
 
 from monitors.checks.bias.counts import decisions_by_cut, known_groups
 from monitors.data.dataset import Dataset
-from monitors.data.design import SamplingDesign
-from monitors.data.memberships import Memberships
+from monitors.data.partitions.memberships import Memberships
+from monitors.data.sampling.design import SamplingDesign
 from monitors.stats import membership
 from monitors.stats.tally import BLOCK, Coded, select
 

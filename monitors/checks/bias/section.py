@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from monitors.checks.bias.result import BiasResult, GroupRates
 from monitors.drawing.privacy import LEAST_ROWS
-from monitors.stored.run import RunResult
+from monitors.result_types.run import RunResult
 
 RATES = ("selection_rate", "fpr", "fnr")
 

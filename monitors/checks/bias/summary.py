@@ -18,12 +18,12 @@ from monitors.checks.bias.result import (
 )
 from monitors.checks.check import Counted
 from monitors.data import privacy
+from monitors.result_types.part import Interval
+from monitors.result_types.rounding import rounded, rounded_ends
 from monitors.stats.group_means import MeanPairs
 from monitors.stats.intervals import Estimate, Share
 from monitors.stats.parity import against_reference
 from monitors.stats.sampling import ROWS
-from monitors.stored.part import Interval
-from monitors.stored.rounding import rounded, rounded_ends
 
 
 def summarise(counted: Counted) -> BiasResult:

@@ -9,15 +9,15 @@ from monitors.checks.bias.counts import known_groups
 from monitors.checks.challenger.inferred import inferred_ratios
 from monitors.checks.challenger.result import GroupRatio, SwapCell, SwapSet, interval_of
 from monitors.data.dataset import Dataset
-from monitors.data.groups import Groups
+from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED
+from monitors.data.partitions.groups import Groups
 from monitors.data.privacy import are_few
-from monitors.data.score_bins import POSITIVE, UNLABELLED
+from monitors.result_types.rounding import count, rounded
 from monitors.stats.intervals import Estimate, Z, divide, exactly
 from monitors.stats.ordered import Ordered
 from monitors.stats.parity import against_highest, against_reference
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, SQUARED, WEIGHT
 from monitors.stats.tally import Coded
-from monitors.stored.rounding import count, rounded
 from riskmon_core.levels import find_level
 
 _UNPAIRED = 6

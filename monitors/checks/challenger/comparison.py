@@ -7,14 +7,14 @@ import numpy as np
 from monitors.checks.challenger.approvals import compare_approvals
 from monitors.checks.challenger.result import Challenger, interval_of
 from monitors.data.dataset import Dataset
-from monitors.data.grades import order_by_name, read_grades
+from monitors.data.outcomes.grades import order_by_name, read_grades
+from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.outcomes.score_scale import codes_for_no_score
+from monitors.data.outcomes.task import is_mostly_numbers, measurable
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
-from monitors.data.score_scale import codes_for_no_score
-from monitors.data.task import is_mostly_numbers, measurable
+from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 from monitors.stats.intervals import normal_estimate, p_two_sided
 from monitors.stats.paired import auc_with_influence
-from monitors.stored.rounding import STABILITY_DIGITS, rounded
 from riskmon_core.errors import InputError, listing
 
 _UNRANKED = dict.fromkeys(("auc", "score_auc", "auc_difference", "p_value", "ranks"))

@@ -6,12 +6,12 @@ import numpy as np
 
 from monitors.checks.challenger.result import GroupRatio, interval_of
 from monitors.data.dataset import Dataset
-from monitors.data.memberships import Memberships
+from monitors.data.partitions.memberships import Memberships
+from monitors.result_types.rounding import rounded
 from monitors.stats.group_means import rate_ratios
 from monitors.stats.intervals import Z, divide, exactly
 from monitors.stats.membership import METHODS, means_with_influence
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
-from monitors.stored.rounding import rounded
 from riskmon_core.levels import find_level
 
 

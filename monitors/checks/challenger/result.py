@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal
 
-from monitors.stored.part import Interval, Part
-from monitors.stored.rounding import STABILITY_DIGITS, rounded
+from monitors.result_types.part import Interval, Part
+from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 
 
 def interval_of(estimate: Sequence[float]) -> Interval:

@@ -15,7 +15,7 @@ from monitors.checks.data_quality.counts import (
     count_untested_unparsed,
 )
 from monitors.checks.ignored_columns import excusing_ignored_columns
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Note
 from monitors.findings.phrases import percent
 from monitors.stats.intervals import Share, difference, magnitude, p_equal_shares, p_within_range
@@ -40,7 +40,7 @@ def claims(counted: Counted, scope: Scope) -> list[Claim]:
             found.append(replace(claim, topic=f"{left_out.column}/{left_out.tests}"))
     if scope.is_whole:
         found += _of_tables(counted, columns, scope)
-    if columns and all(claim.standing == "screen" for claim in found):
+    if columns and all(claim.standing == "listed_if_raised" for claim in found):
         message = "No tested column has missing, infinite or unreadable values, or new levels."
         found.append(Note(CHECK, "all", CHECK, "pass", scope.sample.rows, message))
     return list(excusing_ignored_columns(found, counted))
@@ -157,7 +157,7 @@ def _out_of_range(name: str, outside: Share, n_before: float) -> Evidence:
         outside.n,
         statement,
         p_value,
-        "screen",
+        "listed_if_raised",
     )
 
 

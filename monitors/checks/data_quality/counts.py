@@ -8,8 +8,8 @@ import pandas as pd
 from monitors.data.bins.binned import CellKinds
 from monitors.data.bins.column import CellCounts, Column
 from monitors.data.dataset import Dataset
-from monitors.data.draw import content_hashes
-from monitors.data.identifiers import combined, hash_column
+from monitors.data.sampling.draw import content_hashes
+from monitors.data.sampling.identifiers import combined, hash_column
 from monitors.data.side import Side
 from monitors.stats.tally import Coded
 from riskmon_core.numbers import parse_numbers

@@ -7,8 +7,8 @@ from pydantic import Field
 from monitors.checks.check import Counted
 from monitors.checks.data_quality.counts import count_left_out
 from monitors.data.side import Size
+from monitors.result_types.part import Part
 from monitors.stats.sampling import ROWS
-from monitors.stored.part import Part
 
 
 class LeftOut(Part):

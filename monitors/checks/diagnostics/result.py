@@ -10,8 +10,8 @@ from monitors.checks.check import Counted
 from monitors.checks.diagnostics.drift import measure_drift
 from monitors.checks.diagnostics.moments import count_moments, linear_tests
 from monitors.checks.diagnostics.residuals import TESTS, diagnose_residuals
-from monitors.stored.part import Listed, NumbersByName, Part, listing_keys
-from monitors.stored.rounding import (
+from monitors.result_types.part import Listed, NumbersByName, Part, listing_keys
+from monitors.result_types.rounding import (
     rounded,
     rounded_all,
 )

@@ -1,8 +1,8 @@
 """ModelOp's other figures for each column."""
 
 from monitors.checks.diagnostics.result import DiagnosticsResult
-from monitors.stored.part import NumbersByName
-from monitors.stored.run import RunResult
+from monitors.result_types.part import NumbersByName
+from monitors.result_types.run import RunResult
 
 
 def view(result: DiagnosticsResult, run: RunResult) -> dict[str, NumbersByName]:

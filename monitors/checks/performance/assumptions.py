@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
 from monitors.findings.evidence import Note
 
 

@@ -6,7 +6,7 @@ import numpy as np
 
 from monitors.checks.performance.class_rates import Confusion
 from monitors.checks.performance.counts import BinaryCounts
-from monitors.data.score_bins import NEGATIVE, POSITIVE, UNLABELLED
+from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE, UNLABELLED
 from monitors.stats.calibration import Recalibration, implied_auc, recalibrate
 from monitors.stats.classification import binned_ranking
 from monitors.stats.divergence import p_same_distribution

@@ -8,8 +8,8 @@ from monitors.checks.check import Counted
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.counts import RegressionCounts
 from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
-from monitors.data.scope import Scope
-from monitors.data.score_bins import UNLABELLED, class_name
+from monitors.data.outcomes.score_bins import UNLABELLED, class_name
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.findings.phrases import amount, percent, ratio_phrase
 from monitors.findings.verdict import is_past
@@ -152,7 +152,7 @@ def _impact(now: Binary, excess: float, label: str) -> Impact:
 
 def no_reference(n: float) -> Claim:
     reason = "the score states no probabilities, so calibration needs a baseline with labels"
-    return not_assessed(CHECK, n, reason, "calibration", standing="detail")
+    return not_assessed(CHECK, n, reason, "calibration", standing="can_raise")
 
 
 def _changes(
@@ -271,12 +271,12 @@ def _claim(
     impact: Impact | None = None,
 ) -> Evidence:
     return Evidence(
-        CHECK, "calibration", measure, *estimate, n, statement, p_value, "main", impact=impact
+        CHECK, "calibration", measure, *estimate, n, statement, p_value, "must_pass", impact=impact
     )
 
 
 def _excused(claim: Evidence, reason: str | None) -> Evidence:
-    return replace(claim, standing="detail", warns_because=reason) if reason else claim
+    return replace(claim, standing="can_raise", warns_because=reason) if reason else claim
 
 
 def is_off(counted: Counted, claim: Evidence, baseline: Estimate) -> bool:

@@ -87,7 +87,7 @@ def slice_calibration(counted: Counted) -> Iterator[Evidence]:
             f"For {in_words(column.labels[i])} in {column.name}, {what} is "
             f"{estimate.value[i]:.2f} times that of the other rows",
             p_value,
-            "screen",
+            "listed_if_raised",
             column=column.name,
             topic=column.name,
             impact=Impact(

@@ -31,10 +31,10 @@ from monitors.checks.performance.measures import Measured, measure_baseline, mea
 from monitors.checks.performance.ranking import Headline, ranking_claims
 from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.checks.performance.young_labels import fall_of_events, with_young_labels
+from monitors.data.outcomes.score_bins import UNLABELLED, class_name
 from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.scope import Scope
-from monitors.data.score_bins import UNLABELLED, class_name
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Note, not_assessed
 from monitors.findings.phrases import percent
 from monitors.stats.classification import is_censored, kappa
@@ -104,7 +104,7 @@ def _binary(
             now.counts[:, UNLABELLED, ROWS].sum(),
             reason,
             "unlabelled rows",
-            standing="detail",
+            standing="can_raise",
         )
         before, exact[0] = (
             before.labelled_like(labelling) if before and before.is_ranked else None,
@@ -119,7 +119,7 @@ def _binary(
     elif baseline and before and not (before.is_ranked or now.is_ranked):
         event = _rarer_label(baseline, counted.overview.whole.baseline)
         names = {event: class_name(counted.overview.target, event)}
-        yield from label_share_changes(before.confusion(), now.confusion(), names, "detail")
+        yield from label_share_changes(before.confusion(), now.confusion(), names, "can_raise")
     if not _is_reference(baseline, scope.baseline):
         before = None
     if (headline := _auc(now, exact[1])) is None:
@@ -192,7 +192,7 @@ def _multiclass(
             for counts, side in zip((baseline, sample), scope.sides, strict=True)
         )
         names = dict(enumerate(counted.overview.target.classes))
-        yield from label_share_changes(earlier, now, names, "screen")
+        yield from label_share_changes(earlier, now, names, "listed_if_raised")
         if reference:
             excuse = IN_SAMPLE if counted.derived(baseline_is_training_data) else None
             for drop in recall_drops(earlier, now, names):

@@ -113,6 +113,6 @@ def recall_drops(before: Confusion, now: Confusion, names: dict[int, str]) -> It
             recall.n,
             statement,
             p_equal_shares(recall, earlier),
-            "screen",
+            "listed_if_raised",
             impact=Impact.of_excess(drop.value * n_rows, f"rows with the label {name} are missed"),
         )

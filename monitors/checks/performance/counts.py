@@ -6,9 +6,9 @@ import numpy as np
 from scipy import special
 
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.design import SamplingDesign
-from monitors.data.outcomes import Target
-from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.outcomes.rows import Target
+from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.classification import auc_influence
 from monitors.stats.regression import ErrorMoments
 from monitors.stats.sampling import WEIGHT, Sampling

@@ -8,9 +8,9 @@ from monitors.checks.check import Counted
 from monitors.data.bins.column import Column
 from monitors.data.buckets import in_words
 from monitors.data.dataset import Dataset
+from monitors.data.outcomes.strata import RIGHT, UNKNOWN, WRONG
 from monitors.data.overview import Overview
 from monitors.data.privacy import are_few
-from monitors.data.strata import RIGHT, UNKNOWN, WRONG
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import percent
 from monitors.findings.screening import worst_of
@@ -96,7 +96,7 @@ def slice_claims(counted: Counted, has_reference: bool) -> list[Claim]:
     has_errors = counted.by_column(count_errors)[0].sides[0].wrong.any()
     if not _has_scores(overview) and not (has_reference and has_errors):
         reason = "to tell a hard slice from a broken one needs probabilities or a labelled baseline"
-        return [not_assessed("performance", 0, reason, "segments", standing="detail")]
+        return [not_assessed("performance", 0, reason, "segments", standing="can_raise")]
     by_column: dict[str, list[Slice]] = {}
     for each in slices:
         by_column.setdefault(each.column, []).append(each)
@@ -182,7 +182,7 @@ def _evidence(found: Slice, p_value: float, overview: Overview) -> Evidence:
         n=found.errors.n,
         statement=statement,
         p_value=p_value,
-        standing="screen",
+        standing="listed_if_raised",
         column=found.column,
         topic=found.column,
     )

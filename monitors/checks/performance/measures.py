@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.design import SamplingDesign
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
+from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE, UNLABELLED, binary_labels
 from monitors.data.privacy import pooled_ends
-from monitors.data.score_bins import NEGATIVE, POSITIVE, UNLABELLED, binary_labels
+from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.classification import Ranking, binary_metrics
 from monitors.stats.intervals import (
     Share,

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from monitors.checks.check import Counted
 from monitors.checks.performance.limits import NO_BETTER_THAN_CHANCE
 from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
 from monitors.stats.intervals import (
     Estimate,
@@ -62,7 +62,7 @@ def ranking_claims(
         reason = "only a binary classifier has an AUC"
         if is_truncated:
             reason = "expected_auc is of all scores, and only some of them get labels"
-        yield not_assessed(CHECK, 0, reason, "expected_auc", standing="detail")
+        yield not_assessed(CHECK, 0, reason, "expected_auc", standing="can_raise")
         expected = None
 
     def drop(source: str, reference: Estimate, whose: str, warns_because: str | None) -> Evidence:
@@ -79,7 +79,7 @@ def ranking_claims(
             now.n,
             statement,
             p_no_gap(gap),
-            "detail" if warns_because else "main",
+            "can_raise" if warns_because else "must_pass",
             warns_because=warns_because,
             impact=now.impact(gap.value, f"{whose} {'AUC' if now.key == 'auc' else now.key}"),
         )
@@ -128,7 +128,7 @@ def ranking_claims(
         now.n,
         stated,
         None if scope.is_whole else p_no_gap(difference(floored, limit)),
-        "main" if reference is None or is_set else "detail",
+        "must_pass" if reference is None or is_set else "can_raise",
         warns_because=_OFF_BY_DESIGN if now.is_off_by_design and floor is not None else None,
         default_limit=floor,
         impact=now.impact((limit.value - floored.value) * scale, f"the floor of {limit.value:g}"),

@@ -13,10 +13,10 @@ from monitors.checks.performance.estimates.result import (
     stored_estimates,
 )
 from monitors.checks.performance.measures import Deciles, Measured, measure_baseline, measure_sample
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
+from monitors.result_types.part import Listed, Part, listing_keys
+from monitors.result_types.rounding import count, rounded, rounded_all, rounded_ends
 from monitors.stats import classification
-from monitors.stored.part import Listed, Part, listing_keys
-from monitors.stored.rounding import count, rounded, rounded_all, rounded_ends
 
 
 class Performance(Part):

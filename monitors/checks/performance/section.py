@@ -7,7 +7,7 @@ import numpy as np
 from monitors.checks.performance.result import Decile, Performance, PerformanceResult
 from monitors.drawing import charts
 from monitors.drawing.privacy import LEAST_ROWS, is_tiny, sample_rows
-from monitors.stored.run import RunResult
+from monitors.result_types.run import RunResult
 
 TITLES = {
     "auc": "AUC",

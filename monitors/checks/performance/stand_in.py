@@ -16,8 +16,8 @@ from threadpoolctl import threadpool_limits
 from monitors.checks.check import Counted
 from monitors.checks.performance.drawn_columns import DrawnColumn, draw_column
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.draw import Draw
 from monitors.data.privacy import LEAST_ROWS
+from monitors.data.sampling.draw import Draw
 from monitors.stats.classification import Ranking
 from monitors.stats.divergence import p_same_distribution
 from monitors.stats.intervals import UNKNOWN, Estimate, difference, scaled

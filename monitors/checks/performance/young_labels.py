@@ -18,10 +18,10 @@ from monitors.checks.performance.counts import (
     count_baseline,
     count_sample,
 )
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
+from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, class_name
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.scope import Scope
-from monitors.data.score_bins import POSITIVE, UNLABELLED, class_name
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Timing
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.findings.verdict import rule_on

@@ -8,7 +8,7 @@ import numpy as np
 from monitors.checks.check import Counted
 from monitors.checks.proxy.combined import combined_proxy
 from monitors.checks.proxy.counts import count_by_group
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Cause, Claim, Evidence
 from monitors.stats.association import highest_cramers_v
 from monitors.stats.intervals import Estimate

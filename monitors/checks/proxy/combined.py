@@ -62,5 +62,5 @@ def combined_proxy(counted: Counted, name: str) -> Iterator[Evidence]:
         high,
         n,
         statement,
-        standing="screen",
+        standing="listed_if_raised",
     )

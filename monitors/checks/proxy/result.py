@@ -4,8 +4,8 @@ from pydantic import Field
 
 from monitors.checks.check import Counted
 from monitors.checks.proxy.claims import associations
-from monitors.stored.part import Part
-from monitors.stored.rounding import rounded_ends
+from monitors.result_types.part import Part
+from monitors.result_types.rounding import rounded_ends
 
 MOST_LISTED = 5
 

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any
 from monitors.checks.check import Counted
 from monitors.checks.robustness.study import Studied, run_study
 from monitors.data.overview import Overview
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.ids import comparison_topic
 from monitors.stats.intervals import Estimate, Share, bounded_mean, difference, magnitude, p_no_gap
@@ -62,7 +62,7 @@ def _audit(study: Studied, overview: Overview) -> list[Claim]:
 
 
 def _with_standing(claim: Claim) -> Claim:
-    return replace(claim, standing="main") if claim.measure in MAIN_QUESTIONS else claim
+    return replace(claim, standing="must_pass") if claim.measure in MAIN_QUESTIONS else claim
 
 
 def _title(engine: "Engine", label: str) -> str:

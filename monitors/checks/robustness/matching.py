@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 
 from monitors.data.dataset import Dataset
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
 from monitors.stats.classification import implied_cut
 from monitors.stats.tally import Coded
 from riskmon_core.errors import InputError, listing

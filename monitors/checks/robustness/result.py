@@ -7,8 +7,8 @@ from pydantic import Field
 
 from monitors.checks.check import Counted
 from monitors.checks.robustness.study import Results, run_study
-from monitors.stored.part import Listed, Part
-from monitors.stored.study import Design, FeatureDrift, Metrics
+from monitors.result_types.part import Listed, Part
+from monitors.result_types.study import Design, FeatureDrift, Metrics
 
 # Long lists that the monitor shows elsewhere, or that only a researcher needs.
 _LEFT_OUT = (

@@ -2,7 +2,7 @@
 
 from monitors.checks.robustness.result import RobustnessResult
 from monitors.drawing.study import Importance, Study, titled_stages
-from monitors.stored.run import RunResult
+from monitors.result_types.run import RunResult
 
 
 def view(result: RobustnessResult, run: RunResult) -> Study | None:

@@ -11,7 +11,7 @@ import numpy as np
 
 from monitors.checks.check import RunContext
 from monitors.checks.robustness.misses import Misses, count_misses
-from monitors.stored.run import ModelIdentity
+from monitors.result_types.run import ModelIdentity
 from riskmon_core.files import file_sha256
 
 if TYPE_CHECKING:

@@ -7,9 +7,9 @@ import numpy as np
 from monitors.checks.check import Counted
 from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.checks.scorecard.counts import count_bands
-from monitors.data.event_counts import EventTable
-from monitors.data.scope import Scope
-from monitors.data.score_bins import NEGATIVE, UNLABELLED, class_name
+from monitors.data.outcomes.event_counts import EventTable
+from monitors.data.outcomes.score_bins import NEGATIVE, UNLABELLED, class_name
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.findings.screening import worst_of
@@ -49,7 +49,7 @@ def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int)
         f"{names[large[i]]}, which should have more than the {percent(lower.value[i])} in the "
         f"band {names[large[i + 1]]}{ratio_phrase(estimate.value[i])}",
         p_value,
-        "screen",
+        "listed_if_raised",
     )
 
 
@@ -75,7 +75,7 @@ def _changes(
         f"{name}, where the baseline's rows with such scores had "
         f"{percent(reference.value[i])}{ratio_phrase(change.value[i])}",
         p_value,
-        "screen",
+        "listed_if_raised",
         topic="bands",
         warns_because=IN_SAMPLE if counted.derived(baseline_is_training_data) else None,
         impact=Impact.of_excess(

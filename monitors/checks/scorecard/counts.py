@@ -9,9 +9,9 @@ import pandas as pd
 from monitors.data import buckets
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.event_counts import EventCounts
+from monitors.data.outcomes.event_counts import EventCounts
+from monitors.data.outcomes.score_bins import UNLABELLED, binary_labels
 from monitors.data.privacy import LEAST_ROWS, pooled_ends
-from monitors.data.score_bins import UNLABELLED, binary_labels
 from monitors.stats.divergence import information_value
 from monitors.stats.ordered import Ordered
 from monitors.stats.sampling import ROWS, WEIGHT

@@ -9,13 +9,13 @@ from monitors.checks.scorecard.counts import (
     information_of,
     weigh_predictor,
 )
-from monitors.data.event_counts import EventTable
+from monitors.data.outcomes.event_counts import EventTable
+from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.score_bins import NEGATIVE, POSITIVE
+from monitors.result_types.part import Part
+from monitors.result_types.rounding import STABILITY_DIGITS, count, rounded
 from monitors.stats.intervals import divide
 from monitors.stats.sampling import WEIGHT
-from monitors.stored.part import Part
-from monitors.stored.rounding import STABILITY_DIGITS, count, rounded
 
 
 class Band(Part):

@@ -12,7 +12,7 @@ from monitors.checks.stability.hidden import hidden_changes
 from monitors.checks.stability.index import Shares
 from monitors.checks.stability.pairs import correlation_changes
 from monitors.data.buckets import MISSING, OTHER
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
 
 CHECK = "stability"
@@ -52,7 +52,9 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     score, has_score = overview.roles.only("score"), any(column.is_score for column in columns)
     if score and not overview.baseline_has_score:
         reason = "the baseline has no scores; add them, or give the model that gave the sample's"
-        yield not_assessed(CHECK, 0, reason, score.name, standing="detail" if has_score else "main")
+        yield not_assessed(
+            CHECK, 0, reason, score.name, standing="can_raise" if has_score else "must_pass"
+        )
     elif not has_score:
         reason = "the schema has no score, whose drift is the main question of stability"
         yield not_assessed(CHECK, scope.sample.rows, reason)
@@ -62,7 +64,7 @@ def _of_column(column: ColumnCounts, scope: Scope, counted: Counted) -> Iterator
     """The stability index comes first."""
     fine = column.fine_by_segment.get(scope.segment or "", column.fine)
     name, labels, by_cell = column.name, fine.labels, column.cells.within(scope)
-    standing: Standing = "main" if column.is_score else "most"
+    standing: Standing = "must_pass" if column.is_score else "most_must_pass"
     shares = Shares.of(fine, by_cell, scope, column.cells.icc)
     if labels[0] == MISSING and shares.p[0] == shares.q[0] == 1:
         yield not_assessed(

@@ -7,7 +7,7 @@ import numpy as np
 from monitors.data.bins.column import CellCounts, Column
 from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
 from monitors.data.privacy import LEAST_ROWS
 from monitors.stats.intervals import divide
 from monitors.stats.tally import tally

@@ -7,7 +7,7 @@ import numpy as np
 
 from monitors.checks.check import Counted
 from monitors.data.dataset import Dataset
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact
 from monitors.findings.phrases import percent, ratio_phrase
 from monitors.stats.intervals import p_equal_shares, ratio

@@ -10,7 +10,7 @@ from monitors.checks.stability.index import Shares
 from monitors.data.bins.numerical import TAIL
 from monitors.data.bins.spikes import LEAST_SHARE
 from monitors.data.buckets import Buckets
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Evidence, Impact
 from monitors.findings.limits import Limits
 from monitors.findings.phrases import percent
@@ -96,7 +96,7 @@ def _other_values(
                 found.sizes[1],
                 statement,
                 p_value,
-                "screen",
+                "listed_if_raised",
             )
 
 
@@ -131,7 +131,7 @@ def _tails(
             sizes[at],
             statement,
             p_value,
-            "screen",
+            "listed_if_raised",
             impact=Impact(
                 (q[worst] - p[worst]) * n_rows[at],
                 f"more rows have {column.name} {tails.labels[worst]} than at the baseline's rate",
@@ -182,7 +182,7 @@ def _single_values(
                 sizes[at],
                 statement,
                 p_value,
-                "screen",
+                "listed_if_raised",
                 impact=impact,
             )
             yield at, claim

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.data.buckets import Buckets, in_words
-from monitors.data.scope import Scope
+from monitors.data.sampling.scope import Scope
 from monitors.stats import divergence
 from monitors.stats.intervals import (
     Estimate,

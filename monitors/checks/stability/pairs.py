@@ -24,7 +24,9 @@ def correlation_changes(counted: Counted) -> Iterator[Claim]:
     draws = counted.overview.draws
     if len(columns) > MOST_PREDICTORS:
         reason = f"pairs of predictors are compared for at most {MOST_PREDICTORS:,} of them"
-        yield not_assessed("stability", 0, reason, measure="correlation_change", standing="detail")
+        yield not_assessed(
+            "stability", 0, reason, measure="correlation_change", standing="can_raise"
+        )
         return
     if len(columns) < 2 or min(draw.sampling.size() for draw in draws) < LEAST_ROWS_TO_JUDGE:
         return
@@ -55,7 +57,7 @@ def correlation_changes(counted: Counted) -> Iterator[Claim]:
             f"The rank correlation of {column.name} and {other.name} went from {before[pair]:.2f} "
             f"to {now[pair]:.2f}, a change of {change:.2f}",
             p_value,
-            "screen",
+            "listed_if_raised",
             column=column.name,
             topic=column.name,
             cause=Cause("column", (column.name, other.name)),

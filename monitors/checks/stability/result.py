@@ -8,10 +8,10 @@ from monitors.checks.stability.counts import ColumnCounts, count_buckets
 from monitors.checks.stability.index import Shares
 from monitors.data.buckets import Buckets
 from monitors.data.overview import Overview
+from monitors.result_types.part import Listed, Part, listing_keys
+from monitors.result_types.rounding import STABILITY_DIGITS, count, rounded, rounded_array
 from monitors.stats import divergence
 from monitors.stats.sampling import WEIGHT
-from monitors.stored.part import Listed, Part, listing_keys
-from monitors.stored.rounding import STABILITY_DIGITS, count, rounded, rounded_array
 
 
 class Bucket(Part):

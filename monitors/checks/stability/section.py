@@ -5,7 +5,7 @@ from typing import get_args
 
 from monitors.checks.stability.result import Bucket, ColumnStability, StabilityResult
 from monitors.drawing.privacy import is_tiny
-from monitors.stored.run import Finding, RunResult, Status
+from monitors.result_types.run import Finding, RunResult, Status
 
 MOST_BUCKETS = 24
 

@@ -9,8 +9,8 @@ from monitors.data.bins.categorical import bin_levels
 from monitors.data.bins.numerical import bin_numbers
 from monitors.data.buckets import OTHER
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.scope import Scope
-from monitors.data.strata import UNKNOWN
+from monitors.data.outcomes.strata import UNKNOWN
+from monitors.data.sampling.scope import Scope
 from monitors.params import Params
 from monitors.stats.tally import Coded, select, tally
 from riskmon_core.roles import Field, Roles

@@ -12,7 +12,7 @@ from monitors.checks.performance.estimates.estimator import NoEstimate
 from monitors.checks.performance.estimates.result import estimate_unlabelled
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.training import baseline_is_training_data
-from monitors.data.score_bins import UNLABELLED
+from monitors.data.outcomes.score_bins import UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import amount
 from monitors.stats.intervals import difference, exactly, p_no_change, p_no_gap, scaled
@@ -28,7 +28,7 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
     n, metrics = unlabelled.n, unlabelled.whole
     if isinstance(metrics, NoEstimate):
         reason = f"no performance is estimated for the {n:,} rows without a label, since {metrics}"
-        yield not_assessed(CHECK, n, reason, "estimate", standing="detail")
+        yield not_assessed(CHECK, n, reason, "estimate", standing="can_raise")
         return
     if _are_declined(counted) or _complete_the_labelled(counted):
         return
@@ -52,7 +52,7 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
             n,
             statement,
             p_no_change(rise),
-            "screen",
+            "listed_if_raised",
         )
     elif measured and measured.auc is not None:
         reference, expected = measured.auc, counted.overview.params.expected_auc
@@ -64,7 +64,14 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
             f"{'below' if gap.value > 0 else 'above'} {whose} {reference:.3f}"
         )
         yield Evidence(
-            CHECK, "estimate", "estimated_auc_drop", *gap, n, statement, p_no_gap(gap), "screen"
+            CHECK,
+            "estimate",
+            "estimated_auc_drop",
+            *gap,
+            n,
+            statement,
+            p_no_gap(gap),
+            "listed_if_raised",
         )
 
 

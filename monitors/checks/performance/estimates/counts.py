@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.outcomes import Target
-from monitors.data.score_bins import POSITIVE, UNLABELLED, binary_labels
+from monitors.data.outcomes.rows import Target
+from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, binary_labels
 from monitors.stats.tally import Coded, cut, select
 
 _BANDS = 20

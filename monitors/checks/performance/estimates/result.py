@@ -18,10 +18,10 @@ from monitors.checks.performance.estimates.estimator import (
 )
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
 from monitors.checks.performance.training import baseline_is_training_data
+from monitors.result_types.part import Interval, Part
+from monitors.result_types.rounding import rounded_ends
 from monitors.stats.intervals import Estimate
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS
-from monitors.stored.part import Interval, Part
-from monitors.stored.rounding import rounded_ends
 
 LEAST_DROP = 0.02
 _IN_SAMPLE = "the baseline looks like the model's training data, and the sample has too few labels"

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from monitors.data.model import predictions
+from monitors.data.model.loading import predictions
 from riskmon_core.guessing import holds_numbers
 from riskmon_core.levels import read_levels
 from riskmon_core.numbers import parse_numbers

@@ -11,9 +11,9 @@ from monitors.findings import judge
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.ids import finding_id
 from monitors.findings.judge import RAISED, WORST_FIRST, Verdict
+from monitors.result_types.run import CheckStatus
+from monitors.result_types.segments import SegmentsResult, SegmentSummary
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
-from monitors.stored.run import CheckStatus
-from monitors.stored.segments import SegmentsResult, SegmentSummary
 
 TOO_SMALL = "small_segment"
 _LEAST_ECHOES = 3
@@ -80,7 +80,7 @@ def summarise_segments(
                     baseline_rows=scopes[segment].baseline.rows,
                     status=raised[0] if raised else "pass" if is_settled else "inconclusive",
                     checks=checks,
-                    main_findings=[v.finding for v in found if v.claim.standing == "main"],
+                    main_findings=[v.finding for v in found if v.claim.standing == "must_pass"],
                 )
             )
         summaries += [

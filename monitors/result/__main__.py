@@ -1,9 +1,9 @@
-"""`python -m monitors.published` rewrites the files in schemas/json."""
+"""`python -m monitors.result` rewrites the files in schemas/json."""
 
 import json
 from pathlib import Path
 
-from monitors.published.json_schemas import json_schemas
+from monitors.result.json_schemas import json_schemas
 from riskmon_core.files import write_atomically
 
 for name, schema in json_schemas().items():

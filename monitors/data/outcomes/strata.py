@@ -6,7 +6,7 @@ their error rates.
 
 import numpy as np
 
-from monitors.data.outcomes import Outcomes
+from monitors.data.outcomes.rows import Outcomes
 from monitors.stats.ordered import Ordered
 from monitors.stats.tally import Coded, cut
 

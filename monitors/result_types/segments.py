@@ -2,8 +2,8 @@
 
 from pydantic import Field
 
-from monitors.stored.part import Part
-from monitors.stored.run import CheckStatus, Finding, Status
+from monitors.result_types.part import Part
+from monitors.result_types.run import CheckStatus, Finding, Status
 
 
 class SegmentSummary(Part):

@@ -13,8 +13,8 @@ from monitors.findings.evidence import Cause
 from monitors.findings.ids import comparison_topic, finding_id, made_unique
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
-from monitors.stored.run import Finding, Provenance
-from monitors.stored.study import ExperimentResult
+from monitors.result_types.run import Finding, Provenance
+from monitors.result_types.study import ExperimentResult
 
 Stored = Mapping[str, Any]
 

@@ -20,10 +20,10 @@ from monitors.findings.previous import compared, require_same_model, tracked_ids
 from monitors.history.search import History, search
 from monitors.history.trends import day_keys, period_keys
 from monitors.modelop.job import Job
-from monitors.provenance import provenance
-from monitors.segment_results import listed, segment_claims, small_segment_notes, summarise_segments
-from monitors.stored.part import Part
-from monitors.stored.run import FORMAT_VERSION, RunResult, status_key
+from monitors.result.provenance import provenance
+from monitors.result.segments import listed, segment_claims, small_segment_notes, summarise_segments
+from monitors.result_types.part import Part
+from monitors.result_types.run import FORMAT_VERSION, RunResult, status_key
 
 T = TypeVar("T")
 log = logging.getLogger("riskmon")

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pyarrow as pa
 
-from monitors.data import task
-from monitors.data.classes import Classes, settle_classes
-from monitors.data.model import stored_cut
-from monitors.data.score_scale import ScoreScale, read_score
+from monitors.data.model.loading import stored_cut
+from monitors.data.outcomes import task
+from monitors.data.outcomes.classes import Classes, settle_classes
+from monitors.data.outcomes.score_scale import ScoreScale, read_score
+from monitors.data.outcomes.task import has_column, measurable
 from monitors.data.side import Side, levels_of
-from monitors.data.task import has_column, measurable
 from monitors.params import Params
 from monitors.stats.classification import implied_cut
 from monitors.stats.ordered import Ordered

@@ -4,7 +4,7 @@ from typing import Any, Literal
 
 from pydantic import ConfigDict, Field
 
-from monitors.stored.part import Part, Task
+from monitors.result_types.part import Part, Task
 
 
 class ExplainerSettings(Part):

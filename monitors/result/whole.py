@@ -6,9 +6,9 @@ from pydantic import create_model
 
 from monitors.checks import CHECKS
 from monitors.modelop.result import ModelOpResult
-from monitors.stored.part import Part
-from monitors.stored.run import CheckStatus, RunResult, status_key
-from monitors.stored.segments import SegmentsResult
+from monitors.result_types.part import Part
+from monitors.result_types.run import CheckStatus, RunResult, status_key
+from monitors.result_types.segments import SegmentsResult
 
 if TYPE_CHECKING:
 

@@ -10,10 +10,10 @@ from typing import Any
 from pydantic import BaseModel, ValidationError, create_model
 
 from monitors.checks import CHECKS
-from monitors.published.migration import migrated, with_explainer_labels
-from monitors.published.result import MonitorResult
-from monitors.stored.run import FORMAT_VERSION, RunResult, status_key
-from monitors.stored.study import ExperimentResult, StageResult
+from monitors.result.migration import migrated, with_explainer_labels
+from monitors.result.whole import MonitorResult
+from monitors.result_types.run import FORMAT_VERSION, RunResult, status_key
+from monitors.result_types.study import ExperimentResult, StageResult
 from riskmon_core.errors import InputError
 
 MOST_BYTES = 4 << 30

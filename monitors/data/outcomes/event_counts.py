@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitors.data.design import SamplingDesign
-from monitors.data.score_bins import POSITIVE, UNLABELLED
+from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED
+from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.intervals import Estimate, Share, divide, ratio, scaled
 from monitors.stats.sampling import ROWS, WEIGHT, Sampling
 from monitors.stats.tally import Coded

@@ -4,8 +4,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitors.data.days import Days
-from monitors.data.outcomes import Outcomes
+from monitors.data.calendar.days import Days
+from monitors.data.outcomes.rows import Outcomes
 from monitors.data.side import Side
 from monitors.params import Params
 from monitors.stats.tally import Coded

@@ -10,10 +10,10 @@ from monitors.broken import Broken
 from monitors.checks.check import Counted
 from monitors.checks.robustness.study import run_study
 from monitors.data.hashing import hash_baseline, hash_sample
-from monitors.data.outcomes import Target
+from monitors.data.outcomes.rows import Target
 from monitors.modelop.job import Job
-from monitors.stored.rounding import STABILITY_DIGITS, rounded
-from monitors.stored.run import LimitInForce, Provenance, TableIdentity
+from monitors.result_types.rounding import STABILITY_DIGITS, rounded
+from monitors.result_types.run import LimitInForce, Provenance, TableIdentity
 from riskmon_core.version import VERSION
 
 LIBRARIES = ("numpy", "pandas", "scipy", "statsmodels", "aequitas", "pyarrow")

@@ -7,11 +7,17 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from monitors.data.classes import Classes
-from monitors.data.design import SamplingDesign
-from monitors.data.grades import Grades, falls_by_name, find_grade, order_by_name, read_grades
+from monitors.data.outcomes.classes import Classes
+from monitors.data.outcomes.grades import (
+    Grades,
+    falls_by_name,
+    find_grade,
+    order_by_name,
+    read_grades,
+)
+from monitors.data.outcomes.task import has_column, is_mostly_numbers, measurable
+from monitors.data.sampling.design import SamplingDesign
 from monitors.data.side import Side
-from monitors.data.task import has_column, is_mostly_numbers, measurable
 from monitors.params import Params
 from monitors.stats.classification import Ranking, auc_influence
 from monitors.stats.intervals import Estimate, Z, divide

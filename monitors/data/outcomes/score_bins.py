@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import special
 
-from monitors.data.design import SamplingDesign
-from monitors.data.outcomes import Outcomes, Target
+from monitors.data.outcomes.rows import Outcomes, Target
+from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.calibration import recalibrate
 from monitors.stats.event_curve import EventCurve, fit_event_curve
 from monitors.stats.intervals import divide

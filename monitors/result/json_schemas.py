@@ -11,8 +11,8 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from monitors.checks import RULES
 from monitors.params import Params
-from monitors.published.result import MonitorResult
-from monitors.stored.study import ExperimentResult, StageResult
+from monitors.result.whole import MonitorResult
+from monitors.result_types.study import ExperimentResult, StageResult
 from robustness.components.registry import EXPLAINERS, METRICS, PERTURBATIONS
 from robustness.experiments.config import ExperimentConfig
 

@@ -7,7 +7,7 @@ from itertools import compress
 import numpy as np
 
 from monitors.data import privacy
-from monitors.data.categories import read_categories
+from monitors.data.partitions.categories import read_categories
 from monitors.data.side import Side
 from monitors.params import Params
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE

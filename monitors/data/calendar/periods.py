@@ -5,9 +5,9 @@ from datetime import date
 
 import numpy as np
 
-from monitors.data.days import Days
+from monitors.data.calendar.days import Days
+from monitors.result_types.run import PeriodUnit
 from monitors.stats.tally import Coded
-from monitors.stored.run import PeriodUnit
 from riskmon_core.errors import InputError
 from riskmon_core.limits import MAX_PERIODS
 

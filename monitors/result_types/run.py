@@ -5,7 +5,7 @@ from typing import Any, Final, Literal
 
 from pydantic import Field
 
-from monitors.stored.part import Part, Task
+from monitors.result_types.part import Part, Task
 
 FORMAT_VERSION: Final = 2
 Status = Literal["fail", "warn", "inconclusive", "not_assessed", "pass"]

@@ -8,8 +8,8 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from monitors.data.design import SamplingDesign
-from monitors.data.identifiers import combined, n_distinct
+from monitors.data.sampling.design import SamplingDesign
+from monitors.data.sampling.identifiers import combined, n_distinct
 from monitors.data.side import Side, levels_of
 from monitors.stats.sampling import Sampling
 from riskmon_core.roles import Field, Roles

@@ -1,0 +1,1 @@
+"""The days of the rows, and the periods that they are counted in."""

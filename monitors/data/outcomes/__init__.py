@@ -1,0 +1,1 @@
+"""What the model said and what happened: classes, scores, grades and mature labels."""

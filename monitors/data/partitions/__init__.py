@@ -1,0 +1,1 @@
+"""The ways to divide the rows: protected groups, segments and control categories."""

@@ -1,0 +1,1 @@
+"""How rows count: weights, repeated accounts, scopes and bounded draws."""

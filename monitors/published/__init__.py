@@ -1,1 +1,0 @@
-"""Whole results: their types, their JSON Schemas, and reading those that were stored."""

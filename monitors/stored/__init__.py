@@ -1,1 +1,0 @@
-"""The types that every stored result shares, and how its numbers are rounded."""

@@ -14,7 +14,7 @@ from monitors.findings.evidence import Claim, Rule
 from monitors.findings.judge import Verdict
 from monitors.findings.limits import Limits
 from monitors.result_types.part import Part
-from monitors.result_types.run import status_key
+from monitors.result_types.run import Question, status_key
 from riskmon_core.executors import Executor
 from riskmon_core.progress import Progress
 
@@ -88,6 +88,8 @@ class Check:
     summarise: Callable[[Counted], Part] = lambda counted: Part()
     follow_up: Callable[[RunContext, Sequence[Verdict]], FollowUp] | None = None
     """Work that depends on what failed or warned."""
+    questions: Callable[[Counted, Sequence[Verdict]], Iterable[Question]] = lambda *given: ()
+    """What only the user can tell. The verdicts are those of the whole run."""
     is_needed: Callable[[Overview], bool] = lambda overview: False
     """Whether the run can pass only once this check has a verdict."""
     is_optional: bool = False

@@ -97,6 +97,8 @@ def _finding(id_: str, claim: Claim, ruling: Ruling, message: str) -> Finding:
         subject=claim.subject,
         measure=claim.measure,
         status=ruling.status,
+        status_by_limits=ruling.status,
+        rule=None,
         value=value,
         low=low,
         high=high,

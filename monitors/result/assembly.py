@@ -23,7 +23,7 @@ from monitors.modelop.job import Job
 from monitors.result.provenance import provenance
 from monitors.result.segments import listed, segment_claims, small_segment_notes, summarise_segments
 from monitors.result_types.part import Part
-from monitors.result_types.run import FORMAT_VERSION, RunResult, status_key
+from monitors.result_types.run import FORMAT_VERSION, Question, RunResult, status_key
 
 T = TypeVar("T")
 log = logging.getLogger("riskmon")
@@ -96,6 +96,11 @@ def assemble(
     shown = listed(verdicts, overview, tracked)
     findings = [verdict.finding for verdict in shown]
     traced = [trace(verdict.finding, CONCERNS, about, verdict.claim) for verdict in shown]
+    questions = [
+        question
+        for check in unbroken
+        for question in breakages.run(check.name, check.name, _ask, check, counted, shown) or ()
+    ]
     statuses: dict[str, Any] = {
         status_key(check.name): judge.check_status(verdicts, check.name) or "not_applicable"
         for check in CHECKS
@@ -110,6 +115,7 @@ def assemble(
         issues=gather(traced, about),
         main_measures=main_measures(traced, about),
         findings=findings,
+        questions=questions,
         executionErrors=breakages.errors,
         executionErrorsCount=len(breakages.errors),
         provenance=about,
@@ -130,6 +136,10 @@ def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:
     claims = list(check.claims(counted, counted.overview.whole))
     claims += segment_claims(check, counted)
     return check.summarise(counted), claims
+
+
+def _ask(check: Check, counted: Counted, verdicts: list[judge.Verdict]) -> list[Question]:
+    return list(check.questions(counted, verdicts))
 
 
 def _followed_up(

@@ -3,6 +3,7 @@
 import re
 from collections import Counter
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
@@ -13,7 +14,7 @@ from monitors.findings.evidence import Cause
 from monitors.findings.ids import comparison_topic, finding_id, made_unique
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
-from monitors.result_types.run import Finding, Provenance
+from monitors.result_types.run import FORMAT_VERSION, Finding, Provenance
 from monitors.result_types.study import ExperimentResult
 
 Stored = Mapping[str, Any]
@@ -22,32 +23,56 @@ Stored = Mapping[str, Any]
 _COMPARED = re.compile(r".* for (?P<worse>.+) against \S+ for (?P<better>.+?)(, a ratio|, with|;)")
 _UNSTABLE = re.compile(r".*, (?P<explainer>.+)'s explanations move .* and \S+ for (?P<better>.+?);")
 _LEFT_OUT = re.compile(r".* rows (of the (?P<table>\w+) )?have no .* left out of (?P<tests>.+?);")
+# Versions 1 and 2 say there too why a failure only warns.
+_LOWERED = re.compile(r"; that is (past the limit|below the minimum) of \S+, but (?P<reason>.*)")
+_RULES = {
+    "it has ended": "ended",
+    "the model ignores this column": "not_an_input",
+    "not known to be a predictor": "not_an_input",
+    "still the model behind them": "same_model",
+}
 
 
 def migrated(document: Stored) -> Stored:
-    """Version 2 adds ids, issues and main measures. Validation names what is malformed."""
-    if document["format_version"] != 1:
+    """What is malformed is left as it is, for validation to name."""
+    if (version := document["format_version"]) not in (1, 2):
         return document
-    added: dict[str, Any] = {"format_version": 2}
-    try:
-        findings = document["findings"]
-        questions = _Questions(document)
-        ids = made_unique(
-            finding_id(finding["check"], finding["measure"], questions.topic(finding))
-            for finding in findings
-        )
-        added["findings"] = [{"id": id_, **old} for id_, old in zip(ids, findings, strict=True)]
-        if "robustness" in document:
-            added["robustness"] = list(map(_with_stage, document["robustness"]))
-        about = Provenance.model_validate(document["provenance"])
-        traced = [
-            trace(Finding.model_validate(finding), CONCERNS, about, questions.cause(finding))
-            for finding in added["findings"]
-        ]
-        added |= {"issues": gather(traced, about), "main_measures": main_measures(traced, about)}
-    except (KeyError, TypeError, AttributeError, ValidationError):
-        pass
-    return {**document, **added}
+    new = {**document, "format_version": FORMAT_VERSION}
+    with suppress(KeyError, TypeError, AttributeError, ValidationError):
+        new["findings"] = list(map(_with_rule, document["findings"]))
+        if version == 1:
+            _add_ids_and_issues(new)
+        elif "segments" in document:
+            new["segments"] = [
+                segment | {"main_findings": list(map(_with_rule, segment["main_findings"]))}
+                for segment in document["segments"]
+            ]
+    return new
+
+
+def _with_rule(finding: Stored) -> dict[str, Any]:
+    """A failure that was lowered for a reason which is no rule today has none."""
+    lowered = _LOWERED.search(finding["message"]) if finding["status"] == "warn" else None
+    rules = (rule for words, rule in _RULES.items() if lowered and words in lowered["reason"])
+    by_limits = "fail" if lowered else finding["status"]
+    return {"status_by_limits": by_limits, "rule": next(rules, None), **finding}
+
+
+def _add_ids_and_issues(document: dict[str, Any]) -> None:
+    findings, questions = document["findings"], _Questions(document)
+    ids = made_unique(
+        finding_id(finding["check"], finding["measure"], questions.topic(finding))
+        for finding in findings
+    )
+    document["findings"] = [{"id": id_, **old} for id_, old in zip(ids, findings, strict=True)]
+    if "robustness" in document:
+        document["robustness"] = list(map(_with_stage, document["robustness"]))
+    about = Provenance.model_validate(document["provenance"])
+    traced = [
+        trace(Finding.model_validate(finding), CONCERNS, about, questions.cause(finding))
+        for finding in document["findings"]
+    ]
+    document |= {"issues": gather(traced, about), "main_measures": main_measures(traced, about)}
 
 
 def _with_stage(test: Stored) -> dict[str, Any]:

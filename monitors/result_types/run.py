@@ -7,11 +7,12 @@ from pydantic import Field
 
 from monitors.result_types.part import Part, Task
 
-FORMAT_VERSION: Final = 2
+FORMAT_VERSION: Final = 3
 Status = Literal["fail", "warn", "inconclusive", "not_assessed", "pass"]
 RunStatus = Literal["fail", "warn", "inconclusive", "pass"]
 PeriodUnit = Literal["day", "week", "month", "quarter", "year"]
 CheckStatus = Literal[Status, "not_applicable"]
+RuleName = Literal["ended", "prudent_side", "training_baseline", "not_an_input", "same_model"]
 
 
 class Finding(Part):
@@ -23,6 +24,10 @@ class Finding(Part):
     measure: str
     """The name under which `limits` changes its limit."""
     status: Status
+    status_by_limits: Status
+    """What the limits alone give."""
+    rule: RuleName | None
+    """The rule that lowered a failure to a warning."""
     value: float | None
     low: float | None
     """With `high`, the 95% interval."""
@@ -39,6 +44,18 @@ class Finding(Part):
     """For a fault that has ended, the first day of its last period."""
     whole_value: float | None = None
     """The whole sample's value, where `value` is that of a stretch of time."""
+
+
+class Question(Part):
+    """Something that the tables cannot tell. It never lowers a status."""
+
+    parameter: str
+    """The one that would answer it."""
+    text: str
+    line: str
+    """An answer as one would write it, such as `baseline_is: training`."""
+    findings: list[str] = Field(default_factory=list)
+    """The ids of those that it might explain."""
 
 
 class IssueImpact(Part):
@@ -178,7 +195,7 @@ class Provenance(Part):
 
 
 class RunResult(Part):
-    format_version: Literal[2]
+    format_version: Literal[3]
     status: RunStatus
     status_counts: dict[Status, int]
     issues: list[Issue]
@@ -189,6 +206,7 @@ class RunResult(Part):
     previous: PreviousRun | None = None
     findings: list[Finding]
     """Worst first."""
+    questions: list[Question] = Field(default_factory=list)
     executionErrors: list[str]
     """The tests that broke."""
     executionErrorsCount: int

@@ -49,7 +49,7 @@ def test_a_saved_result_is_drawn(kind, encoding):
         (lambda: (DATA / "job.json").read_text(), "no format_version"),
         (lambda: '{"format_version": "1"}', "no format_version"),
         (lambda: '{"format_version": 1}', "neither findings nor stages"),
-        (lambda: '{"format_version": 3}', "Upgrade riskmon"),
+        (lambda: '{"format_version": 4}', "Upgrade riskmon"),
         (lambda: json.dumps(result_of("one row") | {"status": '"><b>'}), "At status"),
         (lambda: json.dumps(result_of("experiment") | {"stages": {}}), "At stages"),
     ],

@@ -63,7 +63,7 @@ def test_an_experiments_result_and_stages_fit_their_schemas(kind):
     ("path", "wrong"),
     [
         (["status"], "fine"),
-        (["format_version"], 3),
+        (["format_version"], 4),
         (["findings", 0, "n"], "many"),
         (["bias_group_sex_over_time", "data"], []),
         (["robustness", 0, "values", "RankBiasedOverlap_mean"], "0.9"),

@@ -1,4 +1,4 @@
-"""Results as release 0.1.0 stored them. The files are never written again."""
+"""Results as releases 0.1.0 and 0.2.0 stored them. The files are never written again."""
 
 import json
 import lzma
@@ -11,9 +11,9 @@ from tests.report.pages import page_for
 from tests.report.results import DATA, ROOT, result_of
 
 
-def stored(name):
+def stored(name, version=1):
     return json.loads(
-        lzma.decompress((ROOT / f"tests/report/format_1/{name}.json.xz").read_bytes())
+        lzma.decompress((ROOT / f"tests/report/format_{version}/{name}.json.xz").read_bytes())
     )
 
 
@@ -25,15 +25,26 @@ def holds_all_of(new, old):
     return new == old
 
 
-@pytest.mark.parametrize("name", ["demo", "multiclass", "regression"])
-def test_a_monitors_result_opens_whole(name):
-    old = stored(name)
+@pytest.mark.parametrize(
+    ("name", "version"),
+    [("demo", 1), ("multiclass", 1), ("regression", 1), ("demo", 2), ("history", 2)],
+)
+def test_a_monitors_result_opens_whole(name, version):
+    old = stored(name, version)
     new = read_result(old)
-    assert old == stored(name)
-    assert holds_all_of(new.stored(), old | {"format_version": 2})
+    assert old == stored(name, version)
+    assert holds_all_of(new.stored(), old | {"format_version": 3})
     assert len({finding.id for finding in new.findings}) == len(old["findings"])
     text = page_for(old).text()
     assert all(f["message"] in text for f in old["findings"] if f["status"] in ("fail", "warn"))
+
+
+def test_a_failure_that_version_2_lowered_says_so():
+    findings = read_result(stored("history", 2)).findings
+    lowered = {f.id: f.rule for f in findings if f.status != f.status_by_limits}
+    assert lowered["data_quality/missing_change/income"] == "ended"
+    assert lowered["performance/observed_over_expected/calibration"] is None
+    assert "stability/psi/debt" not in lowered
 
 
 def test_old_findings_get_the_ids_that_a_new_run_gives():
@@ -47,8 +58,9 @@ def test_old_findings_get_the_ids_that_a_new_run_gives():
     assert asked <= {finding["id"] for finding in result_of("demo")["findings"]}
 
 
-def test_an_old_result_has_issues_and_serves_as_the_previous_one():
-    old = stored("demo")
+@pytest.mark.parametrize("version", [1, 2])
+def test_an_old_result_has_issues_and_serves_as_the_previous_one(version):
+    old = stored("demo", version)
     assert "1. utilisation has drifted" in page_for(old).text("summary")
     assert "2. Selection rates differ by sex" in page_for(old).text("summary")
     tables = DATA / "baseline.csv", DATA / "sample.csv"

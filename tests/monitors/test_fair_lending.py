@@ -282,7 +282,7 @@ def test_probabilities_are_controlled_too():
     result = run(rows, params=BISG | {"control_columns": ["x"]}, **UNLISTED)
     gap = by_group(result, "controlled_gaps")["black"]
     assert gap["controlled"]["value"] == near(gap["raw"]["value"], 0.02) == near(0.5, 0.04)
-    found = finding(result, id="bias/controlled_selection_rate_ratio/race=black")
+    found = finding(result, id="bias/regressed_controlled_selection_rate_ratio/race=black")
     assert found["status"] == "warn"
 
 

@@ -33,6 +33,8 @@ CONCERNS = {
     ),
     "controlled_selection_rate_ratio": _CONTROLLED,
     "controlled_standardised_mean_difference": _CONTROLLED,
+    "regressed_controlled_selection_rate_ratio": _CONTROLLED,
+    "regressed_controlled_standardised_mean_difference": _CONTROLLED,
     "protected_effect_share": replace(
         _GAP,
         title="The model reads {name}",

@@ -25,7 +25,6 @@ from riskmon_core.names import fold
 
 MOST_BANDS, LEAST_BANDS = 20, 3
 _ROWS_IN_A_STRATUM = 10
-_REGRESSED = "it regresses on the probabilities, which tends to overstate a gap"
 
 
 @dataclass(frozen=True)
@@ -128,18 +127,13 @@ def controlled_claims(counted: Counted) -> Iterator[Claim]:
     for found in controlled_gaps(counted):
         roster, is_rate = found.roster, found.counted.deviation is None
         what = "selection rate" if is_rate else "mean score"
+        prefix = "regressed_controlled_" if found.counted.is_inferred else "controlled_"
         for group, gap in found.gaps.items():
             statement = (
                 f"Among rows alike in {controls}, the {what} is {figures(roster, gap, is_rate)}"
             )
             claim = evidence(roster, group, gap, is_rate, statement)
-            yield replace(
-                claim,
-                measure=f"controlled_{claim.measure}",
-                standing="can_raise",
-                groups=(),
-                warns_because=_REGRESSED if found.counted.is_inferred else None,
-            )
+            yield replace(claim, measure=prefix + claim.measure, standing="can_raise", groups=())
         if found.unmatched:
             reason = (
                 f"too few rows of {listing(found.unmatched)} are like the other group's in "

@@ -21,6 +21,20 @@ RULES = {
         inherits="standardised_mean_difference",
         span=(0, 10),
     ),
+    # Regressing on probabilities tends to overstate a gap, and no smaller estimate stands beside.
+    "regressed_controlled_selection_rate_ratio": Rule(
+        "either",
+        "Ratio of inferred groups' selection rates within the control columns",
+        watch=0.8,
+        inherits="selection_rate_ratio",
+    ),
+    "regressed_controlled_standardised_mean_difference": Rule(
+        "above",
+        "Gap in inferred groups' mean scores within the control columns, in deviations",
+        watch=0.2,
+        inherits="standardised_mean_difference",
+        span=(0, 10),
+    ),
     "fpr_ratio": Rule(
         "either", "Ratio of two groups' false positive rates", watch=0.8, bare_number="fail"
     ),

@@ -1,7 +1,6 @@
 """The monitor's parameters: ModelOp's `jobParameters`, or the file given to `--params`."""
 
 import logging
-import re
 from collections.abc import Mapping
 from datetime import date
 from difflib import get_close_matches
@@ -24,6 +23,7 @@ from riskmon_core.limits import (
 from riskmon_core.names import fold
 from riskmon_core.roles import Scalar
 from riskmon_core.settings import Settings, parse
+from riskmon_core.windows import read_day, read_window
 from robustness.components.settings import MonitorRobustness
 
 log = logging.getLogger("riskmon")
@@ -93,25 +93,8 @@ class Params(Settings):
             return given
         return parse(MonitorRobustness, {} if given is True else given, "that block")
 
-    @field_validator("outcome_window", mode="before")
-    @classmethod
-    def window_with_unit(cls, given: Any) -> str | None:
-        if given is None:
-            return None
-        pattern = r"(\d{1,4}) *(d|w|m|q|y|(?:day|week|month|quarter|year)s?)"
-        if not (found := re.fullmatch(pattern, str(given).strip().lower())):
-            raise ValueError("give a whole number and its unit, such as 90d, 6w, 12m or 2y")
-        return f"{int(found[1])}{found[2][0]}"
-
-    @field_validator("as_of", mode="before")
-    @classmethod
-    def calendar_day(cls, given: Any) -> date | None:
-        """Through its text, since 20240131 would otherwise be seconds since 1970."""
-        text = re.sub(r"^(\d{4})(\d\d)(\d\d)$", r"\1-\2-\3", str(given).strip())
-        try:
-            return None if given is None else date.fromisoformat(text[:10])
-        except ValueError:
-            raise ValueError("write the day as 2024-01-31") from None
+    _window = field_validator("outcome_window", mode="before")(read_window)
+    _day = field_validator("as_of", mode="before")(read_day)
 
     @field_validator("segments", "control_columns", mode="before")
     @classmethod

@@ -3,11 +3,14 @@
 import hashlib
 
 import numpy as np
+import pandas as pd
+import pyarrow as pa
 
 from monitors.data.dataset import Dataset
 from riskmon_core.cells import Cells
 from riskmon_core.errors import InputError
 from riskmon_core.levels import read_levels
+from riskmon_core.numbers import plain_numbers
 from riskmon_core.tables import Table
 from riskmon_core.tables.extended import ExtendedTable
 
@@ -32,11 +35,21 @@ def _frame_sha256(table: Table, names: list[str]) -> str:
         if name in table:
             cells = table.column(name)
             digest.update(name.encode(errors="replace"))
-            if isinstance(cells.values.dtype, np.dtype) and cells.values.dtype.kind != "O":
-                digest.update(np.ascontiguousarray(cells.values).view(np.uint8).data)
-            else:
-                digest.update(_text_sha256(cells))
+            values = _fixed_width(cells)
+            digest.update(_text_sha256(cells) if values is None else values.view(np.uint8).data)
     return digest.hexdigest()
+
+
+def _fixed_width(cells: Cells) -> np.ndarray | None:
+    values = cells.values
+    if isinstance(values, pd.Series):
+        is_fixed = isinstance(values.dtype, np.dtype) and values.dtype.kind != "O"
+        return np.ascontiguousarray(values) if is_fixed else None
+    if pa.types.is_integer(values.type) or pa.types.is_timestamp(values.type):
+        return np.ascontiguousarray(values.cast(pa.int64(), safe=False).fill_null(-(2**63)))
+    if pa.types.is_floating(values.type):
+        return np.ascontiguousarray(values)
+    return plain_numbers(cells) if cells.untyped else None
 
 
 def _text_sha256(cells: Cells) -> bytes:

@@ -65,13 +65,24 @@ class Table(ABC):
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[Cells]]:
         """The named columns, in row order and at most `n_rows` at a time."""
 
+    def only(self, kept: np.ndarray) -> "Table":
+        """The rows that are marked. Some of a file's rows are no longer that file."""
+        return self if kept.all() else self._only(kept)
+
+    def is_partitioned_by(self, name: str) -> bool:
+        """Whether the column comes from the names of folders, and so is read at no cost."""
+        return False
+
     def sha256(self) -> str | None:
-        """The hash of the file or files; None for a frame."""
+        """The hash of the file or files; None for any other table."""
         return file_sha256(*self.files) if self.files else None
 
     @abstractmethod
     def _read(self, position: int, n_rows: int) -> Any:
         """The first rows of a column."""
+
+    @abstractmethod
+    def _only(self, kept: np.ndarray) -> "Table": ...
 
     def _is_untyped(self, position: int) -> bool:
         return False

@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from riskmon_core.cells import Cells
@@ -37,6 +38,10 @@ class ExtendedTable(Table):
         columns = list(map(self.column, names))
         for start in range(0, self.n_rows, n_rows):
             yield [cells.rows(slice(start, start + n_rows)) for cells in columns]
+
+    def _only(self, kept: np.ndarray) -> Table:
+        added = {name: cells.values.array[kept] for name, cells in self._added.items()}
+        return ExtendedTable(self.source.only(kept), added)
 
     def _read(self, position: int, n_rows: int) -> Any:
         return self.head(self.columns[position], n_rows).values

@@ -5,6 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
@@ -38,6 +39,13 @@ class MemoryTable(Table):
             rows = slice(start, start + n_rows)
             yield [replace(cells.rows(rows), part_of=(cells, rows)) for cells in columns]
 
+    def _only(self, kept: np.ndarray) -> Table:
+        if isinstance(self._data, pd.DataFrame):
+            return MemoryTable(self._data[kept], self.what)
+        mask = pa.array(kept)
+        columns = [rows_of(column, mask) for column in self._data.columns]
+        return MemoryTable(pa.table(columns, self.columns), self.what, untyped=self._untyped)
+
     def _read(self, position: int, n_rows: int) -> Any:
         if isinstance(self._data, pa.Table):
             return self._data.column(position)[:n_rows]
@@ -45,6 +53,16 @@ class MemoryTable(Table):
 
     def _is_untyped(self, position: int) -> bool:
         return self._untyped and is_text(self._data.column(position).type)
+
+
+def rows_of(values: pa.Array | pa.ChunkedArray, mask: pa.Array) -> pa.Array | pa.ChunkedArray:
+    """The marked rows, without the levels that only the others have."""
+    values = values.filter(mask)
+    if not pa.types.is_dictionary(values.type):
+        return values
+    values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
+    used = values.indices.dictionary_encode()
+    return pa.DictionaryArray.from_arrays(used.indices, values.dictionary.take(used.dictionary))
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:

@@ -14,10 +14,12 @@ from riskmon_core.background import in_background
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.delimited import read_csv
+from riskmon_core.tables.filters import filtered
 from riskmon_core.tables.folders import Spellings, files_in, with_partition
 from riskmon_core.tables.memory import MemoryTable, frame_from_arrow
 from riskmon_core.tables.parquet import ParquetTable
 from riskmon_core.tables.records import read_records
+from riskmon_core.tables.sources import Extract
 from riskmon_core.tables.statistical import read_sas, read_stata
 from riskmon_core.tables.workbooks import read_workbook
 
@@ -28,7 +30,7 @@ class ArrowStream(Protocol):
     def __arrow_c_stream__(self, requested_schema: Any = None) -> object: ...
 
 
-Source: TypeAlias = "str | os.PathLike[str] | pd.DataFrame | ArrowStream | Table"
+Source: TypeAlias = "str | os.PathLike[str] | Extract | pd.DataFrame | ArrowStream | Table"
 
 CSV = (".csv", ".tsv", ".txt")
 JSON = (".jsonl", ".ndjson", ".json")
@@ -45,6 +47,10 @@ def open_table(source: Source, what: str, expected: Collection[str] = ()) -> Tab
         return source
     if isinstance(source, pd.DataFrame):
         return MemoryTable(source, what)
+    if isinstance(source, Extract):
+        if (path := source.source.local_path(source.folder)) is None:
+            raise InputError(f"Cannot open {what}: give a file or a folder on this machine.")
+        return filtered(open_table(path, what, [*expected, *source.source.where]), source)
     try:
         if isinstance(source, str | os.PathLike):
             what = f"{what} {Path(source)}"
@@ -62,8 +68,11 @@ def open_table(source: Source, what: str, expected: Collection[str] = ()) -> Tab
 
 def open_tables(sources: Mapping[str, Source], expected: Collection[str] = ()) -> list[Table]:
     """Side by side, as parsing leaves Python's lock free. The keys name them in messages."""
-    files = {what: path for what, path in sources.items() if isinstance(path, str | os.PathLike)}
-    opening = {what: in_background(open_table, files[what], what, expected) for what in files}
+    opening = {
+        what: in_background(open_table, source, what, expected)
+        for what, source in sources.items()
+        if isinstance(source, str | os.PathLike | Extract)
+    }
     wait(opening.values())
     # A frame stays in its caller's thread, which a database's may insist on.
     return [

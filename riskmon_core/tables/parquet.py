@@ -1,5 +1,6 @@
 """Parquet files and folders, of which only the columns asked for are ever read."""
 
+import copy
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
@@ -11,11 +12,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from riskmon_core.cells import Cells, is_text
+from riskmon_core.cells import Cells, chunks_of, is_text
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.folders import Spellings, partition_of
-from riskmon_core.tables.memory import plain_type
+from riskmon_core.tables.memory import plain_type, rows_of
 
 _TEXT_AS_CODES = pa.dictionary(pa.int32(), pa.string())
 _MOST_KEPT_OPEN = 64
@@ -37,6 +38,22 @@ class _Part:
         self._idle: list[pq.ParquetFile] = []
         self._lock = threading.Lock()
         self.partition = partition_of(path, folder, self.names)
+        self._groups = list(range(self._footer.num_row_groups))
+        self._kept: np.ndarray | None = None
+        """Which rows of those row groups belong to the table, when not all do."""
+
+    def only(self, kept: np.ndarray) -> "_Part":
+        """A row group without any of these rows is never read again."""
+        if self._kept is not None:
+            kept, among = self._kept.copy(), kept
+            kept[self._kept] = among
+        sizes = [self._footer.row_group(group).num_rows for group in self._groups]
+        by_group = dict(zip(self._groups, np.split(kept, np.cumsum(sizes)[:-1]), strict=True))
+        part = copy.copy(self)
+        part._groups = [group for group, rows in by_group.items() if rows.any()]
+        kept = np.concatenate([by_group[group] for group in part._groups])
+        part._kept, part.n_rows = None if kept.all() else kept, int(np.count_nonzero(kept))
+        return part
 
     @contextmanager
     def _reader(self) -> Iterator[pq.ParquetFile]:
@@ -48,9 +65,11 @@ class _Part:
             file = pq.ParquetFile(
                 self._path, metadata=self._footer, read_dictionary=text, pre_buffer=False
             )
-        yield file
-        if self._keep_open:
-            self._idle.append(file)
+        try:
+            yield file
+        finally:
+            if self._keep_open:
+                self._idle.append(file)
 
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[pa.Array]]:
         stored = list(dict.fromkeys(self._stored_as[name] for name in names if name in self.types))
@@ -59,22 +78,38 @@ class _Part:
                 yield [self._constant(name, min(n_rows, self.n_rows - start)) for name in names]
             return
         with self._reader() as file:
-            for batch in file.iter_batches(n_rows, columns=stored, use_threads=False):
-                yield [
-                    batch.column(self._stored_as[name])
-                    if name in self.types
-                    else self._constant(name, len(batch))
-                    for name in names
-                ]
+            start = 0
+            for batch in file.iter_batches(n_rows, self._groups, stored, use_threads=False):
+                columns = {name: self._own_rows(batch.column(name), start) for name in stored}
+                start += len(batch)
+                if size := len(columns[stored[0]]):
+                    yield [
+                        columns[self._stored_as[name]]
+                        if name in self.types
+                        else self._constant(name, size)
+                        for name in names
+                    ]
 
     def head(self, name: str, n_rows: int) -> list[pa.Array]:
         if name not in self.types:
             return [self._constant(name, n_rows)]
-        name = self._stored_as[name]
-        with self._reader() as file:
-            if n_rows == self.n_rows:
-                return file.read([name], use_threads=False).column(name).chunks
-            return [next(file.iter_batches(n_rows, columns=[name], use_threads=False)).column(name)]
+        if n_rows == self.n_rows:
+            with self._reader() as file:
+                whole = file.read_row_groups(
+                    self._groups, [self._stored_as[name]], use_threads=False
+                )
+            return chunks_of(self._own_rows(whole.column(0), 0))
+        chunks = []
+        for (chunk,) in self.batches([name], n_rows):
+            chunks.append(chunk[:n_rows])
+            if (n_rows := n_rows - len(chunk)) <= 0:
+                break
+        return chunks
+
+    def _own_rows(self, values: Any, start: int) -> Any:
+        if self._kept is None:
+            return values
+        return rows_of(values, pa.array(self._kept[start : start + len(values)]))
 
     def _constant(self, name: str, n_rows: int) -> pa.Array:
         if (value := self.partition.get(name)) is None:
@@ -107,6 +142,18 @@ class ParquetTable(Table):
                         self._cells(name, at, self._conformed([values], at))
                         for name, at, values in zip(names, positions, batch, strict=True)
                     ]
+
+    def is_partitioned_by(self, name: str) -> bool:
+        return self.columns[self._position(name)] in self._parts[0].partition
+
+    def _only(self, kept: np.ndarray) -> Table:
+        by_part = np.split(kept, np.cumsum([part.n_rows for part in self._parts])[:-1])
+        table = copy.copy(self)
+        Table.__init__(table, self.what, self.columns, int(np.count_nonzero(kept)), ())
+        table._parts = [
+            part.only(rows) for part, rows in zip(self._parts, by_part, strict=True) if rows.any()
+        ]
+        return table
 
     def _read(self, position: int, n_rows: int) -> Any:
         chunks: list[pa.Array] = []

@@ -6,8 +6,8 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from monitors.data.calendar.periods import UNITS, first_days
-from monitors.data.outcomes.maturity import last_mature_day
 from riskmon_core.errors import InputError
+from riskmon_core.windows import day_before_window
 from tests.monitors.cases import command, finding, loans, prices, run
 
 DAYS = pd.date_range("2023-01-01", "2024-06-30")
@@ -32,7 +32,7 @@ def test_a_row_is_mature_once_its_window_has_passed(window, offset):
     days = pd.date_range("2022-01-01", "2024-06-30")
     ends = days + pd.DateOffset(**offset)
     for as_of in pd.date_range("2024-01-25", "2024-05-02"):
-        assert last_mature_day(np.datetime64(as_of, "D"), window) == days[ends <= as_of][-1]
+        assert day_before_window(np.datetime64(as_of, "D"), window) == days[ends <= as_of][-1]
 
 
 def test_young_rows_are_unlabelled_whatever_their_label():

@@ -11,9 +11,7 @@ from monitors.params import Params
 from monitors.stats.tally import Coded
 from riskmon_core.errors import InputError
 from riskmon_core.roles import Field
-
-_DAYS, _MONTHS = {"d": 1, "w": 7}, {"m": 1, "q": 3, "y": 12}
-_A_DAY, _A_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+from riskmon_core.windows import day_before_window
 
 
 @dataclass(frozen=True)
@@ -40,26 +38,13 @@ def read_maturity(params: Params, days: Days | None) -> Maturity | None:
             "day on which the labels were read."
         )
     if params.outcome_window:
-        return Maturity(as_of, last_mature_day(as_of, params.outcome_window))
+        return Maturity(as_of, day_before_window(as_of, params.outcome_window))
     if params.as_of:
         raise InputError(
             "The parameter as_of needs outcome_window, the time that an outcome takes to show, "
             "such as 12m or 90d."
         )
     return None
-
-
-def last_mature_day(as_of: np.datetime64, window: str) -> np.datetime64:
-    """The last day whose window has passed. A month after 31 January is February's last day."""
-    length, unit = int(window[:-1]), window[-1]
-    if unit in _DAYS:
-        return as_of - length * _DAYS[unit] * _A_DAY
-    month = as_of.astype("datetime64[M]")
-    earlier = month - length * _MONTHS[unit] * _A_MONTH
-    end = (earlier + _A_MONTH).astype("datetime64[D]") - _A_DAY
-    if (as_of + _A_DAY).astype("datetime64[M]") > month:
-        return end
-    return min(earlier + (as_of - month), end)
 
 
 def young_rows(maturity: Maturity, baseline: Side, date: Field, days: Days) -> list[np.ndarray]:

@@ -7,8 +7,7 @@ from scipy import special
 
 from monitors.stats.intervals import divide
 
-_WORST_YEAR = 1.1
-"""In probits: the worst year of 200 at an asset correlation of 0.15."""
+_ASSET_CORRELATION, _WORST_YEAR = 0.15, 1 / 200
 
 
 def jeffreys_p(defaults: Any, n: Any, pd: Any) -> Any:
@@ -45,8 +44,9 @@ def shifted_together(pd: np.ndarray, defaults: np.ndarray, n: np.ndarray) -> np.
 
 
 def range_of_years(pd: float) -> np.ndarray:
-    """The lowest and highest default rate that correlated defaults give under a correct PD."""
-    return special.ndtr(special.ndtri(pd) + np.array([-_WORST_YEAR, _WORST_YEAR]))
+    """The default rates of the best and the worst year under a correct PD, by Vasicek's formula."""
+    economy = np.sqrt(_ASSET_CORRELATION) * special.ndtri([_WORST_YEAR, 1 - _WORST_YEAR])
+    return special.ndtr((special.ndtri(pd) + economy) / np.sqrt(1 - _ASSET_CORRELATION))
 
 
 def auc_change(initial: float, current: float, error: float) -> tuple[float, float]:

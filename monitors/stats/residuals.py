@@ -6,6 +6,14 @@ import scipy
 LEAST_RESIDUALS = 8
 MOST_LAGS = 10
 ResidualStatistics = dict[str, float]
+_CVM_EDGES, _CVM_MOST = (0.0275, 0.051, 0.092), 1.1
+_CVM_LOG_TAILS = (
+    (-12542.61, 775.5, -13.953),
+    (-1515.29, 179.546, -5.903),
+    (10.897, -31.62, 0.886),
+    (12.832, -34.242, 1.111),
+)
+"""Stephens's quadratics in the statistic: two of its lower tail, then two of its upper one."""
 
 
 def residual_tests(residuals: np.ndarray) -> dict[str, ResidualStatistics]:
@@ -27,8 +35,12 @@ def residual_tests(residuals: np.ndarray) -> dict[str, ResidualStatistics]:
 
 
 def cramer_von_mises(residuals: np.ndarray) -> ResidualStatistics:
+    """SciPy's p-value is for a known mean and deviation. These are fitted, which fits closer."""
     found = scipy.stats.cramervonmises(scipy.stats.zscore(residuals, ddof=1), "norm")
-    return {"cvm_statistic": found.statistic, "cvm_p_value": found.pvalue}
+    modified = min(found.statistic * (1 + 0.5 / len(residuals)), _CVM_MOST)
+    piece = np.searchsorted(_CVM_EDGES, modified, "right")
+    tail = float(np.exp(np.polyval(_CVM_LOG_TAILS[piece], modified)))
+    return {"cvm_statistic": found.statistic, "cvm_p_value": 1 - tail if piece < 2 else tail}
 
 
 def ljung_box(residuals: np.ndarray) -> np.ndarray:

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from scipy.special import ndtr, ndtri
 
+from monitors.checks.backtest.master_scale import order_of_scale
 from monitors.report import render_report
+from monitors.stats.backtest import range_of_years
 from riskmon_core.errors import InputError
 from tests.monitors.cases import assert_alike, finding, findings, run
 from tests.report.pages import Page
@@ -75,6 +77,34 @@ def test_migration_has_the_bandwidths_and_z_tests_of_the_references():
     assert (migration["upper_bandwidth"], migration["lower_bandwidth"]) == (0.75, 0.84)
     assert cells[2][0]["z"] == -0.8980
     assert ["3", "100", "12.0", "8.0", "80.0"] in Page(render_report(result)).rows("backtest")
+
+
+def test_migration_shares_are_of_all_who_held_the_grade():
+    table = pd.DataFrame({"last": "A", "grade": np.repeat(["A", "B", None], [60, 20, 20])})
+    table = table.assign(score=0.1, label=np.arange(100) < 10)
+    result = run(table, params=GRADED | {"previous_grade_column": "last"})
+    (row,) = (row for row in result["backtest"]["migration"]["matrix"] if row["n"])
+    cells = {cell["to_grade"]: cell for cell in row["cells"]}
+    assert (row["n"], cells["A"]["share"], row["left_share"]) == (100, 0.6, 0.2)
+    assert cells["B"]["z"] == pytest.approx(0.4 / np.sqrt((0.24 + 0.16 + 0.24) / 100))
+
+
+@pytest.mark.parametrize(
+    ("scale", "named"),
+    [
+        ({"A": 0.01, "B": 0.04, "C": 0.12, "D": 0.1}, "D has 10.00% and C has 12.00%"),
+        ({"R1": 0.02, "R2": 0.01, "R10": 0.2}, "R1 has 2.00% and R2 has 1.00%"),
+        ({"AAA": 0.001, "AA": 0.001, "BBB+": 0.01, "BBB": 0.02, "NR": 0.005}, None),
+        ({"strong": 0.01, "weak": 0.2, "fair": 0.05}, None),
+    ],
+)
+def test_a_master_scale_out_of_order_is_named(scale, named):
+    found = [note.message.partition(": ")[2] for note in order_of_scale(scale)]
+    assert found == ([f"{named}."] if named else [])
+
+
+def test_the_worst_year_is_vasiceks():
+    assert range_of_years(0.001)[1] == pytest.approx(0.0116, abs=5e-5)
 
 
 def test_a_gap_that_is_sure_but_small_passes_though_jeffreys_rejects():

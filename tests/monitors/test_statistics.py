@@ -18,6 +18,7 @@ from monitors.stats.divergence import noncentrality
 from monitors.stats.ks import ks_statistics
 from monitors.stats.multiplicity import holm
 from monitors.stats.ordered import Ordered
+from monitors.stats.residuals import cramer_von_mises
 from tests.monitors.cases import assert_alike, finding, loans, prices, run
 
 SEEDS = pytest.mark.parametrize("seed", range(5))
@@ -101,7 +102,7 @@ def test_residual_diagnostics_equal_statsmodels(seed):
         "dw_": [sm.stats.durbin_watson(residuals)],
         "ad_": diagnostic.normal_ad(residuals),
         "ks_": diagnostic.lilliefors(residuals),
-        "cvm_": [cramer.statistic, cramer.pvalue],
+        "cvm_s": [cramer.statistic],
         "breusch_pagan_": diagnostic.het_breuschpagan(errors, sm.add_constant(design)),
         "engle_": diagnostic.linear_lm(errors, design)[:2],
     }
@@ -112,6 +113,13 @@ def test_residual_diagnostics_equal_statsmodels(seed):
     lags = pd.DataFrame(result["homoscedasticity"][1]["values"])
     np.testing.assert_allclose(lags.iloc[:, 1:], diagnostic.acorr_ljungbox(residuals), atol=1e-4)
     assert min(result["cvm_p_value"], result["breusch_pagan_f_p_value"]) > 0.01
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_cramer_von_mises_equals_scipys_monte_carlo_test_with_fitted_parameters(seed):
+    residuals = np.random.default_rng(seed).standard_t(4 + seed**2, 100)
+    wanted = stats.goodness_of_fit(stats.norm, residuals, statistic="cvm", random_state=seed)
+    assert cramer_von_mises(residuals)["cvm_p_value"] == pytest.approx(wanted.pvalue, abs=0.02)
 
 
 @pytest.mark.parametrize("make", [loans, prices])

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from monitors.checks.backtest.counts import count_grades
+from monitors.checks.backtest.master_scale import order_of_scale
 from monitors.checks.check import Counted
 from monitors.checks.performance.calibration import AS_BUILT, is_alike, is_off
 from monitors.checks.performance.young_labels import with_young_labels
@@ -41,6 +42,8 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
 def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if (grades := counted.of(count_grades)) is None:
         return
+    if scope.is_whole:
+        yield from order_of_scale(counted.overview.params.master_scale or {})
     now = grades.sample.within(scope.sample)
     if scope.is_whole and grades.n_without_grade:
         reason = f"{grades.n_without_grade:,} rows of the sample have no grade or no PD"

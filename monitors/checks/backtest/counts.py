@@ -30,7 +30,7 @@ class GradeCounts:
     n_without_grade: int
     spiegelhalter_z: float
     migration: np.ndarray | None
-    """Counts by the last grade and the present one."""
+    """Counts by the last grade and the present one, which is last for those that have none."""
 
 
 def count_grades(data: Dataset) -> GradeCounts | None:
@@ -66,7 +66,7 @@ def count_grades(data: Dataset) -> GradeCounts | None:
     _require_default_as_positive(counts, data)
     now, migration = grades.rows[len(graded) - 1], None
     if params.previous_grade_column:
-        migration = data.sample.design.undivided.count(grades.rows[-1], now)[0, :-1, :-1]
+        migration = data.sample.design.undivided.count(grades.rows[-1], now)[0, :-1]
     before = counts[0] if len(counts) > 1 else None
     return GradeCounts(
         grades.names, master_pds, before, counts[-1], int(tally(rows)[-1]), z, migration

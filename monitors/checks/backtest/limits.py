@@ -20,6 +20,13 @@ _OFF = Concern(
     "for all borrowers. If not, recalibrate the PDs of the grades that the findings name.",
 )
 CONCERNS = {
+    "master_scale_order": Concern(
+        "master_scale",
+        "The master scale's PDs go against the order of its grades",
+        "Check the master_scale for a slip. If it is right, the grades do not rank risk as their "
+        "names say: merge or rename them.",
+        is_silent_when_sound=True,
+    ),
     "grade_observed_over_expected": _OFF,
     "grade_observed_over_expected_change": replace(_OFF, is_silent_when_sound=True),
 }

@@ -62,7 +62,10 @@ class Move(Part):
 class MigrationRow(Part):
     from_grade: str
     n: int | float
+    """All who held the grade at the last rating."""
     cells: list[Move]
+    left_share: float | None = None
+    """Of those who have no grade now, as they defaulted or left."""
 
 
 class Migration(Part):
@@ -200,8 +203,8 @@ def _migration(names: tuple[str, ...], counts: np.ndarray) -> Migration:
     totals = counts.sum(axis=1)
     is_shown = totals[:, ROWS, None] >= LEAST_ROWS
     shares = np.where(is_shown, divide(counts[..., WEIGHT], totals[:, WEIGHT, None]), np.nan)
-    z, p_values = backtest.migration_test(shares, kish(totals))
-    upper, lower = backtest.bandwidths(counts[..., WEIGHT] * is_shown)
+    z, p_values = backtest.migration_test(shares[:, :-1], kish(totals))
+    upper, lower = backtest.bandwidths(counts[:, :-1, WEIGHT] * is_shown)
     return Migration(
         matrix=[
             MigrationRow(
@@ -209,10 +212,11 @@ def _migration(names: tuple[str, ...], counts: np.ndarray) -> Migration:
                 n=count(totals[i, WEIGHT]),
                 cells=[
                     Move(to_grade=now, share=_figure(share), z=rounded(each), p_value=_figure(p))
-                    for now, share, each, p in zip(names, shares[i], z[i], p_values[i], strict=True)
+                    for now, share, each, p in zip(names, moved, z[i], p_values[i], strict=True)
                 ],
+                left_share=_figure(left),
             )
-            for i, last in enumerate(names)
+            for i, (last, (*moved, left)) in enumerate(zip(names, shares, strict=True))
         ],
         upper_bandwidth=_figure(upper),
         lower_bandwidth=_figure(lower),

@@ -1,5 +1,7 @@
 """What is too few rows to say anything about, lest it tell of the people behind them."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 LEAST_ROWS = 5
@@ -16,15 +18,22 @@ def are_few(n_rows: np.ndarray) -> np.ndarray:
     return (n_rows > 0) & (n_rows < LEAST_ROWS)
 
 
-def pooled_ends(rows: np.ndarray) -> list[int]:
-    """From rows by table and band: where each band ends, once small ones have joined the next."""
-    rows = rows[rows.sum(axis=1) >= LEAST_ROWS]
+def shown_cuts(rows_below: np.ndarray, published: Sequence[int] = ()) -> np.ndarray:
+    """Which points of a curve may be shown, so that no step rests on a few rows.
 
-    def is_telling(first: int, end: int) -> bool:
-        return bool(are_few(rows[:, first:end].sum(axis=1)).any())
+    `rows_below` rises from 0 to all rows, the safest first: a few rows then join the same neighbour
+    in every table. Nor is a point a few rows from those that another table has `published`.
+    """
+    others = np.append(published, rows_below[-1])
+    is_shown, last = ~are_few(np.abs(rows_below[:, None] - others)).any(axis=1), 0
+    for point in np.flatnonzero(is_shown):
+        is_shown[point] = not are_few(rows_below[point] - last)
+        last = rows_below[point] if is_shown[point] else last
+    is_shown[[0, -1]] = True
+    return is_shown
 
-    ends, n_bands = [0], rows.shape[1]
-    for end in range(1, n_bands):
-        if not is_telling(ends[-1], end) and not is_telling(end, n_bands):
-            ends.append(end)
-    return [*ends[1:], n_bands]
+
+def pooled_ends(*tables: np.ndarray) -> np.ndarray:
+    """From each table's rows by band: where each ends, once small ones have joined the next."""
+    is_shown = [shown_cuts(np.append(0, np.cumsum(rows))) for rows in tables]
+    return np.flatnonzero(np.all(is_shown, axis=0))[1:]

@@ -6,7 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy import special
 
-from monitors.stats.intervals import UNKNOWN, Estimate, Share, Z, divide, p_share_is
+from monitors.stats.classification import binned_ranking
+from monitors.stats.intervals import UNKNOWN, Estimate, Share, Z, p_share_is
 
 LEAST_EVENTS = 10
 _MOST_STEPS = 50
@@ -75,9 +76,7 @@ def logistic_fit(
 
 def implied_auc(probability: np.ndarray, weights: np.ndarray) -> float:
     """The AUC that these ascending probabilities would reach if they were right."""
-    positives, negatives = weights * probability, weights * (1 - probability)
-    below = np.cumsum(negatives) - negatives / 2
-    return float(divide(positives @ below, positives.sum() * negatives.sum()))
+    return binned_ranking(weights * probability, weights * (1 - probability)).auc()
 
 
 def against_the_rest(

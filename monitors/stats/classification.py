@@ -87,7 +87,7 @@ class Ranking:
         return self.positives.total > 0 and self.negatives.total > 0
 
     def auc(self) -> float:
-        return _placements(self.positives, self.negatives)[0]
+        return _placements(self.positives, self.negatives)[0] if self.has_both_classes else np.nan
 
     def auc_estimate(self, n_positives: float, n_negatives: float) -> Estimate:
         """DeLong's variance at the given effective sizes, in the form of Wilson's interval."""
@@ -122,11 +122,16 @@ class Ranking:
             1 - self.positives.weight_before(cuts, "left") / self.positives.total,
         )
 
-    def roc(self, steps: int = 50) -> np.ndarray:
-        """Rows of (FPR, TPR) from (0, 0) to (1, 1), spread evenly over both classes."""
-        shares = np.linspace(0, 1, steps + 1)
-        cuts = [self.positives.quantiles(shares), self.negatives.quantiles(shares)]
-        return np.column_stack(self.rates_from(np.unique(np.append(cuts, np.inf))[::-1]))
+    def cuts(self, steps: int = 50) -> np.ndarray:
+        """Ascending, up to infinity: every score if they are few, else quantiles of each class."""
+        sides, shares = (self.positives, self.negatives), np.linspace(0, 1, steps + 1)
+        cuts = [side.values[np.append(True, side.values[1:] != side.values[:-1])] for side in sides]
+        if max(map(len, cuts)) > steps:
+            cuts = [side.quantiles(shares) for side in sides]
+        return np.unique(np.concatenate([*cuts, [np.inf]]))
+
+    def rows_below(self, cuts: np.ndarray) -> np.ndarray:
+        return self.positives.values.searchsorted(cuts) + self.negatives.values.searchsorted(cuts)
 
 
 def binned_ranking(positives: np.ndarray, negatives: np.ndarray) -> Ranking:
@@ -139,7 +144,7 @@ def auc_influence(positives: np.ndarray, negatives: np.ndarray) -> np.ndarray:
     """Of one row on the AUC, by bin and label: negative, then positive."""
     below = (np.cumsum(negatives) - negatives / 2) / negatives.sum()
     above = 1 - (np.cumsum(positives) - positives / 2) / positives.sum()
-    auc = positives @ below / positives.sum()
+    auc = binned_ranking(positives, negatives).auc()
     return np.column_stack([(above - auc) / negatives.sum(), (below - auc) / positives.sum()])
 
 
@@ -174,9 +179,8 @@ def expected_metrics(
     n, events, selected, hits = rows.sum(), positives.sum(), rows[:, 1].sum(), positives[:, 1].sum()
     recall, f1 = divide(hits, events), divide(2 * hits, events + selected)
     by_bin = positives.sum(axis=1), (rows - positives).sum(axis=1)
-    auc = divide(by_bin[0] @ (np.cumsum(by_bin[1]) - by_bin[1] / 2), events * (n - events))
     return {
-        "auc": (auc, np.diff(auc_influence(*by_bin)) + 0 * decided),
+        "auc": (binned_ranking(*by_bin).auc(), np.diff(auc_influence(*by_bin)) + 0 * decided),
         "accuracy": ((n - events - selected + 2 * hits) / n, (2 * decided - 1) / n),
         "precision": (divide(hits, selected), divide(decided, selected)),
         "recall": (recall, (decided - recall) / events),

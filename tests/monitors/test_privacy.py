@@ -181,6 +181,19 @@ def test_deciles_of_a_few_labels_are_pooled():
     assert 5 <= min(counts) <= max(counts) < 12
 
 
+@pytest.mark.parametrize("n_rows", [12, 100, 333])
+def test_no_step_of_the_roc_rests_on_a_few_rows_even_beside_the_other_cuts(n_rows):
+    rows = loans(n_rows)
+    result, events = run(rows, params=PARAMS), rows.label.sum()
+    below = [
+        n_rows - round(p["fpr"] * (n_rows - events) + p["tpr"] * events) for p in result["roc"]
+    ]
+    assert (below[0], below[-1]) == (n_rows, 0) and len(below) > n_rows / 20
+    others = [(rows.p < 0.5).sum(), *np.cumsum([each["count"] for each in result["calibration"]])]
+    apart = np.abs(np.subtract.outer(below[1:-1], below + others))
+    assert not ((apart > 0) & (apart < 5)).any()
+
+
 def test_a_slice_needs_labelled_rows():
     sample = prices(2000, 1).assign(branch=np.resize(["a", "b", "b", "c", "c"], 2000))
     sample.loc[sample.branch == "a", "label"] = np.nan

@@ -8,7 +8,7 @@ import numpy as np
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.outcomes.rows import Target
 from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE, UNLABELLED, binary_labels
-from monitors.data.privacy import pooled_ends
+from monitors.data.privacy import pooled_ends, shown_cuts
 from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.classification import Ranking, binary_metrics
 from monitors.stats.intervals import (
@@ -16,7 +16,7 @@ from monitors.stats.intervals import (
 )
 from monitors.stats.ordered import Ordered
 from monitors.stats.regression import error_metrics
-from monitors.stats.sampling import WEIGHT
+from monitors.stats.sampling import ROWS, WEIGHT
 from monitors.stats.tally import Coded, cut, tally
 
 
@@ -24,6 +24,7 @@ from monitors.stats.tally import Coded, cut, tally
 class Deciles:
     """Of the probability, from the lowest. One of a few rows joins the next."""
 
+    rows: np.ndarray
     weights: np.ndarray
     predicted: np.ndarray
     observed: Share
@@ -45,6 +46,7 @@ class Measured:
     """None without probabilities."""
     separation: float | None = None
     roc: np.ndarray | None = None
+    """Rows of (FPR, TPR), from (0, 0) to (1, 1)."""
 
 
 def measure_baseline(data: Dataset) -> Measured | None:
@@ -82,7 +84,13 @@ def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured |
     if not ranking.has_both_classes:
         return measured
     if with_curves:
-        measured = replace(measured, separation=ranking.separation(), roc=ranking.roc())
+        # The confusion matrix and the deciles cut the same rows.
+        published = [np.count_nonzero(known & (decision.codes != target.positive))]
+        published += np.cumsum(measured.deciles.rows).tolist() if measured.deciles else []
+        cuts = ranking.cuts()
+        cuts = cuts[shown_cuts(ranking.rows_below(cuts), published)]
+        roc = np.column_stack(ranking.rates_from(cuts[::-1]))
+        measured = replace(measured, separation=ranking.separation(), roc=roc)
     return replace(measured, auc=ranking.auc())
 
 
@@ -92,7 +100,7 @@ def _deciles(probability: np.ndarray, labels: Coded, design: SamplingDesign) -> 
         probability,
         np.unique(Ordered.of(probability, design.weights).quantiles(np.arange(1, 10) / 10)),
     )
-    ends = pooled_ends(tally(decile)[None, :-1])
+    ends = pooled_ends(tally(decile)[:-1])
     pooled = np.searchsorted(ends, np.arange(decile.size), "right").astype(np.uint8)
     decile = Coded(pooled.take(decile.codes), len(ends) + 1)
     counts, residuals = (
@@ -102,6 +110,7 @@ def _deciles(probability: np.ndarray, labels: Coded, design: SamplingDesign) -> 
     totals = counts.sum(axis=1)
     used = totals[:, WEIGHT] > 0
     return Deciles(
+        totals[used, ROWS],
         totals[used, WEIGHT],
         design.sum(probability, decile)[0, :-1][used] / totals[used, WEIGHT],
         design.whole.share(counts[used, POSITIVE], totals[used], design.icc(residuals)),

@@ -49,8 +49,10 @@ def count_bands(data: Dataset) -> Bands | None:
     )
     if rows.sum(axis=1).max() < LEAST_ROWS:
         return None
-    ends = pooled_ends(rows)
-    names = _band_names(edges[np.array(ends[:-1], np.intp) - 1], is_whole)
+    ends = pooled_ends(*rows)
+    if scale.is_falling:
+        ends = ends[-1] - np.append(0, pooled_ends(*rows[:, ::-1]))[-2::-1]
+    names = _band_names(edges[ends[:-1] - 1], is_whole)
     if has_few:
         spans = (values[[first, end - 1]] for first, end in pairwise([0, *ends]))
         names = [" to ".join(dict.fromkeys(map(scale.spell, span))) for span in spans]

@@ -14,9 +14,17 @@ from riskmon_core.tables import Table
 
 # Names are matched in lower case, with a space between their words.
 _OF_A_DATE = re.compile(
-    r"date|(?<!life)time|day(?!s)|month(?!ly|s)|period|vintage|cohort|yyyy|\b(ts|at|dt|on|d|ym|mth)$"
+    r"date|(?<!life)time|day(?!s)|month(?!ly|s)|period|vintage|cohort|yyyy|\bdt\b"
+    r"|\b(ts|at|on|d|ym|mth)$"
 )
 _SURELY_OF_A_DATE = re.compile(r"(?<!\bto )\bdate\b|\bdt$")
+_OF_A_YEAR = re.compile(r"\b(year|yr|fy|yyyy|vintage|cohort|period|date|dt)\b")
+_MOST_YEARS = 15
+"""More are those in which houses or cars were built, and describe the row rather than date it."""
+_OF_A_PERIOD = re.compile(
+    r"((as ?of|calendar|fiscal|report\w*|snapshot|obs\w*|orig\w*|app\w*|issue|book\w*|scor\w*) )?"
+    r"(year|quarter|qtr|month|mth|week|period|vintage|cohort)( (no|num|number|index|id))?"
+)
 _SERIAL_DAYS = (10_000, 60_000)
 """From 1987 as SAS and Stata count days, to 2064 as spreadsheets do."""
 _LIKELIEST_FIRST = (
@@ -41,7 +49,9 @@ def date_roles(
     """The role of each column of dates, with the reason. `is_named` if the user chose the date."""
     roles, ranks = {}, {}
     for name, contents in columns.items():
-        words = re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
+        words = _words(name)
+        if _are_years(contents):
+            continue
         if not contents.n_filled or (contents.type != "string" and not _OF_A_DATE.search(words)):
             continue
         try:
@@ -65,6 +75,24 @@ def date_roles(
         else:
             roles[name] = "non_predictor", "it is one of several dates; name one with --date"
     return roles
+
+
+def numbers_a_period(name: str, contents: Contents) -> bool:
+    """Whether it counts the calendar without giving days: 2023, or 1 to 12 named `month`."""
+    words = _words(name)
+    if _are_years(contents) and _OF_A_YEAR.search(words) and contents.n_distinct <= _MOST_YEARS:
+        return True
+    return contents.type != "double" and bool(_OF_A_PERIOD.fullmatch(words))
+
+
+def _words(name: str) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[\W_]+", " ", name).lower().strip()
+
+
+def _are_years(contents: Contents) -> bool:
+    if contents.numbers is None or contents.type != "long":
+        return False
+    return bool(1950 <= contents.numbers[0] <= contents.numbers[-1] < 2100)
 
 
 def _days(table: Table, name: str) -> np.ndarray:

@@ -1,6 +1,6 @@
 """Conforming a column to calendar days.
 
-A time stamp counts on the day that it shows, and a month or a quarter on its first day.
+A time stamp counts on the day that it shows, and a month, quarter or year on its first day.
 """
 
 import re
@@ -132,6 +132,8 @@ def _readings(text: pd.Series, epoch_unit: str | None) -> list[pd.Series]:
     text = text.str.removesuffix(".0")
     if epoch_unit and all_are(r"-?\d{1,19}"):
         return [pd.to_datetime(pd.to_numeric(text), unit=epoch_unit, errors="coerce")]
+    if all_are(_YEAR):
+        return under("%Y")
     if all_are(_YEAR + r"\d\d"):
         return under("%Y%m")
     if all_are(r"\d{8}"):

@@ -1,32 +1,22 @@
 """Guessing from the data what a schema leaves out, or a whole schema."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from riskmon_core.cells import Cells
-from riskmon_core.date_columns import date_roles
-from riskmon_core.errors import InputError
+from riskmon_core.errors import InputError, listing
 from riskmon_core.guessing import GUESS_ROWS, MOST_LEVELS, Contents, contents_of
 from riskmon_core.levels import BOOLEANS, find_level, read_levels
 from riskmon_core.names import fold
 from riskmon_core.roles import Field, Roles
+from riskmon_core.set_aside import DECISION, SetAside, set_aside
 from riskmon_core.tables import Table, read_together
 
 MOST_CODES = 8
-_IDENTIFIER_NAME = re.compile(
-    r"(?i:(^|[\W_])(id|uuid|guid|key|index)$|^id[\W_]|^unnamed|^__index_level)|[a-z]I[Dd]$"
-)
-_ACCOUNT_NAME = re.compile(
-    r"(account|acct|customer|cust|client|borrower|obligor|loan|contract|policy|member|person|user)"
-    r"[\W_]?(id|key|no|nr|num|number|ref)$|^(account|customer|client|borrower|obligor)$",
-    re.IGNORECASE,
-)
-_LEAST_ACCOUNTS = 30
-_PROBABILITY_NAME = re.compile(r"proba|(^|[\W_])(prob|pd)($|[\W_])", re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -34,6 +24,8 @@ class Draft:
     schema: dict[str, Any]
     guesses: list[str]
     """One sentence for each choice that a person should check."""
+    set_aside: dict[str, SetAside]
+    """The columns that a guess, and not the user, kept from being predictors."""
 
 
 def settle(roles: Roles, tables: Sequence[Table]) -> Roles:
@@ -56,6 +48,8 @@ def draft_schema(
     positive_label: str | None = None,
     weight: str | None = None,
     date: str | None = None,
+    predictors: Sequence[str] | None = None,
+    ignore: Sequence[str] = (),
 ) -> Draft:
     """From one table, or from the baseline and the sample."""
     table = tables[-1]
@@ -63,30 +57,43 @@ def draft_schema(
     given = {fold(name): role for role, name in named.items() if name}
     if len(given) < sum(map(bool, named.values())):
         raise InputError("The label, the score, the weight and the date must be different columns.")
-    # A predictor that the sample has lost stays in the schema, so that the run says so.
-    lost = [name for name in tables[0].columns if name not in table]
-    names = [name for name in dict.fromkeys([*table.columns, *lost]) if name]
     if label and label not in tables[0]:
         table.require([label])
     table.require([name for name in (score, weight, date, *protected) if name])
+    _check_lists(tables, given, predictors or (), ignore)
+    # A predictor that the sample has lost stays in the schema, so that the run says so.
+    lost = [name for name in tables[0].columns if name not in table]
+    names = [name for name in dict.fromkeys([*table.columns, *lost]) if name]
+    if predictors:
+        # A model that stores no names takes its columns in the schema's order.
+        order = {fold(name): position for position, name in enumerate(predictors)}
+        names.sort(key=lambda name: order.get(fold(name), len(order)))
     read_together(tables, names)
-    protected_names = {fold(name) for name in protected}
+    protected_names, ignored = set(map(fold, protected)), set(map(fold, ignore))
+    given |= dict.fromkeys(map(fold, predictors or ()), "predictor")
     contents = {name: contents_of(name, tables) for name in names}
     free = {n: contents[n] for n in names if fold(n) not in given.keys() | protected_names}
-    guessed = _guess_roles(free, tables) | date_roles(free, tables, is_named=bool(date))
-    fields, guesses = [], []
+    guessed = set_aside(free, tables, label, score, is_dated=bool(date))
+    decisions = [name for name, guess in guessed.items() if guess.reason == DECISION]
+    fields, guesses, open_guesses = [], [], {}
     for name, held in contents.items():
-        role, reason = guessed.get(name, (given.get(fold(name), "predictor"), ""))
-        if role == "predictor" and name not in tables[0]:
-            role, reason = "non_predictor", f"{tables[0].what} lacks it"
+        is_excluded = name in free and (bool(predictors) or fold(name) in ignored)
+        role = given.get(fold(name), "non_predictor" if is_excluded else "predictor")
+        if guess := guessed.get(name):
+            is_date = guess.role == "prediction_date"
+            role = role if is_date and fold(name) in ignored else guess.role
+            if role == "prediction_date" or not is_excluded:
+                guesses.append(f"{name!r} has the role {role}, because {guess.reason}.")
+            if not is_date and not is_excluded:
+                open_guesses[name] = guess
         is_tested = role in ("predictor", "score", "label")
         # Only the model or a person can say that a protected class is a predictor.
-        if role == "predictor" and fold(name) in protected_names:
+        if fold(name) in protected_names - given.keys():
             role = "non_predictor"
-        data_class = _data_class(role, fold(name) in protected_names, held)
-        if reason:
-            guesses.append(f"{name!r} has the role {role}, because {reason}.")
-        elif held.type == "long" and data_class == "categorical" and role == "predictor":
+        # A model may yet make a predictor of it.
+        read_as = "predictor" if guess and guess.may_be_input else role
+        data_class = _data_class(read_as, fold(name) in protected_names, held)
+        if held.type == "long" and data_class == "categorical" and role == "predictor":
             guesses.append(f"{name!r} is categorical: it holds {held.n_distinct} whole numbers.")
         may_count = role == "label" and data_class == "categorical" and positive_label is None
         if may_count and _holds_counts(held, score, tables):
@@ -102,11 +109,30 @@ def draft_schema(
             "specialValues": [],
             "scoringOptional": role != "predictor",
         }
+        if [name] == decisions:
+            field["showsTheCut"] = True
         if role == "label" and data_class == "categorical":
             heads = [side.head(name, GUESS_ROWS) for side in tables if name in side]
             field |= _positive_class(heads, held, positive_label, guesses)
         fields.append(field)
-    return Draft({"type": "record", "name": "drafted_schema", "fields": fields}, guesses)
+    schema = {"type": "record", "name": "drafted_schema", "fields": fields}
+    return Draft(schema, guesses, open_guesses)
+
+
+def _check_lists(
+    tables: Sequence[Table], roles: dict[str, str], predictors: Sequence[str], ignore: Sequence[str]
+) -> None:
+    for table in tables:
+        table.require(predictors, "the list of predictors")
+    tables[-1].require([name for name in ignore if name not in tables[0]], "the list to ignore")
+    for name in (*predictors, *ignore):
+        if role := roles.get(fold(name)):
+            raise InputError(
+                f"{name!r} is the {role.removeprefix('prediction_')}, so it cannot be a predictor "
+                "or be ignored. Take it off that list."
+            )
+    if both := [name for name in ignore if fold(name) in map(fold, predictors)]:
+        raise InputError(f"{listing(both)} cannot be a predictor and be ignored. Keep one.")
 
 
 def _may_be_read_as_numbers(field: Field) -> bool:
@@ -157,34 +183,6 @@ def _holds_counts(
     middle, high = np.quantile(predicted.numbers, [0.5, 0.99])
     has_no_gap = np.array_equal(counts[:4], np.arange(4))
     return bool(counts[0] <= middle <= counts[-1] and (has_no_gap or high > 1))
-
-
-def _guess_roles(
-    free: Mapping[str, Contents], tables: Sequence[Table]
-) -> dict[str, tuple[str, str]]:
-    """The role of each column that is no predictor, with the reason."""
-    guessed = {}
-    for name, contents in free.items():
-        # Two columns of one name that differ stay a predictor, so that the run says so.
-        if not contents.is_readable and all(table.columns.count(name) < 2 for table in tables):
-            guessed[name] = "non_predictor", "it holds lists, objects or bytes"
-        elif _is_identifier(name, contents):
-            guessed[name] = "identifier", "of its name or as no value repeats, and is not tested"
-        elif contents.type == "double" and _PROBABILITY_NAME.search(name):
-            guessed[name] = "non_predictor", "it is named like a probability_column"
-    return guessed
-
-
-def _is_identifier(name: str, contents: Contents) -> bool:
-    if contents.type == "double":
-        return False
-    if _IDENTIFIER_NAME.search(name) and 10 * contents.n_distinct > contents.n_filled:
-        return True
-    # In a panel, each account comes once a month.
-    if _ACCOUNT_NAME.search(name) and contents.n_distinct >= _LEAST_ACCOUNTS:
-        return True
-    never_repeats = contents.n_distinct == contents.n_filled >= 20
-    return never_repeats and (contents.type == "string" or contents.is_compact)
 
 
 def _positive_class(

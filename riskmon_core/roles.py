@@ -60,6 +60,8 @@ class Field(BaseModel):
     drift_candidate: bool = True
     special_values: tuple[SpecialValues, ...] = ()
     positive_class_label: Scalar | None = None
+    shows_the_cut: bool = False
+    """It holds the two decisions that the score was cut into."""
     logical_type: str | None = None
     """Avro's, such as `date`, or the kind of a nested type."""
 

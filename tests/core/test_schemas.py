@@ -136,7 +136,7 @@ def test_a_databases_never_is_no_day(column, cells):
 
 
 def test_monthly_amounts_of_ten_digits_are_no_time_stamps(drafted):
-    fields = drafted(monthly_turnover=1_500_000_000 + 7_777 * np.arange(N))
+    fields = drafted(monthly_turnover=np.geomspace(1.1e9, 9e9, N).round())
     assert fields["monthly_turnover"]["role"] == "predictor"
 
 

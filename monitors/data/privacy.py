@@ -18,6 +18,17 @@ def are_few(n_rows: np.ndarray) -> np.ndarray:
     return (n_rows > 0) & (n_rows < LEAST_ROWS)
 
 
+def shown_parts(n_rows: np.ndarray) -> np.ndarray:
+    """Which parts of a known total may be shown. They lie along the last axis.
+
+    Those that are withheld are the total less the rest, so a few rows take the next smallest along.
+    """
+    is_shown = n_rows >= LEAST_ROWS
+    is_telling = are_few((n_rows * ~is_shown).sum(axis=-1, keepdims=True))
+    smallest = np.where(is_shown, n_rows, np.inf).argmin(axis=-1, keepdims=True)
+    return is_shown & ~(is_telling & (np.arange(n_rows.shape[-1]) == smallest))
+
+
 def shown_cuts(rows_below: np.ndarray, published: Sequence[int] = ()) -> np.ndarray:
     """Which points of a curve may be shown, so that no step rests on a few rows.
 

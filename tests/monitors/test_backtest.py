@@ -169,13 +169,33 @@ def test_without_labels_or_pds_the_back_test_is_no_pass_and_concentration_is_sti
     render_report(result)
 
 
-def test_a_grade_or_band_of_a_few_rows_tells_nothing_of_their_labels():
-    results = [run(BASELINE, rated([400, 300, 200, 3], [6, 9, 20, d]), GRADED) for d in (0, 3)]
-    for result in results:
-        assert result["grades"][3]["events"] is result["grades"][3]["observed"] is None
-        assert result["scorecard"]["sample"]["bands"][0]["band"] == "0.07 to 0.2"
-        del result["backtest"]["auc_change"]
-    assert_alike(*([result["grades"], result["backtest"]] for result in results))
+@pytest.mark.parametrize("as_score", [False, True])
+@pytest.mark.parametrize(
+    ("sizes", "either", "other", "names"),
+    [
+        ([400, 300, 200, 3], [6, 9, 20, 3], [6, 9, 23, 0], ["A", "B", "C to D"]),
+        ([400, 1, 200, 99], [6, 1, 20, 22], [6, 0, 21, 22], ["A", "B to C", "D"]),
+    ],
+)
+def test_no_table_tells_a_few_rows_from_the_next_grade(sizes, either, other, names, as_score):
+    def tables(defaults):
+        both = BASELINE, rated(sizes, defaults)
+        params = GRADED | {"master_scale": SCALE, "decision_threshold": 0.02}
+        if as_score:
+            both = [table.assign(score=table.grade) for table in both]
+            params = {"master_scale": SCALE, "decision_threshold": "B"}
+        result = run(*both, params)
+        herfindahl = 1 + np.log(np.sum(np.square(sizes)) / sum(sizes) ** 2) / np.log(4)
+        assert result["backtest"]["herfindahl_index"] == pytest.approx(herfindahl, abs=1e-6)
+        assert result["backtest"]["portfolio"]["events"] == sum(defaults)
+        bands = result["scorecard"]["sample"]["bands"]
+        return result["grades"], bands, result["roc"], result.get("calibration")
+
+    grades, *_ = found = tables(either)
+    assert found == tables(other)
+    assert [grade["grade"] for grade in grades] == names
+    expected = sum(grade["pd"] * grade["n"] for grade in grades)
+    assert expected == pytest.approx(np.dot(sizes, list(SCALE.values())), abs=1e-3)
 
 
 def test_the_gains_table_adds_up_and_a_break_in_rank_order_is_named():

@@ -1,6 +1,7 @@
 """Both tables by grade and label, and the sample by its last grade and its present one."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from monitors.data.outcomes.event_counts import EventCounts
 from monitors.data.outcomes.grades import Grades, order_by_name, read_grades
 from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, binary_labels
 from monitors.data.outcomes.task import has_values
-from monitors.data.privacy import LEAST_ROWS
+from monitors.data.privacy import LEAST_ROWS, pooled_ends
 from monitors.stats.backtest import spiegelhalter_z
 from monitors.stats.intervals import divide
 from monitors.stats.sampling import WEIGHT
@@ -21,14 +22,18 @@ _MOST_DEFAULTS = 2 / 3
 
 @dataclass(frozen=True)
 class GradeCounts:
-    """The safest grade first."""
+    """The safest grade first. One with a few labels is pooled with its neighbour."""
 
     names: tuple[str, ...]
     master_pds: np.ndarray | None
+    """Of the riskiest grade in each pool."""
     baseline: EventCounts | None
     sample: EventCounts
     n_without_grade: int
     spiegelhalter_z: float
+    single_names: tuple[str, ...]
+    single_counts: list[np.ndarray]
+    """For each table with grades, the sample last. These and the migration pool nothing."""
     migration: np.ndarray | None
     """Counts by the last grade and the present one, which is last for those that have none."""
 
@@ -49,7 +54,7 @@ def count_grades(data: Dataset) -> GradeCounts | None:
     scale = params.master_scale
     master_pds = np.array([scale[name] for name in grades.names]) if scale else None
 
-    counts, z = [], np.nan
+    tables = []
     for scored, rows in zip(graded, grades.rows, strict=False):
         labels = binary_labels(scored.outcomes, data.target, scored.design.n_rows)
         pd = scored.outcomes.probability
@@ -57,20 +62,39 @@ def count_grades(data: Dataset) -> GradeCounts | None:
             pd = np.append(master_pds, np.nan).take(rows.codes)
         if pd is not None:
             rows = Coded(np.where(np.isnan(pd), len(grades.names), rows.codes), rows.size)
-        counts.append(EventCounts.of(rows, labels, pd, scored.design))
-        if scored is data.sample and pd is not None:
-            is_shown = tally(rows, labels)[:-1, :UNLABELLED].sum(axis=1) >= LEAST_ROWS
-            used = np.append(is_shown, False).take(rows.codes) & (labels.codes != UNLABELLED)
-            is_default = labels.codes[used] == POSITIVE
-            z = spiegelhalter_z(is_default, pd[used], scored.side.weights_of(used))
+        tables.append((rows, labels, pd, scored.design))
+    names, pool_of = pool_grades(grades.names, tally(rows, labels)[:-1, :UNLABELLED].sum(axis=1))
+    counts = [
+        EventCounts.of(Coded(pool_of.take(table[0].codes), len(names) + 1), *table[1:])
+        for table in tables
+    ]
     _require_default_as_positive(counts, data)
+    used, z = (rows.codes < len(grades.names)) & (labels.codes != UNLABELLED), np.nan
+    if pd is not None and used.sum() >= LEAST_ROWS:
+        is_default = labels.codes[used] == POSITIVE
+        z = spiegelhalter_z(is_default, pd[used], data.sample.side.weights_of(used))
     now, migration = grades.rows[len(graded) - 1], None
     if params.previous_grade_column:
         migration = data.sample.design.undivided.count(grades.rows[-1], now)[0, :-1]
-    before = counts[0] if len(counts) > 1 else None
     return GradeCounts(
-        grades.names, master_pds, before, counts[-1], int(tally(rows)[-1]), z, migration
+        names,
+        None if master_pds is None else master_pds[np.flatnonzero(np.diff(pool_of))],
+        counts[0] if len(counts) > 1 else None,
+        counts[-1],
+        int(tally(rows)[-1]),
+        z,
+        grades.names,
+        [design.undivided.count(single)[0, :-1] for single, _, _, design in tables],
+        migration,
     )
+
+
+def pool_grades(names: tuple[str, ...], n_rows: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+    """From each grade's labelled rows: the pools' names, and the pool of each grade and of none."""
+    ends = pooled_ends(n_rows * (n_rows.sum() >= LEAST_ROWS))
+    spans = ((names[first], names[end - 1]) for first, end in pairwise([0, *ends]))
+    pool_of = np.searchsorted(ends, np.arange(len(names) + 1), "right").astype(np.uint8)
+    return tuple(" to ".join(dict.fromkeys(span)) for span in spans), pool_of
 
 
 def _require_default_as_positive(counts: list[EventCounts], data: Dataset) -> None:

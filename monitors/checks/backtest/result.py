@@ -11,7 +11,7 @@ from monitors.checks.performance.counts import BinaryCounts, count_sample
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.data.outcomes.event_counts import EventTable
 from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE
-from monitors.data.privacy import LEAST_ROWS
+from monitors.data.privacy import LEAST_ROWS, shown_parts
 from monitors.result_types.part import Part
 from monitors.result_types.rounding import STABILITY_DIGITS, count, rounded
 from monitors.stats import backtest
@@ -37,6 +37,7 @@ class Defaults(Part):
 
 class Grade(Defaults):
     grade: str
+    """Or a pool such as `C to D`, where a grade has fewer than five labelled rows."""
     share: float | None
     """Of all graded rows, labelled or not."""
     baseline_share: float | None
@@ -103,13 +104,10 @@ def summarise(counted: Counted) -> BacktestResult:
     now = found.sample.within(whole.sample)
     before = found.baseline.within(whole.baseline) if found.baseline else None
     shown, totals = now.rows >= LEAST_ROWS, now.counts.sum(axis=1)
-    shares, earlier = _shares(now), _shares(before) if before else np.full(len(shown), np.nan)
-    pds = found.master_pds
-    if pds is None:
-        of_all = divide(now.probability_sums.sum(axis=1), totals[:, WEIGHT])
-        pds = np.where(
-            shown, now.expected(), np.where(totals[:, ROWS] >= LEAST_ROWS, of_all, np.nan)
-        )
+    of_all = divide(now.probability_sums.sum(axis=1), totals[:, WEIGHT])
+    pds = np.full(len(shown), np.nan) if found.master_pds is None else found.master_pds
+    pds = np.where(shown, now.expected(), np.where(totals[:, ROWS] >= LEAST_ROWS, of_all, pds))
+    earlier, shares = (_shares(found.single_counts[table]) for table in (0, -1))
     pooled, n = found.sample.pooled(whole.sample, shown), kish(now.labelled) * shown
     figures = {
         "hosmer_lemeshow_p": backtest.hosmer_lemeshow_p(now.observed().value * n, n, pds),
@@ -127,12 +125,16 @@ def summarise(counted: Counted) -> BacktestResult:
         }
     more: dict[str, Any] = {key: _figure(value) for key, value in figures.items()}
     if found.migration is not None:
-        more["migration"] = _migration(found.names, found.migration)
+        more["migration"] = _migration(found.single_names, found.migration)
     return BacktestResult(
         grades=[
             Grade(grade=name, **defaults, share=_figure(share), baseline_share=_figure(baseline))
             for name, defaults, share, baseline in zip(
-                found.names, _defaults(now, pds), shares, earlier, strict=True
+                found.names,
+                _defaults(now, pds),
+                _shares(totals),
+                _shares(before.counts.sum(axis=1)) if before else pds * np.nan,
+                strict=True,
             )
         ],
         backtest=Backtest(
@@ -144,9 +146,8 @@ def summarise(counted: Counted) -> BacktestResult:
     )
 
 
-def _shares(table: EventTable) -> np.ndarray:
-    weights = table.counts[..., WEIGHT].sum(axis=1)
-    return divide(weights, weights.sum())
+def _shares(counts: np.ndarray) -> np.ndarray:
+    return divide(counts[:, WEIGHT], counts[:, WEIGHT].sum())
 
 
 def _pd_source(found: GradeCounts, counted: Counted, pds: np.ndarray) -> Any:
@@ -201,10 +202,10 @@ def _auc_change(counted: Counted) -> AucChange | None:
 
 def _migration(names: tuple[str, ...], counts: np.ndarray) -> Migration:
     totals = counts.sum(axis=1)
-    is_shown = totals[:, ROWS, None] >= LEAST_ROWS
+    is_shown = shown_parts(totals[:, ROWS])[:, None]
     shares = np.where(is_shown, divide(counts[..., WEIGHT], totals[:, WEIGHT, None]), np.nan)
     z, p_values = backtest.migration_test(shares[:, :-1], kish(totals))
-    upper, lower = backtest.bandwidths(counts[:, :-1, WEIGHT] * is_shown)
+    upper, lower = backtest.bandwidths(counts[:, :-1, WEIGHT] * (totals[:, [ROWS]] >= LEAST_ROWS))
     return Migration(
         matrix=[
             MigrationRow(

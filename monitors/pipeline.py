@@ -1,11 +1,9 @@
 """The one function behind ModelOp's entry points, the command line and the Python API."""
 
 import os
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
-
-from threadpoolctl import threadpool_limits
 
 from monitors import modelop
 from monitors.broken import attempt
@@ -22,9 +20,11 @@ from monitors.modelop.job import Job
 from monitors.modelop.model_asset import find_model
 from monitors.result.assembly import assemble
 from monitors.result_types.run import RunResult
+from riskmon_core.background import in_background
 from riskmon_core.executors import open_executor
 from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import Source
+from riskmon_core.thread_limits import one_thread
 
 MOST_WORKERS = 8
 """More threads than this gain little under Python's lock."""
@@ -61,8 +61,8 @@ def run_job(
         )
     with (
         find_model(job, folder, model) as found,
-        threadpool_limits(1, user_api="blas"),
-        ThreadPoolExecutor(1) as importer,
+        one_thread("blas"),
+        ExitStack() as importing,
     ):
         offered = with_named_columns_apart(job.roles, job.params) if job.is_drafted else job.roles
         loading = progress if found is not None else silent
@@ -78,13 +78,13 @@ def run_job(
         sources = Sources(baseline, sample, roles, job.params, loaded, job.is_modelop_job)
         # Not beside a model or Dask: two threads must not race for the imports that they share.
         if loaded is None and not scheduler:
-            importer.submit(import_aequitas, roles)
+            importing.callback(in_background(import_aequitas, roles).exception)
         n_workers = 1 if scheduler else workers or _local_workers(sources)
         with open_executor(n_workers, scheduler) as executor:
             counted, broken = count_all(
                 sources, COUNTS, COLUMN_COUNTS, job.limits, executor, progress
             )
-            importer.shutdown()
+            importing.close()
             context = RunContext(sources, found, counted, executor, progress)
             for study in filter(None, (check.study for check in CHECKS)):
                 counted.outcomes[study] = attempt(study, context)

@@ -17,7 +17,7 @@ from monitors.cli.schema import schema
 from riskmon_core.errors import InputError
 from riskmon_core.version import VERSION
 
-BAD_INPUT, BROKE, INTERRUPTED = 2, 3, 130
+BAD_INPUT, UNFINISHED, INTERRUPTED = 2, 4, 130
 
 
 class Commands(click.Group):
@@ -32,12 +32,15 @@ class Commands(click.Group):
             message, code = "Interrupted.", INTERRUPTED
         except InputError as error:
             message, code = f"Error: {error}", BAD_INPUT
+        except MemoryError:
+            message = "Error: Out of memory. Give the run more, or fewer rows or --workers."
+            code = UNFINISHED
         except Exception as error:
             from monitors.broken import describe, is_debugging
 
             if is_debugging():
                 raise
-            message, code = f"Error: {describe(error)}", BROKE
+            message, code = f"Error: {describe(error)}", UNFINISHED
         click.echo(message, err=True)
         raise click.exceptions.Exit(code)
 
@@ -56,7 +59,7 @@ def riskmon() -> None:
 
     \b
     Exit codes: 0 it ran, 1 --fail-on was met, 2 bad input, 3 a test broke,
-    130 interrupted.
+    4 it could not finish, 130 interrupted.
     """
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 import click
 
 from monitors.cli.options import PATH
+from monitors.cli.report import PAGES, require_ending
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs, write_atomically
 
@@ -24,7 +25,7 @@ def portfolio(results: Sequence[Path], out: Path) -> None:
       riskmon portfolio results/*.json --out portfolio.html
     """
     files = list({file.resolve(): file for file in _files(results)}.values())
-    check_outputs([out], files)
+    check_outputs([require_ending(out, PAGES)], files)
     from monitors.report.portfolio import SavedRun
     from monitors.report.rendering import render_portfolio
     from monitors.result.reading import read_run

@@ -1,5 +1,6 @@
 """`riskmon report`, and the `--report` option of the other commands."""
 
+from collections.abc import Sequence
 from pathlib import Path
 
 import click
@@ -8,21 +9,29 @@ from monitors.cli.options import PATH
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs, write_atomically
 
-_OTHER_TABLES = (".csv", ".xls", ".xlsm", ".ods", ".parquet")
+PAGES = (".html", ".htm", "")
 
 
-def _refuse_other_tables(_context: object, _option: object, out: Path | None) -> Path | None:
-    """Such a file would get a page, which its program could not open."""
-    if out and out.suffix.lower() in _OTHER_TABLES:
-        raise InputError(f"Cannot write {out}. End it in .html for a report, or .xlsx for tables.")
+def require_ending(out: Path, endings: Sequence[str] = (*PAGES, ".xlsx")) -> Path:
+    """Any other file would get a page, which its program could not open."""
+    if out.suffix.lower() not in endings:
+        raise InputError(
+            f"Cannot write {out}. End it in .html for a report"
+            f"{', or .xlsx for tables' if '.xlsx' in endings else ''}. "
+            "For a PDF, print the report from a browser."
+        )
     return out
+
+
+def _report_file(_context: object, _option: object, out: Path | None) -> Path | None:
+    return out and require_ending(out)
 
 
 report_option = click.option(
     "--report",
     "report_file",
     type=PATH,
-    callback=_refuse_other_tables,
+    callback=_report_file,
     help="Also write a report (.html) or a workbook (.xlsx).",
 )
 
@@ -33,7 +42,7 @@ report_option = click.option(
     "--out",
     type=PATH,
     required=True,
-    callback=_refuse_other_tables,
+    callback=_report_file,
     help="The report (.html) or workbook (.xlsx).",
 )
 def report(result: Path, out: Path) -> None:

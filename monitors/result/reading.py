@@ -2,10 +2,10 @@
 
 import json
 import os
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError, create_model
 
@@ -16,6 +16,7 @@ from monitors.result_types.run import FORMAT_VERSION, RunResult, status_key
 from monitors.result_types.study import ExperimentResult, StageResult
 from riskmon_core.errors import InputError
 
+Run = TypeVar("Run", bound=RunResult)
 MOST_BYTES = 4 << 30
 _WHAT_TO_GIVE = "Give the JSON that `riskmon run` wrote, or an experiment's experiment.json."
 
@@ -37,7 +38,7 @@ def read_result(document: object) -> MonitorResult | ExperimentResult:
     document = _of_known_format(document)
     try:
         if "findings" in document:
-            return MonitorResult.model_validate(migrated(document))
+            return _consistent(MonitorResult.model_validate(migrated(document)))
         if "stages" in document:
             return with_explainer_labels(ExperimentResult.model_validate(document))
         if "metrics" in document:
@@ -60,11 +61,35 @@ def _run(document: object, name: str) -> RunResult:
         document = _of_known_format(document)
         if "findings" not in document:
             raise InputError("This has no findings. Give the JSON that `riskmon run` wrote.")
-        return RunResult.model_validate(migrated(document))
+        return _consistent(RunResult.model_validate(migrated(document)))
     except ValidationError as error:
         raise InputError(f"{name}: {_malformed(error)}") from None
     except InputError as error:
         raise InputError(f"{name}: {error}") from None
+
+
+def _consistent(run: Run) -> Run:
+    """Refuse a status that the findings do not bear out. Only an accepted issue may ease one."""
+    findings = [finding.status for finding in run.findings]
+    claims: dict[str, tuple[str, Sequence[str]]] = {"status": (run.status, findings)}
+    if before := getattr(run, "status_before_acceptance", None):
+        claims["status_before_acceptance"] = before, findings
+    open_issues = [issue for issue in run.issues if not getattr(issue, "accepted", None)]
+    if len(open_issues) < len(run.issues):
+        claims["status"] = run.status, [issue.status for issue in open_issues]
+    for check in CHECKS:
+        if (status := run.status_of(check.name)) != "not_applicable":
+            own = [finding.status for finding in run.findings if finding.check == check.name]
+            claims[status_key(check.name)] = status, own
+    for key, (status, grounds) in claims.items():
+        worst = next((raised for raised in ("fail", "warn") if raised in grounds), None)
+        # Without a verdict, the first release said warn.
+        if status != worst and (worst or status == "fail"):
+            raise InputError(
+                f"The result was edited or damaged: its {key} is {status}, but its findings give "
+                f"{worst or 'no failure'}. {_WHAT_TO_GIVE}"
+            )
+    return run
 
 
 def _verdicts_in(text: bytes) -> object:

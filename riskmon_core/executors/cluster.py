@@ -6,8 +6,11 @@ from contextlib import contextmanager
 from copy import copy
 from functools import partial
 from queue import SimpleQueue
+from time import monotonic
 from typing import Any
 from uuid import uuid4
+
+import cloudpickle
 
 from riskmon_core.errors import InputError
 from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied, as_finished, drain
@@ -24,6 +27,8 @@ except ImportError:
 
 SPARE_WORKERS = 100
 """Work is also queued for this many that may yet join."""
+_QUIET_SECONDS = 2
+"""After so long without an outcome, the scheduler is asked whether it still has a worker."""
 _LOST = "The Dask cluster lost its workers or its scheduler."
 
 
@@ -66,21 +71,27 @@ class Cluster:
         def submit(position: int) -> "Future[distributed.Future]":
             """Dask's futures are not Python's, so one of these holds it once it is done."""
             done: Future[distributed.Future] = Future()
+            item = cloudpickle.dumps(items[position])
             self._client.submit(
-                PickledWork.run, pickled, items[position], send, pure=False, priority=-position
+                PickledWork.run_packed, pickled, item, send, pure=False, priority=-position
             ).add_done_callback(done.set_result)
             return done
 
         def report() -> None:
+            nonlocal last_heard
             listener(drain(steps))
-            if not _gets_a_worker(self._client):
-                raise WorkerDied(_LOST)
+            if monotonic() - last_heard > _QUIET_SECONDS:
+                if not _gets_a_worker(self._client):
+                    raise WorkerDied(_LOST)
+                last_heard = monotonic()
 
+        last_heard = monotonic()
         positions, workers = range(len(items)), self.workers + SPARE_WORKERS
         try:
             for position, future in as_finished(submit, positions, workers, report):
                 yield position, future.result()
                 future.release()
+                last_heard = monotonic()
         except (distributed.KilledWorker, CancelledError) as error:
             raise WorkerDied(_LOST) from error
 

@@ -1,6 +1,7 @@
 """Work and its shared data, packed once for other processes."""
 
 import pickle
+import threading
 from collections.abc import Callable
 from functools import cached_property, partial
 from typing import Any
@@ -10,6 +11,9 @@ import cloudpickle
 from riskmon_core.errors import InputError
 from riskmon_core.progress import Listener, listening
 from riskmon_core.version import VERSION
+
+_UNPACKING = threading.Lock()
+"""Unpacking imports. Two threads that enter one package by different modules can deadlock."""
 
 
 class PickledWork:
@@ -35,3 +39,10 @@ class PickledWork:
     def run(self, item: Any, send: Listener) -> Any:
         with listening(send):
             return self._work(item)
+
+    def run_packed(self, packed: bytes, send: Listener) -> Any:
+        """For a worker with several threads, which must not unpack the item by itself."""
+        with _UNPACKING:
+            work, item = self._work, pickle.loads(packed)
+        with listening(send):
+            return work(item)

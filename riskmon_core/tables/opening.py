@@ -57,6 +57,8 @@ def open_table(source: Source, what: str, expected: Collection[str] = ()) -> Tab
             return _open_files(Path(source), what, expected)
         if hasattr(source, "__arrow_c_stream__"):
             return MemoryTable(frame_from_arrow(pa.table(source)), what)
+    except MemoryError:
+        raise  # Arrow's is also an ArrowException, but the table is not at fault.
     except (OSError, pa.ArrowException, csv.Error) as error:
         raise InputError(f"Cannot read {what}: {error}") from None
     hint = " Call its collect() first." if hasattr(source, "collect_schema") else ""

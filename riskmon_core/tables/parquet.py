@@ -177,6 +177,8 @@ class ParquetTable(Table):
     def _refusing_damage(self) -> Iterator[None]:
         try:
             yield
+        except MemoryError:
+            raise
         except (pa.ArrowException, OSError) as error:
             raise InputError(f"Cannot read {self.what}, which seems damaged: {error}") from None
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from riskmon_core.errors import InputError
 from riskmon_core.executors import Executor
 from riskmon_core.progress import Listener, counting, listening
+from riskmon_core.thread_limits import one_thread
 from robustness.components.plan import Choice, StudyPlan
 from robustness.engine.strict_json import plain
 from robustness.engine.worker import LOG, OUTCOMES, ROWS, Chunk, ChunkWorker, joined, owned_by
@@ -123,7 +123,7 @@ class Engine:
         self, chunks: Sequence[Chunk], executor: Executor, listener: Listener
     ) -> Generator[tuple[int, list[Columns]], None, None]:
         # More threads would fight the workers for cores, and could change a sum's last bit.
-        with threadpool_limits(1):
+        with one_thread():
             yield from executor.run(ChunkWorker.measure, self.worker, chunks, listener)
 
     def run(
@@ -161,7 +161,7 @@ class Engine:
     ) -> dict[str, dict[str, Any]]:
         """Results by stage name, from the columns of all rows of every stage."""
         results = {}
-        with threadpool_limits(1), listening(listener):
+        with one_thread(), listening(listener):
             for stages in self._by_explainer(self.stages):
                 once = {
                     metric.name: metric.summarise_rows(

@@ -5,12 +5,12 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from riskmon_core.errors import InputError
 from riskmon_core.progress import Progress, counting, listening, silent, worth
 from riskmon_core.settings import parse
 from riskmon_core.tables import Source, open_table
+from riskmon_core.thread_limits import one_thread
 from robustness.components.registry import EXPLAINERS
 from robustness.components.settings import Scoring
 from robustness.explainers.base import SEEDS
@@ -75,7 +75,7 @@ def explain(
     predictor = Predictor(with_true_task(loaded, space, training, None), space, target_class)
     if loaded.saved_version:  # TreeSHAP would never look at the probabilities
         predictor.output(table)
-    with threadpool_limits(1, "blas"):
+    with one_thread("blas"):
         explainer = kind(predictor, training, settings, int(random_seed), None, True)
         count = counting(partial(progress or silent, "Explanations"), len(table))
         with listening(count), worth(len(table)):

@@ -8,6 +8,7 @@ import pandas as pd
 from pydantic import Field
 
 from riskmon_core.errors import InputError
+from riskmon_core.thread_limits import one_thread
 from robustness.explainers.balanced_background import balanced_background
 from robustness.explainers.base import Explainer
 from robustness.features import FeatureSpace, draw_rows
@@ -83,7 +84,6 @@ def _nearest_to_centres(
 ) -> np.ndarray:
     from sklearn.cluster import KMeans
     from sklearn.exceptions import ConvergenceWarning
-    from threadpoolctl import threadpool_limits
 
     columns = []
     for position in np.flatnonzero(~space.is_categorical).tolist():
@@ -98,6 +98,6 @@ def _nearest_to_centres(
         count, n_init=params.kmeans_n_init, max_iter=params.kmeans_max_iter, random_state=seed
     )
     # One thread, because the order of a parallel sum would change the centres.
-    with threadpool_limits(1), warnings.catch_warnings():
+    with one_thread(), warnings.catch_warnings():
         warnings.simplefilter("ignore", ConvergenceWarning)  # fewer distinct rows than centres
         return clusters.fit_transform(points).argmin(axis=0)

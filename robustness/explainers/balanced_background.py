@@ -8,8 +8,8 @@ so another seed still gives another background.
 """
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
+from riskmon_core.thread_limits import one_thread
 from robustness.explainers.tree_outputs import Output, quickest_output
 from robustness.features import draw_rows
 from robustness.models import Predictor
@@ -32,7 +32,7 @@ def balanced_background(
         return scored[:size]
     random, count = np.random.default_rng(seed), size * per_band
     # One thread, because a sum's last bit could change which row is taken.
-    with threadpool_limits(1):
+    with one_thread():
         scores = predictor.output(scored)
         output = quickest_output(predictor, scored[:CHECKED_ROWS], scores[:CHECKED_ROWS])
         order = scores.argsort(kind="stable")

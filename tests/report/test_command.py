@@ -4,7 +4,9 @@ import re
 import subprocess
 import sys
 from pathlib import Path
+from unittest.mock import Mock
 
+import pyarrow
 import pytest
 import yaml
 from click.testing import CliRunner
@@ -51,6 +53,9 @@ def test_a_saved_result_is_drawn(kind, encoding):
         (lambda: '{"format_version": 1}', "neither findings nor stages"),
         (lambda: '{"format_version": 4}', "Upgrade riskmon"),
         (lambda: json.dumps(result_of("one row") | {"status": '"><b>'}), "At status"),
+        (lambda: json.dumps(result_of("odd names") | {"status": "pass"}), "findings give fail"),
+        (lambda: json.dumps(result_of("odd names") | {"findings": []}), "give no failure"),
+        (lambda: json.dumps(result_of("odd names") | {"stability_status": "pass"}), "edited"),
         (lambda: json.dumps(result_of("experiment") | {"stages": {}}), "At stages"),
     ],
 )
@@ -63,14 +68,14 @@ def test_anything_else_is_refused_and_the_old_report_stays(content, cause):
 
 
 def test_a_report_never_replaces_an_input_or_the_result():
-    Path("r.json").write_text("kept")
+    Path("r").write_text("kept")
     refusals = [
-        command("report r.json --out r.json"),
-        run_with("--out r.json --report r.json"),
-        run_with("--previous r.json --report r.json"),
+        command("report r --out r"),
+        run_with("--out r --report r"),
+        run_with("--previous r --report r"),
     ]
     assert all(done.exit_code == 2 and "would overwrite" in done.stderr for done in refusals)
-    assert Path("r.json").read_text() == "kept"
+    assert Path("r").read_text() == "kept"
 
 
 def test_the_report_is_written_before_fail_on_ends_the_run():
@@ -81,8 +86,26 @@ def test_the_report_is_written_before_fail_on_ends_the_run():
 
 def test_a_failure_to_draw_keeps_the_result(monkeypatch):
     monkeypatch.setattr(monitors.report, "render_report", lambda result: 1 / 0)
-    assert run_with("--out r.json --report r.html").exit_code == 3
+    assert run_with("--out r.json --report r.html").exit_code == 4
     assert json.loads(Path("r.json").read_bytes())["findings"] and not Path("r.html").exists()
+
+
+@pytest.mark.parametrize("error", [MemoryError, pyarrow.ArrowMemoryError])
+def test_running_out_of_memory_is_neither_a_broken_test_nor_bad_input(monkeypatch, error):
+    monkeypatch.setattr("riskmon_core.tables.opening.read_csv", Mock(side_effect=error))
+    done = run_with("--out r.json")
+    assert done.exit_code == 4 and "Out of memory" in done.stderr and not Path("r.json").exists()
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["report r.json --out r.pdf", "report r.json --out r.docx", "portfolio r.json --out r.xlsx"],
+)
+def test_a_page_is_never_written_under_another_formats_name(line):
+    Path("r.json").write_text(json.dumps(result_of("one row")))
+    done = command(line)
+    assert done.exit_code == 2 and "End it in .html" in done.stderr
+    assert os.listdir() == ["r.json"]
 
 
 def test_an_experiment_and_one_of_its_stages_are_drawn():

@@ -129,7 +129,7 @@ def test_a_dead_worker_fails_the_run_which_resumes(inputs, tmp_path, undisturbed
     with caught_midway(path, 2) as (process, hanging):
         os.kill(hanging[0], signal.SIGKILL)
         message = process.communicate(timeout=60)[1]
-    assert process.returncode == 3
+    assert process.returncode == 4
     assert "A worker process died" in message
     assert "Traceback" not in message
     assert status(tmp_path)[0] == "failed"

@@ -8,7 +8,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from monitors.broken import Broken
 from monitors.checks.bias.comparisons import GapEvidence
@@ -23,6 +22,7 @@ from monitors.result_types.part import Interval
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 from monitors.stats.decomposition import Explained, split_gap
 from riskmon_core.progress import counting
+from riskmon_core.thread_limits import one_thread
 
 if TYPE_CHECKING:
     from robustness.engine import Engine
@@ -146,7 +146,7 @@ def _explain(context: RunContext, studied: Studied, wanted: list[Who]) -> dict[W
     listener = counting(partial(context.progress, "Gaps between groups"), len(rows))
     explainer = _shap(studied.engine)
     with (
-        threadpool_limits(1),
+        one_thread(),
         closing(executor.run(_attribute, explainer, tasks, listener)) as running,
     ):
         finished = dict(running)

@@ -54,6 +54,10 @@ class Params(Settings):
     """Each row's grade at its last rating."""
     challenger_column: str | None = None
     """Another model's score for the same rows."""
+    exposure_column: str | None = None
+    """A regression's score is a rate per unit of it, and its label is the row's total."""
+    amount_column: str | None = None
+    """The money at stake in a row, such as a balance or a payment."""
     expected_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
     """The AUC that validation found on held-out data."""
     cluster_column: str | None = None
@@ -152,7 +156,7 @@ class Params(Settings):
 
     def columns_of_the_sample(self) -> dict[str, str]:
         """By parameter, those that the baseline and the schema may lack."""
-        parameters = ("grade_column", "previous_grade_column", "challenger_column")
+        parameters = ("grade_column", "previous_grade_column", "challenger_column", "amount_column")
         return {name: column for name in parameters if (column := getattr(self, name))}
 
     def named_columns(self) -> dict[str, list[str]]:

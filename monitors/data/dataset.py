@@ -155,7 +155,7 @@ class Sources:
         roles = settle(self.roles, tables)
         cluster_column = find_cluster_column(roles, self.params, tables)
         sides = [
-            _with_clusters(Side.of(table, roles.only("weight")), cluster_column) for table in tables
+            _with_clusters(Side.of(table, roles, self.params), cluster_column) for table in tables
         ]
         memberships = read_memberships(roles, self.params, sides[1])
         scores = [field.name for field in roles.with_role("score")]

@@ -19,6 +19,7 @@ def with_named_columns(roles: Roles, params: Params) -> Roles:
     for name in (
         *params.segments,
         *params.columns_of_the_sample().values(),
+        *filter(None, [params.exposure_column]),
         *params.control_columns,
         *probabilities,
     ):
@@ -36,9 +37,10 @@ def with_named_columns(roles: Roles, params: Params) -> Roles:
 def with_named_columns_apart(roles: Roles, params: Params, read: Iterable[str] = ()) -> Roles:
     """A drafted schema takes any column for a predictor, whose drift would change the status.
 
-    A last grade or a group's probability stays one only if the model has `read` it.
+    A last grade, an exposure or a group's probability stays one only if the model has `read` it.
     """
-    others = params.previous_grade_column or "", *params.probability_columns_of_groups()
+    others = [params.previous_grade_column or "", params.exposure_column or ""]
+    others += params.probability_columns_of_groups()
     unread = set(map(fold, others)) - set(map(fold, read))
     change: dict[str, dict[str, object]] = {
         **{name: {"role": "non_predictor"} for name in unread},
@@ -58,6 +60,8 @@ def with_named_columns_apart(roles: Roles, params: Params, read: Iterable[str] =
 def require_named_columns(params: Params, baseline: Table, sample: Table) -> None:
     for table in (sample, baseline):
         table.require(params.segments, "the parameter segments")
+        if params.exposure_column:
+            table.require([params.exposure_column], "the parameter exposure_column")
     for parameter, name in params.columns_of_the_sample().items():
         sample.require([name], f"the parameter {parameter}")
     sample.require(params.control_columns, "the parameter control_columns")
@@ -77,6 +81,11 @@ def _check(roles: Roles, params: Params) -> None:
             "class. Name one, or remove the parameter."
         )
     _check_is_not_the_label(roles, params)
+    if params.exposure_column and roles.named(params.exposure_column).role in ("weight", "score"):
+        raise InputError(
+            f"The exposure_column {params.exposure_column!r} is also the weight or the score. An "
+            "exposure weights the rows by itself: give it the role non_predictor."
+        )
     grades = params.grade_column, params.previous_grade_column
     if grades[0] and fold(grades[0]) == fold(grades[1] or ""):
         raise InputError(
@@ -98,6 +107,7 @@ def _check_is_not_the_label(roles: Roles, params: Params) -> None:
         *params.columns_of_the_sample().items(),
         ("probability_column", params.probability_column),
         ("cluster_column", params.cluster_column),
+        ("exposure_column", params.exposure_column),
         *(("protected_probabilities", name) for name in params.probability_columns_of_groups()),
     ]
     for parameter, name in named:

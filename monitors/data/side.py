@@ -1,17 +1,20 @@
 """One of the two tables, with its weights, read through the schema's types."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pyarrow as pa
 
+from monitors.params import Params
 from monitors.stats.tally import Coded
+from riskmon_core.cells import Cells
 from riskmon_core.dates import read_days
 from riskmon_core.errors import InputError
 from riskmon_core.levels import Levels, read_levels
-from riskmon_core.numbers import HUGE, Numbers, parse_numbers, read_numbers
-from riskmon_core.roles import Field
+from riskmon_core.numbers import HUGE, MOST_UNPARSED_SHARE, Numbers, parse_numbers, read_numbers
+from riskmon_core.roles import Field, Roles
 from riskmon_core.tables import Table
 
 
@@ -20,6 +23,8 @@ class Size:
     rows: int
     """Those that count: with a weight above zero."""
     without_weight: int = 0
+    weighted_by: str = ""
+    """The columns in which those rows lack a value."""
 
 
 @dataclass(frozen=True)
@@ -32,27 +37,49 @@ class Side:
     unparsed: dict[str, np.ndarray] = field(default_factory=dict)
     """By column read so far, the counts of the rows that held a word in place of a number."""
     clusters: Coded | None = None
+    exposure: np.ndarray | None = None
+    """It is a factor of the weights, and a regression's label is divided by it."""
+    amounts: np.ndarray | None = None
+    """The money at stake. It is over the mean of the weight column, so a weighted sum is money."""
 
     @classmethod
-    def of(cls, table: Table, weight: Field | None) -> "Side":
-        if weight is None:
-            return cls(table, Size(table.n_rows))
-        cells = table.column(weight.name)
-        numbers = read_numbers(cells)
-        weights = numbers.values
-        if (n_bad := int(((weights < 0) | (weights >= HUGE)).sum())) > 0:
+    def of(cls, table: Table, roles: Roles, params: Params) -> "Side":
+        named = {"weight": roles.only("weight")}
+        named["exposure"] = roles.named(params.exposure_column) if params.exposure_column else None
+        names = {what: column.name for what, column in named.items() if column}
+        side, scale = cls(table, Size(table.n_rows)), 1.0
+        if names:
+            factors = {what: _read_factor(table, name, what) for what, name in names.items()}
+            weights = math.prod(numbers.values for numbers in factors.values())
+            kept = weights > 1 / HUGE
+            if not kept.any():
+                raise InputError(f"No row of {table.what} has {' and '.join(names)} above zero.")
+            counted = weights[kept]
+            size = Size(len(counted), int(np.isnan(weights).sum()), " or ".join(names.values()))
+            # A row with a word for its weight has none, so it counts as an average row.
+            average = counted.mean() ** np.arange(3)
+            words = {names[what]: each.n_unparsed * average for what, each in factors.items()}
+            side = cls(table, size, counted, None if kept.all() else kept, words)
+            if "exposure" in factors:
+                side = replace(side, exposure=side.keep(factors["exposure"].values))
+            if "weight" in factors:
+                scale = side.keep(factors["weight"].values).mean()
+        if params.amount_column and params.amount_column in table:
+            side = replace(side, amounts=side._amounts(roles.named(params.amount_column)) / scale)
+        return side
+
+    def _amounts(self, column: Field) -> np.ndarray:
+        """Nothing is at stake where the amount is missing or negative, as on a card in credit."""
+        cells = self.table.column(column.name)
+        _require_numbers(cells, "amount")
+        values = self.numbers(column.name).values
+        counts = (values > 0) & (values < HUGE) & ~np.isin(values, column.all_special_numbers)
+        if counts.sum() <= (values < 0).sum():
             raise InputError(
-                f"There are {n_bad:,} negative or infinite weights in {cells.where}. "
-                "Correct them, or leave those rows out."
+                f"The amounts in {cells.where} are mostly not above zero. Give the money at stake "
+                "as positive numbers, or remove amount_column."
             )
-        kept = weights > 1 / HUGE
-        if not kept.any():
-            raise InputError(f"No weight in {cells.where} is above zero, so no row would count.")
-        counted = weights[kept]
-        size = Size(len(counted), int(np.isnan(weights).sum()))
-        # A row with a word for its weight has none, so it counts as an average row.
-        words = numbers.n_unparsed * counted.mean() ** np.arange(3)
-        return cls(table, size, counted, None if kept.all() else kept, {weight.name: words})
+        return np.where(counts, values, 0)
 
     def count(self, rows: np.ndarray | None) -> np.ndarray:
         """The rows that are marked, their weights and their squared weights."""
@@ -87,6 +114,30 @@ class Side:
             columns = [parse_numbers(cells).values[rows] for cells in batch]
             yield slice(counted, counted + len(columns[0])), columns
             read, counted = read + len(batch[0]), counted + len(columns[0])
+
+
+def _read_factor(table: Table, name: str, what: str) -> Numbers:
+    cells = table.column(name)
+    if what == "exposure":
+        _require_numbers(cells, what)
+    numbers = read_numbers(cells)
+    if n_bad := int(((numbers.values < 0) | (numbers.values >= HUGE)).sum()):
+        raise InputError(
+            f"There are {n_bad:,} negative or infinite {what}s in {cells.where}. "
+            "Correct them, or leave those rows out."
+        )
+    if not (numbers.values > 1 / HUGE).any():
+        raise InputError(f"No {what} in {cells.where} is above zero, so no row would count.")
+    return numbers
+
+
+def _require_numbers(cells: Cells, what: str) -> None:
+    """Such a column is never a category, and has no use for word codes."""
+    if (n_words := parse_numbers(cells).n_unparsed) > max(1, MOST_UNPARSED_SHARE * len(cells)):
+        raise InputError(
+            f"Cannot read {cells.where} as {what}s: {n_words:,} of its {len(cells):,} cells hold "
+            "text in place of a number. Leave only the numbers, or name another column."
+        )
 
 
 def levels_of(column: Field, sides: Sequence[Side]) -> list[Levels]:

@@ -68,10 +68,10 @@ def _of_tables(
             name, "repeated_identifier_share", counts[1], counts.sum(axis=0), scope.sample, what
         )
     for table, size in (("sample", overview.sample), ("baseline", overview.baseline)):
-        if (n := size.without_weight) and (weight := overview.roles.only("weight")):
-            what = f"of the {table} have no {weight.name} and are left out of every test"
-            claim = _unweighted(weight.name, "left_out_share", n, size.rows + n, what)
-            yield replace(claim, topic=f"{weight.name}/{table}")
+        if n := size.without_weight:
+            what = f"of the {table} have no {size.weighted_by} and are left out of every test"
+            claim = _unweighted(size.weighted_by, "left_out_share", n, size.rows + n, what)
+            yield replace(claim, topic=f"{size.weighted_by}/{table}")
 
 
 def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:

@@ -29,9 +29,9 @@ def summarise(counted: Counted) -> DataQualityResult:
         "baseline": overview.baseline,
     }
     rows = [
-        LeftOut(table=table, column=weight.name, tests="every test", rows=size.without_weight)
+        LeftOut(table=table, column=size.weighted_by, tests="every test", rows=size.without_weight)
         for table, size in sizes.items()
-        if size.without_weight and (weight := overview.roles.only("weight"))
+        if size.without_weight
     ]
     for found in counted.of(count_left_out):
         n = int(overview.whole.sample.total(found.counts)[1, ROWS])

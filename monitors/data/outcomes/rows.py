@@ -11,6 +11,7 @@ import pyarrow as pa
 from monitors.data.model.loading import stored_cut
 from monitors.data.outcomes import task
 from monitors.data.outcomes.classes import Classes, settle_classes
+from monitors.data.outcomes.exposure import EXPOSURE_OR_AMOUNT, require_totals
 from monitors.data.outcomes.score_scale import ScoreScale, read_score
 from monitors.data.outcomes.task import has_column, measurable
 from monitors.data.side import Side, levels_of
@@ -90,7 +91,7 @@ class Outcomes:
     """Of the positive class. For a score that only ranks, the baseline's event rate at it."""
     actual: np.ndarray | None = None
     predicted: np.ndarray | None = None
-    """A regression's label and score."""
+    """A regression's label and score. With an exposure, both are per unit of it."""
     raw_score: np.ndarray | None = None
     """In its own units, unless it is the probability of the positive class."""
     is_falling: bool = False
@@ -132,15 +133,20 @@ def read_outcomes(
     cut = params.decision_threshold
     is_cut_in_points = isinstance(cut, str) or (cut is not None and not 0 <= cut <= 1)
     ranks = is_said_to_rank or (is_cut_in_points and not labelled)
-    if (labelled or not ranks) and task.is_regression(label, labelled, score, scored):
+    if params.exposure_column or (
+        (labelled or not ranks) and task.is_regression(label, labelled, score, scored)
+    ):
+        if is_said_to_rank and params.exposure_column:
+            raise InputError(f"exposure_column is for a regression. {EXPOSURE_OR_AMOUNT}")
         if is_said_to_rank:
             raise InputError(
                 "high_score_means and master_scale are for a label of two classes, and this one "
                 "is read as a regression's. Remove them, or set the label's positiveClassLabel."
             )
-        return Target("regression", score_is_number=True), [
-            _regression_outcomes(side, label, score) for side in sides
-        ]
+        outcomes = [_regression_outcomes(side, label, score) for side in sides]
+        if params.exposure_column and label:
+            require_totals(label, params.exposure_column, sides, [o.predicted for o in outcomes])
+        return Target("regression", score_is_number=True), outcomes
     if not labelled and not scored and not params.probability_column:
         return Target(None), [Outcomes() for _ in sides]
 
@@ -206,6 +212,8 @@ def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -
         measurable(side, field) if field and field.name in side.table else None
         for field in (label, score)
     )
+    if actual is not None and side.exposure is not None:
+        actual = actual / side.exposure
     return Outcomes(actual=actual, predicted=predicted)
 
 

@@ -1,4 +1,4 @@
-"""The id of a finding: the same in every run for the same question."""
+"""The ids of findings and issues: the same in every run for the same question, or cause."""
 
 from collections import Counter
 from collections.abc import Collection, Iterable
@@ -14,6 +14,10 @@ def ids_of(claims: Iterable[Claim]) -> list[str]:
 
 def finding_id(check: str, measure: str, topic: str, segment: str | None = None) -> str:
     return f"{check}/{measure}/{topic}" + (f" @ {segment}" if segment else "")
+
+
+def issue_id(cause: str, names: Iterable[str]) -> str:
+    return "/".join(filter(None, (cause, "+".join(sorted(names)))))
 
 
 def comparison_topic(group: str, groups: Collection[str]) -> str:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from monitors.findings.concerns import Traced
 from monitors.findings.evidence import Cause
+from monitors.findings.ids import issue_id
 from monitors.findings.judge import RAISED
 from monitors.result_types.run import Finding, Issue, IssueImpact, Provenance
 
@@ -136,6 +137,8 @@ def _issue(cause: Cause, gathered: list[Traced]) -> Issue:
     onsets = [since for each in gathered if (since := each.finding.since)]
     has_ended = all(each.finding.until for each in gathered)
     return Issue(
+        id=issue_id(*cause),
+        accepted=None,
         title=title.format(name=name) + _where([each.finding for each in gathered]),
         status="fail" if lead.finding.status == "fail" else "warn",
         check=host.finding.check,

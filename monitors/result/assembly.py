@@ -106,9 +106,11 @@ def assemble(
         for check in CHECKS
         if check.has_status and (not check.is_optional or judge.check_status(verdicts, check.name))
     }
+    status = judge.run_status(verdicts, needed, is_complete=not breakages.errors)
     run = RunResult(
         format_version=FORMAT_VERSION,
-        status=judge.run_status(verdicts, needed, is_complete=not breakages.errors),
+        status=status,
+        status_before_acceptance=status,
         status_counts={
             word: sum(finding.status == word for finding in findings) for word in judge.WORST_FIRST
         },

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from monitors.checks import CONCERNS
 from monitors.findings.concerns import trace
 from monitors.findings.evidence import Cause
-from monitors.findings.ids import comparison_topic, finding_id, made_unique
+from monitors.findings.ids import comparison_topic, finding_id, issue_id, made_unique
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
 from monitors.result_types.run import FORMAT_VERSION, Finding, Provenance
@@ -39,15 +39,32 @@ def migrated(document: Stored) -> Stored:
         return document
     new = {**document, "format_version": FORMAT_VERSION}
     with suppress(KeyError, TypeError, AttributeError, ValidationError):
+        new["status_before_acceptance"] = document["status"]
         new["findings"] = list(map(_with_rule, document["findings"]))
         if version == 1:
             _add_ids_and_issues(new)
-        elif "segments" in document:
+            return new
+        new |= _with_issue_ids(document, "issues", "resolved_issues")
+        if previous := document.get("previous"):
+            carried = _with_issue_ids(previous, "inconclusive_issues", "untested_issues")
+            new["previous"] = previous | carried
+        if "segments" in document:
             new["segments"] = [
                 segment | {"main_findings": list(map(_with_rule, segment["main_findings"]))}
                 for segment in document["segments"]
             ]
     return new
+
+
+def _with_issue_ids(part: Stored, *keys: str) -> dict[str, Any]:
+    return {
+        key: [
+            {"id": issue_id(issue["cause"], issue["names"]), "accepted": None, **issue}
+            for issue in part[key]
+        ]
+        for key in keys
+        if key in part
+    }
 
 
 def _with_rule(finding: Stored) -> dict[str, Any]:

@@ -62,11 +62,41 @@ class IssueImpact(Part):
     count: int
     unit: Literal["rows", "decisions"]
     text: str
+    amount: float | None = None
+    """The money at stake, with `amount_column`."""
+
+
+class Acceptance(Part):
+    """An entry of the parameter `accepted`."""
+
+    issue: str
+    by: str
+    reason: str
+    until: date
+    up_to: dict[str, float | None]
+
+
+class Reopening(Part):
+    """Why an entry of `accepted` does not cover its issue."""
+
+    entry: Acceptance
+    because: Literal["expired", "worse", "not_listed"]
+    finding: str | None = None
+
+
+class Recovery(Part):
+    """What the runs since a fault was last seen say of it."""
+
+    runs: int
+    pooled: dict[str, tuple[float, float]]
+    """By finding, the estimate and its standard error. Higher is worse, and a ratio is a log."""
 
 
 class Issue(Part):
     """The findings of one cause that failed or warned."""
 
+    id: str
+    """The same in every run for the same cause, such as `column/income`."""
     title: str
     status: Literal["fail", "warn"]
     check: str
@@ -76,6 +106,16 @@ class Issue(Part):
     """Of the columns, classes or explainers that are the cause."""
     findings: list[str]
     """Their ids, with the leading one first."""
+    effects: list[str] = Field(default_factory=list)
+    """Those of the findings that follow from the cause, such as a fall in AUC."""
+    clue: str | None = None
+    """What points to the cause, where no finding says it."""
+    direction: Literal["up", "down"] | None = None
+    first_day: date | None = None
+    """With `last_day`, the days that the leading finding's figures and the impact cover."""
+    last_day: date | None = None
+    is_minor: bool = False
+    """It only warns, and touches a few dozen rows."""
     since: date | None
     has_ended: bool
     """Whether the sample's latest periods are free of it."""
@@ -85,6 +125,13 @@ class Issue(Part):
     """Only with a previous result, as is `runs`."""
     runs: int | None = None
     """How many runs have reported it, with this one."""
+    longest_gap: int = 0
+    """The most runs in a row that have not reported it, between two that did."""
+    recovery: Recovery | None = None
+    """Only for an earlier issue that is not open now."""
+    accepted: Acceptance | None = None
+    """The entry that covers it."""
+    reopened: Reopening | None = None
 
 
 class MainMeasure(Part):
@@ -94,7 +141,11 @@ class MainMeasure(Part):
     value: float
     low: float | None
     high: float | None
+    first_day: date | None = None
+    """With `last_day`, the days that the value covers."""
+    last_day: date | None = None
     previous: float | None = None
+    """The previous run's, if it is of the same kind of window."""
     whole_value: float | None = None
     """With `since` and `until`, only where the value is of a stretch of time, as in its finding."""
     since: date | None = None
@@ -107,6 +158,8 @@ class PreviousRun(Part):
     last_day: date | None
     sample_sha256: str | None
     has_another_model_file: bool
+    order: Literal["earlier", "same", "later"] = "earlier"
+    """`same` makes this run a retry, and `later` a backfill."""
     inconclusive_issues: list[Issue]
     """Its issues that this run could neither confirm nor close."""
     untested_issues: list[Issue]
@@ -167,6 +220,8 @@ class LimitInForce(Part):
 
 class Provenance(Part):
     model_name: str
+    owner: str | None = None
+    tier: str | None = None
     task: Task | None
     """Null without a label and a score."""
     classes: list[str]
@@ -197,9 +252,14 @@ class Provenance(Part):
 class RunResult(Part):
     format_version: Literal[3]
     status: RunStatus
+    """Without the accepted issues."""
+    status_before_acceptance: RunStatus
     status_counts: dict[Status, int]
+    as_of: date | None = None
+    """The parameter or, if there are acceptances to expire, the day of the run."""
     issues: list[Issue]
-    """By status, and then by impact."""
+    """The most harmful first, and the accepted last."""
+    unmatched_acceptances: list[Acceptance] = Field(default_factory=list)
     resolved_issues: list[Issue] = Field(default_factory=list)
     """The previous result's issues whose findings now pass."""
     main_measures: list[MainMeasure]

@@ -51,6 +51,12 @@ def test_the_swap_set_and_group_ratios_are_at_an_equal_approval_rate():
         assert found["swap_set"][name]["n"] == rows.sum()
         rate = found["swap_set"][name]["event_rate"]["value"]
         assert rate == round(TABLE.label[rows].mean(), 6)
+    approved = found["swap_set"]["approved"]
+    assert approved["challenger_rate"] == round(TABLE.label[by_other].mean(), 4)
+    own = [rows * (TABLE.label - TABLE.label[rows].mean()) for rows in (by_other, by_model)]
+    gap = TABLE.label[by_other].mean() - TABLE.label[by_model].mean()
+    margin = 1.959964 * np.linalg.norm(own[0] - own[1]) / by_model.sum()
+    assert approved["difference"]["high"] == pytest.approx(gap + margin, abs=1e-6)
     women = found["group_ratios"][0]
     rates = [approved.groupby(TABLE.sex).mean() for approved in (by_model, by_other)]
     assert women["score_ratio"]["value"] == round(rates[0].F / rates[0].M, 6)

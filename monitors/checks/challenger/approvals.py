@@ -7,13 +7,19 @@ import numpy as np
 
 from monitors.checks.bias.counts import known_groups
 from monitors.checks.challenger.inferred import inferred_ratios
-from monitors.checks.challenger.result import GroupRatio, SwapCell, SwapSet, interval_of
+from monitors.checks.challenger.result import (
+    ApprovedEventRates,
+    GroupRatio,
+    SwapCell,
+    SwapSet,
+    interval_of,
+)
 from monitors.data.dataset import Dataset
 from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED
 from monitors.data.partitions.groups import Groups
 from monitors.data.privacy import are_few
 from monitors.result_types.rounding import count, rounded
-from monitors.stats.intervals import Estimate, Z, divide, exactly
+from monitors.stats.intervals import Estimate, Z, divide, exactly, normal_estimate
 from monitors.stats.ordered import Ordered
 from monitors.stats.parity import against_highest, against_reference
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, SQUARED, WEIGHT
@@ -76,7 +82,26 @@ def _swap_set(counts: np.ndarray, icc: float, data: Dataset) -> SwapSet:
         )
         for name, at in _CELLS.items()
     }
-    return SwapSet(**cells)
+    if is_telling or not (rows[1].any() and rows[:, 1].any()):
+        return SwapSet(**cells)
+    effect = data.sample.design.whole.design_effect(icc)
+    return SwapSet(**cells, approved=_approved_event_rates(counts[:UNLABELLED], effect))
+
+
+def _approved_event_rates(counts: np.ndarray, design_effect: float) -> ApprovedEventRates:
+    """From counts by label and both approvals. The rows that both approve cancel out."""
+    label, *approvals = np.indices((2, 2, 2))
+    is_event, rates, influences = label == POSITIVE, [], []
+    for is_approved in approvals:
+        weights = counts[..., WEIGHT] * is_approved
+        rates.append(weights[is_event].sum() / weights.sum())
+        influences.append(is_approved * (is_event - rates[-1]) / weights.sum())
+    variance = ((influences[1] - influences[0]) ** 2 * counts[..., SQUARED]).sum() * design_effect
+    return ApprovedEventRates(
+        score_rate=rounded(rates[0]),
+        challenger_rate=rounded(rates[1]),
+        difference=interval_of(normal_estimate(rates[1] - rates[0], np.sqrt(variance))),
+    )
 
 
 def _group_ratios(

@@ -45,7 +45,7 @@ def compare(data: Dataset) -> Challenger | None:
     known = paired & (labels.codes != UNLABELLED)
     is_event = labels.codes[known] == POSITIVE
     if min(is_event.sum(), (~is_event).sum()) >= LEAST_ROWS:
-        is_falling, ranking = _rankings(risk[known], other[known], is_event, known, data)
+        is_falling, ranking = compare_rankings(risk[known], other[known], is_event, known, data)
     else:
         # Without labels, it is taken to agree with the model more often than not.
         is_high = risk[paired] > risk[paired].mean()
@@ -82,14 +82,19 @@ def _read(name: str, data: Dataset) -> tuple[np.ndarray, tuple[float, ...]]:
     return np.append(np.argsort(order), np.nan).take(grades.rows[0].codes), ()
 
 
-def _rankings(
-    risk: np.ndarray, other: np.ndarray, is_event: np.ndarray, rows: np.ndarray, data: Dataset
+def compare_rankings(
+    risk: np.ndarray,
+    other: np.ndarray,
+    is_event: np.ndarray,
+    rows: np.ndarray,
+    data: Dataset,
+    may_fall: bool = True,
 ) -> tuple[bool, dict[str, Any]]:
     """Whether the challenger's score falls with risk, and DeLong's paired test."""
     design, weights = data.sample.design, data.sample.side.weights_of(rows)
     score_auc, of_score = auc_with_influence(risk, is_event, weights)
     auc, of_other = auc_with_influence(other, is_event, weights)
-    if is_falling := auc < 0.5:
+    if is_falling := may_fall and auc < 0.5:
         auc, of_other = 1 - auc, -of_other
     influence = np.zeros(design.n_rows)
     influence[rows] = of_other - of_score

@@ -19,6 +19,13 @@ class SwapCell(Part):
     """Null without labels, or when any cell has only a few."""
 
 
+class ApprovedEventRates(Part):
+    score_rate: float | None
+    challenger_rate: float | None
+    difference: Interval
+    """The challenger's less the score's, with the paired interval."""
+
+
 class SwapSet(Part):
     both_approve: SwapCell
     swap_in: SwapCell
@@ -26,6 +33,8 @@ class SwapSet(Part):
     swap_out: SwapCell
     """Approved by the model alone."""
     both_decline: SwapCell
+    approved: ApprovedEventRates | None = None
+    """The event rate among the labelled rows that each approves. Withheld with the cells' rates."""
 
 
 class GroupRatio(Part):

@@ -7,7 +7,7 @@ from difflib import get_close_matches
 from itertools import pairwise
 from typing import Annotated, Any, Literal
 
-from pydantic import Field, field_validator
+from pydantic import Field, StringConstraints, field_validator
 
 from monitors.findings.limits import Limit
 from monitors.result_types.run import PeriodUnit
@@ -29,8 +29,22 @@ from robustness.components.settings import MonitorRobustness
 log = logging.getLogger("riskmon")
 
 Cuts = Annotated[list[float], Field(min_length=1, max_length=MAX_BUCKETS)]
+Words = Annotated[str, StringConstraints(strip_whitespace=True, min_length=1)]
 Pd = Annotated[float, Field(ge=0, le=1)]
 GroupColumns = Annotated[dict[str, str], Field(min_length=1, max_length=MAX_GROUP_PROBABILITIES)]
+
+
+class Accepted(Settings):
+    """As `riskmon accept` prints it."""
+
+    issue: Words
+    by: Words
+    reason: Words
+    until: date
+    up_to: Annotated[dict[str, float | None], Field(min_length=1)]
+    """By finding id, the worst value that is accepted. Null is any."""
+
+    _day = field_validator("until", mode="before")(read_day)
 
 
 class Params(Settings):
@@ -84,6 +98,8 @@ class Params(Settings):
     """By numerical column, the upper edges of its buckets or, if it is protected, its groups."""
     limits: dict[str, Limit | float] = Field(default_factory=dict)
     """By measure, limits in place of the defaults."""
+    accepted: list[Accepted] = Field(default_factory=list)
+    """Issues that leave the run's status, until a day or until they grow."""
     model_file: str | None = None
     """The model file's name in the working folder."""
     robustness: MonitorRobustness | Literal[False] = Field(default_factory=MonitorRobustness)

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from monitors.cli.accept import accept
 from monitors.cli.experiment import experiment
 from monitors.cli.interrupts import end_soon, end_soon_after_signals
 from monitors.cli.portfolio import portfolio
@@ -63,7 +64,7 @@ def riskmon() -> None:
     """
 
 
-for command in (run, experiment, schema, report, portfolio):
+for command in (run, experiment, schema, report, portfolio, accept):
     riskmon.add_command(command)
 
 

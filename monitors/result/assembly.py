@@ -5,6 +5,7 @@ import logging
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import replace
+from datetime import date
 from typing import Any, TypeVar
 
 from monitors import modelop
@@ -12,7 +13,8 @@ from monitors.broken import Broken, attempt
 from monitors.checks import CHECKS, CONCERNS
 from monitors.checks.check import Check, Counted, RunContext
 from monitors.findings import judge
-from monitors.findings.concerns import trace
+from monitors.findings.acceptance import with_acceptances
+from monitors.findings.concerns import Traced, trace
 from monitors.findings.evidence import Claim, not_assessed
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
@@ -20,10 +22,11 @@ from monitors.findings.previous import compared, require_same_model, tracked_ids
 from monitors.history.search import History, search
 from monitors.history.trends import day_keys, period_keys
 from monitors.modelop.job import Job
+from monitors.params import Params
 from monitors.result.provenance import provenance
 from monitors.result.segments import listed, segment_claims, small_segment_notes, summarise_segments
 from monitors.result_types.part import Part
-from monitors.result_types.run import FORMAT_VERSION, Question, RunResult, status_key
+from monitors.result_types.run import FORMAT_VERSION, Acceptance, Question, RunResult, status_key
 
 T = TypeVar("T")
 log = logging.getLogger("riskmon")
@@ -124,6 +127,7 @@ def assemble(
         **day_keys(overview),
         **period_keys(history, shown, needed),
     )
+    run = _with_accepted(run, overview.params, traced, verdicts, needed)
     if previous:
         require_same_model(previous.provenance, about)
         run = run.model_copy(update=compared(run.model_copy(update=statuses), previous, CONCERNS))
@@ -132,6 +136,37 @@ def assemble(
     for part in parts:
         result |= part.stored()
     return result
+
+
+def _with_accepted(
+    run: RunResult,
+    params: Params,
+    traced: list[Traced],
+    verdicts: list[judge.Verdict],
+    needed: list[str],
+) -> RunResult:
+    if not params.accepted:
+        return run.model_copy(update={"as_of": params.as_of}) if params.as_of else run
+    today = params.as_of or date.today()
+    entries = [Acceptance(**entry.model_dump()) for entry in params.accepted]
+    issues, unmatched = with_acceptances(run.issues, traced, entries, run.provenance, today)
+    # A segment that merely repeats a fault of the whole is in no issue, and goes with that one.
+    still_open = {id_ for issue in issues if not issue.accepted for id_ in issue.findings}
+    settled = [
+        replace(verdict, finding=verdict.finding.model_copy(update={"status": "pass"}))
+        if verdict.finding.status in judge.RAISED and verdict.finding.id not in still_open
+        else verdict
+        for verdict in verdicts
+    ]
+    status = judge.run_status(settled, needed, is_complete=not run.executionErrors)
+    return run.model_copy(
+        update={
+            "status": status,
+            "as_of": today,
+            "issues": sorted(issues, key=lambda issue: issue.accepted is not None),
+            "unmatched_acceptances": unmatched,
+        }
+    )
 
 
 def _assess(check: Check, counted: Counted) -> tuple[Part, list[Claim]]:

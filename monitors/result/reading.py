@@ -71,10 +71,11 @@ def _run(document: object, name: str) -> RunResult:
 def _consistent(run: Run) -> Run:
     """Refuse a status that the findings do not bear out. Only an accepted issue may ease one."""
     findings = [finding.status for finding in run.findings]
-    claims: dict[str, tuple[str, Sequence[str]]] = {"status": (run.status, findings)}
-    if before := getattr(run, "status_before_acceptance", None):
-        claims["status_before_acceptance"] = before, findings
-    open_issues = [issue for issue in run.issues if not getattr(issue, "accepted", None)]
+    claims: dict[str, tuple[str, Sequence[str]]] = {
+        "status": (run.status, findings),
+        "status_before_acceptance": (run.status_before_acceptance, findings),
+    }
+    open_issues = [issue for issue in run.issues if not issue.accepted]
     if len(open_issues) < len(run.issues):
         claims["status"] = run.status, [issue.status for issue in open_issues]
     for check in CHECKS:

@@ -1,0 +1,95 @@
+"""Issues that a committee has accepted, and what reopens them."""
+
+import json
+
+import pytest
+import yaml
+
+import monitors
+from tests.monitors.cases import command, finding
+from tests.monitors.test_issues import after, drifted, first, sound
+
+WORDS = ["--by", "Risk committee", "--until", "2999-06-30", "--reason", "Wages: <b>rose</b>"]
+
+
+@pytest.fixture(scope="module")
+def saved(tmp_path_factory):
+    path = tmp_path_factory.mktemp("accept") / "result.json"
+    path.write_text(json.dumps(first()))
+    return path
+
+
+@pytest.fixture(scope="module")
+def entry(saved):
+    (printed,) = yaml.safe_load(command("accept", saved, "column/z", *WORDS).stdout)
+    return printed
+
+
+def calibration_off(factor):
+    sample = sound(1)
+    return sample.assign(p=(sample.p * factor).clip(0.001, 0.999))
+
+
+def test_an_accepted_issue_leaves_the_status_and_its_findings_keep_theirs(entry):
+    result = after(None, drifted(2), accepted=[entry])
+    assert (result["status"], result["status_before_acceptance"]) == ("pass", "fail")
+    (issue,) = result["issues"]
+    assert (issue["accepted"]["by"], issue["status"]) == ("Risk committee", "fail")
+    assert result["stability_status"] == "fail" and result["as_of"]
+    psi = finding(first(), id="stability/psi/z")
+    assert psi["high"] <= entry["up_to"][psi["id"]] <= 1.01 * psi["high"]
+
+
+@pytest.mark.parametrize(
+    ("change", "because"),
+    [
+        (lambda entry: {"until": "2020-01-01"}, "expired"),
+        (lambda entry: {"up_to": entry["up_to"] | {"stability/psi/z": 0.5}}, "worse"),
+        (lambda entry: {"up_to": {"stability/psi/z": None}}, "not_listed"),
+    ],
+)
+def test_what_reopens_it(entry, change, because):
+    result = after(None, drifted(2), accepted=[entry | change(entry)])
+    (issue,) = result["issues"]
+    assert (result["status"], issue["accepted"]) == ("fail", None)
+    assert issue["reopened"]["because"] == because
+
+
+def test_another_issue_still_counts_and_an_idle_entry_is_pointed_out(entry):
+    sample, idle = drifted(2), entry | {"issue": "column/gone"}
+    result = after(None, sample.assign(years=sample.years + 4), accepted=[idle, entry])
+    assert result["status"] == "fail"
+    assert [(i["id"], bool(i["accepted"])) for i in result["issues"]] == [
+        ("column/years", False),
+        ("column/z", True),
+    ]
+    assert [each["issue"] for each in result["unmatched_acceptances"]] == ["column/gone"]
+
+
+def test_a_ratio_is_accepted_on_one_side_only(entry):
+    result = after(None, calibration_off(0.5))
+    (issue,) = (i for i in result["issues"] if "calibration" in str(i["findings"]))
+    level = "performance/observed_over_expected/calibration"
+    for bound, is_covered in ((5, True), (0.2, False)):
+        up_to = dict.fromkeys(issue["findings"]) | {level: bound}
+        given = entry | {"issue": issue["id"], "up_to": up_to}
+        issues = after(None, calibration_off(0.5), accepted=[given])["issues"]
+        assert any(each["accepted"] for each in issues) == is_covered
+
+
+@pytest.mark.parametrize(
+    ("words", "cause"),
+    [
+        (["7", *WORDS], "no issue '7'. Give one of 'column/z'"),
+        (["1", *WORDS, "--until", "June"], "2024-01-31"),
+        (["1", *WORDS, "--by", " "], "by:"),
+    ],
+)
+def test_the_command_refuses_what_it_cannot_accept(saved, words, cause):
+    done = command("accept", saved, *words)
+    assert done.exit_code == 2 and cause in done.stderr
+
+
+def test_an_entry_must_say_what_it_covers(entry):
+    with pytest.raises(monitors.InputError, match="up_to"):
+        after(None, drifted(2), accepted=[entry | {"up_to": {}}])

@@ -12,9 +12,10 @@ from riskmon_core.tables import Table
 
 _ROWS = 30_000
 _LEAST_ROWS = 20
-_LEAST_PURITY, _LEAST_SHARE_OF_EVENTS = 0.98, 0.1
-_MOST_AUC = 0.97
-"""A score that tells the same rows apart this well may have had the column as an input."""
+_LEAST_PURITY = 0.98
+_LEAST_SHARE_OF_EVENTS, _LEAST_SHARE_IN_A_TAIL = 0.1, 0.75
+"""The far end of a strong predictor holds events alone too, but not most of them."""
+_LEAST_UNFORESEEN = 0.01
 _MOST_OVERRIDES, _WIDEST_GAP = 0.01, 0.05
 
 
@@ -55,18 +56,20 @@ def tells_the_outcome(name: str, contents: Contents, logs: Sequence[Log]) -> boo
     if log is None or log.is_event is None or log.is_usual is None or name not in log.table:
         return False
     values = log.values(name, contents)
-    groups = _groups(values, values[log.is_usual], is_ordered=contents.numbers is not None)
+    usual = values[log.is_usual & ~np.isnan(values)]
+    is_ordered = contents.numbers is not None
+    groups = _groups(values, usual, is_ordered=is_ordered)
     events, rows = np.bincount(groups, log.is_event), np.bincount(groups, log.is_usual)
     is_pure = (events >= _LEAST_ROWS) & (events >= _LEAST_PURITY * (events + rows))
-    if events[is_pure].sum() < max(_LEAST_SHARE_OF_EVENTS * events.sum(), 1):
+    has_tails = is_ordered and np.count_nonzero(usual) > len(usual) / 100
+    least = _LEAST_SHARE_IN_A_TAIL if has_tails else _LEAST_SHARE_OF_EVENTS
+    if events[is_pure].sum() < max(least * events.sum(), 1):
         return False
-    if log.scores is None:
+    if log.scores is None or np.isnan(others := log.scores[log.is_usual]).all():
         return True
-    others = np.sort(log.scores[log.is_usual])
-    marked = log.scores[is_pure[groups] & log.is_event]
-    ranks = others.searchsorted(marked, "left") + others.searchsorted(marked, "right")
-    auc = ranks.mean() / (2 * len(others))
-    return bool(1 - _MOST_AUC < auc < _MOST_AUC)
+    # A model that read the column would score none of those rows like an ordinary one.
+    marked, middle = log.scores[is_pure[groups] & log.is_event], np.nanmedian(others)
+    return bool(min((marked <= middle).mean(), (marked >= middle).mean()) >= _LEAST_UNFORESEEN)
 
 
 def is_the_score_cut(name: str, contents: Contents, log: Log) -> bool:
@@ -97,7 +100,6 @@ def _values(table: Table, name: str, contents: Contents) -> np.ndarray:
 
 def _groups(values: np.ndarray, usual: np.ndarray, *, is_ordered: bool) -> np.ndarray:
     """0 where there is none. Values that rows without the event do not reach make one group."""
-    usual = usual[~np.isnan(usual)]
     if not len(usual):
         groups = np.ones(len(values))
     elif is_ordered:

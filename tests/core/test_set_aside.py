@@ -72,6 +72,14 @@ def test_an_input_that_decides_the_score_and_the_label_stays_a_predictor():
     assert draft(logs=logs).set_aside == {}
 
 
+@pytest.mark.parametrize("score", [lambda x: expit(4 * x), lambda x: 1 * (x > 0), lambda x: x > 0])
+def test_a_strong_predictor_is_no_outcome(score):
+    logs = [
+        rows.assign(score=score(rows.x), label=RNG.random(N) < expit(4 * rows.x)) for rows in LOGS
+    ]
+    assert draft(logs=logs).set_aside == {}
+
+
 def test_the_lists_replace_the_guesses():
     def predictors(**lists):
         drafted = draft("year", lambda rows: 2021 + rows.side, **lists)

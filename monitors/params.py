@@ -52,6 +52,8 @@ class Params(Settings):
     """The report's title, and what `riskmon portfolio` groups results by."""
     reference_groups: dict[str, Scalar] = Field(default_factory=dict)
     """For each protected class, the group that the others are held against."""
+    unknown_groups: dict[str, list[Scalar]] = Field(default_factory=dict)
+    """For each protected class, the values that are no group. By default, words for no answer."""
     favourable_label: Scalar | None = None
     """The predicted class that a person would want."""
     probability_column: str | None = None
@@ -120,6 +122,13 @@ class Params(Settings):
     @classmethod
     def one_or_several(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
+
+    @field_validator("unknown_groups", mode="before")
+    @classmethod
+    def one_or_several_each(cls, given: Any) -> Any:
+        if not isinstance(given, Mapping):
+            return given
+        return {name: [each] if isinstance(each, Scalar) else each for name, each in given.items()}
 
     @field_validator("master_scale", mode="before")
     @classmethod

@@ -29,6 +29,7 @@ from monitors.data.outcomes.score_bins import (
 )
 from monitors.data.outcomes.strata import strata
 from monitors.data.outcomes.task import has_column
+from monitors.data.partitions.companions import Companions
 from monitors.data.partitions.groups import Groups, read_groups
 from monitors.data.partitions.memberships import Memberships, read_memberships
 from monitors.data.partitions.segments import Segments, read_segments, sample_partitions
@@ -173,7 +174,11 @@ class Sources:
             outcomes = list(map(without_labels, outcomes, young))
         outcomes = list(map(_without_a_few_labels, outcomes))
         score_bins = bin_scores(outcomes, target)
-        segments = read_segments(roles, self.params, sides)
+        companions = Companions(sides[1], outcomes[1], roles)
+        segments = read_segments(roles, self.params, sides, companions)
+        parts = [*([days.rows] if days else []), *(each.rows[1] for each in segments)]
+        companions = replace(companions, partitions=parts)
+        groups = tuple(read_groups(f, sides[1], self.params, companions) for f in roles.protected)
         partitions = (
             [each.rows[0] for each in segments],
             sample_partitions(segments, periods.steps if periods else None),
@@ -197,7 +202,6 @@ class Sources:
                 sides, outcomes, designs, score_bins, young, strict=True
             )
         )
-        groups = tuple(read_groups(field, sample.side, self.params) for field in roles.protected)
         absent = frozenset(name for name in lacking if not has_column(sides[0], name, sides))
         unparsed = {
             name: np.sum([side.unparsed[name] for side in sides if name in side.unparsed], axis=0)
@@ -256,12 +260,16 @@ def _check_names(roles: Roles, params: Params) -> None:
                     f"The parameter {parameter} names {name!r}, which is not in the schema. "
                     + suggestion(name, known)
                 )
-    protected = [*(field.name for field in roles.protected), *params.protected_probabilities]
-    for name in params.reference_groups:
-        if name not in protected:
-            raise InputError(
-                f"The parameter reference_groups names {name!r}, which is not a protected class. "
-                + suggestion(name, protected)
-            )
+    known = [field.name for field in roles.protected]
+    for parameter, protected in (
+        ("reference_groups", [*known, *params.protected_probabilities]),
+        ("unknown_groups", known),
+    ):
+        for name in getattr(params, parameter):
+            if name not in protected:
+                raise InputError(
+                    f"The parameter {parameter} names {name!r}, which is not a protected class. "
+                    + suggestion(name, protected)
+                )
     if both := params.n_groups.keys() & params.group_cuts.keys():
         raise InputError(f"Give n_groups or group_cuts for {listing(sorted(both))}, not both.")

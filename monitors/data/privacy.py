@@ -29,14 +29,14 @@ def shown_parts(n_rows: np.ndarray) -> np.ndarray:
     return is_shown & ~(is_telling & (np.arange(n_rows.shape[-1]) == smallest))
 
 
-def shown_cuts(rows_below: np.ndarray, published: Sequence[int] = ()) -> np.ndarray:
+def shown_cuts(rows_below: np.ndarray, published: Sequence[int | np.integer] = ()) -> np.ndarray:
     """Which points of a curve may be shown, so that no step rests on a few rows.
 
     `rows_below` rises from 0 to all rows, the safest first: a few rows then join the same neighbour
     in every table. Nor is a point a few rows from those that another table has `published`.
     """
     others = np.append(published, rows_below[-1])
-    is_shown, last = ~are_few(np.abs(rows_below[:, None] - others)).any(axis=1), 0
+    is_shown, last = are_few(np.abs(rows_below[:, None] - others)).sum(axis=1) == 0, 0
     for point in np.flatnonzero(is_shown):
         is_shown[point] = not are_few(rows_below[point] - last)
         last = rows_below[point] if is_shown[point] else last

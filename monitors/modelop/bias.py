@@ -11,7 +11,7 @@ import pandas as pd
 from monitors.checks.check import Counted
 from monitors.data.dataset import Dataset
 from monitors.data.partitions.groups import Groups
-from monitors.data.privacy import LEAST_ROWS
+from monitors.data.privacy import LEAST_ROWS, shown_parts
 from monitors.modelop.flat_keys import extremes
 from monitors.modelop.graphs import over_time
 from monitors.modelop.result import BiasTest
@@ -72,8 +72,12 @@ def count_outcomes(data: Dataset) -> list[ClassOutcomes]:
         )
         known = np.stack([rows, weights])[(slice(None), *[slice(-1)] * len(axes))]
         known = known.reshape(*known.shape[:-1], 3, 3)[..., :2]
-        n_rows = known[ROWS, ..., : 2 if has_labels else 3, :].sum(axis=(-2, -1), keepdims=True)
-        return known * (n_rows >= LEAST_ROWS)
+        n_rows = known[ROWS, ..., : 2 if has_labels else 3, :].sum(axis=(-2, -1))
+        if len(axes) > 1:
+            # The whole sample's figures, a day's and a group's are all totals of these.
+            n_rows *= shown_parts(tally(axes[0], weights=counts)[:-1])[:, None]
+            n_rows *= shown_parts(n_rows) & shown_parts(n_rows.T).T
+        return known * (n_rows >= LEAST_ROWS)[..., None, None]
 
     return [
         ClassOutcomes(
@@ -83,7 +87,7 @@ def count_outcomes(data: Dataset) -> list[ClassOutcomes]:
             by(data.days.rows, groups.rows) if data.days else None,
             first_met,
         )
-        for groups in data.groups
+        for groups in (each.with_unknown for each in data.groups)
         if (first_met := _first_met(groups, counts))
     ]
 

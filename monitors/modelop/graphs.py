@@ -12,7 +12,7 @@ from monitors.checks.diagnostics.residuals import TESTS, diagnose_residuals, res
 from monitors.checks.diagnostics.result import DRIFT_CATEGORIES
 from monitors.data.bins.column import Column
 from monitors.data.dataset import Dataset
-from monitors.data.privacy import LEAST_ROWS
+from monitors.data.privacy import LEAST_ROWS, shown_parts
 from monitors.result_types.rounding import (
     DIGITS,
     STABILITY_DIGITS,
@@ -51,7 +51,7 @@ def daily_graphs(counted: Counted, bias_graphs: Mapping[str, Any]) -> dict[str, 
     if not days:
         return {}
     rows, labelled = counted.overview.rows_by_day, counted.overview.labelled_by_day
-    if series := _withheld(counted.of(daily_performance), labelled):
+    if series := _withheld(counted.of(daily_performance), labelled * shown_parts(labelled)):
         kind = "Regression" if counted.overview.target.task == "regression" else "Classification"
         graphs["performance_over_time"] = over_time(
             f"Performance Over Time - {kind} Metrics", days, series

@@ -7,6 +7,9 @@ import pandas as pd
 import pytest
 
 import monitors
+from monitors.data.dataset import Sources
+from monitors.params import read_params
+from riskmon_core.roles import read_roles
 from tests.monitors.cases import (
     column_of,
     feature,
@@ -89,17 +92,70 @@ def test_a_groups_few_rows_of_one_day_change_no_point_of_any_group():
 
     well = graphs(0)
     assert well == graphs(1)
-    few, many = well["bias_group_sex_over_time"]["data"]["sex_X_ppr"]
-    assert few[1] is None
-    assert many[1] > 0
+    # X on the first day is that day less F and M, and also all of X less the second day.
+    points = well["bias_group_sex_over_time"]["data"]
+    shown = {sex: [point is not None for _, point in points[f"sex_{sex}_pprev"]] for sex in "FMX"}
+    assert shown == {"F": [False, True], "M": [True, True], "X": [False, False]}
 
 
-@pytest.mark.parametrize("params", [{"segments": ["Region"]}, {"grade_column": "region"}])
-def test_a_small_segment_or_grade_has_no_mean_score(params):
+def test_a_day_of_a_few_rows_takes_the_smallest_day_with_it():
+    sample = with_few(20, 1, day="2024-01-03")
+    sample.loc[0, "day"] = "2024-01-04"
+    result = run(with_few(0, 0), sample, PARAMS)
+    for graph, series in (("performance", "accuracy"), ("bias_group_sex", "sex_M_prev")):
+        points = result[f"{graph}_over_time"]["data"][series]
+        assert [point is None for _, point in points] == [False, False, True, True]
+
+
+@pytest.mark.parametrize(
+    ("params", "withheld"),
+    [
+        ({}, ["east", "north"]),
+        ({"segments": ["Region"]}, ["east", "north", "south", "west"]),
+        ({"grade_column": "region"}, ["east", "north", "south", "west"]),
+    ],
+)
+def test_a_small_levels_mean_score_does_not_follow_from_the_others(params, withheld):
     rows = with_few(4, 1, region="east")
+    rows.loc[4:99, "region"] = np.resize(["south", "west"], 96)
     result = run(rows, rows, params | {"probability_column": "p"})
     table = feature(result, "region")["stability_analysis_table"]
-    assert [row["bucket"] for row in table if row["eval_mean_score"] is None] == ["east"]
+    assert [row["bucket"] for row in table if row["eval_mean_score"] is None] == withheld
+
+
+@pytest.mark.parametrize("n_rows", [1, 4])
+@pytest.mark.parametrize("is_labelled", [True, False])
+def test_totals_less_the_groups_leave_five_rows_of_the_same_kind(n_rows, is_labelled):
+    sample = with_few(n_rows, 1, sex="X", label=1 if is_labelled else np.nan)
+    sample.loc[800:, "label"] = np.nan
+    result = run(with_few(0, 0), sample, {"probability_column": "p"})
+    rates, n_days = pd.DataFrame(result["group_rates"]), min(n_rows, 2)
+    assert len(sample) - rates.selection_rate_n.sum() == 5 * n_days
+    assert sample.label.count() - (rates.fpr_n + rates.fnr_n).sum() == 5 * n_days * is_labelled
+    assert rates.selection_rate_n[0] == (sample.sex == "F").sum()
+    shuffled = run(
+        with_few(0, 0), sample.sample(frac=1, random_state=0), {"probability_column": "p"}
+    )
+    assert shuffled["group_rates"] == result["group_rates"]
+
+
+def test_a_tiny_groups_companions_share_its_day_and_its_segment_whatever_their_labels():
+    sample = with_few(1, 1, sex="X")
+    flipped = sample.assign(label=1 - sample.label)
+    chosen = []
+    for rows in (sample, flipped):
+        roles, params = read_roles(schema_for(rows)), read_params(PARAMS)
+        (groups,) = Sources(rows, rows, roles, params, None, False).open().groups
+        chosen.append(sorted(groups.withheld_rows))
+    withheld = sample.loc[chosen[0]]
+    assert chosen[0] == chosen[1]
+    assert (withheld.day == sample.day[0]).sum() >= 5 <= (withheld.region == sample.region[0]).sum()
+    assert len(withheld) < 10
+
+
+def test_totals_less_the_segments_leave_five_rows():
+    result = run(with_few(0, 0), with_few(1, 1, region="east"), PARAMS)
+    assert sum(each["rows"] for each in result["segments"] if each["main_findings"]) == 895
 
 
 def test_many_small_segments_are_not_named_though_both_tables_have_them():

@@ -10,6 +10,7 @@ from monitors.checks.bias.limits import RULES
 from monitors.checks.bias.result import BiasResult
 from monitors.checks.bias.scores import count_group_scores, count_inferred_scores
 from monitors.checks.bias.summary import summarise
+from monitors.checks.bias.unknown import count_unknown
 from monitors.checks.check import Check
 
 CHECK = Check(
@@ -23,6 +24,7 @@ CHECK = Check(
         count_group_scores,
         count_inferred_scores,
         count_controlled,
+        count_unknown,
     ),
     claims=claims,
     result_type=BiasResult,

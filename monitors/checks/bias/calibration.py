@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitors.checks.bias.counts import known_groups
+from monitors.checks.bias.counts import protected_classes
 from monitors.checks.bias.rates import Roster
 from monitors.checks.check import Counted
 from monitors.data import privacy
@@ -39,7 +39,7 @@ def count_group_outcomes(data: Dataset) -> dict[str, GroupOutcomes]:
             expectation.by(groups.rows, design)[:, :-1],
             expectation.icc,
         )
-        for groups in known_groups(data)
+        for groups in protected_classes(data)
     }
 
 

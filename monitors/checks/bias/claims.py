@@ -13,6 +13,7 @@ from monitors.checks.bias.means import mean_claims, means_tables
 from monitors.checks.bias.model_reads import protected_effects
 from monitors.checks.bias.rates import ERROR_RATES, GroupTable, Roster
 from monitors.checks.bias.scores import count_inferred_scores
+from monitors.checks.bias.unknown import unknown_claims
 from monitors.checks.check import Counted
 from monitors.data import privacy
 from monitors.data.outcomes.rows import Target
@@ -36,6 +37,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         return
     if scope.is_whole:
         yield from protected_effects(counted)
+    yield from unknown_claims(counted, scope)
     compared = set()
     for counts in counted.of(count_groups):
         if len(counts.classes) > 1 and not scope.is_whole:
@@ -84,7 +86,8 @@ def _left_aside(counted: Counted) -> Iterator[Note]:
             which = listing(withheld) if all(withheld) else f"{len(withheld)} groups"
             reason = (
                 f"{name} has under {privacy.LEAST_ROWS} rows for {which}, "
-                "so any figure would tell of single people"
+                "so any figure would tell of single people. Rows of the largest group may be left "
+                "out with them, so that no total does either"
             )
             yield not_assessed(CHECK, 0, reason, name, "small_groups", "can_raise")
 
@@ -114,9 +117,9 @@ def _too_few(table: Roster, overview: Overview, scope: Scope) -> Iterator[Note]:
     if scope.is_whole and declared is not None and table.declared is None:
         which = "most rows" if table.target.task == "regression" else "highest rate"
         message = (
-            f"The reference group {label_of(declared)!r} has too few scored rows, so the group "
-            f"with the {which} of {listing(label for (label,) in table.groups)} is assumed in its "
-            "place."
+            f"The reference group {label_of(declared)!r} has too few scored rows or is among the "
+            f"unknown_groups, so the group with the {which} of "
+            f"{listing(label for (label,) in table.groups)} is assumed in its place."
         )
         yield Note(CHECK, name, "assumption", "warn", 0, message)
 

@@ -59,7 +59,8 @@ def selection_gaps(
 
     `gaps_of` is given a decision and the reference. Without a favourable one, the worse counts.
     """
-    reference = 0 if roster.declared is None and len(roster.names) == 2 else roster.declared
+    is_two_way = len(roster.names) == 2 and not roster.is_minor.any()
+    reference = 0 if roster.declared is None and is_two_way else roster.declared
     decisions = (0, 1) if roster.favourable is None else (roster.favourable,)
     by_decision = {decision: gaps_of(decision, reference) for decision in decisions}
     searches = len(decisions) if reference is None else 1
@@ -77,16 +78,8 @@ def selection_claims(table: GroupTable) -> Iterator[Evidence]:
         return _gaps(table, by_cut, reference)
 
     for group, gap in selection_gaps(table, gaps_of).items():
-        is_main = table.is_large[gap.worse] and table.is_large[gap.better]
         statement = _statement(table, gap, "selection rate")
-        claim = gap_evidence(
-            table,
-            group,
-            gap,
-            "selection_rate_ratio",
-            statement,
-            "must_pass" if is_main else "can_raise",
-        )
+        claim = gap_evidence(table, group, gap, "selection_rate_ratio", statement)
         yield replace(
             claim, impact=impact_of(table, gap, table.totals[gap.worse, ROWS], "selection rate")
         )
@@ -185,8 +178,14 @@ def _statement(roster: Roster, gap: Gap, name: str) -> str:
 
 
 def gap_evidence(
-    roster: Roster, group: int, gap: Gap, measure: str, statement: str, standing: Standing
+    roster: Roster,
+    group: int,
+    gap: Gap,
+    measure: str,
+    statement: str,
+    standing: Standing | None = None,
 ) -> GapEvidence:
+    standing = standing or roster.standing(group, gap.worse if gap.better == group else gap.better)
     if gap.decision is not None and roster.favourable is None:
         statement += (
             f", if {roster.target.classes[gap.decision]} is the outcome that people want; both "

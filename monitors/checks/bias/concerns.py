@@ -42,6 +42,12 @@ CONCERNS = {
         "{name} here, retrain without it.",
         is_silent_when_sound=True,
     ),
+    "unknown_share_rise": replace(
+        _GAP,
+        title="More rows give no {name}",
+        next_step="Find why it is recorded less often. Those rows are in no test of fairness.",
+        is_silent_when_sound=True,
+    ),
     "fpr_ratio": _ERRORS,
     "fnr_ratio": _ERRORS,
     "group_actual_over_predicted": replace(

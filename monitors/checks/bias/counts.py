@@ -30,12 +30,19 @@ class GroupCounts:
     """
     icc: np.ndarray
     """By group."""
+    unknown: tuple[int, ...]
+    """Those of the groups that stand for no answer."""
 
 
 def known_groups(data: Dataset) -> list[Groups]:
     """Bands of a probability are no groups, though ModelOp's keys have them."""
     inferred = {groups.name for groups in data.memberships}
     return [groups for groups in data.groups if groups.labels and groups.name not in inferred]
+
+
+def protected_classes(data: Dataset) -> list[Groups]:
+    """The same, with the values that stand for no answer, whose rates are shown."""
+    return [groups.with_unknown for groups in known_groups(data)]
 
 
 def decisions_by_cut(data: Dataset) -> list[Coded]:
@@ -68,14 +75,15 @@ def count_groups(data: Dataset) -> list[GroupCounts]:
             (groups.name,),
             [(name,) for name in groups.labels],
             *count(groups.rows, design),
+            groups.unknown,
         )
-        for groups in usable
+        for groups in protected_classes(data)
     ]
     for first, second in combinations(usable, 2):
         names, rows = _largest_pairs(first, second)
         if len(names) > 1:
             counted.append(
-                GroupCounts((first.name, second.name), names, *count(rows, design.undivided))
+                GroupCounts((first.name, second.name), names, *count(rows, design.undivided), ())
             )
     return counted
 

@@ -47,6 +47,7 @@ RULES = {
     "group_actual_over_predicted": Rule(
         "either", "A group's actual over predicted, against the rest", watch=1.1, fail=1.2
     ),
+    "unknown_share_rise": Rule("above", "Rise in the share of rows in no group", watch=0.05),
     "protected_effect_share": Rule(
         "above", "Share of scores that a protected class alone changes", watch=0.0
     ),

@@ -58,14 +58,15 @@ class MeansTable:
 def means_tables(counted: Counted, scope: Scope) -> list[MeansTable]:
     side, overview = scope.sample, counted.overview
     tables = [
-        *(_known(scores, side, overview) for scores in counted.of(count_group_scores)),
+        *(known_means(scores, side, overview) for scores in counted.of(count_group_scores)),
         *(_inferred(scores, side, overview) for scores in counted.of(count_inferred_scores)),
     ]
     return [table for table in tables if table]
 
 
-def _known(scores: GroupScores, side: Sampling, overview: Overview) -> MeansTable | None:
-    roster = Roster.of_class(scores.name, scores.labels, side.total(scores.counts), overview)
+def known_means(scores: GroupScores, side: Sampling, overview: Overview) -> MeansTable | None:
+    counts = side.total(scores.counts)
+    roster = Roster.of_class(scores.name, scores.labels, counts, overview, 1, scores.unknown)
     if len(roster.names) < 2:
         return None
     means, variance = means_of_amounts(side.total(scores.sums), side.design_effect(scores.icc))
@@ -204,8 +205,4 @@ def figures(roster: Roster, gap: Gap, is_rate: bool) -> str:
 def evidence(roster: Roster, group: int, gap: Gap, is_rate: bool, statement: str) -> GapEvidence:
     if not is_rate:
         gap = replace(gap, estimate=magnitude(gap.estimate))
-    is_main = roster.is_large[gap.worse] and roster.is_large[gap.better]
-    measure = "selection_rate_ratio" if is_rate else SMD
-    return gap_evidence(
-        roster, group, gap, measure, statement, "must_pass" if is_main else "can_raise"
-    )
+    return gap_evidence(roster, group, gap, "selection_rate_ratio" if is_rate else SMD, statement)

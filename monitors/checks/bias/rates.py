@@ -8,12 +8,20 @@ import numpy as np
 from monitors.checks.bias.counts import NO_LABEL, GroupCounts
 from monitors.data import privacy
 from monitors.data.overview import Overview
+from monitors.findings.evidence import Standing
 from monitors.stats.classification import is_censored
 from monitors.stats.intervals import Share, divide
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, WEIGHT, Sampling
 from riskmon_core.levels import find_level
 
 ERROR_RATES = {"fpr": "false positive rate", "fnr": "false negative rate"}
+MINOR_SHARE = 0.02
+
+
+def are_minor(totals: np.ndarray) -> np.ndarray:
+    """Groups under 2% of the rows. The largest never is."""
+    weights = totals[:, WEIGHT].round(6)
+    return weights < min(MINOR_SHARE * weights.sum(), weights.max(initial=0))
 
 
 class Roster:
@@ -26,8 +34,9 @@ class Roster:
         totals: np.ndarray,
         overview: Overview,
         n_cuts: int,
+        unknown: tuple[int, ...] = (),
     ) -> None:
-        self.present = np.flatnonzero(totals[:, ROWS] >= privacy.LEAST_ROWS)
+        self.present = np.setdiff1d(np.flatnonzero(totals[:, ROWS] >= privacy.LEAST_ROWS), unknown)
         self.classes, self.target, self.n_cuts = classes, overview.target, n_cuts
         self.groups = [groups[group] for group in self.present.tolist()]
         self.names = [
@@ -35,13 +44,12 @@ class Roster:
         ]
         self.totals = totals[self.present]
         self.is_large = self.totals[:, ROWS] >= LEAST_ROWS_TO_JUDGE
+        self.is_minor = are_minor(self.totals)
         self.declared = self._declared(overview.params.reference_groups)
 
     @staticmethod
-    def of_class(
-        name: str, labels: Sequence[str], totals: np.ndarray, overview: Overview, n_cuts: int = 1
-    ) -> "Roster":
-        return Roster((name,), [(label,) for label in labels], totals, overview, n_cuts)
+    def of_class(name: str, labels: Sequence[str], *others: Any) -> "Roster":
+        return Roster((name,), [(label,) for label in labels], *others)
 
     @property
     def is_pair(self) -> bool:
@@ -59,7 +67,14 @@ class Roster:
     @property
     def candidates(self) -> np.ndarray:
         """The groups that may be taken for the one with the highest rate."""
-        return np.flatnonzero(self.is_large | (self.is_large.sum() == 0))
+        is_usual = self.is_large & ~self.is_minor
+        return np.flatnonzero(is_usual if is_usual.any() else ~self.is_minor)
+
+    def standing(self, group: int, other: int) -> Standing:
+        """Of a group's main comparison. A minor group is seldom certain enough to pass."""
+        if not self.is_large[[group, other]].all():
+            return "can_raise"
+        return "estimate_must_pass" if self.is_minor[group] else "must_pass"
 
     @property
     def largest(self) -> int:
@@ -87,7 +102,9 @@ class GroupTable(Roster):
     def __init__(self, counted: GroupCounts, side: Sampling, overview: Overview) -> None:
         counts = counted.counts[0] if len(counted.classes) > 1 else side.total(counted.counts)
         totals = counts[0].sum(axis=(1, 2))
-        super().__init__(counted.classes, counted.groups, totals, overview, len(counts))
+        super().__init__(
+            counted.classes, counted.groups, totals, overview, len(counts), counted.unknown
+        )
         self.counted, self.side, self.counts = counted, side, counts[:, self.present]
         # A group's first few labels count as none.
         few = privacy.are_few(self.counts[0, :, :NO_LABEL, :, ROWS].sum(axis=(1, 2)))

@@ -27,6 +27,8 @@ class GroupRates(Part):
     fnr_low: float | None = None
     fnr_high: float | None = None
     fnr_n: int = 0
+    is_unknown: bool = False
+    """The value stands for no answer, and is compared with no group."""
 
 
 class GroupMean(Part):
@@ -39,6 +41,7 @@ class GroupMean(Part):
     mean: Interval
     standardised_difference: Interval | None
     """From the reference, with its sign."""
+    is_unknown: bool = False
 
 
 class InferredGroup(Part):

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from monitors.checks.bias.counts import decisions_by_cut, known_groups
+from monitors.checks.bias.counts import decisions_by_cut, protected_classes
 from monitors.data.dataset import Dataset
 from monitors.data.partitions.memberships import Memberships
 from monitors.data.sampling.design import SamplingDesign
@@ -35,6 +35,7 @@ class GroupScores:
     """By part, then as `means_of_amounts` takes them."""
     centre: float
     icc: np.ndarray
+    unknown: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -75,7 +76,7 @@ def count_group_scores(data: Dataset) -> list[GroupScores]:
     icc = _icc(design, scores, answers.is_scored)
     powers = answers.is_scored * 1.0, scores, scores**2
     found = []
-    for groups in known_groups(data):
+    for groups in protected_classes(data):
         rows = groups.rows
         sums = np.array([[design.sum(x, rows, power=power) for x in powers] for power in (1, 2)])
         found.append(
@@ -86,6 +87,7 @@ def count_group_scores(data: Dataset) -> list[GroupScores]:
                 sums.transpose(2, 3, 0, 1),
                 answers.centre,
                 icc * design.relative_cluster_sizes(rows)[:-1],
+                groups.unknown,
             )
         )
     return found

@@ -22,6 +22,7 @@ class Rate:
 class Group:
     name: str
     is_reference: bool
+    is_unknown: bool
     rates: dict[str, Rate]
 
 
@@ -61,4 +62,4 @@ def _group(row: GroupRates) -> Group:
         is_withheld = min(n, row.selection_rate_n) < LEAST_ROWS
         return Rate(None) if is_withheld else Rate(n, *ends)
 
-    return Group(row.group, row.is_reference, {key: rate(key) for key in RATES})
+    return Group(row.group, row.is_reference, row.is_unknown, {key: rate(key) for key in RATES})

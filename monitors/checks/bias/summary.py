@@ -1,13 +1,14 @@
 """From the counts to each group's figures in the whole sample."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from monitors.checks.bias.controlled import ControlledGaps, controlled_gaps
 from monitors.checks.bias.counts import count_groups
-from monitors.checks.bias.means import MeansTable, means_tables
+from monitors.checks.bias.means import MeansTable, known_means, means_tables
 from monitors.checks.bias.rates import ERROR_RATES, GroupTable, Roster
 from monitors.checks.bias.result import (
     BiasResult,
@@ -16,8 +17,10 @@ from monitors.checks.bias.result import (
     GroupRates,
     InferredGroup,
 )
+from monitors.checks.bias.scores import GroupScores, count_group_scores
 from monitors.checks.check import Counted
 from monitors.data import privacy
+from monitors.data.overview import Overview
 from monitors.result_types.part import Interval
 from monitors.result_types.rounding import rounded, rounded_ends
 from monitors.stats.group_means import MeanPairs
@@ -35,14 +38,12 @@ def summarise(counted: Counted) -> BiasResult:
     }
     means = {table.roster.classes[0]: table for table in means_tables(counted, overview.whole)}
     keys: dict[str, Any] = {
-        "group_rates": [
-            row
-            for name, table in known.items()
-            if table.names
-            for row in _rows(table, overview.withheld_groups[name])
-        ],
+        "group_rates": [row for table in known.values() for row in _rows(table, overview)],
         "group_means": [
-            row for table in means.values() if not table.is_inferred for row in _means(table)
+            row
+            for scores in counted.of(count_group_scores)
+            if scores.name in means
+            for row in _means(scores, means[scores.name].roster, overview)
         ],
         "inferred_groups": [
             row for table in means.values() if table.is_inferred for row in _inferred(table)
@@ -69,14 +70,18 @@ def _reference(roster: Roster, rates: np.ndarray) -> int:
     return int(roster.candidates[rates[roster.candidates].round(12).argmax()])
 
 
-def _rows(table: GroupTable, withheld: tuple[str | None, ...]) -> Iterator[GroupRates]:
+def _rows(judged: GroupTable, overview: Overview) -> Iterator[GroupRates]:
+    table = GroupTable(replace(judged.counted, unknown=()), judged.side, overview)
+    if not table.names:
+        return
     target = table.target
     selected, selected_class = _selected(table)
     shares = {"selection_rate": table.selection_rates(selected)}
     for rate in ERROR_RATES if target.task == "binary" else ():
         shares[rate] = table.error_rates(rate) or Share(*[0 * shares["selection_rate"].n] * 2)
     estimates = {rate: share.estimate() for rate, share in shares.items()}
-    reference = _reference(table, shares["selection_rate"].value)
+    rates = judged.selection_rates(selected).value
+    reference = judged.present[_reference(judged, rates)] if judged.names else None
     for position, group in enumerate(table.present):
         figures: dict[str, Any] = {}
         for rate, share in shares.items():
@@ -86,16 +91,18 @@ def _rows(table: GroupTable, withheld: tuple[str | None, ...]) -> Iterator[Group
         yield GroupRates(
             protected_class=table.counted.classes[0],
             group=table.counted.groups[group][0],
-            is_reference=position == reference,
+            is_reference=bool(group == reference),
+            is_unknown=group in judged.counted.unknown,
             selected_class=selected_class,
             **figures,
         )
     blank: dict[str, Any] = {key: 0 if key.endswith("_n") else None for key in figures}
-    for name in filter(None, withheld):
+    for name in filter(None, overview.withheld_groups[table.classes[0]]):
         yield GroupRates(
             protected_class=table.counted.classes[0],
             group=name,
             is_reference=False,
+            is_unknown=False,
             selected_class=selected_class,
             **blank,
         )
@@ -120,9 +127,12 @@ def _levels(table: MeansTable, method: int) -> Estimate:
     return Estimate(*np.clip(ends, 0, 1))
 
 
-def _means(table: MeansTable) -> Iterator[GroupMean]:
+def _means(scores: GroupScores, judged: Roster, overview: Overview) -> Iterator[GroupMean]:
+    table = known_means(replace(scores, unknown=()), overview.whole.sample, overview)
+    assert table
     roster, means, levels = table.roster, table.estimates[0][0], _levels(table, 0)
-    reference, gaps = _reference(roster, means.value), _gap(roster, means.pairs(), table.deviation)
+    reference = roster.groups.index(judged.groups[_reference(judged, means.value)])
+    gaps = _gap(roster, means.pairs(), table.deviation)
     for group, (label,) in enumerate(roster.groups):
         gap = None if group == reference else _interval(gaps.at((group, reference)))
         yield GroupMean(
@@ -132,6 +142,7 @@ def _means(table: MeansTable) -> Iterator[GroupMean]:
             n=round(means.n[group]),
             mean=_interval(levels.at(group)),
             standardised_difference=gap,
+            is_unknown=(label,) not in judged.groups,
         )
 
 

@@ -67,9 +67,9 @@ def count_left_out(data: Dataset) -> list[LeftOutCounts]:
     if (column := data.params.probability_column) and outcomes.risk is not None:
         found.append((column, "AUC, calibration and segments", np.isnan(outcomes.risk)))
     for groups in data.groups:
-        is_unknown = _has_last_code(groups.rows)
-        is_unknown[list(groups.withheld_rows)] = False
-        found.append((groups.name, "the bias tests of that class", is_unknown))
+        is_missing = _has_last_code(groups.with_unknown.rows)
+        is_missing[list(groups.withheld_rows)] = False
+        found.append((groups.name, "the bias tests of that class", is_missing))
     found += [
         (groups.name, "the bias tests of that class", ~groups.is_known)
         for groups in data.memberships

@@ -8,10 +8,9 @@ from monitors.data.bins.column import CellCounts, Column
 from monitors.data.buckets import Buckets
 from monitors.data.dataset import Dataset
 from monitors.data.outcomes.rows import Target
-from monitors.data.privacy import LEAST_ROWS
+from monitors.data.privacy import LEAST_ROWS, shown_parts
 from monitors.stats.intervals import divide
 from monitors.stats.tally import tally
-from riskmon_core.roles import Field
 
 
 @dataclass(frozen=True)
@@ -73,15 +72,15 @@ def _mean_scores(data: Dataset, column: Column, side: int) -> np.ndarray:
         sums = strata[0].sum(axis=(1, 3))[:, :-1] @ values
     else:
         return np.full(len(column.bins.coarse.labels), np.nan)
-    is_shown = (collect(rows) >= LEAST_ROWS) | _is_as_modelop_has_it(data, column.field)
+    field, rows = column.field, collect(rows)
+    is_shown = shown_parts(rows)
+    if field.protected_class or data.params.divides_rows_by(field.name):
+        # Other tables give the scores of these levels too, so withholding one more would not do.
+        is_shown &= (is_shown == (rows >= LEAST_ROWS)).all()
+    elif data.is_modelop_job and field.role == "predictor" and not field.is_numerical:
+        # ModelOp gives the mean predicted class of a level however rare it is.
+        is_shown |= not target.score_is_number
     return np.where(is_shown, divide(collect(sums), collect(weight)), np.nan)
-
-
-def _is_as_modelop_has_it(data: Dataset, field: Field) -> bool:
-    """In its own jobs, ModelOp gives the mean predicted class of a level however rare it is."""
-    divides_people = field.protected_class or data.params.divides_rows_by(field.name)
-    is_plain_category = field.role == "predictor" and not field.is_numerical and not divides_people
-    return data.is_modelop_job and is_plain_category and not data.target.score_is_number
 
 
 def _class_values(target: Target) -> np.ndarray | None:

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitors.data import privacy
 from monitors.data.partitions.categories import read_categories
+from monitors.data.partitions.companions import Companions
 from monitors.data.side import Side
 from monitors.params import Params
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
@@ -48,10 +49,12 @@ class Segments:
     """Of the baseline and the sample. The last code is for the levels that are not judged."""
 
 
-def read_segments(roles: Roles, params: Params, sides: Sequence[Side]) -> tuple[Segments, ...]:
+def read_segments(
+    roles: Roles, params: Params, sides: Sequence[Side], companions: Companions
+) -> tuple[Segments, ...]:
     fields = {fold(field.name): field for field in roles.fields}
     names = dict.fromkeys(map(fold, params.segments))
-    found = tuple(_read(fields[name], params, sides) for name in names)
+    found = tuple(_read(fields[name], params, sides, companions) for name in names)
     if (total := sum(len(each.column.labels) for each in found)) > MAX_SEGMENTS:
         raise InputError(
             f"The parameter segments makes {total:,} segments, and the limit is {MAX_SEGMENTS}. "
@@ -60,7 +63,7 @@ def read_segments(roles: Roles, params: Params, sides: Sequence[Side]) -> tuple[
     return found
 
 
-def _read(field: Field, params: Params, sides: Sequence[Side]) -> Segments:
+def _read(field: Field, params: Params, sides: Sequence[Side], companions: Companions) -> Segments:
     if field.role == "label":
         raise InputError(
             f"The parameter segments names the label {field.name!r}, within whose levels nothing "
@@ -83,6 +86,7 @@ def _read(field: Field, params: Params, sides: Sequence[Side]) -> Segments:
         Coded(recode.take(rows.codes), len(labels) + 1)
         for recode, rows in zip(recodes, found.rows, strict=True)
     )
+    sample.codes[companions.of(Coded(sample.codes, sample.size + 1))] = len(labels)
     is_small = ~is_judged & ((now > 0) | (before >= LEAST_ROWS_TO_JUDGE))
     # A level of a handful of rows may be a person's name.
     is_named = (now + before >= privacy.LEAST_ROWS) & privacy.may_name(np.maximum(now, before))

@@ -51,7 +51,7 @@ class _Fold:
 
     def output(self, row: np.ndarray) -> Output:
         """Each library has its own rules for the constant beside the trees: `row` measures it."""
-        from robustness.explainers.tree_kernels.descent import Descent
+        from robustness.models.descent import Descent
 
         descents, transform = list(map(Descent, self._forests)), self._predictor.transform
 

@@ -8,13 +8,13 @@ from numba.extending import register_jitable
 from robustness.explainers.tree_kernels.curves import falling_sigmoid
 from robustness.explainers.tree_kernels.lanes import (
     BLOCK_BYTES,
-    kernel,
     load_block,
     store,
     where_above,
 )
 from robustness.explainers.tree_kernels.scratch import aligned
 from robustness.models.additive import Layer
+from robustness.models.compiling import kernel
 
 GROUP = 4
 """The units of a hidden layer that are summed together."""

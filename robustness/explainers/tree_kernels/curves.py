@@ -3,7 +3,8 @@
 import numpy as np
 from numba.extending import register_jitable
 
-from robustness.explainers.tree_kernels.lanes import DONORS, kernel
+from robustness.explainers.tree_kernels.lanes import DONORS
+from robustness.models.compiling import kernel
 
 # 2 ** x on [0, 1], to the last bit of a float32.
 _POWER = np.polynomial.Chebyshev.interpolate(np.exp2, 5, [0, 1])

@@ -1,4 +1,4 @@
-"""Short vectors for Numba kernels, and the decorator that compiles those kernels.
+"""Short vectors for Numba kernels.
 
 Numba vectorises only long loops, and keeps no sum in registers across one. A `Lanes` value is an
 LLVM vector, which LLVM maps to whatever SIMD the processor has. Nothing here checks bounds.
@@ -6,10 +6,7 @@ Numba's cache does not notice a change to this file: delete the `.nbi` files aft
 """
 
 import operator
-import os
-import sys
 from collections.abc import Callable
-from pathlib import Path
 from typing import Any
 
 import numba
@@ -30,25 +27,6 @@ ROWS = 16
 """The rows that TreeSHAP takes through a tree together."""
 BLOCK_BYTES = 96
 """Of a block of coalitions in the additive path. Four blocks of sums fill the registers of AVX2."""
-
-
-def _may_cache() -> bool:
-    """Compiled code is kept where the user says, or else only where Python keeps its bytecode."""
-    chosen = os.environ.get("NUMBA_CACHE_DIR")
-    if not chosen and (sys.dont_write_bytecode or sys.pycache_prefix):
-        return False
-    folder = Path(chosen) if chosen else Path(__file__).with_name("__pycache__")
-    return folder.is_dir() and os.access(folder, os.W_OK)
-
-
-def kernel(function: Callable[..., Any]) -> Any:
-    return numba.njit(
-        function,
-        nogil=True,
-        cache=_may_cache(),
-        error_model="numpy",
-        fastmath={"contract", "reassoc", "nnan", "ninf", "nsz"},
-    )
 
 
 class Lanes(types.Type):

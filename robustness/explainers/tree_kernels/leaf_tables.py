@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 from robustness.explainers.tree_kernels.curves import Lines, sum_logistic_across
-from robustness.explainers.tree_kernels.lanes import DONORS, is_any_set, kernel, load_donors, store
+from robustness.explainers.tree_kernels.lanes import DONORS, is_any_set, load_donors, store
 from robustness.explainers.tree_kernels.links import FixedPoint
 from robustness.explainers.tree_kernels.scratch import Scratch, aligned
 from robustness.explainers.tree_kernels.statistic_bits import StatisticBits
@@ -26,6 +26,7 @@ from robustness.explainers.tree_kernels.table_plans import (
     group_trees,
     plan_passes,
 )
+from robustness.models.compiling import kernel
 from robustness.models.trees import ObliviousTrees
 
 UNCHANGED = np.uint32(2**32 - 1)

@@ -14,7 +14,6 @@ from numpy.polynomial.legendre import leggauss
 from riskmon_core.progress import advance
 from robustness.explainers.tree_kernels.lanes import (
     ROWS,
-    kernel,
     load_rows,
     repeat_rows,
     store,
@@ -22,6 +21,7 @@ from robustness.explainers.tree_kernels.lanes import (
 )
 from robustness.explainers.tree_kernels.scratch import aligned
 from robustness.explainers.tree_kernels.traversal import NUMERICAL, ROOT_SLOT, Traversal
+from robustness.models.compiling import kernel
 from robustness.models.trees import Forest
 
 ROWS_AT_ONCE = 1024

@@ -6,9 +6,10 @@ them that is taken from the explained row.
 
 import numpy as np
 
-from robustness.explainers.tree_kernels.lanes import DONORS, kernel
+from robustness.explainers.tree_kernels.lanes import DONORS
 from robustness.explainers.tree_kernels.scratch import Scratch
 from robustness.features import scramble
+from robustness.models.compiling import kernel
 from robustness.models.trees import ObliviousTrees
 
 MAX_BIT_ROWS = 1 << 20

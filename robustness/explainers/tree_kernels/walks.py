@@ -17,7 +17,6 @@ from robustness.explainers.tree_kernels.lanes import (
     WORD,
     add_where,
     is_any_set,
-    kernel,
     load_span,
     load_word,
     lowest_bit,
@@ -25,6 +24,7 @@ from robustness.explainers.tree_kernels.lanes import (
 )
 from robustness.explainers.tree_kernels.links import FixedPoint
 from robustness.explainers.tree_kernels.scratch import Scratch, aligned
+from robustness.models.compiling import kernel
 from robustness.models.trees import LEAF, Forest
 
 MAX_DECISIONS = 1 << 32

@@ -5,10 +5,10 @@ Rows go down a tree together, a level at a time, so that no branch depends on a 
 
 import numpy as np
 
-from robustness.explainers.tree_kernels.lanes import kernel
-from robustness.models.trees import LEAF, Forest
+from robustness.models.compiling import kernel
+from robustness.models.trees import LEAF, Forest, Splits
 
-ROWS_A_CALL, ROWS_A_BLOCK = 4096, 256
+ROWS_A_CALL, CELLS_A_CALL, ROWS_A_BLOCK = 4096, 1 << 20, 256
 LEVELS_A_PASS = 6
 """After so many levels, the rows that have reached a leaf are set aside."""
 LARGEST = np.finfo(float).max
@@ -18,7 +18,7 @@ NODE = np.dtype(
 
 
 class Descent:
-    """For trees without splits on categories."""
+    """A split on categories is decided first, and becomes a column of 0 and 1."""
 
     def __init__(self, forest: Forest) -> None:
         splits, is_leaf = forest.splits, forest.children[:, 0] == LEAF
@@ -28,16 +28,37 @@ class Descent:
         nodes["children"][is_leaf] = np.flatnonzero(is_leaf)[:, None]  # a row stays at its leaf
         nodes["threshold"] = splits.threshold.clip(-LARGEST / 2, LARGEST / 2)
         nodes["column"] = 2 * splits.column + splits.if_missing
+        self._width, self._sets = splits.column.max() + 1, _by_column(splits)
+        on_sets = np.concatenate([np.empty(0, int), *(ids for ids, _ in self._sets.values())])
+        nodes["column"][on_sets] = 2 * (self._width + np.arange(len(on_sets)))
+        nodes["threshold"][on_sets] = 0.5
+        self._step = int(np.clip(CELLS_A_CALL // (self._width + len(on_sets)), 1, ROWS_A_CALL))
 
     def margins(self, inputs: np.ndarray) -> np.ndarray:
         sums, room = np.zeros(len(inputs)), np.empty((3, ROWS_A_BLOCK), np.uint32)
-        for start in range(0, len(inputs), ROWS_A_CALL):
-            part = slice(start, start + ROWS_A_CALL)
+        for start in range(0, len(inputs), self._step):
+            part = slice(start, start + self._step)
+            columns = [inputs[part, : self._width]]
+            for column, (_, sets) in self._sets.items():
+                codes, which = np.unique(inputs[part, column], return_inverse=True)
+                columns.append(sets.decide(codes[:, None])[which])
             # Each column comes twice: with its missing values below every threshold, and above.
-            both = inputs[part].clip(-LARGEST / 2, LARGEST / 2).repeat(2, axis=1)
+            both = np.hstack(columns).clip(-LARGEST / 2, LARGEST / 2).repeat(2, axis=1)
             np.copyto(both, np.resize([-LARGEST, LARGEST], both.shape[1]), where=np.isnan(both))
             _descend(self._roots, self._nodes, self._value, both, room, sums[part])
         return sums
+
+
+def _by_column(splits: Splits) -> dict[int, tuple[np.ndarray, Splits]]:
+    """Each column's splits on categories: their nodes, and those splits alone."""
+    owners, codes = splits.memberships()
+    found, columns = {}, splits.column[splits.on_category]
+    for column in np.unique(columns).tolist():
+        ids = splits.on_category[columns == column]
+        bounds = zip(owners.searchsorted(ids), owners.searchsorted(ids, "right"), strict=True)
+        sets = {at: codes[start:end] for at, (start, end) in enumerate(bounds)}
+        found[column] = ids, Splits.of(0 * ids, 0 * ids, splits.if_missing[ids], sets)
+    return found
 
 
 @kernel

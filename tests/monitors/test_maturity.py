@@ -58,7 +58,6 @@ def test_as_of_moves_the_last_mature_day_of_a_regression():
         ({"outcome_window": 12}, "whole number and its unit"),
         ({"outcome_window": "12m", "as_of": "2020-01-01"}, "before the sample's first date"),
         ({"outcome_window": "12m", "as_of": "01/02/2024"}, "write the day as"),
-        ({"as_of": 20240630}, "as_of needs outcome_window"),
         ({"period": "day"}, "547 periods; the limit is 400"),
         ({"period": "fortnight"}, "'quarter'"),
     ],

@@ -22,7 +22,7 @@ class Maturity:
 
 def read_maturity(params: Params, days: Days | None) -> Maturity | None:
     """None without an outcome window."""
-    given = [name for name in ("outcome_window", "as_of", "period") if getattr(params, name)]
+    given = [name for name in ("outcome_window", "period") if getattr(params, name)]
     if days is None:
         if given:
             raise InputError(
@@ -39,11 +39,6 @@ def read_maturity(params: Params, days: Days | None) -> Maturity | None:
         )
     if params.outcome_window:
         return Maturity(as_of, day_before_window(as_of, params.outcome_window))
-    if params.as_of:
-        raise InputError(
-            "The parameter as_of needs outcome_window, the time that an outcome takes to show, "
-            "such as 12m or 90d."
-        )
     return None
 
 

@@ -196,7 +196,7 @@ def read_outcomes(
             "end. Remove it, or give the points or probabilities as the score."
         )
     if column or (params.decision_threshold is not None and target.task == "binary"):
-        target = _with_cut(target, params, outcomes, sides, model)
+        target = _with_cut(target, roles, params, outcomes, sides, model)
     return target, [_with_decisions(each, target) for each in outcomes]
 
 
@@ -262,6 +262,7 @@ def _with_score(outcomes: Outcomes, score: np.ndarray | None, scale: ScoreScale)
 
 def _with_cut(
     target: Target,
+    roles: Roles,
     params: Params,
     outcomes: Sequence[Outcomes],
     sides: Sequence[Side],
@@ -278,12 +279,28 @@ def _with_cut(
         is_high = sample.decision.codes[known] == high_class
         if (implied := implied_cut(sample.score[known], is_high)) is not None:
             return replace(target, cut=implied, cut_source="logged decisions")
+    if (shown := _cut_shown(roles, sides[-1], sample.score)) is not None:
+        return replace(target, cut=shown, cut_source="logged decisions")
     if scale.kind == "probability":
         if (stored := stored_cut(model, target.classes[target.positive or 0])) is not None:
             cut = 1 - stored if scale.is_falling else stored
             return replace(target, cut=cut, cut_source="model")
         return replace(target, cut=0.5, cut_source="assumed")
     return replace(target, cut=_cut_at_base_rate(outcomes, sides, high_class), cut_source="assumed")
+
+
+def _cut_shown(roles: Roles, sample: Side, score: np.ndarray | None) -> float | None:
+    """From a column of decisions beside the score, however they are spelt."""
+    field = next((f for f in roles.fields if f.shows_the_cut and f.name in sample.table), None)
+    if field is None or score is None:
+        return None
+    (levels,) = levels_of(field, [sample])
+    known = (levels.codes < len(levels.labels)) & ~np.isnan(score)
+    codes, score = levels.codes[known], score[known]
+    if len(np.unique(codes)) != 2:
+        return None
+    is_first = codes == codes[0]
+    return implied_cut(score, is_first == (score[is_first].mean() > score.mean()))
 
 
 def _cut_at_base_rate(

@@ -12,11 +12,13 @@ from riskmon_core.errors import InputError, listing
 from riskmon_core.guessing import GUESS_ROWS, MOST_LEVELS, Contents, contents_of
 from riskmon_core.levels import BOOLEANS, find_level, read_levels
 from riskmon_core.names import fold
+from riskmon_core.numbers import parse_numbers
 from riskmon_core.roles import Field, Roles
 from riskmon_core.set_aside import DECISION, SetAside, set_aside
 from riskmon_core.tables import Table, read_together
 
 MOST_CODES = 8
+_MOST_UNSEEN_THREES = 10
 
 
 @dataclass(frozen=True)
@@ -96,7 +98,7 @@ def draft_schema(
         if held.type == "long" and data_class == "categorical" and role == "predictor":
             guesses.append(f"{name!r} is categorical: it holds {held.n_distinct} whole numbers.")
         may_count = role == "label" and data_class == "categorical" and positive_label is None
-        if may_count and _holds_counts(held, score, tables):
+        if may_count and _holds_counts(name, held, score, tables):
             data_class = "numerical"
             guesses.append(f"{name!r} is numerical: it holds counts, and the score decimals.")
         field: dict[str, Any] = {
@@ -151,7 +153,7 @@ def _settled(field: Field, tables: Sequence[Table], score: str | None) -> Field:
     declared = held if kind in ("int", "long") and held.type == "long" else replace(held, type=kind)
     data_class = field.data_class or _data_class(field.role, field.protected_class, declared)
     is_open = field.role == "label" and not field.data_class and field.positive_class_label is None
-    if is_open and _holds_counts(declared, score, tables, field.all_special_numbers):
+    if is_open and _holds_counts(field.name, declared, score, tables, field.all_special_numbers):
         data_class = "numerical"
     return field.model_copy(update={"type": kind, "data_class": data_class})
 
@@ -167,12 +169,13 @@ def _data_class(role: str, is_protected: bool, contents: Contents) -> str:
 
 
 def _holds_counts(
-    label: Contents, score: str | None, tables: Sequence[Table], special: Sequence[float] = ()
+    name: str,
+    label: Contents,
+    score: str | None,
+    tables: Sequence[Table],
+    special: Sequence[float] = (),
 ) -> bool:
-    """Whether a label of a few whole numbers is what a score with decimals estimates.
-
-    0, 1 and 2 beside a score below 1 could be good, bad and undecided, so those are not.
-    """
+    """Whether a label of a few whole numbers is what a score with decimals estimates."""
     if label.type != "long" or label.numbers is None or not score:
         return False
     counts, predicted = np.setdiff1d(label.numbers, special), contents_of(score, tables)
@@ -182,7 +185,19 @@ def _holds_counts(
         return False
     middle, high = np.quantile(predicted.numbers, [0.5, 0.99])
     has_no_gap = np.array_equal(counts[:4], np.arange(4))
+    if np.array_equal(counts, np.arange(3)):
+        has_no_gap = _thins_out_as_counts_do(name, tables)
     return bool(counts[0] <= middle <= counts[-1] and (has_no_gap or high > 1))
+
+
+def _thins_out_as_counts_do(name: str, tables: Sequence[Table]) -> bool:
+    """0, 1 and 2 could be good, bad and undecided. Then Poisson's law does not fit their rows."""
+    heads = [parse_numbers(t.head(name, GUESS_ROWS)).values for t in tables if name in t]
+    zeros, ones, twos = (sum(int((head == k).sum()) for head in heads) for k in range(3))
+    expected_twos, expected_threes = ones**2 / (2 * zeros), 2 * twos**2 / (3 * ones)
+    # Rows differ in their risk, which makes for more twos.
+    fits = expected_twos - 3 * expected_twos**0.5 <= twos <= 3 * expected_twos + 3
+    return fits and ones < zeros and expected_threes < _MOST_UNSEEN_THREES
 
 
 def _positive_class(

@@ -102,6 +102,17 @@ def roc(x: Sequence[float], y: Sequence[float]) -> Chart:
     return chart
 
 
+def precision_recall(recall: np.ndarray, precision: np.ndarray) -> Chart:
+    with drawing(chart := Chart(), 3.0, 3.7, left=0.56) as axes:
+        axes.axhline(precision[-1], color=GREY, linewidth=0.8, linestyle=(0, (3, 2)))
+        axes.plot(recall, precision, color=INK, clip_on=False)
+        axes.set(xlim=(0, 1), ylim=(0, min(1, 1.1 * precision.max())))
+        axes.set(xlabel="Recall", ylabel="Precision")
+        for axis in (axes.xaxis, axes.yaxis):
+            number_axis(axis, is_share=True)
+    return chart
+
+
 def calibration(x: np.ndarray, y: np.ndarray, low: np.ndarray, high: np.ndarray) -> Chart:
     with drawing(chart := Chart(), 3.0, 3.7, left=0.56) as axes:
         most = min(1.0, 1.08 * max(x.max(), high.max()))

@@ -115,6 +115,15 @@ class Ranking:
             for start in range(0, len(side.values), _BLOCK)
         )
 
+    def average_precision(self) -> float:
+        """The mean, over the positive rows, of the precision of a cut at their score."""
+        precisions = self.precision(*self.rates_from(self.positives.values))
+        return float(np.average(precisions, weights=self.positives.weights))
+
+    def precision(self, false_rate: np.ndarray, true_rate: np.ndarray) -> np.ndarray:
+        hits = true_rate * self.positives.total
+        return divide(hits, hits + false_rate * self.negatives.total)
+
     def rates_from(self, cuts: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The false and true positive rates of calling each cut, and all above it, positive."""
         return (

@@ -103,7 +103,7 @@ def test_it_changes_no_finding_even_when_it_drifts_under_a_drafted_schema():
     [
         ({"p": np.nan}, "Score the same rows"),
         ({"p": ["red", "green"] * 1_000}, "have no order"),
-        ({"label": TABLE.x * 9, "score": TABLE.x * 8}, "model of two classes"),
+        ({"label": TABLE.index % 3, "score": TABLE.index % 3}, "model of two classes"),
     ],
 )
 def test_a_challenger_that_cannot_be_compared_gets_a_message(change, cause):

@@ -21,13 +21,13 @@ _UNRANKED = dict.fromkeys(("auc", "score_auc", "auc_difference", "p_value", "ran
 
 
 def compare(data: Dataset) -> Challenger | None:
-    if (name := data.params.challenger_column) is None:
+    if (name := data.params.challenger_column) is None or data.target.task == "regression":
         return None
     target, outcomes = data.target, data.sample.outcomes
     if target.task != "binary" or outcomes.decision is None:
         raise InputError(
-            "challenger_column is for a model of two classes that has a score. Remove it, and "
-            "test the challenger in a run of its own."
+            "challenger_column is for a regression, or a model of two classes that has a score. "
+            "Remove it, and test the challenger in a run of its own."
         )
     labels = binary_labels(outcomes, target, data.sample.design.n_rows)
     decided, risk = outcomes.decision.codes < 2, outcomes.risk

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Literal
 
+from monitors.checks.performance.lift import Lift
 from monitors.result_types.part import Interval, Part
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 
@@ -75,3 +76,5 @@ class Challenger(Part):
 
 class ChallengerResult(Part):
     challenger: Challenger | None = None
+    double_lift: Lift | None = None
+    """In its place, for a regression."""

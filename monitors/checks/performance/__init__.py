@@ -8,6 +8,7 @@ from monitors.checks.performance.counts import count_baseline, count_sample
 from monitors.checks.performance.drawn_columns import draw_column
 from monitors.checks.performance.error_slices import count_errors
 from monitors.checks.performance.estimates.counts import count_scored_rows
+from monitors.checks.performance.lift import measure_lift
 from monitors.checks.performance.limits import RULES
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.result import PerformanceResult, summarise
@@ -24,6 +25,7 @@ CHECK = Check(
         count_sample,
         measure_baseline,
         measure_sample,
+        measure_lift,
         count_scored_rows,
         draw_outcomes,
         probe_model,

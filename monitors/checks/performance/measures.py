@@ -19,6 +19,9 @@ from monitors.stats.regression import error_metrics
 from monitors.stats.sampling import ROWS, WEIGHT
 from monitors.stats.tally import Coded, cut, tally
 
+_RARE = 0.1
+"""Under this share of positives, a ROC curve hides how many of the alerts are false."""
+
 
 @dataclass(frozen=True)
 class Deciles:
@@ -47,6 +50,9 @@ class Measured:
     separation: float | None = None
     roc: np.ndarray | None = None
     """Rows of (FPR, TPR), from (0, 0) to (1, 1)."""
+    average_precision: float | None = None
+    precisions: np.ndarray | None = None
+    """At each point of the ROC curve. Both are for a rare positive class alone."""
 
 
 def measure_baseline(data: Dataset) -> Measured | None:
@@ -91,6 +97,10 @@ def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured |
         cuts = cuts[shown_cuts(ranking.rows_below(cuts), published)]
         roc = np.column_stack(ranking.rates_from(cuts[::-1]))
         measured = replace(measured, separation=ranking.separation(), roc=roc)
+    if ranking.positives.total < _RARE * (ranking.positives.total + ranking.negatives.total):
+        precisions = None if measured.roc is None else ranking.precision(*measured.roc.T)
+        average = ranking.average_precision()
+        measured = replace(measured, average_precision=average, precisions=precisions)
     return replace(measured, auc=ranking.auc())
 
 

@@ -12,6 +12,7 @@ from monitors.checks.performance.estimates.result import (
     PerformanceDrop,
     stored_estimates,
 )
+from monitors.checks.performance.lift import Lift, measure_lift
 from monitors.checks.performance.measures import Deciles, Measured, measure_baseline, measure_sample
 from monitors.data.outcomes.rows import Target
 from monitors.result_types.part import Listed, Part, listing_keys
@@ -38,6 +39,11 @@ class Performance(Part):
 class RocPoint(Part):
     fpr: float
     tpr: float
+
+
+class PrecisionAtRecall(Part):
+    recall: float
+    precision: float
 
 
 class Decile(Part):
@@ -72,6 +78,12 @@ class PerformanceResult(Part):
     ks_separation: float | None = None
     brier_score: float | None = None
     roc: list[RocPoint] = Field(default_factory=list)
+    average_precision: float | None = None
+    """With the curve, where under a tenth of the labels are positive."""
+    baseline_average_precision: float | None = None
+    precision_recall: list[PrecisionAtRecall] = Field(default_factory=list)
+    lift: Lift | None = None
+    """Of a regression."""
     calibration: list[Decile] = Field(default_factory=list)
     performance_by_segment: list[Segment] = Field(default_factory=list)
     estimated_performance: EstimatedPerformance | None = None
@@ -87,6 +99,10 @@ def summarise(counted: Counted) -> PerformanceResult:
     keys = listing_keys(f"{kind.capitalize()} Metrics", "performance", f"{kind}_metrics")
     if baseline := counted.of(measure_baseline):
         optional["baseline_performance"] = _values(baseline, target)
+        if baseline.average_precision is not None and sample.average_precision is not None:
+            optional["baseline_average_precision"] = rounded(baseline.average_precision)
+    if lift := counted.of(measure_lift):
+        optional |= {"lift": lift, "gini": lift.model.gini}
     if sample.deciles:
         optional |= _calibration(sample.deciles)
     optional |= _curves(sample)
@@ -142,6 +158,10 @@ def _curves(sample: Measured) -> dict[str, Any]:
         curves["roc"] = [
             RocPoint(fpr=round(fpr, 4), tpr=round(tpr, 4)) for fpr, tpr in sample.roc.tolist()
         ]
+    if sample.roc is not None and sample.precisions is not None:
+        points = np.column_stack([sample.roc[:, 1], sample.precisions])[1:].round(4).tolist()
+        curves["average_precision"] = rounded(sample.average_precision)
+        curves["precision_recall"] = [PrecisionAtRecall(recall=r, precision=p) for r, p in points]
     return curves
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from monitors.checks.performance.lift import DEVIANCES, Fit
 from monitors.checks.performance.result import Decile, Performance, PerformanceResult
 from monitors.drawing import charts
 from monitors.drawing.privacy import LEAST_ROWS, is_tiny, sample_rows
@@ -61,6 +62,7 @@ class PerformanceView:
     deciles: list[Decile]
     roc: charts.Chart | None
     calibration: charts.Chart | None
+    precision_recall: charts.Chart | None
 
 
 def view(result: PerformanceResult, run: RunResult) -> PerformanceView | None:
@@ -80,6 +82,9 @@ def view(result: PerformanceResult, run: RunResult) -> PerformanceView | None:
         charts.calibration(*np.array([(d.predicted, d.observed, d.low, d.high) for d in deciles]).T)
         if deciles
         else None,
+        charts.precision_recall(*np.array([(p.recall, p.precision) for p in curve]).T)
+        if (curve := result.precision_recall)
+        else None,
     )
 
 
@@ -98,6 +103,13 @@ def _measures(result: PerformanceResult, sample: Performance) -> dict[str, Measu
         if (value := getattr(result, key)) is not None:
             before = 2 * baseline.auc - 1 if key == "gini" and baseline.auc is not None else None
             measures[key] = Measure(title, before, value)
+    if (value := result.average_precision) is not None:
+        measures["ap"] = Measure("Average precision", result.baseline_average_precision, value)
+    if (lift := result.lift) and lift.deviance_power:
+        earlier = lift.reference or Fit(gini=None, deviance=None)
+        measures["gini"] = Measure("Gini", earlier.gini, lift.model.gini)
+        title = f"Mean {DEVIANCES[lift.deviance_power]}"
+        measures["deviance"] = Measure(title, earlier.deviance, lift.model.deviance)
     return measures
 
 

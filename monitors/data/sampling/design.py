@@ -8,8 +8,9 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
+from monitors.stats.amounts import BinSums
 from monitors.stats.intervals import divide
-from monitors.stats.sampling import Sampling, allowance_for_few, kish
+from monitors.stats.sampling import SQUARED, WEIGHT, Sampling, allowance_for_few, kish
 from monitors.stats.tally import Coded, tally
 
 _ROWS_FOR_A_TABLES_ICC = 50_000
@@ -97,6 +98,18 @@ class SamplingDesign:
                 block = weighted[:, rows]
                 products.append(block @ block.T)
         return np.stack(products)
+
+    def moments(self, axis: Coded, *variables: np.ndarray) -> BinSums:
+        """Of 1 and the variables, by part and code. The last code is for rows that are left out."""
+        counts, size = self.count(axis)[:, :-1], len(variables) + 1
+        sums = [counts[..., WEIGHT], *(self.sum(x, axis)[:, :-1] for x in variables)]
+        products = np.empty((*counts.shape[:2], size, size))
+        products[..., 0, 0] = counts[..., SQUARED]
+        for j, x in enumerate(variables, 1):
+            for i, other in enumerate((1.0, *variables[:j])):
+                product = self.sum(x * other, axis, power=2)[:, :-1]
+                products[..., i, j] = products[..., j, i] = product
+        return BinSums(np.stack(sums, axis=-1), products)
 
     def weighted(self, values: np.ndarray, power: int = 1) -> np.ndarray:
         return values if self.weights is None else values * self.weights**power

@@ -42,12 +42,15 @@ class Numbers:
     """For each row, the code such as `Exempt` that stands in place of its number, if one does."""
     is_unparsed: np.ndarray | None = None
     """For each row. None where no cell is."""
+    has_percent_sign: bool = False
 
     def __getitem__(self, rows: slice | np.ndarray) -> "Numbers":
         """Those rows, with `n_unparsed` still that of the whole column."""
         codes = None if self.word_codes is None else self.word_codes[rows]
         is_unparsed = None if self.is_unparsed is None else self.is_unparsed[rows]
-        return Numbers(self.values[rows], self.n_unparsed, codes, is_unparsed)
+        return Numbers(
+            self.values[rows], self.n_unparsed, codes, is_unparsed, self.has_percent_sign
+        )
 
 
 def read_numbers(cells: Cells) -> Numbers:
@@ -139,6 +142,8 @@ def _stored_numbers(cells: Cells) -> np.ndarray | None:
     if pa.types.is_duration(kind):
         values = values.cast(pa.int64())
         scale = int(np.timedelta64(DAY, "s") / np.timedelta64(1, kind.unit))
+    elif pa.types.is_decimal(kind):
+        values = values.cast(pa.string())  # Cast directly, 1.15 misses the nearest float.
     elif not pa.types.is_primitive(kind) or pa.types.is_temporal(kind):
         return None
     numbers = values.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
@@ -149,8 +154,9 @@ def _written_numbers(cells: Cells) -> Numbers:
     codes, text = cells.distinct()
     values, unparsed = parse_text(text, cells)
     by_row = np.append(values, np.nan)[codes]
+    has_sign = bool(pc.any(pc.match_substring(text.filter(~unparsed), "%")).as_py())
     if not unparsed.any():
-        return Numbers(by_row)
+        return Numbers(by_row, has_percent_sign=has_sign)
     counts = np.bincount(codes[codes >= 0], minlength=len(text))
     is_code, word_codes = are_word_codes(text, unparsed, counts), None
     if is_code.any():
@@ -158,9 +164,8 @@ def _written_numbers(cells: Cells) -> Numbers:
         recode = np.full(len(text) + 1, -1, np.int8)
         recode[:-1][is_code] = words.codes
         word_codes = pd.Categorical.from_codes(recode[codes], words.categories)
-    return Numbers(
-        by_row, int(counts[unparsed].sum()), word_codes, np.append(unparsed, False)[codes]
-    )
+    is_unparsed = np.append(unparsed, False)[codes]
+    return Numbers(by_row, int(counts[unparsed].sum()), word_codes, is_unparsed, has_sign)
 
 
 def _in_one_unit(values: np.ndarray, notation: Notation, cells: Cells) -> np.ndarray:
@@ -176,8 +181,7 @@ def _in_one_unit(values: np.ndarray, notation: Notation, cells: Cells) -> np.nda
         unsigned = [values[~notation.is_percent]]
         unsigned += [one.values(".")[~one.is_percent] for one in others]
         unsigned += [one.values(",")[~one.is_percent & one.proving(",")] for one in others]
-        fractions = _typical_size(values[notation.is_percent])
-        if any(10 * fractions < _typical_size(plain) < 1_000 * fractions for plain in unsigned):
+        if any(seem_to_lack_percent_sign(plain, values[notation.is_percent]) for plain in unsigned):
             raise InputError(
                 f"Some percentages in {cells.where} have a percent sign, but others there or in "
                 "the other table seem to lack it. Write all of them with the sign, or all without."
@@ -185,6 +189,12 @@ def _in_one_unit(values: np.ndarray, notation: Notation, cells: Cells) -> np.nda
     if units := [one.durations.unit for one in (notation, *others) if one.durations.unit]:
         return np.where(np.isnan(values), notation.durations.seconds / min(units), values)
     return values
+
+
+def seem_to_lack_percent_sign(plain: np.ndarray, fractions: np.ndarray) -> bool:
+    """Whether numbers are about a hundred times those that were written as percentages."""
+    size = _typical_size(fractions)
+    return bool(10 * size < _typical_size(plain) < 1_000 * size)
 
 
 def _typical_size(values: np.ndarray) -> float:

@@ -15,7 +15,7 @@ import pyarrow.csv
 from riskmon_core.cells import holds_character
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import check_width
-from riskmon_core.tables.sheets import EDGE_ROWS, count_notes, find_header, table_body
+from riskmon_core.tables.sheets import EDGE_ROWS, RULE_SIGNS, count_notes, find_header, table_body
 from riskmon_core.text import read_utf8
 
 SEPARATORS = ",;\t|"
@@ -61,7 +61,7 @@ def _parse(
     ragged: list[int] = []
 
     def on_ragged_row(row: Any) -> str:
-        if not row.text.strip(SEPARATORS + ' "' + _END_OF_FILE):
+        if not row.text.strip(SEPARATORS + RULE_SIGNS + ' "' + _END_OF_FILE):
             return "skip"
         ragged.append(row.actual_columns)
         return "error"

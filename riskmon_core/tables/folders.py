@@ -1,13 +1,13 @@
 """Finding the files of a table that is a folder."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from urllib.parse import unquote
 
 import pyarrow as pa
 
-from riskmon_core.errors import InputError
+from riskmon_core.errors import InputError, listing
 from riskmon_core.names import fold
 
 # Each keeps deleted rows in its data files, and only its log says which those are.
@@ -20,16 +20,12 @@ _LOGS = {
 
 def files_in(folder: Path, what: str) -> list[Path]:
     """All but the hidden files and markers, such as _SUCCESS, that writers leave."""
-    files = sorted(
-        file
-        for file in folder.rglob("*")
-        if file.is_file()
-        and not any(part.startswith((".", "_")) for part in file.relative_to(folder).parts)
-    )
+    found: dict[Path, list[Path]] = {}
+    for file in _walk(folder, (), what):
+        found.setdefault(file.resolve(), []).append(file)
+    files = sorted(_one_name(real, names, folder, what) for real, names in found.items())
     # The folder may be one partition of such a table, or hold one further down.
-    above = {
-        parent for file in files for parent in (folder.resolve() / file.relative_to(folder)).parents
-    }
+    above = {parent for real in found for parent in real.parents}
     for name, (log, reader) in _LOGS.items():
         if any(next(parent.glob(log), None) for parent in above):
             raise InputError(
@@ -38,6 +34,38 @@ def files_in(folder: Path, what: str) -> list[Path]:
                 "as Parquet in another folder."
             )
     return files
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith((".", "_"))
+
+
+def _walk(folder: Path, above: tuple[Path, ...], what: str) -> Iterator[Path]:
+    """Through links too, which a view of chosen partitions is made of."""
+    if (real := folder.resolve()) in above:
+        return
+    for entry in folder.iterdir():
+        if is_hidden(entry.name):
+            continue
+        if entry.is_dir():
+            yield from _walk(entry, (*above, real), what)
+        elif entry.is_file():
+            yield entry
+        elif not entry.exists():
+            raise InputError(f"Cannot read {what}: the link {entry} leads nowhere. Mend it.")
+
+
+def _one_name(real: Path, names: list[Path], folder: Path, what: str) -> Path:
+    """A link such as `latest`, to a part that is there anyway, adds no rows."""
+    if len(names) > 1:
+        direct = [name for name in names if folder.resolve() / name.relative_to(folder) == real]
+        if not direct:
+            raise InputError(
+                f"Cannot read {what}: {listing(sorted(names), 2)} are links to one file, whose "
+                "rows would count twice. Remove one."
+            )
+        return direct[0]
+    return names[0]
 
 
 def partition_of(file: Path, folder: Path | None, columns: Iterable[str]) -> dict[str, str | None]:

@@ -66,11 +66,13 @@ def rows_of(values: pa.Array | pa.ChunkedArray, mask: pa.Array) -> pa.Array | pa
 
 
 def plain_type(kind: pa.DataType) -> pa.DataType:
-    """The type with text in the layout that all of Arrow's functions take."""
+    """The type in the layout that all of Arrow's functions take."""
     if pa.types.is_string_view(kind):
         return pa.large_string()
     if pa.types.is_dictionary(kind):
         return pa.dictionary(pa.int32(), plain_type(kind.value_type))
+    if pa.types.is_decimal(kind) and kind.bit_width < 128:
+        return pa.decimal128(kind.precision, kind.scale)
     return kind
 
 

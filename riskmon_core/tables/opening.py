@@ -1,6 +1,7 @@
 """From whatever a user gives as a table to a `Table`."""
 
 import csv
+import logging
 import os
 from collections.abc import Collection, Mapping, Sequence
 from concurrent.futures import wait
@@ -11,7 +12,7 @@ import pandas as pd
 import pyarrow as pa
 
 from riskmon_core.background import in_background
-from riskmon_core.errors import InputError
+from riskmon_core.errors import InputError, listing
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.delimited import read_csv
 from riskmon_core.tables.filters import filtered
@@ -22,6 +23,8 @@ from riskmon_core.tables.records import read_records
 from riskmon_core.tables.sources import Extract
 from riskmon_core.tables.statistical import read_sas, read_stata
 from riskmon_core.tables.workbooks import read_workbook
+
+log = logging.getLogger("riskmon")
 
 
 class ArrowStream(Protocol):
@@ -87,7 +90,7 @@ def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
     if not path.exists():
         raise InputError(f"Cannot open {what}: there is no such file. Check the path.")
     folder = path if path.is_dir() else None
-    files = files_in(folder, what) if folder else [path]
+    files = _without_empty(files_in(folder, what), what) if folder else [path]
     formats = {_format_of(file) for file in files}
     if formats == {PARQUET}:
         return ParquetTable(files, what, folder)
@@ -110,6 +113,22 @@ def _open_files(path: Path, what: str, expected: Collection[str]) -> Table:
         f"Cannot read {what}: give a file, or a folder of files of one format, ending in "
         f"{', '.join(suffix for known in FORMATS for suffix in known)}. CSV and JSON may add .gz."
     )
+
+
+def _without_empty(files: list[Path], what: str) -> list[Path]:
+    """Spark writes a text file for a partition without rows. An empty binary one was cut short."""
+    empty = [file for file in files if file.stat().st_size < 100 and _is_empty(file)]
+    if cut_short := [file.name for file in empty if _format_of(file) not in (CSV, JSON, None)]:
+        raise InputError(f"Cannot read {what}: {listing(cut_short)} is empty. Write it again.")
+    if not 0 < len(empty) < len(files):
+        return files
+    log.warning("Skipped the empty files in %s: %s.", what, listing(file.name for file in empty))
+    return sorted(set(files).difference(empty))
+
+
+def _is_empty(file: Path) -> bool:
+    with pa.input_stream(file) as unpacked:
+        return not file.stat().st_size or not unpacked.read(100).strip()
 
 
 def _naming(file: Path, folder: Path | None, what: str) -> str:

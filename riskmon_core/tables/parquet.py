@@ -124,13 +124,15 @@ class ParquetTable(Table):
         spellings, keep_open = Spellings(), len(files) <= _MOST_KEPT_OPEN
         parts = [_Part(file, folder, spellings, keep_open=keep_open) for file in files]
         stored: dict[str, list[pa.DataType]] = {}
+        # A writer has to guess the types of a part without rows.
+        parts = [part for part in parts if part.n_rows]
         for part in parts:
             if len(part.types) < len(part.names):
                 raise InputError(f"Cannot read {what}: two columns have the same name. Keep one.")
             for name, kind in (part.types | dict.fromkeys(part.partition, pa.string())).items():
                 stored.setdefault(name, []).append(kind)
         super().__init__(what, list(stored), sum(part.n_rows for part in parts), files)
-        self._parts = [part for part in parts if part.n_rows]
+        self._parts = parts
         self._types = [_common_type(kinds) for kinds in stored.values()]
 
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[Cells]]:

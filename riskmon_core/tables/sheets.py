@@ -20,6 +20,8 @@ log = logging.getLogger("riskmon")
 EDGE_ROWS = 50
 """How far from the top the header, and from the bottom the last row, is looked for."""
 TOTAL = re.compile(r"(grand |sub)?(totals?|sum|average|avg|mean):?", re.IGNORECASE)
+RULE_SIGNS = "-=_+:"
+"""What SQL clients and Markdown draw a line with."""
 _LEAST_ADDENDS = 5
 _PROSE = re.compile(r"[#*].*|(?=.*[^\W\d]{3}).*[ :].*", re.DOTALL)
 
@@ -86,6 +88,11 @@ def table_body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
     # Files that were joined end to end repeat their header.
     if len(names) > 1:
         cells = _without_rows_like(cells, [name.strip() for name in names])
+        for edge in (0, -1):
+            if cells.num_rows and _is_rule(
+                row := [_cell(column, edge) for column in cells.columns]
+            ):
+                cells = _without_rows_like(cells, row)
     if cells.num_rows > 1:
         last = [(column, column[-1].as_py() or "NA") for column in cells.columns]
         column, word = next((column, cell) for column, cell in last if cell.strip())
@@ -99,6 +106,15 @@ def table_body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
                 "numbers, as a row of units or a second header does. Remove it."
             )
     return cells.rename_columns([name.strip() for name in names])
+
+
+def _cell(column: pa.ChunkedArray, row: int) -> str:
+    return "NA" if (cell := column[row].as_py()) is None else cell.strip(PADDING)
+
+
+def _is_rule(row: Sequence[str]) -> bool:
+    """Single dashes are missing values."""
+    return not "".join(row).strip(RULE_SIGNS) and max(map(len, row)) > 1
 
 
 def _without_rows_like(cells: pa.Table, row: Sequence[str]) -> pa.Table:

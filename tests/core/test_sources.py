@@ -8,6 +8,7 @@ import openpyxl
 import pandas as pd
 import polars as pl
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
@@ -52,6 +53,8 @@ def assert_holds_the_rows(source):
         TEXT + "\r\n(4 rows affected)\r\n",
         TEXT + ",,\nSource: the ledger,,\n",
         TEXT + "# exported at noon",
+        TEXT.replace("\n", "\n----,------,---\n", 1) + "====,===,===\n",
+        TEXT.replace(",", "|").replace("\n", "\n----+------+---\n", 1) + "(4 rows)\n",
         pd.concat([ROWS, ROWS[["amount"]]], axis=1).to_csv(index=False),
     ],
 )
@@ -133,12 +136,13 @@ def test_sas_and_stata(tmp_path):
 
 
 def test_statas_missing_codes_and_labels(tmp_path):
-    rows = pd.DataFrame({"x": [1.5, "b", np.nan], "sex": [1, 2, np.nan]})
-    labels = {"sex": {1: "male", 2: "female"}}
+    rows = pd.DataFrame({"x": [1.5, "b", np.nan], "sex": [1, 2, np.nan], "why": [8, 1, 9]})
+    labels = {"sex": {1: "male", 2: "female"}, "why": {8: "unknown", 9: "unknown"}}
     path = str(tmp_path / "a.dta")
     pyreadstat.write_dta(rows, path, variable_value_labels=labels, missing_user_values={"x": ["b"]})
     table = open_table(path, "the table")
     assert levels(table, "sex") == ["male", "female", None]
+    assert levels(table, "why") == ["unknown", "1", "unknown"]
     numbers = read_numbers(table.column("x"))
     assert (numbers.values[0], numbers.word_codes[1], numbers.n_unparsed) == (1.5, ".b", 1)
 
@@ -201,9 +205,83 @@ def test_text_files_whose_key_is_only_in_their_folders_names(tmp_path, suffix):
 
 def test_the_refusal_of_a_folder_names_the_file(tmp_path):
     (tmp_path / "january.csv").write_text(TEXT)
-    (tmp_path / "february.csv").touch()
-    with pytest.raises(InputError, match=r"february\.csv in the table .* is empty"):
+    (tmp_path / "february.csv").write_text(TEXT + "1,2\n3,4,5\n")
+    with pytest.raises(InputError, match=r"february\.csv in the table .* has 2 cells"):
         open_table(tmp_path, "the table")
+
+
+def test_empty_parts(tmp_path, saved, caplog):
+    saved(TEXT, "1.csv"), saved("", "2.csv"), saved(gzip.compress(b""), "3.csv.gz")
+    assert_holds_the_rows(tmp_path)
+    assert "'2.csv', '3.csv.gz'" in caplog.text
+    (folder := tmp_path / "typed").mkdir()
+    ROWS.to_parquet(folder / "1.parquet")
+    ROWS[:0].astype("string").to_parquet(folder / "0.parquet")
+    assert open_table(folder, "it").column("amount").values.type == pa.float64()
+    (folder / "2.parquet").touch()
+    with pytest.raises(InputError, match=r"'2\.parquet' is empty"):
+        open_table(folder, "it")
+
+
+def test_links_are_followed_and_no_file_is_read_twice(tmp_path):
+    ROWS.to_parquet(view := tmp_path / "view", partition_cols=["city"])
+    first, second, _ = sorted(view.iterdir())
+    first.symlink_to(first.rename(tmp_path / "elsewhere"))
+    (view / "latest").symlink_to(second)
+    (second / "loop").symlink_to(view)
+    assert_holds_the_rows(view)
+    (view / "city=Bonn").symlink_to(tmp_path / "elsewhere")
+    with pytest.raises(InputError, match="would count twice"):
+        open_table(view, "it")
+    (tmp_path / "elsewhere").rename(tmp_path / "gone")
+    with pytest.raises(InputError, match="leads nowhere"):
+        open_table(view, "it")
+
+
+@pytest.mark.parametrize("kind", [pa.decimal32(5, 2), pa.decimal64(12, 2), pa.decimal128(30, 2)])
+def test_decimals_of_every_width(tmp_path, kind):
+    written = ["0.07", "1.15", None, "-3"]
+    pq.write_table(pa.table({"x": pa.array(written).cast(kind)}), tmp_path / "a.parquet")
+    table = open_table(tmp_path / "a.parquet", "it")
+    np.testing.assert_array_equal(read_numbers(table.column("x")).values, [0.07, 1.15, np.nan, -3])
+    assert levels(table, "x") == written
+
+
+def transport(path, rows, **options):
+    pyreadstat.write_xport(rows, str(path / "a.xpt"), file_format_version=5, **options)
+    return path / "a.xpt"
+
+
+@pytest.mark.parametrize("width", [1, 9, 24, 72, 73, 200])
+def test_a_transport_file_has_its_rows_whatever_their_width(tmp_path, width):
+    for n_rows in range(1, 12):
+        rows = pd.DataFrame({"n": range(n_rows), "why": ["x" * width] + [""] * (n_rows - 1)})
+        table = open_table(transport(tmp_path, rows), "it")
+        assert read_numbers(table.column("n")).values.tolist() == list(range(n_rows))
+
+
+def test_a_transport_file_of_two_data_sets_or_half_of_one(tmp_path, saved):
+    one = transport(tmp_path, pd.DataFrame(np.ones((50, 3)), columns=list("abc"))).read_bytes()
+    for content, cause in ((one + one[240:], "2 data sets"), (one[:-80], "ends within a row")):
+        with pytest.raises(InputError, match=cause):
+            open_table(saved(content, "b.xpt"), "it")
+
+
+@pytest.mark.parametrize(
+    ("shown_as", "unit"),
+    [
+        *(
+            (name, "s")
+            for name in ("DATETIME20.", "DTDATE9.", "DATEAMPM22.", "E8601DZ.", "NLDATM.")
+        ),
+        *((name, "D") for name in ("YYMMDD10.", "WORDDATE18.", "E8601DA.", "NLDATE.", "EURDFDD.")),
+    ],
+)
+def test_sas_counts_from_1960_under_every_format(tmp_path, shown_as, unit):
+    since = (ROWS.day - pd.Timestamp("1960-01-01")) / pd.Timedelta(1, unit)
+    assert_holds_the_rows(
+        transport(tmp_path, ROWS.assign(day=since), variable_format={"day": shown_as})
+    )
 
 
 @pytest.mark.parametrize(

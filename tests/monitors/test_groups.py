@@ -41,6 +41,15 @@ def test_a_minor_group_is_not_the_reference(others, n_rows, is_reference):
     assert result["bias_status"] == ("fail" if is_reference else "pass")
 
 
+def test_a_challenger_is_not_held_against_a_minor_group_either():
+    rows = loans(3_000).assign(rival=lambda rows: rows.x)
+    rows.loc[rows.x.nlargest(40).index, "sex"] = "X"
+    params = APPROVAL | {"probability_column": "p", "challenger_column": "rival"}
+    ratios = run(rows, params=params)["challenger"]["group_ratios"]
+    highest = rows[rows.sex != "X"].groupby("sex").score.mean().max()
+    assert ratios[-1]["score_ratio"]["value"] == pytest.approx(1 / highest)
+
+
 def test_among_groups_that_are_all_minor_the_largest_is_the_reference():
     groups = {f"g{number}": (70, 30) for number in range(60)} | {"big": (80, 30), "low": (20, 80)}
     result = run(approvals(**groups), params=APPROVAL)

@@ -18,9 +18,9 @@ ERROR_RATES = {"fpr": "false positive rate", "fnr": "false negative rate"}
 MINOR_SHARE = 0.02
 
 
-def are_minor(totals: np.ndarray) -> np.ndarray:
+def are_minor(weights: np.ndarray) -> np.ndarray:
     """Groups under 2% of the rows. The largest never is."""
-    weights = totals[:, WEIGHT].round(6)
+    weights = weights.round(6)
     return weights < min(MINOR_SHARE * weights.sum(), weights.max(initial=0))
 
 
@@ -44,7 +44,7 @@ class Roster:
         ]
         self.totals = totals[self.present]
         self.is_large = self.totals[:, ROWS] >= LEAST_ROWS_TO_JUDGE
-        self.is_minor = are_minor(self.totals)
+        self.is_minor = are_minor(self.totals[:, WEIGHT])
         self.declared = self._declared(overview.params.reference_groups)
 
     @staticmethod

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.bias.counts import known_groups
+from monitors.checks.bias.rates import are_minor
 from monitors.checks.challenger.inferred import inferred_ratios
 from monitors.checks.challenger.result import (
     ApprovedEventRates,
@@ -110,15 +111,17 @@ def _group_ratios(
     large = np.flatnonzero(counts[..., ROWS].sum(axis=(1, 2)).round() >= LEAST_ROWS_TO_JUDGE)
     if len(large) < 2:
         return
+    candidates = np.flatnonzero(~are_minor(counts[large, ..., WEIGHT].sum(axis=(1, 2))))
     side, names, counts = data.sample.design.whole, [groups.labels[i] for i in large], counts[large]
     totals, declared = counts.sum(axis=(1, 2)), data.params.reference_groups.get(groups.name)
     reference = None if declared is None else find_level(declared, names)
     rates, ratios, influences = [], [], []
     for is_approved in np.indices((2, 2)):
         shares = side.share(counts[:, is_approved == 1].sum(axis=1), totals, icc)
-        against = int(shares.value.round(12).argmax()) if reference is None else reference
+        highest = candidates[shares.value[candidates].round(12).argmax()]
+        against = highest if reference is None else reference
         if reference is None:
-            estimate = against_highest(shares, np.arange(len(names))).estimate
+            estimate = against_highest(shares, candidates).estimate
         else:
             estimate = against_reference(shares, reference).estimate
         rates.append(shares.value)

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
+from monitors.checks.bias.rates import are_minor
 from monitors.checks.challenger.result import GroupRatio, interval_of
 from monitors.data.dataset import Dataset
 from monitors.data.partitions.memberships import Memberships
@@ -30,6 +31,7 @@ def inferred_ratios(
     declared = data.params.reference_groups.get(groups.name)
     reference = None if declared is None else find_level(declared, names)
     weights, ranks = design.weighted((paired & groups.is_known) * 1.0), []
+    candidates = np.flatnonzero(~are_minor(groups.probabilities[large] @ weights))
     for method in METHODS:
         rates, ratios, influences = [], [], []
         for model, approved in enumerate(approvals):
@@ -38,7 +40,7 @@ def inferred_ratios(
             )
             means, influence = means.of(large), influence[large]
             # Both estimates take the group that the first finds highest, so that they compare.
-            ranks.append(np.argsort(-means.value.round(12), kind="stable"))
+            ranks.append(candidates[np.argsort(-means.value[candidates].round(12), kind="stable")])
             against = ranks[model][0] if reference is None else reference
             found = rate_ratios(means.pairs(), reference, ranks[model]).estimate
             rates.append(means.value.clip(0, 1))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from riskmon_core.errors import InputError
-from robustness.features import draw_rows
+from robustness.features import draw_rows, row_hashes
 from robustness.models import Predictor
 from robustness.models.base import version_advice
 from robustness.study import StudyData
@@ -20,6 +20,8 @@ MOST_OVERRIDDEN = 0.05
 MOST_OVERRIDDEN_AT_THE_CUT = 0.2
 MOST_BORDERLINE = 0.1
 """Of the rarer decision. Another fit of trees or of a network moves more."""
+LEAST_LIKENESS = 0.5
+"""Two fits of one model have a rank correlation, or decisions a kappa, of at least this."""
 CONTESTED_ROWS_A_MISS, MOST_CONTESTED_ROWS, MOST_LEVELS = 4, 2000, 10
 
 
@@ -50,7 +52,12 @@ def cause_in_scores(
     if _is_monotone(outputs, logged) or _is_monotone(outputs, -logged):
         phrase = "it ranks the rows exactly as the log does, as after a recalibration or rounding"
         return MismatchCause("recalibrated", phrase, True)
-    return _in_one_kind_of_row(study, ids, missed) or _last_resort(study, outputs, logged)
+    if in_one_kind := _in_one_kind_of_row(study, ids, missed):
+        return in_one_kind
+    correlation = rank_correlation(outputs, logged) or 0
+    spreads = sorted(np.ptp(np.quantile(one, [0.01, 0.99])) for one in (outputs, logged))
+    is_on_scale = np.median(np.abs(logged - outputs)) <= spreads[0] >= spreads[1] / 10
+    return _last_resort(study, correlation, is_on_scale)
 
 
 def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) -> MismatchCause:
@@ -68,14 +75,16 @@ def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) ->
         if not overridden.any():
             phrase = f"they were made at a threshold of {outputs[cut]:.4g}: set decision_threshold"
             return MismatchCause("other_threshold", phrase, True)
-        distance = np.abs(np.arange(len(ids)) - cut + 0.5)
+        # Equal outputs are equally far from the cut, whatever was logged for them.
+        first, end = (np.searchsorted(outputs, outputs, side) for side in ("left", "right"))
+        distance = np.abs((first + end) / 2 - cut)
     else:
         overridden, is_expected = missed, study.decisions[ids] == study.predictor.target
         rows = study.predictor.space.decode(study.test[ids])
         leading = np.sort(study.predictor.run(study.predictor.model, rows), axis=1)
         distance = leading[:, -1] - leading[:, -2]
     count = overridden.sum()
-    nearest = np.argsort(distance, kind="stable")
+    nearest = np.lexsort((row_hashes(study.test[ids]), distance))
     is_few = count <= min(MOST_OVERRIDDEN * len(ids), rarer / 2)
     if in_one_kind := _in_one_kind_of_row(study, ids, missed):
         return in_one_kind
@@ -93,7 +102,8 @@ def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) ->
                 "cases do; only logged scores could rule out a very close refit"
             )
             return MismatchCause("overridden", phrase, True)
-    return _last_resort(study, outputs, None)
+    by_chance = 1 - np.square(np.bincount(logged) / len(ids)).sum()
+    return _last_resort(study, 1 - overridden.mean() / by_chance)
 
 
 def _follows_features(
@@ -193,18 +203,29 @@ def _in_one_kind_of_row(
     return None
 
 
-def _last_resort(study: StudyData, outputs: np.ndarray, logged: np.ndarray | None) -> MismatchCause:
+def _last_resort(study: StudyData, likeness: float, is_on_scale: bool = True) -> MismatchCause:
+    """`likeness` is 1 where the log agrees with the model's order, and 0 by chance."""
     model = study.predictor.model
     if model.saved_version:
         advice = version_advice(model.saved_version).rstrip(".")
         return MismatchCause("library_version", advice[0].lower() + advice[1:])
-    correlation = None if logged is None else rank_correlation(outputs, logged)
-    phrase = "it is probably another fit than the one in production"
-    if (correlation or 0) < 0.9 and not model.stores_names:
+    if model.was_fitted_with_offset:
+        phrase = (
+            "it was fitted with an offset or an exposure: set offset_column to the offset, or to "
+            "the exposure's logarithm"
+        )
+        return MismatchCause("offset", phrase)
+    if likeness < 0.9 and not model.stores_names:
         phrase = "it stores no names, so check that the columns are in their training order"
         return MismatchCause("column_order", phrase)
+    cause = MismatchCause("other_model", "it is probably another fit than the one in production")
+    if not is_on_scale:
+        phrase = "the log is on another scale, so check that it holds what the model gives"
+        cause = MismatchCause("other_output", phrase)
+    elif likeness < LEAST_LIKENESS:
+        phrase = "the log hardly follows it, so check the model file and the coding of its inputs"
+        cause = MismatchCause("other_output", phrase)
     if getattr(model, "link", None) == "exp":
-        return MismatchCause(
-            "offset", f"production adds an exposure (set offset_column), or else {phrase}"
-        )
-    return MismatchCause("other_model", phrase)
+        phrase = f"production adds an exposure (set offset_column), or else {cause.phrase}"
+        return MismatchCause("offset", phrase)
+    return cause

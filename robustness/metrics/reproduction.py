@@ -87,6 +87,12 @@ class ScoreReproduction(Metric):
         return Reproduction(prefixed(self.name, summary), ids, missed)
 
     def _compare_ranks(self, logged: np.ndarray, study: StudyData) -> Reproduction:
+        if study.decisions is None:  # the model may give the points themselves, which may fall
+            exact = self._compare_scores(logged, study)
+            if exact.missed.mean() < 0.5:
+                return exact
+            ids = exact.compared
+            logged = np.copysign(1, rank_correlation(study.outputs[ids], logged[ids]) or 1) * logged
         ids = _by_output(study, logged, ~np.isnan(logged))
         logged, outputs = logged[ids], study.outputs[ids]
         if np.ptp(logged) == 0 or np.ptp(outputs) == 0:

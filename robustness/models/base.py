@@ -20,6 +20,8 @@ from robustness.models.trees import Forest, ObliviousTrees
 
 Task = Literal["binary", "multiclass", "regression"]
 TreeShap = Callable[[pd.DataFrame], np.ndarray]
+LevelsOf = Callable[[str], tuple[set[str], bool] | None]
+"""By a column's name, its values as labels, and whether it is declared a category."""
 
 
 class Model:
@@ -44,6 +46,8 @@ class Model:
     has_trees: bool = False
     missing_value: float | None = None
     """The number that stood for a missing one in training."""
+    was_fitted_with_offset: bool = False
+    """As far as the model remembers."""
     saved_version: str | None = None
     """Of the scikit-learn that wrote the file, where it is not the installed one."""
 
@@ -77,6 +81,9 @@ class Model:
         `frame` holds some rows, and `classes` those of the data, where they are known.
         """
         return self
+
+    def find_categories(self, levels_of: LevelsOf) -> None:
+        """Settle which columns hold the stored levels, if the model does not say."""
 
     def known_levels(self, position: int) -> Sequence[Any]:
         """The levels of a feature that the model met in training, as far as it stores them."""

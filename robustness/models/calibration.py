@@ -1,10 +1,11 @@
 """From margins to probabilities: links, and the curves of a `CalibratedClassifierCV`'s folds."""
 
-import re
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 import numpy as np
+
+from robustness.models.versions import release
 
 Link = Literal["identity", "logistic", "softmax", "exp"]
 # What scikit-learn adds to a probability before temperature scaling takes its logarithm.
@@ -147,5 +148,4 @@ def calibrates_probabilities(version: str | None = None) -> bool:
     """By default, the installed scikit-learn."""
     import sklearn
 
-    release = (version or sklearn.__version__).split(".")[:2]
-    return tuple(int(re.split(r"\D", part)[0]) for part in release) >= CALIBRATES_PROBABILITIES_FROM
+    return release(version or sklearn.__version__) >= CALIBRATES_PROBABILITIES_FROM

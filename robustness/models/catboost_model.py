@@ -1,6 +1,7 @@
 """CatBoost models."""
 
 import json
+import re
 from collections.abc import Sequence
 from functools import cached_property, partial
 from pathlib import Path
@@ -25,6 +26,7 @@ from robustness.models.levels import (
 )
 from robustness.models.trees import Forest, ObliviousTrees
 from robustness.models.trial import try_apart
+from robustness.models.versions import is_newer, too_new
 
 
 @MODELS.register_module("CatBoost")
@@ -68,6 +70,9 @@ class CatBoostModel(TreeModel):
 
     @classmethod
     def read(cls, path: Path) -> Any:
+        tag = re.search(rb"Branch: tags/v([\d.]+)", path.read_bytes())
+        if tag and is_newer(tag[1].decode(), "catboost"):
+            raise too_new(path, "catboost", tag[1].decode())
         return try_apart("catboost", path)
 
     def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:

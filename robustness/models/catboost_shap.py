@@ -39,9 +39,16 @@ class LeafShap:
                 covers = np.array([tree["leaf_weights"] for tree in batch], dtype=float)
                 values = np.reshape([tree["leaf_values"] for tree in batch], (*covers.shape, -1))
                 for margin, block in enumerate(blocks):
-                    expected = _expectations(values[..., margin] * export.scale, covers)
+                    scaled, is_empty = values[..., margin] * export.scale, covers == 0
+                    expected = _expectations(np.where(is_empty, 0, scaled), covers)
                     self._base[margin] += expected[:, -1].sum()
-                    block.append(_by_level(expected.take(states, axis=1) @ weights) @ shares)
+                    by_leaf = expected.take(states, axis=1) @ weights
+                    # Monotone constraints give a value to leaves that no training row reached.
+                    # CatBoost skips those, so its values miss the prediction of a row in one.
+                    if scaled[is_empty].any():
+                        whole = _expectations(scaled, covers).take(states, axis=1) @ weights
+                        by_leaf[is_empty] = whole[is_empty]
+                    block.append(_by_level(by_leaf) @ shares)
         self._tables = [sparse.vstack(block, format="csr") for block in blocks]
 
     @staticmethod

@@ -1,6 +1,7 @@
 """A model's features, read from tables as the model saw them."""
 
 from collections.abc import Collection, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,14 @@ import pandas as pd
 from riskmon_core.cells import Cells
 from riskmon_core.errors import InputError
 from riskmon_core.guessing import holds_numbers
+from riskmon_core.levels import label_of
 from riskmon_core.numbers import read_numbers
 from riskmon_core.tables import Table, read_together
 from robustness.features.space import level_key
 from robustness.models.base import Model
-from robustness.models.levels import MISSING, RawLevels
+from robustness.models.levels import MISSING, RawLevels, is_missing
+
+ROWS_TO_FIND_LEVELS = 100_000
 
 
 def read_model_frames(
@@ -28,9 +32,11 @@ def read_model_frames(
     `categorical` and `numerical` are declared types, which the model's own override. `rows` are
     the positions to keep in each table.
     """
-    names, declared = model.feature_names or (), set(model.categorical_positions)
+    names = model.feature_names or ()
     for table in tables:
         table.require(names, "the model")
+    model.find_categories(partial(_levels_of, tables, names, categorical))
+    declared = set(model.categorical_positions)
     categories = {*model.categorical_features, *categorical}
     read_together(tables, [name for name in names if name not in categories])
     rows = rows or [slice(None)] * len(tables)
@@ -53,6 +59,16 @@ def read_model_frames(
         for frame, column in zip(kept, columns, strict=True):
             frame[name] = column
     return [pd.DataFrame(columns) for columns in kept]
+
+
+def _levels_of(
+    tables: Sequence[Table], names: Sequence[str], categorical: Collection[str], name: str
+) -> tuple[set[str], bool] | None:
+    if name not in names:
+        return None
+    raw = [_raw(table.column(name), slice(ROWS_TO_FIND_LEVELS)) for table in tables]
+    labels = {label_of(level) for one in raw for level in one.levels if not is_missing(level)}
+    return labels, name in categorical or any(one.declared for one in raw)
 
 
 def _numbers(model: Model, cells: Cells) -> np.ndarray:

@@ -8,8 +8,10 @@ import numpy as np
 import pandas as pd
 
 from riskmon_core.errors import InputError
+from riskmon_core.levels import label_of
 from robustness.components.registry import MODELS
 from robustness.models.base import (
+    LevelsOf,
     Link,
     TreeModel,
     as_outputs,
@@ -18,8 +20,10 @@ from robustness.models.base import (
 )
 from robustness.models.columns import Coder, StoredLevels, to_matrix
 from robustness.models.levels import MISSING
+from robustness.models.lightgbm_levels import best_columns, evidence, holds_codes
 from robustness.models.trees import LEAF, Forest, Tree, check_nodes, set_bits
 from robustness.models.trial import try_apart
+from robustness.models.versions import too_new
 
 LINKS: dict[str, Link | None] = {
     **dict.fromkeys(("binary", "cross_entropy", "multiclassova"), "logistic"),
@@ -71,12 +75,14 @@ class LightGBMModel(TreeModel):
             self._zeros[_array(tree, "split_feature")[kinds == ZERO_IS_MISSING]] = np.nan
 
         declared = re.search(r"^\[categorical_feature: ([\d,]+)\]", text, re.MULTILINE)
-        ranges = header["feature_infos"].split()
+        self._ranges = ranges = header["feature_infos"].split()
         listed = {at for at, one in enumerate(ranges) if one != "none" and one[0] != "["}
         self.categorical_positions = tuple(
             sorted(listed.union(map(int, declared[1].split(",")) if declared else ()))
         )
         self._stored = [StoredLevels(levels) for levels in booster.pandas_categorical or ()]
+        self._placed: dict[int, StoredLevels] = {}
+        """The same by column, once the data has shown which."""
 
     @classmethod
     def read(cls, path: Path) -> Any:
@@ -89,17 +95,50 @@ class LightGBMModel(TreeModel):
         header, *trees = _blocks(text)
         for tree in map(_tree, trees):
             check_nodes(tree.children, tree.column, int(header["max_feature_idx"]) + 1)
-        return try_apart("lightgbm", path)
+        booster = try_apart("lightgbm", path)
+        # LightGBM reads a file of any version, and passes over the fields that it does not know.
+        kept = _blocks(booster.model_to_string(num_iteration=1))
+        is_later = header.get("version", "") > kept[0]["version"]
+        if is_later or (trees and set(trees[0]) - set(kept[1]) - {"0"}):
+            raise too_new(path, "lightgbm", f"in a later format ({header.get('version')})")
+        return booster
+
+    def find_categories(self, levels_of: LevelsOf) -> None:
+        if self._placed or not self._stored or not self.feature_names:
+            return
+        fit = np.full((len(self._stored), len(self._ranges)), -np.inf)
+        known = [set(map(label_of, stored.levels)) for stored in self._stored]
+        for at, (name, info) in enumerate(zip(self.feature_names, self._ranges, strict=True)):
+            possible = [
+                n for n, one in enumerate(self._stored) if holds_codes(info, len(one.levels))
+            ]
+            if not possible:
+                continue
+            labels, is_declared = levels_of(name) or (set(), False)
+            # The values decide. Where they fit alike, a declared type does, and then the model's.
+            lean = 1e-3 * is_declared + 1e-6 * (at in self.categorical_positions)
+            for number in possible:
+                fit[number, at] = evidence(labels, known[number], info) + lean
+        choices = best_columns(fit)
+        for stored, *columns in zip(self._stored, *choices, strict=True) if choices else ():
+            if len(set(columns)) > 1 and stored.levels != list(range(len(stored.levels))):
+                first, second = (self.feature_names[at] for at in columns)
+                raise InputError(
+                    f"The LightGBM model stores levels that fit both {first!r} and {second!r}. "
+                    "Declare as categorical the columns that had the type category in training."
+                )
+        self._placed = dict(zip(choices[0], self._stored, strict=True)) if choices else {}
+        self.categorical_positions = tuple(sorted({*self.categorical_positions, *self._placed}))
 
     def known_levels(self, position: int) -> list[Any]:
         stored = self._stored
-        if len(stored) == len(self.categorical_positions):
-            pairs = zip(self.categorical_positions, stored, strict=True)
-            stored = [levels for at, levels in pairs if at == position]
+        if self._placed:
+            stored = [self._placed[position]] if position in self._placed else []
         return [*(level for one in stored for level in one.levels), MISSING]
 
     def library_column(self, position: int, column: pd.Series) -> Any:
-        return column if self._stored else column.to_numpy(float)
+        has_levels = position in self._placed if self._placed else self._stored
+        return column if has_levels else column.to_numpy(float)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         return as_outputs(self._predict(frame), self)
@@ -120,10 +159,12 @@ class LightGBMModel(TreeModel):
         return self.fitted.predict(inputs, num_threads=1, **options)
 
     def _coders(self, frame: pd.DataFrame) -> dict[int, Coder]:
-        """LightGBM stores the levels of its `category` columns, but not which columns they were."""
+        """At the end of a pipeline, the frame's own types say which columns have the levels."""
+        if self._placed:
+            return dict(self._placed)
         typed = [at for at, dtype in enumerate(frame.dtypes) if dtype == "category"]
         texts = [at for at in typed if frame.dtypes.iloc[at].categories.dtype == object]
-        for positions in (self.categorical_positions, typed, texts):
+        for positions in (typed, self.categorical_positions, texts):
             if len(positions) == len(self._stored) or not self._stored:
                 return dict(zip(positions, self._stored, strict=False))
         raise InputError(

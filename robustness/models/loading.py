@@ -12,6 +12,7 @@ from robustness.components.registry import MODELS
 from robustness.components.trust import allow_imports_for, is_trusting
 from robustness.models.base import Model, version_advice
 from robustness.models.offset import OffsetModel
+from robustness.models.versions import check_pickled_xgboost, is_newer, too_new
 
 PICKLE_SUFFIXES = (".pkl", ".pickle", ".joblib", ".sav", ".dill")
 PICKLE_SIGNATURE = rb"\x80[\x02-\x05]"
@@ -50,6 +51,10 @@ def _load(source: Any, architecture: str | None, missing_category: str) -> Model
             with warnings.catch_warnings(record=True) as notices:
                 warnings.simplefilter("always")
                 kind, fitted = _read(Path(source), named)
+            if (saved := _saved_version(notices)) and is_newer(saved, "sklearn"):
+                raise too_new(source, "sklearn", saved)
+            if is_trusting() and Path(source).is_file():
+                check_pickled_xgboost(Path(source))
         model = (kind or architecture_of(fitted))(fitted, missing_category)
     except InputError:
         raise

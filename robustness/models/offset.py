@@ -11,7 +11,7 @@ import pandas as pd
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
 from robustness.models.additive import Additive
-from robustness.models.base import Model, TreeModel
+from robustness.models.base import LevelsOf, Model, TreeModel
 from robustness.models.levels import RawLevels
 
 
@@ -51,6 +51,10 @@ class OffsetModel(Model):
         other = copy(self)
         other._wrap(self.inner.as_classifier(frame.iloc[:, :-1], classes))
         return other
+
+    def find_categories(self, levels_of: LevelsOf) -> None:
+        self.inner.find_categories(levels_of)
+        self._wrap(self.inner)
 
     def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
         return self.inner.levels_as_trained(position, tables)

@@ -17,6 +17,7 @@ from sklearn.pipeline import Pipeline
 from robustness.models.additive import Additive, Layer
 from robustness.models.calibration import Link
 from robustness.models.columns import to_matrix
+from robustness.models.sklearn_parts import is_built_in
 from robustness.models.sklearn_steps import (
     SKIPPED,
     Member,
@@ -129,7 +130,7 @@ def _project(steps: Sequence[Any], sources: np.ndarray) -> Projection | None:
     while after and (reached := through(after[0], sources)) is not None:
         before.append(after.pop(0))
         sources = reached
-    if after and isinstance(after[0], ColumnTransformer):
+    if after and type(after[0]) is ColumnTransformer:
         projection = _project_branches(before, after.pop(0), sources)
     else:
         projection = _unmixed(before, sources)
@@ -182,7 +183,8 @@ def _then(projection: Projection, step: Any) -> Projection | None:
     """The step's slopes are measured, so that its own code says how it centres and whitens."""
     width = len(projection.origin)
     is_affine = type(step) in AFFINE_STEPS and not getattr(step, "clip", False)
-    if not (is_affine or isinstance(step, SelectorMixin)) or width > MAX_PROJECTED_COLUMNS:
+    is_selector = isinstance(step, SelectorMixin) and is_built_in(step)
+    if not (is_affine or is_selector) or width > MAX_PROJECTED_COLUMNS:
         return None
     points: Any = np.vstack([projection.origin, np.eye(width) * LONG_STRIDE, np.zeros(width)])
     if hasattr(step, "feature_names_in_"):
@@ -195,7 +197,7 @@ def _then(projection: Projection, step: Any) -> Projection | None:
 def _flattened(steps: Sequence[Any]) -> list[Any]:
     flat = []
     for step in steps:
-        if isinstance(step, Pipeline):
+        if type(step) is Pipeline:
             flat += _flattened([inner for _, inner in step.steps])
         elif step not in SKIPPED:
             flat.append(step)

@@ -1,15 +1,16 @@
 """What the encoders and boosters inside an estimator say about the columns that it takes."""
 
+import warnings
 from collections.abc import Iterator, Sequence
 from typing import Any
 
 import pandas as pd
 
-from robustness.models.base import Model
+from robustness.models.base import LevelsOf, Model
 from robustness.models.columns import plain_column
 from robustness.models.levels import MISSING, NONE, RawLevels, as_known, match_levels
 from robustness.models.loading import architecture_of
-from robustness.models.sklearn_parts import parts_of
+from robustness.models.sklearn_parts import is_built_in, parts_of
 
 BOOSTERS = ("catboost", "lightgbm", "xgboost")
 
@@ -20,10 +21,10 @@ class TrainedColumns:
     def __init__(self, fitted: Any, names: Sequence[str], missing_category: str) -> None:
         parts = list(parts_of(fitted, ("sklearn", *BOOSTERS)))
         boosters = list(_boosters([part for part in parts if part is not fitted], missing_category))
-        is_built_in = type(fitted).__module__.startswith("sklearn.")
-        self._is_direct = is_built_in and all(len(getattr(one, "steps", "")) < 2 for one in parts)
+        is_known = is_built_in(fitted)
+        self._is_direct = is_known and all(len(getattr(one, "steps", "")) < 2 for one in parts)
         """Whether no step can change a column before a booster gets it."""
-        self._keeps_categories = not is_built_in or any(
+        self._keeps_categories = not is_known or any(
             _package(part) in ("lightgbm", "xgboost") for part in parts
         )
         self._imputes = any(type(part).__name__ == "SimpleImputer" for part in parts)
@@ -35,11 +36,28 @@ class TrainedColumns:
         """The levels of encoders that cannot be traced to a column."""
         self._read_encoders(parts)
         self._boosted: dict[int, tuple[Model, int]] = {}
-        self._read_boosters(boosters)
+        self._boosters = boosters
+        self._read_boosters()
+        # glum makes its own dummies, and needs its categories as such.
+        self._own_categories = {
+            self.names.index(name): dtype
+            for name, dtype in own_dtypes(fitted).items()
+            if isinstance(dtype, pd.CategoricalDtype) and name in self.names
+        }
+        self._encoded |= {at: list(one.categories) for at, one in self._own_categories.items()}
 
     @property
     def categorical_positions(self) -> tuple[int, ...]:
         return tuple(sorted({*self._encoded, *self._boosted}))
+
+    def find_categories(self, levels_of: LevelsOf) -> None:
+        def levels_behind(name: str) -> tuple[set[str], bool] | None:
+            position = self._position_of(name)
+            return None if position is None else levels_of(self.names[position])
+
+        for booster in self._boosters:
+            booster.find_categories(levels_behind)
+        self._read_boosters()
 
     def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
         if position in self._boosted:
@@ -51,6 +69,8 @@ class TrainedColumns:
 
     def as_trained(self, position: int, column: pd.Series) -> Any:
         """One of our `category` columns in the type that the estimator was fitted on."""
+        if position in self._own_categories:
+            return column
         levels = column.cat.categories
         is_text = levels.dtype == object and len(levels) and NONE not in levels
         if position in self._boosted:
@@ -77,18 +97,35 @@ class TrainedColumns:
                 )
                 known.extend(map(as_known, levels.tolist()))
 
-    def _read_boosters(self, boosters: list[Model]) -> None:
-        # LightGBM stores a space as an underscore, and a ColumnTransformer adds a prefix.
-        position_of = {name.replace(" ", "_"): at for at, name in enumerate(self.names)}
-        for booster in boosters:
+    def _read_boosters(self) -> None:
+        for booster in self._boosters:
             features = zip(
                 booster.categorical_positions, booster.categorical_features, strict=False
             )
             for feature, name in features:
-                spelt = name.replace(" ", "_")
-                position = position_of.get(spelt, position_of.get(spelt.partition("__")[2]))
-                if position is not None and position not in self._encoded:
+                if (position := self._position_of(name)) is not None:
                     self._boosted.setdefault(position, (booster, feature))
+
+    def _position_of(self, name: str) -> int | None:
+        """Of the column that reaches a booster under this name, unless an encoder has it first."""
+        # LightGBM stores a space as an underscore, and a ColumnTransformer adds a prefix.
+        position_of = {own.replace(" ", "_"): at for at, own in enumerate(self.names)}
+        spelt = name.replace(" ", "_")
+        position = position_of.get(spelt, position_of.get(spelt.partition("__")[2]))
+        return None if position in self._encoded else position
+
+
+def own_dtypes(fitted: Any) -> dict[str, Any]:
+    """The input columns of glum's models, whose `n_features_in_` counts the dummies."""
+    if formula := getattr(fitted, "X_model_spec_", None):
+        levels = {
+            name: state.get("categories") for name, (_, state) in formula.encoder_state.items()
+        }
+        names = sorted(map(str, formula.required_variables))
+        return {name: levels.get(name) and pd.CategoricalDtype(levels[name]) for name in names}
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore")  # deprecated, but nothing else names the columns
+        return dict(getattr(fitted, "feature_dtypes_", {}))
 
 
 def _package(part: Any) -> str:

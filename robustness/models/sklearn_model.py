@@ -15,6 +15,7 @@ from robustness.components.registry import MODELS
 from robustness.models.additive import Additive
 from robustness.models.base import (
     LastStep,
+    LevelsOf,
     Model,
     TreeMember,
     TreeModel,
@@ -26,6 +27,7 @@ from robustness.models.calibration import Link, apply_link
 from robustness.models.columns import to_matrix
 from robustness.models.labels import UNLABELLED, class_indices
 from robustness.models.levels import RawLevels
+from robustness.models.sklearn_parts import is_built_in
 from robustness.models.trees import Forest, ObliviousTrees
 
 
@@ -38,25 +40,29 @@ class ScikitLearnModel(TreeModel):
     package = "sklearn"
 
     def __init__(self, fitted: Any, missing_category: str = "nan") -> None:
-        from robustness.models.sklearn_columns import TrainedColumns
+        from robustness.models.sklearn_columns import TrainedColumns, own_dtypes
+        from robustness.models.sklearn_cuts import stored_threshold
         from robustness.models.sklearn_steps import take_apart
 
         super().__init__(fitted, missing_category)
         _check_predicts(fitted)
-        names = [str(name) for name in getattr(fitted, "feature_names_in_", ())]
+        names = [str(name) for name in getattr(fitted, "feature_names_in_", own_dtypes(fitted))]
         self._columns = TrainedColumns(fitted, names, missing_category)
         self.categorical_positions = self._columns.categorical_positions
         self._names = self._columns.names
         self.feature_names = tuple(self._names) or None
-        self.feature_count = getattr(fitted, "n_features_in_", None)
+        count = getattr(fitted, "n_features_in_", None)
+        self.feature_count = count and (len(names) or count)
         self._gives = "probabilities" if hasattr(fitted, "predict_proba") else "values"
         if self._gives == "values" and hasattr(fitted, "classes_"):
             self._gives = "labels"
         if self._gives != "values":
             self.classes = tuple(np.asarray(getattr(fitted, "classes_", (0, 1))).tolist())
         self._end_in(*take_apart(fitted))
+        if _is_outlier_detector(self._last) and hasattr(fitted, "score_samples"):
+            self._gives = "anomaly scores"
         if self.task == "binary":
-            self.threshold = _stored_threshold(fitted)
+            self.threshold = stored_threshold(fitted)
 
     @classmethod
     def read(cls, path: Path) -> Any:
@@ -74,6 +80,10 @@ class ScikitLearnModel(TreeModel):
             named._columns = TrainedColumns(self.fitted, columns, self.missing_category)
             named.categorical_positions = named._columns.categorical_positions
         return named
+
+    def find_categories(self, levels_of: LevelsOf) -> None:
+        self._columns.find_categories(levels_of)
+        self.categorical_positions = self._columns.categorical_positions
 
     def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
         return self._columns.levels_as_trained(position, tables)
@@ -107,7 +117,7 @@ class ScikitLearnModel(TreeModel):
 
     def as_classifier(self, frame: pd.DataFrame, classes: Sequence[Any] | None) -> Model:
         """An object with nothing but `predict` may give labels, or one class's probability."""
-        if self.classes or type(self.fitted).__module__.startswith("sklearn."):
+        if self.classes or is_built_in(self.fitted):
             return super().as_classifier(frame, classes)
         answers = pd.Series(np.ravel(self._answers(frame))).infer_objects()
         found, other = sorted(answers.dropna().unique().tolist()), copy(self)
@@ -126,11 +136,13 @@ class ScikitLearnModel(TreeModel):
     def _answers(self, frame: pd.DataFrame) -> Any:
         from joblib import parallel_config
 
-        method = getattr(
-            self.fitted, "predict_proba" if self._gives == "probabilities" else "predict"
-        )
         with parallel_config("sequential"), self._openmp.limit(limits=1):
-            return method(self._as_trained(frame))
+            table = self._as_trained(frame)
+            if self._gives == "anomaly scores":  # scikit-learn negates them
+                return -self.fitted.score_samples(table)
+            if self._gives == "probabilities":
+                return self.fitted.predict_proba(table)
+            return self.fitted.predict(table)
 
     def last_step(self) -> LastStep | None:
         if not self._steps or self._sources is None:
@@ -217,10 +229,11 @@ class ScikitLearnModel(TreeModel):
         for step in self._steps:
             table = step.transform(table)
         if hasattr(table, "toarray"):
-            table = table.toarray()
-            # XGBoost reads what is not stored as missing.
-            if type(self._last).__module__.startswith("xgboost"):
-                table = np.where(table == 0, np.nan, table)
+            cells = table.tocoo()
+            # XGBoost reads a cell that is not stored as missing, and a stored zero as zero.
+            is_xgboost = type(self._last).__module__.startswith("xgboost")
+            table = np.full(cells.shape, np.nan if is_xgboost else 0.0)
+            table[cells.row, cells.col] = cells.data
         return pd.DataFrame(table)
 
 
@@ -229,10 +242,8 @@ def _check_predicts(fitted: Any) -> None:
     from sklearn.utils.validation import check_is_fitted
 
     kind = type(fitted).__name__
-    is_built_in = isinstance(fitted, BaseEstimator) and type(fitted).__module__.startswith(
-        "sklearn."
-    )
-    if is_built_in:
+    is_known = isinstance(fitted, BaseEstimator) and is_built_in(fitted)
+    if is_known:
         check_is_fitted(fitted)
     classes = getattr(fitted, "classes_", None)
     # A network counts each of its classes as an output.
@@ -246,7 +257,7 @@ def _check_predicts(fitted: Any) -> None:
     if classes is not None and len(classes) < 2:
         raise InputError(f"The {kind} has seen one class only. Train it on two or more.")
     if not hasattr(fitted, "predict_proba") and (
-        not hasattr(fitted, "predict") or (classes is not None and is_built_in)
+        not hasattr(fitted, "predict") or (classes is not None and is_known)
     ):
         raise InputError(
             f"The {kind} has no predict_proba. Give a classifier that gives probabilities (see "
@@ -264,12 +275,7 @@ def _linear_link(estimator: Any) -> Link | None:
     return link_of(estimator) if is_linear and is_known else None
 
 
-def _stored_threshold(fitted: Any) -> float | None:
-    """The cut of a `FixedThresholdClassifier` or `TunedThresholdClassifierCV` on probabilities."""
-    cut = getattr(fitted, "best_threshold_", getattr(fitted, "threshold", None))
-    if not isinstance(cut, float) or getattr(fitted, "response_method", "") not in (
-        "auto",
-        "predict_proba",
-    ):
-        return None
-    return 1 - cut if getattr(fitted, "pos_label", None) == fitted.classes_[0] else cut
+def _is_outlier_detector(estimator: Any) -> bool:
+    from sklearn.base import OutlierMixin
+
+    return isinstance(estimator, OutlierMixin)

@@ -6,6 +6,11 @@ from typing import Any
 import numpy as np
 
 
+def is_built_in(part: Any) -> bool:
+    """Whether its class is scikit-learn's own. A subclass may act in any other way."""
+    return type(part).__module__.startswith("sklearn.")
+
+
 def parts_of(whole: Any, packages: tuple[str, ...] = ("sklearn",)) -> Iterator[Any]:
     """`whole` and every object of these packages that it holds, however deep, once each."""
     waiting, seen = [whole], set()

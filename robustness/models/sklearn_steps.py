@@ -4,7 +4,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 from sklearn import preprocessing
-from sklearn.base import OneToOneFeatureMixin
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
@@ -14,10 +13,21 @@ from sklearn.pipeline import FeatureUnion, Pipeline
 from robustness.models.base import TreeModel
 from robustness.models.calibration import Calibration
 from robustness.models.loading import architecture_of
+from robustness.models.sklearn_parts import is_built_in
 from robustness.models.sklearn_trees import ScikitLearnTrees
 from robustness.models.sklearn_wrappers import unwrap
 
 SKIPPED = (None, "passthrough")
+ONE_TO_ONE = (
+    preprocessing.Binarizer,
+    preprocessing.MaxAbsScaler,
+    preprocessing.MinMaxScaler,
+    preprocessing.OrdinalEncoder,
+    preprocessing.PowerTransformer,
+    preprocessing.QuantileTransformer,
+    preprocessing.RobustScaler,
+    preprocessing.StandardScaler,
+)
 
 
 class Member(NamedTuple):
@@ -86,6 +96,8 @@ def through(step: Any, sources: np.ndarray) -> np.ndarray | None:
     """The feature behind each of the step's outputs, or None if that is not known."""
     if step in SKIPPED:
         return sources
+    if not is_built_in(step):
+        return None
     if isinstance(step, Pipeline):
         return _follow([one for _, one in step.steps], sources)
     if isinstance(step, ColumnTransformer):
@@ -109,9 +121,9 @@ def through(step: Any, sources: np.ndarray) -> np.ndarray | None:
         return np.repeat(sources, _one_hot_widths(step))
     if isinstance(step, preprocessing.KBinsDiscretizer):
         return sources if step.encode == "ordinal" else np.repeat(sources, step.n_bins_)
-    if isinstance(step, OneToOneFeatureMixin) and not isinstance(step, preprocessing.Normalizer):
-        return sources
-    return None
+    if isinstance(step, preprocessing.TargetEncoder):
+        return np.repeat(sources, len(step.encodings_) // len(sources))
+    return sources if isinstance(step, ONE_TO_ONE) else None
 
 
 def branches(step: ColumnTransformer) -> list[Branch] | None:

@@ -9,6 +9,7 @@ from sklearn import ensemble, tree
 from robustness.models.base import TreeModel
 from robustness.models.columns import to_float32, to_matrix
 from robustness.models.sklearn_histogram import category_coders, histogram_trees, is_readable
+from robustness.models.sklearn_parts import is_built_in
 from robustness.models.trees import Forest, Tree
 
 SINGLE = (tree.DecisionTreeClassifier, tree.DecisionTreeRegressor)
@@ -40,6 +41,8 @@ class ScikitLearnTrees(TreeModel):
 
     @classmethod
     def of(cls, fitted: Any) -> "ScikitLearnTrees | None":
+        if not is_built_in(fitted):
+            return None
         if isinstance(fitted, BINNED):
             return cls(fitted) if is_readable(fitted) else None
         if isinstance(fitted, BOOSTED):  # another first estimator is no constant

@@ -10,27 +10,33 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 
 from robustness.models.calibration import calibrates_probabilities
+from robustness.models.sklearn_parts import is_built_in
+
+
+def inner_estimator(fitted: Any) -> Any:
+    """The estimator to which a wrapper hands its rows on, or None."""
+    if isinstance(fitted, FrozenEstimator):
+        return fitted.estimator
+    if isinstance(fitted, Pipeline):
+        return fitted.steps[-1][1]
+    if isinstance(fitted, FixedThresholdClassifier | TunedThresholdClassifierCV | RFE):
+        return getattr(fitted, "estimator_", fitted.estimator)
+    return getattr(fitted, "best_estimator_", None)
 
 
 def unwrap(fitted: Any) -> tuple[list[Any], Any]:
     """The transformers and the last estimator, through all that only hands predictions on."""
     steps: list[Any] = []
-    while True:
-        if isinstance(fitted, FrozenEstimator):
-            fitted = fitted.estimator
-        elif isinstance(fitted, Pipeline):
+    while is_built_in(fitted) or type(fitted).__module__ == "imblearn.pipeline":
+        if (inner := inner_estimator(fitted)) is None:
+            break
+        if isinstance(fitted, Pipeline):
             # A resampler acts in training only.
             steps += [step for _, step in fitted.steps[:-1] if hasattr(step, "transform")]
-            fitted = fitted.steps[-1][1]
-        elif hasattr(fitted, "best_estimator_"):
-            fitted = fitted.best_estimator_
-        elif isinstance(fitted, FixedThresholdClassifier | TunedThresholdClassifierCV):
-            fitted = getattr(fitted, "estimator_", fitted.estimator)
         elif isinstance(fitted, RFE):
             steps.append(fitted)
-            fitted = fitted.estimator_
-        else:
-            return steps, fitted
+        fitted = inner
+    return steps, fitted
 
 
 def has_misread_calibration(fitted: Any, saved_version: str) -> bool:

@@ -39,8 +39,15 @@ class StatsmodelsModel(Model):
             if model.k_constant and "const" in self._names:
                 self._constant = self._names.index("const")
                 self._names.remove("const")
-            numbered = [f"x{at + 1}" for at in range(len(self._names))]
-            self.feature_names = None if self._names == numbered else tuple(self._names)
+            # statsmodels numbers the columns of an array, and a frame's may be called the same.
+            is_numbered = self._names == [f"x{at + 1}" for at in range(len(self._names))]
+            is_frame = isinstance(model.data.orig_exog, pd.DataFrame | pd.Series)
+            if model.data.orig_exog is None:  # after remove_data()
+                is_frame = type(model.data).__name__ == "PandasData"
+            self.feature_names = tuple(self._names) if is_frame or not is_numbered else None
+        self.was_fitted_with_offset = any(
+            getattr(model, name, None) is not None for name in ("offset", "exposure")
+        )
         self.feature_count = len(self._names)
         self.categorical_positions = tuple(
             at for at, name in enumerate(self._names) if name in self._levels
@@ -60,6 +67,8 @@ class StatsmodelsModel(Model):
         return as_outputs(self.fitted.predict(self._exog(frame)), self)
 
     def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
+        if _link(self.fitted.model) == "identity":  # a linear regression's predict takes none
+            return self.predict(frame) + offsets[:, None]
         return as_outputs(self.fitted.predict(self._exog(frame), offset=offsets), self)
 
     @cached_property
@@ -162,12 +171,24 @@ def _classes(model: Any) -> tuple[Any, ...]:
     from statsmodels.genmod.families import Binomial
 
     if isinstance(model, MNLogit):
-        return tuple(range(model.J))
+        return _class_names(model)
     is_binomial = isinstance(getattr(model, "family", None), Binomial)
     if not is_binomial and not isinstance(model, BinaryModel):
         return ()
     # A fractional response, such as a loss given default, is a regression.
     return (0, 1) if model.endog is None or np.isin(model.endog, (0, 1)).all() else ()
+
+
+def _class_names(model: Any) -> tuple[Any, ...]:
+    """Of an MNLogit, in the order of its probabilities."""
+    if model.data.orig_endog is None:  # after remove_data(), all but the first are still named
+        names = list(model.data.cov_names.unique(0))
+        names = list(range(model.J)) if names == list(map(str, range(1, model.J))) else ["", *names]
+    elif (endog := pd.DataFrame(model.data.orig_endog)).shape[1] == 1:
+        names = pd.Categorical(endog.iloc[:, 0]).categories.tolist()
+    else:
+        names = list(endog.columns)
+    return tuple(names)
 
 
 def _variables(node: ast.AST) -> Iterator[str]:

@@ -26,6 +26,7 @@ from robustness.models.columns import Coder, StoredLevels, to_float32, to_matrix
 from robustness.models.levels import MISSING, RawLevels, match_levels
 from robustness.models.trees import Forest, Tree, check_nodes
 from robustness.models.trial import try_apart
+from robustness.models.versions import check_xgboost, is_newer, too_new, xgboost_release
 from robustness.models.xgboost_codes import training_codes
 
 LINKS: dict[str, Link] = {
@@ -49,7 +50,9 @@ class XGBoostModel(TreeModel):
         is_estimator = booster is not fitted or booster.attr("scikit_learn") is not None
         best = booster.attr("best_iteration")
         ways = [booster.copy()]
-        if best is not None and int(best) + 1 < booster.num_boosted_rounds():
+        # A linear booster keeps only its last round.
+        kind = json.loads(booster.save_config())["learner"]["gradient_booster"]["name"]
+        if best is not None and kind != "gblinear" and int(best) + 1 < booster.num_boosted_rounds():
             ways.insert(0 if is_estimator else 1, booster[: int(best) + 1])
         super().__init__(ways[0], missing_category)
         self._other_rounds = ways[1:]
@@ -83,7 +86,15 @@ class XGBoostModel(TreeModel):
     @classmethod
     def read(cls, path: Path) -> Any:
         require_extra("xgboost")
-        return try_apart("xgboost", path)
+        document = path.read_bytes()
+        try:
+            booster = try_apart("xgboost", path)
+        except InputError:
+            if is_newer(saved := xgboost_release(document), "xgboost"):
+                raise too_new(path, "xgboost", saved) from None
+            raise
+        check_xgboost(path, document)
+        return booster
 
     def levels_as_trained(self, position: int, tables: Sequence[RawLevels]) -> list[list[Any]]:
         coder = self._coders.get(position)

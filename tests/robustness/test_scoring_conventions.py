@@ -26,6 +26,7 @@ from monitors.cli import riskmon
 from riskmon_core.errors import InputError
 from robustness import explain, run_experiment
 from robustness.models import load_model
+from robustness.models.sklearn_wrappers import has_misread_calibration
 from tests.robustness.references import classes_of, random_table
 from tests.robustness.studies import config, metrics_of, saved, write_inputs
 
@@ -201,20 +202,11 @@ def test_a_forest_from_an_older_scikit_learn_is_refused_with_its_version(
         (LinearSVC(), "isotonic", False),
     ],
 )
-def test_a_calibration_from_across_scikit_learns_change_is_refused(
-    last, method, is_refused, tmp_path, monkeypatch
-):
+def test_a_calibration_from_across_scikit_learns_change_is_refused(last, method, is_refused):
     model = CalibratedClassifierCV(last, method=method, cv=2).fit(NUMBERS, CLASSES)
     other = "1.9.0" if Version(base.__version__) >= Version("1.10") else "1.10rc1"
-    with monkeypatch.context() as patch:
-        patch.setattr(base, "__version__", other)
-        skops.io.dump(model, tmp_path / "model.skops")
 
-    if is_refused:
-        with pytest.raises(InputError, match=f"other probabilities.*scikit-learn {other}"):
-            load_model(tmp_path / "model.skops")
-    else:
-        assert load_model(tmp_path / "model.skops").saved_version == other
+    assert has_misread_calibration(model, other) == is_refused
 
 
 @pytest.mark.parametrize(

@@ -81,4 +81,12 @@ def as_model_classes(
 def implied_threshold(outputs: np.ndarray, logged: np.ndarray, target: int) -> float | None:
     """The cut on the model's own probabilities that gives as many positives as were logged."""
     known = logged != UNLABELLED
-    return implied_cut(outputs[known], logged[known] == target)
+    outputs, is_target = outputs[known], logged[known] == target
+    cut = implied_cut(outputs, is_target)
+    if cut is None or outputs.max() == cut:
+        return cut
+    # Rows that tie at the cut go to one side together: the one that misses the count by less.
+    wanted = is_target.sum()
+    if wanted - (outputs > cut).sum() < (outputs >= cut).sum() - wanted:
+        return float(cut + outputs[outputs > cut].min()) / 2
+    return cut

@@ -164,7 +164,7 @@ def _columns(
     outcomes = data.sample.outcomes
     scores = outcomes.predicted if outcomes.probability is None else outcomes.probability
     if data.target.scale and data.target.scale.kind != "probability":
-        scores = outcomes.risk
+        scores = outcomes.risk if model.classes else outcomes.score
     if scores is not None:
         columns[LOGGED] = pd.Series(scores[rows], dtype=float)
     elif decisions is not None:

@@ -37,7 +37,7 @@ class _Plan:
 
 
 class AdditiveSums:
-    path = "additive"
+    path, rounding = "additive", 0.0
 
     def __init__(self, predictor: Predictor, background: np.ndarray, coalitions: int) -> None:
         self._predictor, self._members = predictor, predictor.model.additive

@@ -18,6 +18,7 @@ from robustness.explainers.background import (
     draw_background,
 )
 from robustness.explainers.base import Attributions, Explainer, SetUp
+from robustness.explainers.guard import adds_up
 from robustness.explainers.kernel_shap.additive_sums import AdditiveSums
 from robustness.explainers.kernel_shap.coalitions import Coalitions, sample, sample_size
 from robustness.explainers.kernel_shap.mixed_rows import MixedRows, checked_last_step
@@ -34,6 +35,7 @@ KEPT_PLAN_BYTES = 256 << 20
 @dataclass(frozen=True, eq=False)
 class _Kept:
     rows: np.ndarray
+    evaluator: Evaluator
     work: list[Any]
     """The work of the first rows, as far as memory allows."""
 
@@ -43,6 +45,8 @@ class KernelSHAP(Explainer):
     class Params(BackgroundParams):
         n_samples: Annotated[int, Field(ge=2, le=1_000_000)] | Literal["auto"] | None = "auto"
         """Coalitions. `auto` is 2048 and twice the features that differ from the background."""
+
+    _is_refuted = False
 
     def summarise(self, training: np.ndarray, labels: np.ndarray | None, whole: bool) -> np.ndarray:
         if whole and len(training) > MAX_BACKGROUND_ROWS:
@@ -69,33 +73,58 @@ class KernelSHAP(Explainer):
         return draw_background(training, labels, self.predictor, self.params, self.seed)
 
     def explain(self, rows: np.ndarray) -> Attributions:
-        base = self.set_up.get("base", lambda: self.predictor.output(self.background).mean())
-        evaluator, bases = self._evaluator, np.full(len(rows), base)
+        evaluator = self._evaluator
+        explained = self._explain(evaluator, rows)
+        return explained if self._holds(evaluator, rows, explained.values) else self.explain(rows)
+
+    def explain_neighbours(self, explained: Attributions, neighbours: np.ndarray) -> np.ndarray:
+        evaluator, kept = self._evaluator, explained.work
+        # An additive model's neighbour has no work in common with its row.
+        if kept is not None and kept.evaluator is evaluator:
+            values = self._explain_near(kept, neighbours)
+            if self._holds(evaluator, np.concatenate(neighbours), np.concatenate(values)):
+                return values
+        return super().explain_neighbours(explained, neighbours)
+
+    def _holds(self, evaluator: Evaluator, rows: np.ndarray, values: np.ndarray) -> bool:
+        """A short cut that misses the model's own prediction of one row is not used again."""
+        if evaluator.path == "general":
+            return True
+        outputs = self._background_outputs
+        scale = 1.0 if self.predictor.model.classes else np.abs(outputs).max()
+        if adds_up(self.predictor, rows, values, outputs.mean(), scale, evaluator.rounding):
+            return True
+        self._is_refuted = True
+        return False
+
+    @property
+    def _background_outputs(self) -> np.ndarray:
+        return self.set_up.get("outputs", lambda: self.predictor.output(self.background))
+
+    def _explain(self, evaluator: Evaluator, rows: np.ndarray) -> Attributions:
+        bases = np.full(len(rows), self._background_outputs.mean())
         if isinstance(evaluator, AdditiveSums):
             return Attributions(self._explain_together(evaluator, rows), bases)
         values = np.empty(rows.shape)
         kept: list[Any] = []
         pairs = zip(evaluator.read(rows), self._varying(rows), strict=True)
         for position, (row, varying) in enumerate(pairs):
-            coalitions, plan = self._plan(varying)
+            coalitions, plan = self._plan(evaluator, varying)
             outputs, work = evaluator.evaluate(plan, row)
             values[position] = coalitions.attribute(outputs)
             if position == len(kept) and (position + 1) * work.nbytes <= KEPT_WORK_BYTES:
                 kept.append(work)
             advance()
-        return Attributions(values, bases, work=_Kept(rows, kept))
+        return Attributions(values, bases, work=_Kept(rows, evaluator, kept))
 
-    def explain_neighbours(self, explained: Attributions, neighbours: np.ndarray) -> np.ndarray:
-        evaluator, kept = self._evaluator, explained.work
-        if isinstance(evaluator, AdditiveSums):  # a neighbour has no work in common with its row
-            return super().explain_neighbours(explained, neighbours)
-        values = np.empty(neighbours.shape)
+    def _explain_near(self, kept: _Kept, neighbours: np.ndarray) -> np.ndarray:
+        evaluator, values = kept.evaluator, np.empty(neighbours.shape)
         families = np.concatenate([kept.rows[:, None], neighbours], axis=1)
         read = evaluator.read(families.reshape(-1, families.shape[-1]))
         for position, (near, family) in enumerate(zip(neighbours, families, strict=True)):
             row, *others = islice(read, len(family))
             varying = self._varying(family)
-            coalitions, plan = self._plan(varying[0])
+            coalitions, plan = self._plan(evaluator, varying[0])
             is_kept = position < len(kept.work)
             work = kept.work[position] if is_kept else evaluator.evaluate(plan, row)[1]
             same_coalitions = (varying[1:] == varying[0]).all(axis=1)
@@ -107,7 +136,8 @@ class KernelSHAP(Explainer):
                 last = others[number], reached
                 advance()
             if not same_coalitions.all():
-                values[position, ~same_coalitions] = self.explain(near[~same_coalitions]).values
+                apart = self._explain(evaluator, near[~same_coalitions])
+                values[position, ~same_coalitions] = apart.values
         return values
 
     def describe(self) -> dict[str, Any]:
@@ -128,7 +158,7 @@ class KernelSHAP(Explainer):
             for position, players in enumerate(varying):
                 alike.setdefault(players.tobytes(), []).append(position)
             for positions in alike.values():
-                coalitions, plan = self._plan(varying[positions[0]])
+                coalitions, plan = self._plan(evaluator, varying[positions[0]])
                 for at in range(0, len(positions), evaluator.batch_rows):
                     batch = positions[at : at + evaluator.batch_rows]
                     outputs = evaluator.evaluate_together(plan, [read[one] for one in batch])
@@ -147,7 +177,8 @@ class KernelSHAP(Explainer):
 
     @property
     def _evaluator(self) -> Evaluator:
-        return self.set_up.get("evaluator", self._choose_evaluator)
+        choose = self._general if self._is_refuted else self._choose_evaluator
+        return self.set_up.get(("evaluator", self._is_refuted), choose)
 
     def _choose_evaluator(self) -> Evaluator:
         """The quickest that works. A part that we cannot read only rules out its short cut."""
@@ -167,18 +198,20 @@ class KernelSHAP(Explainer):
         with suppress(ValueError):
             if after_steps := checked_last_step(predictor, background):
                 return after_steps
-        return MixedRows("general", background, predictor.output)
+        return self._general()
+
+    def _general(self) -> Evaluator:
+        return MixedRows("general", self.background, self.predictor.output)
 
     def _varying(self, rows: np.ndarray) -> np.ndarray:
         """As in shap, a feature takes no part when it is close to its value in every donor."""
         ends = self.set_up.get("ends", lambda: np.sort(self.background, axis=0)[[0, -1]])
         return ~np.isclose(rows[:, None], ends, equal_nan=True).all(axis=1)
 
-    def _plan(self, varying: np.ndarray) -> tuple[Coalitions, Any]:
+    def _plan(self, evaluator: Evaluator, varying: np.ndarray) -> tuple[Coalitions, Any]:
         samples = self.set_up.get("samples", lambda: SetUp(KEPT_PLANS))
-        evaluator = self._evaluator
         most = max(2, min(KEPT_PLAN_BYTES // evaluator.plan_bytes, KEPT_PLANS))
-        plans = self.set_up.get("plans", lambda: SetUp(most))
+        plans = self.set_up.get(("plans", evaluator.path), lambda: SetUp(most))
 
         def build() -> tuple[Coalitions, Any]:
             players = int(varying.sum())

@@ -31,7 +31,7 @@ class MixedRows:
     feature behind each input.
     """
 
-    plan_bytes = 1
+    plan_bytes, rounding = 1, 0.0
     cost = np.inf  # nothing is known of the model
 
     def __init__(

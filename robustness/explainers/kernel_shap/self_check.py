@@ -12,7 +12,7 @@ from robustness.models.trees import Splits
 CHECKED_COALITIONS = 6
 CHECKED_MIXED_ROWS = 5000
 # XGBoost's own sums, in single precision, are no closer than this.
-TOLERANCE = 1e-5
+TOLERANCE, MAX_TOLERANCE = 1e-5, 1e-3
 
 
 class Evaluator(Protocol):
@@ -20,6 +20,8 @@ class Evaluator(Protocol):
 
     path: str
     plan_bytes: int
+    rounding: float
+    """The most by which the model's own rounding moves an output, where that is not negligible."""
     cost: float
     """Of one explanation, in nominal nanoseconds: a fixed estimate from sizes, never a timing."""
 
@@ -43,7 +45,6 @@ def reproduces(
     predictor: Predictor,
     background: np.ndarray,
     splits: Splits | None = None,
-    tolerance: float = TOLERANCE,
 ) -> bool:
     """Whether the model agrees on awkward rows: each of them whole, and the first few mixed."""
     random = np.random.default_rng(0)
@@ -62,4 +63,5 @@ def reproduces(
     )
     errors = np.append(ours[:, -1] - whole, ours[: len(means)] - means)
     scale = 1.0 if predictor.model.classes else np.abs(theirs).max()
+    tolerance = min(max(TOLERANCE, evaluator.rounding), MAX_TOLERANCE)
     return bool(np.abs(errors).max() <= tolerance * scale)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from robustness.explainers.kernel_shap.self_check import TOLERANCE, reproduces
+from robustness.explainers.kernel_shap.self_check import reproduces
 from robustness.explainers.tree_kernels.leaf_tables import LeafTables
 from robustness.explainers.tree_kernels.links import FixedPoint, needed_margins, outputs_for
 from robustness.explainers.tree_kernels.walks import TreeWalks
@@ -20,7 +20,7 @@ MAX_MARGINS = 50_000_000
 READ_CELLS = 1 << 20
 COST_A_BYTE = 0.002
 """Of a margin, in a tree of one node. A mixed row meets about the square root of a tree's nodes."""
-SINGLE_PRECISION, MAX_TOLERANCE = 2e-7, 1e-3
+SINGLE_PRECISION = 2e-7
 
 Ensembles = dict[int, Forest | ObliviousTrees]
 """By margin."""
@@ -50,6 +50,10 @@ class _Member:
         self._predictor, self._model = predictor, member.model
         self._outputs = outputs_for(member, predictor.target)
         self._margins = list(ensembles)
+        # A steep isotonic curve magnifies the rounding in XGBoost's own probabilities.
+        curves = member.calibration.curves if member.calibration else ()
+        slopes = [curve.slopes.max() for curve in curves if isinstance(curve, Isotonic)]
+        self.rounding: float = SINGLE_PRECISION * max(slopes, default=0)
         reaches = [trees.reach() for trees in ensembles.values()]
         self.trees = sum(map(len, reaches))
         self._fixed = FixedPoint.covering(
@@ -113,6 +117,7 @@ class TreeSums:
     def __init__(self, members: list[_Member], donors: int, coalitions: int) -> None:
         self._members, self._donors = members, donors
         self.path = members[0].engines[0].path
+        self.rounding = max(member.rounding for member in members) / len(members)
         self.plan_bytes = 4 * coalitions * sum(member.trees for member in members)
         self.cost = coalitions * donors * sum(member.cost for member in members)
 
@@ -156,12 +161,4 @@ def checked_tree_sums(
         built[-1].measure_constants(background)
     sums = TreeSums(built, len(background), coalitions)
     splits = ensembles[margins[0]].splits
-    return sums if reproduces(sums, predictor, background, splits, _tolerance(members)) else None
-
-
-def _tolerance(members: list[TreeMember]) -> float:
-    """A steep isotonic curve magnifies the rounding in XGBoost's own probabilities."""
-    curves = [curve for _, fold in members if fold for curve in fold.curves]
-    slopes = [curve.slopes.max() for curve in curves if isinstance(curve, Isotonic)]
-    magnified = SINGLE_PRECISION * max(slopes, default=0) / len(members)
-    return min(max(TOLERANCE, magnified), MAX_TOLERANCE)
+    return sums if reproduces(sums, predictor, background, splits) else None

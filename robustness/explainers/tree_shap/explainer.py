@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,16 +12,16 @@ from riskmon_core.errors import InputError
 from riskmon_core.progress import paced_batches
 from robustness.components.registry import EXPLAINERS
 from robustness.explainers.base import Attributions, Explainer
+from robustness.explainers.guard import adds_up
 from robustness.explainers.probes import CHECKED_ROWS, awkward_rows
 from robustness.features import draw_rows
 from robustness.models.base import TreeModel
+from robustness.models.calibration import apply_link
 from robustness.models.offset import OffsetModel
 from robustness.models.predictor import Predictor, blaming_the_model
 from robustness.models.trees import Forest
 
 FIRST_ROWS_AT_ONCE, ROWS_AT_ONCE = 128, 2048
-# XGBoost adds its trees in single precision.
-TOLERANCE = 1e-4
 UNITS = {"logistic": "log-odds", "softmax": "class margin", "exp": "log-prediction", None: "margin"}
 
 MarginShap = Callable[[pd.DataFrame], np.ndarray]
@@ -46,10 +47,11 @@ class TreeSHAP(Explainer):
             return self._with_offset(rows)
         values = np.empty((len(rows), rows.shape[1] + 1))
         with blaming_the_model(self.predictor.space, self.predictor.model):
-            shap = self.set_up.get("shap", self._checked)
+            shap, scale = self.set_up.get("shap", self._checked)
         for batch in paced_batches(len(rows), FIRST_ROWS_AT_ONCE, ROWS_AT_ONCE):
             with blaming_the_model(self.predictor.space, self.predictor.model):
                 values[batch] = self._by_feature(shap(self.predictor.space.decode(rows[batch])))
+                self._check(rows[batch], values[batch], scale)
         return Attributions(values[:, :-1], values[:, -1])
 
     def describe(self) -> dict[str, Any]:
@@ -83,8 +85,8 @@ class TreeSHAP(Explainer):
             trees.base_values - sign * model.replaced_intercept,
         )
 
-    def _checked(self) -> MarginShap:
-        """The values must add up to the model's own margin, on rows made to be awkward."""
+    def _checked(self) -> tuple[MarginShap, float]:
+        """Tried on rows made to be awkward, which also give the size of its values."""
         model, space, target = self._model, self.predictor.space, self.predictor.target
         # A binary model's only margin speaks for the second class.
         is_shared = model.margins(space.decode(self.background[:1])).shape[1] == 1
@@ -95,21 +97,38 @@ class TreeSHAP(Explainer):
         forest = None if library_shap else model.trees(margin)
         splits = forest.splits if forest else None
         random = np.random.default_rng(0)
-        frame = space.decode(awkward_rows(self.predictor, self.background, splits, random))
+        probes = awkward_rows(self.predictor, self.background, splits, random)
+        frame = space.decode(probes)
         margins = model.margins(frame)[:, margin]
         if library_shap:
             shap: MarginShap = lambda rows: library_shap(rows)[:, margin]  # noqa: E731
         else:
             assert isinstance(forest, Forest)
             shap = self._by_quadrature(forest, frame, margins)
-        values = shap(frame)
-        errors, sizes = np.abs(values.sum(axis=1) - margins), np.abs(values).sum(axis=1)
-        if not errors.max() <= TOLERANCE * sizes.max():
+        signed: MarginShap = (lambda rows: -shap(rows)) if is_opposite else shap
+        values = signed(frame)
+        scale = float(np.abs(values).sum(axis=1).max())
+        self._check(probes, values, scale)
+        return signed, scale
+
+    def _check(self, rows: np.ndarray, values: np.ndarray, scale: float) -> None:
+        """The last of each row's `values` is the base value."""
+        model, target = self._model, self.predictor.target
+        link: Callable[[np.ndarray], np.ndarray] = partial(apply_link, model.link)
+        own = None
+        if model.link is None:  # only the library's own margin is left to compare
+            own = self.predictor.transform(model.margins, rows)[:, 0]
+            own = -own if model.classes and not target else own
+        elif model.link == "softmax":
+            from scipy.special import logsumexp
+
+            others = np.delete(self.predictor.transform(model.margins, rows), target, axis=1)
+            link = lambda margins: apply_link("logistic", margins - logsumexp(others, axis=1))  # noqa: E731
+        if not adds_up(self.predictor, rows, values, 0.0, scale, link=link, outputs=own):
             raise InputError(
                 "TreeSHAP's values do not add up to this model's output, so they would be wrong. "
                 "Use KernelSHAP."
             )
-        return (lambda rows: -shap(rows)) if is_opposite else shap
 
     def _by_quadrature(
         self, forest: Forest, frame: pd.DataFrame, margins: np.ndarray

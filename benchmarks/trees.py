@@ -22,7 +22,15 @@ import numpy as np
 import skops.io
 from lightgbm import LGBMClassifier
 from sklearn.calibration import CalibratedClassifierCV
-from sklearn.ensemble import HistGradientBoostingClassifier, RandomForestClassifier
+from sklearn.compose import make_column_selector, make_column_transformer
+from sklearn.ensemble import (
+    HistGradientBoostingClassifier,
+    RandomForestClassifier,
+    StackingClassifier,
+)
+from sklearn.linear_model import LogisticRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import StandardScaler, TargetEncoder
 from threadpoolctl import threadpool_limits
 from xgboost import XGBClassifier
 
@@ -58,6 +66,27 @@ MODELS: dict[str, Callable[[], Any]] = {
         RandomForestClassifier(random_state=0)
     ),
 }
+WIDE_FEATURES, ENCODED = 200, "target encoding and boosting, 200 features"
+WIDE: dict[str, Callable[[], Any]] = {
+    "stack of boosting, a forest and a regression, 200 features": lambda: StackingClassifier(
+        [
+            ("boosting", HistGradientBoostingClassifier()),
+            ("forest", RandomForestClassifier(random_state=0)),
+            ("regression", make_pipeline(StandardScaler(), LogisticRegression())),
+        ],
+        cv=2,
+    ),
+    "XGBoost of 2,000 trees, 200 features": lambda: XGBClassifier(
+        n_estimators=2000, learning_rate=0.01, colsample_bytree=0.3, n_jobs=1
+    ),
+    ENCODED: lambda: make_pipeline(
+        make_column_transformer(
+            (TargetEncoder(), make_column_selector(dtype_include="category")),
+            remainder="passthrough",
+        ),
+        HistGradientBoostingClassifier(),
+    ),
+}
 TREE_SHAP = (
     (FOREST, "shap.TreeExplainer", "30; 80"),
     (FOREST, "shapiq", "4; 12"),
@@ -71,16 +100,16 @@ KERNEL_SHAP = {kind: 300 if "forest" in kind else 1000 for kind in list(MODELS)[
 
 @cache
 def prepare(kind: str, root: str) -> Bench:
-    folder, categories = Path(mkdtemp(dir=root)), CATEGORIES * (kind == HISTOGRAM)
-    table = make_table(FEATURES - categories, categories)
+    folder, categories = Path(mkdtemp(dir=root)), {HISTOGRAM: CATEGORIES, ENCODED: 40}.get(kind, 0)
+    table = make_table((WIDE_FEATURES if kind in WIDE else FEATURES) - categories, categories)
     training, test = table[:TRAINING_ROWS], table[TRAINING_ROWS:]
     training.to_parquet(folder / "training.parquet")
     test.to_parquet(folder / "test.parquet")
     features = table.drop(columns=LABEL)
-    model = MODELS[kind]().fit(features[:TRAINING_ROWS], training[LABEL])
+    model = (MODELS | WIDE)[kind]().fit(features[:TRAINING_ROWS], training[LABEL])
     if kind == LIGHTGBM:
         model.booster_.save_model(path := folder / "model.txt")
-    elif kind == XGBOOST:
+    elif isinstance(model, XGBClassifier):
         model.save_model(path := folder / "model.ubj")
     else:
         skops.io.dump(model, path := folder / "model.skops")
@@ -173,10 +202,10 @@ def explainer_rows(root: str, python: str, is_wanted: Callable[[str], bool]) -> 
 
 
 def command_rows(root: str, is_wanted: Callable[[str], bool]) -> Iterator[str]:
-    for kind in MODELS:
+    for kind in MODELS | WIDE:
         if is_wanted(f"Default command, {kind}"):
             without, given = (time_command(prepare(kind, root), one) for one in (False, True))
-            yield f"| {kind} | {without:.1f} | {given:.1f} | **{given / without:.1f}** | 20 |"
+            yield f"| {kind} | {without:.1f} | {given:.1f} | **{given / without:.1f}** |"
 
 
 def main() -> None:
@@ -195,8 +224,8 @@ def main() -> None:
         print("|---|---|--:|--:|--:|--:|--:|")
         for line in explainer_rows(root, given.peers, is_wanted):
             print(line, flush=True)
-        print("\n| Default command | Without a model, s | With it, s | Multiple | At most |")
-        print("|---|--:|--:|--:|--:|")
+        print("\n| Default command | Without a model, s | With it, s | Multiple |")
+        print("|---|--:|--:|--:|")
         for line in command_rows(root, is_wanted):
             print(line, flush=True)
 

@@ -123,3 +123,33 @@ def test_another_model_in_the_last_period_fails_and_is_dated(tables, log, n_new)
         assert (found["status"], found["since"]) == ("fail", "2024-10-01")
     if log == "probabilities":
         assert series == [0] * 9 + [pytest.approx(n_new / 400, abs=0.01)]
+
+
+class Points:
+    feature_names_in_ = np.array(FEATURES)
+
+    def __init__(self, model):
+        self.predict = lambda rows: (600 - 40 * model.decision_function(rows[FEATURES])).round(-1)
+
+
+class Decisions(Points):
+    def __init__(self, model):
+        self.predict = lambda rows: model.predict(rows[FEATURES])
+
+
+@pytest.mark.parametrize(
+    ("kind", "params", "words"),
+    [(Points, {"high_score_means": 0}, "logged scores"), (Decisions, {}, "overridden")],
+)
+def test_a_model_of_points_or_decisions_misses_only_the_changed_rows(tables, kind, params, words):
+    model = kind(fitted(tables[0])[0])
+    logs = [rows.assign(score=model.predict(rows)) for rows in tables[1:]]
+    logs[1].loc[::100, "score"] = 500 if kind is Points else 1 - logs[1].score
+    few = {"sample_size": 5, "metrics": [{"name": "AttributionDrift", "params": {"n_rows": 5}}]}
+    settings = {"favourable_label": 0, "robustness": few, **params}
+
+    result = monitors.run(*logs, None, model, settings, label="label", score="score", workers=1)
+
+    found = finding(result, measure="score_mismatch_share")
+    assert found["value"] == pytest.approx(0.01, abs=0.001)
+    assert words in found["message"]

@@ -34,7 +34,8 @@ def require_same_columns(before: Provenance, name: str, schema: Roles) -> None:
         if old and new and old != new:
             raise _another_model(f"its {role} is {min(old)!r}, and this one's {min(new)!r}")
     old, new = _columns(before.roles, "predictor"), _columns(roles, "predictor")
-    if 2 * len(old & new) < len(old | new):
+    # A draft's predictors may yet be narrowed to the inputs of a model.
+    if 2 * len(old & new) < min(len(old), len(new)):
         raise _another_model(f"the two share {len(old & new)} of {len(old | new)} predictors")
 
 

@@ -13,6 +13,8 @@ from benchmarks.portfolio import generator
 
 RAISED = ("fail", "warn")
 RACES = {"white": 0.62, "black": 0.14, "hispanic": 0.17, "asian": 0.07}
+SEVEN_RACES = {"white": 0.6, "hispanic": 0.17, "black": 0.125, "asian": 0.06, "multi": 0.03}
+SEVEN_RACES |= {"native": 0.011, "pacific": 0.004}
 PRODUCTS = {f"product {rank}": 1 / rank for rank in range(1, 21)}
 
 
@@ -53,6 +55,48 @@ def segments(runs):
     found = [{s["level"]: s["status"] for s in r["segments"]}["product 4"] for r in results]
     shares = np.isin(found, RAISED).mean(), np.isin(found, "fail").mean()
     row("One with 7% of 5,000 rows has shuffled labels, and is named", len(found), *shares)
+
+
+def seven_races(rng, is_crossed, group=None, ratio=1.0):
+    """70% are approved, but only `ratio` times as many of one group."""
+    tables = [portfolio.draw(rng, 20_000, 4, 1, days=360) for _ in range(2)]
+    cut = np.quantile(portfolio.log_odds(tables[0]), 0.7)
+    is_dated, is_segmented, has_unknown, has_tiny, is_weighted = (rng.random(5) < 0.5) & is_crossed
+    for position, frame in enumerate(tables):
+        frame["race"] = portfolio.pick(rng, len(frame), SEVEN_RACES)
+        is_safe = portfolio.log_odds(frame) < cut
+        frame.loc[has_unknown & is_safe & (rng.random(len(frame)) < 0.1), "race"] = "Not available"
+        frame.loc[has_tiny & (frame.index < 2), "race"] = "rare"
+        frame.loc[(frame.race == group) & (rng.random(len(frame)) > ratio), "x0"] = 4.0
+        frame = portfolio.scored(rng, frame).assign(score=(portfolio.log_odds(frame) >= cut) * 1)
+        frame["weight"] = rng.uniform(0.5, 1.5, len(frame)) if is_weighted else 1.0
+        tables[position] = frame if is_dated else frame.drop(columns="day")
+    schema = portfolio.schema(tables[0])
+    schema["fields"][-1]["role"] = "weight"
+    params = portfolio.PARAMS | {"segments": ["c0"] if is_segmented else []}
+    return monitors.run(*tables, schema, params=params, workers=1)
+
+
+def small_groups(runs):
+    table("Seven races", "Runs", "Passes", "Warns or fails", "Fails")
+    for name, (n, *settings) in {
+        "Sound": (runs, False),
+        "Sound, crossed": (runs, True),
+        "A group of 1.1% is approved 0.6 times as often, crossed": (runs // 2, True, "native", 0.6),
+        "A group of 0.4% is approved 0.5 times as often, crossed": (
+            runs // 2,
+            True,
+            "pacific",
+            0.5,
+        ),
+    }.items():
+        results = (seven_races(generator(name, run), *settings) for run in range(n))
+        found = [r["status"] if len(settings) == 1 else named(r, settings[1]) for r in results]
+        row(name, n, *(np.isin(found, words).mean() for words in ("pass", RAISED, "fail")))
+
+
+def named(result, group):
+    return finding(result, "selection_rate_ratio", f"race={group}")["status"]
 
 
 def applicants(rng, rows, own_effect, area_effect):
@@ -162,6 +206,7 @@ def coverage(runs):
 
 def main():
     parts = {"inferred": (inferred, 200), "coverage": (coverage, 200), "segments": (segments, 60)}
+    parts |= {"small-groups": (small_groups, 100)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--only", choices=parts)
     parser.add_argument("--runs", type=int, help="in place of each table's own number")

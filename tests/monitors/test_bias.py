@@ -191,7 +191,10 @@ def test_a_numerical_class_is_cut_by_group_cuts_or_else_into_quartiles():
 def test_a_proxy_is_named_with_cramers_v():
     frame = loans(3_000)
     frame["job"] = np.where((frame.sex == "F") ^ (frame.index % 9 == 0), "nurse", "driver")
-    found = finding(run(frame), check="proxy", status="warn")
+    result = run(frame)
+    found = finding(result, measure="proxy_strength", status="warn")
+    assert finding(result, measure="combined_proxy_strength")["status"] == "warn"
+    assert len(result["issues"]) == 1
     expected = stats.contingency.association(pd.crosstab(frame.job, frame.sex))
     assert (found["subject"], found["value"]) == ("job", pytest.approx(expected, abs=1e-6))
     assert finding(run(frame.drop(columns="job")), check="proxy")["status"] == "pass"

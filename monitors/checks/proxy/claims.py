@@ -14,9 +14,6 @@ from monitors.stats.association import highest_cramers_v
 from monitors.stats.intervals import Estimate
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
-_WORTH_ADDING = 0.1
-"""Beside a strong single proxy, several together must tell this much more."""
-
 
 @dataclass(frozen=True)
 class Association:
@@ -50,14 +47,8 @@ def associations(counted: Counted, name: str) -> list[Association]:
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     for name in counted.overview.groups if scope.is_whole else ():
-        singles = associations(counted, name)
-        explained = max((found.strength.value for found in singles if found.is_strong), default=0)
-        yield from (
-            claim
-            for claim in combined_proxy(counted, name)
-            if claim.value > explained + _WORTH_ADDING
-        )
-        for rank, found in enumerate(singles):
+        yield from combined_proxy(counted, name)
+        for rank, found in enumerate(associations(counted, name)):
             if rank == 0 or found.is_strong:
                 statement = (
                     f"{found.predictor} is {'a' if found.is_strong else 'the strongest'} proxy for "

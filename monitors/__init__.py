@@ -8,11 +8,15 @@ from riskmon_core.errors import InputError
 if TYPE_CHECKING:
     from monitors.entry_points import init, metrics, run
     from monitors.exports.frames import tables
+    from monitors.plans.running import run_plan
 
-__all__ = ["InputError", "init", "metrics", "run", "tables"]
+__all__ = ["InputError", "init", "metrics", "run", "run_plan", "tables"]
 
 # Imported on first use, so that `riskmon --help` loads no numerical library.
-_HOMES = dict.fromkeys(("init", "metrics", "run"), "entry_points") | {"tables": "exports.frames"}
+_HOMES = dict.fromkeys(("init", "metrics", "run"), "entry_points") | {
+    "tables": "exports.frames",
+    "run_plan": "plans.running",
+}
 
 
 def __getattr__(name: str) -> Any:

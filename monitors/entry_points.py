@@ -10,17 +10,14 @@ from typing import Any
 import pandas as pd
 
 from monitors.modelop.job import Job, read_job
-from monitors.params import read_params
 from monitors.pipeline import run_job
+from monitors.request import RunRequest, prepare
 from monitors.result.reading import read_run
-from riskmon_core.documents import read_yaml
-from riskmon_core.drafting import draft_schema
 from riskmon_core.errors import InputError
-from riskmon_core.levels import label_of
 from riskmon_core.progress import Progress, silent
 from riskmon_core.progress_log import progress_lines
-from riskmon_core.roles import Scalar, read_roles
-from riskmon_core.tables import Source, open_tables
+from riskmon_core.roles import Scalar
+from riskmon_core.tables import Source
 
 log = logging.getLogger("riskmon")
 _MATPLOTLIB_FOLDER = "MPLCONFIGDIR"
@@ -28,8 +25,8 @@ _job: Job | None = None
 
 
 def run(
-    baseline: Source,
-    sample: Source,
+    baseline: "Source | Mapping[str, Any]",
+    sample: "Source | Mapping[str, Any]",
     schema: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     model: object = None,
     params: Mapping[str, Any] | str | os.PathLike[str] | None = None,
@@ -40,6 +37,8 @@ def run(
     date: str | None = None,
     weight: str | None = None,
     positive_label: Scalar | None = None,
+    predictors: str | Sequence[str] = (),
+    ignore: str | Sequence[str] = (),
     previous: Mapping[str, Any] | str | os.PathLike[str] | None = None,
     workers: int | None = None,
     scheduler: str | None = None,
@@ -47,50 +46,42 @@ def run(
 ) -> dict[str, Any]:
     """Test `sample` against `baseline`, and return the result.
 
-    The tables are frames or paths, `schema` and `params` are dicts or paths, and `model` is a path
-    or a fitted object. In place of a schema, `label`, `score`, `protected`, `date` and `weight`
-    name columns; `date` also serves a schema that has none. `previous` is an earlier result of
-    the model, or its path.
+    The tables are frames, paths or blocks as in a plan, `schema` and `params` are dicts or paths,
+    and `model` is a path or a fitted object. In place of a schema, `label`, `score`, `protected`,
+    `date`, `weight`, `predictors` and `ignore` name columns; `date` also serves a schema that has
+    none. `previous` is an earlier result of the model, or its path.
     `scheduler` is a Dask address. `progress` is called with the stage, the steps
     done and the steps in all. Bad input raises `InputError`.
     """
-    protected = [protected] if isinstance(protected, str) else list(protected or ())
-    named = [name for name in (label, score, *protected, date, weight) if name is not None]
-    is_drafted = len(named) > (date is not None)
-    if (schema is None) != is_drafted or (positive_label is not None and not is_drafted):
-        raise InputError("Give the roles in exactly one way: schema, or label and score.")
-    if wrong := [name for name in named if not isinstance(name, str)]:
-        raise InputError(
-            f"label, score, protected, date and weight take names of columns, and not a "
-            f"{type(wrong[0]).__name__}. Put the values in the tables, and give their name."
-        )
-    given = (
-        read_yaml(os.fspath(params), "the parameters")
-        if isinstance(params, str | os.PathLike)
-        else params
+    protected, predictors, ignore = (
+        [names] if isinstance(names, str) else [] if names is None else list(names)
+        for names in (protected, predictors, ignore)
     )
-    checked = read_params(given)
-    earlier = None if previous is None else read_run(previous)
-    if schema is None:
-        tables = open_tables({"the baseline": baseline, "the sample": sample}, named)
-        positive = None if positive_label is None else label_of(positive_label)
-        draft = draft_schema(tables, label, score, protected, positive, weight, date)
-        for guess in draft.guesses:
-            log.warning("Schema: %s", guess)
-        schema = draft.schema
-        if not scheduler:
-            baseline, sample = tables
-    job = Job(read_roles(schema).dated_by(date), checked, is_drafted=is_drafted)
-    return run_job(
-        job,
+    named = label, score, *protected, date, weight, *predictors, *ignore
+    if wrong := [name for name in named if not isinstance(name, str | None)]:
+        raise InputError(
+            "label, score, protected, date, weight, predictors and ignore take names of columns, "
+            f"and not a {type(wrong[0]).__name__}. Put the values in the tables, and give their "
+            "name."
+        )
+    request = RunRequest(
         baseline,
         sample,
-        model,
-        workers=workers,
-        scheduler=scheduler,
-        progress=progress or silent,
-        previous=earlier,
+        schema,
+        model=model,
+        params=params,
+        label=label,
+        score=score,
+        protected=protected,
+        date=date,
+        weight=weight,
+        positive_label=positive_label,
+        predictors=predictors,
+        ignore=ignore,
     )
+    earlier = None if previous is None else read_run(previous)
+    prepared = prepare(request, scheduler)
+    return prepared.run(workers=workers, progress=progress or silent, previous=earlier)
 
 
 def init(job_json: object) -> None:

@@ -2,8 +2,9 @@
 
 import os
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from monitors import modelop
 from monitors.broken import attempt
@@ -12,7 +13,12 @@ from monitors.checks.check import RunContext
 from monitors.counting import count_all
 from monitors.data.dataset import Sources
 from monitors.data.hashing import hash_baseline, hash_sample
-from monitors.data.model.loading import read_model, with_classes_read, with_declared_categories
+from monitors.data.model.loading import (
+    read_model,
+    with_classes_read,
+    with_declared_categories,
+    with_inputs_as_predictors,
+)
 from monitors.data.named_columns import with_named_columns_apart
 from monitors.findings.previous import require_same_columns
 from monitors.modelop.bias import import_aequitas
@@ -25,6 +31,9 @@ from riskmon_core.executors import open_executor
 from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import Source
 from riskmon_core.thread_limits import one_thread
+
+if TYPE_CHECKING:
+    from robustness.models import Model
 
 MOST_WORKERS = 8
 """More threads than this gain little under Python's lock."""
@@ -53,32 +62,16 @@ def run_job(
     """`folder` is where the files that the job names are."""
     if previous:
         require_same_columns(previous.provenance, job.name, job.roles)
-    if scheduler:
-        # Workers have working folders of their own.
-        baseline, sample = (
-            Path(source).absolute() if isinstance(source, str | os.PathLike) else source
-            for source in (baseline, sample)
-        )
     with (
         find_model(job, folder, model) as found,
         one_thread("blas"),
         ExitStack() as importing,
     ):
-        offered = with_named_columns_apart(job.roles, job.params) if job.is_drafted else job.roles
-        loading = progress if found is not None else silent
-        loading("Loading the model", 0, 1)
-        loaded = read_model(found, offered, job.params)
-        loading("Loading the model", 1, 1)
-        roles = with_declared_categories(
-            with_classes_read(job.roles, loaded), loaded, job.is_drafted
-        )
-        if job.is_drafted:
-            read = loaded.feature_names if loaded else None
-            roles = with_named_columns_apart(roles, job.params, read or ())
-        sources = Sources(baseline, sample, roles, job.params, loaded, job.is_modelop_job)
+        job, loaded = _with_model(job, found, silent if found is None else progress)
+        sources = Sources(baseline, sample, job.roles, job.params, loaded, job.is_modelop_job)
         # Not beside a model or Dask: two threads must not race for the imports that they share.
         if loaded is None and not scheduler:
-            importing.callback(in_background(import_aequitas, roles).exception)
+            importing.callback(in_background(import_aequitas, job.roles).exception)
         n_workers = 1 if scheduler else workers or _local_workers(sources)
         with open_executor(n_workers, scheduler) as executor:
             counted, broken = count_all(
@@ -89,6 +82,20 @@ def run_job(
             for study in filter(None, (check.study for check in CHECKS)):
                 counted.outcomes[study] = attempt(study, context)
             return assemble(job, context, broken, previous)
+
+
+def _with_model(job: Job, source: object, progress: Progress) -> tuple[Job, "Model | None"]:
+    """The job, with what the model and the parameters say of its columns, and the model."""
+    offered = with_named_columns_apart(job.roles, job.params) if job.is_drafted else job.roles
+    progress("Loading the model", 0, 1)
+    model = read_model(source, offered, job.params)
+    progress("Loading the model", 1, 1)
+    roles = with_declared_categories(with_classes_read(job.roles, model), model, job.is_drafted)
+    if model and job.set_aside is not None:
+        roles = with_inputs_as_predictors(roles, model, job.set_aside)
+    if job.is_drafted:
+        roles = with_named_columns_apart(roles, job.params, (model and model.feature_names) or ())
+    return replace(job, roles=roles, set_aside=None if model else job.set_aside), model
 
 
 def _local_workers(sources: Sources) -> int:

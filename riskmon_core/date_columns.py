@@ -19,6 +19,7 @@ _OF_A_DATE = re.compile(
 )
 _SURELY_OF_A_DATE = re.compile(r"(?<!\bto )\bdate\b|\bdt$")
 _OF_A_YEAR = re.compile(r"\b(year|yr|fy|yyyy|vintage|cohort|period|date|dt)\b")
+_MOST_PERIODS = 120
 _MOST_YEARS = 15
 """More are those in which houses or cars were built, and describe the row rather than date it."""
 _OF_A_PERIOD = re.compile(
@@ -82,7 +83,8 @@ def numbers_a_period(name: str, contents: Contents) -> bool:
     words = _words(name)
     if _are_years(contents) and _OF_A_YEAR.search(words) and contents.n_distinct <= _MOST_YEARS:
         return True
-    return contents.type != "double" and bool(_OF_A_PERIOD.fullmatch(words))
+    is_few = contents.type != "double" and contents.n_distinct <= _MOST_PERIODS
+    return is_few and bool(_OF_A_PERIOD.fullmatch(words))
 
 
 def _words(name: str) -> str:

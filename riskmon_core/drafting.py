@@ -24,8 +24,8 @@ _MOST_UNSEEN_THREES = 10
 @dataclass(frozen=True)
 class Draft:
     schema: dict[str, Any]
-    guesses: list[str]
-    """One sentence for each choice that a person should check."""
+    guesses: dict[str, str]
+    """By column, a sentence on a choice that a person should check."""
     set_aside: dict[str, SetAside]
     """The columns that a guess, and not the user, kept from being predictors."""
 
@@ -50,10 +50,11 @@ def draft_schema(
     positive_label: str | None = None,
     weight: str | None = None,
     date: str | None = None,
-    predictors: Sequence[str] | None = None,
+    predictors: Sequence[str] = (),
     ignore: Sequence[str] = (),
+    filtered_by: Sequence[str] = (),
 ) -> Draft:
-    """From one table, or from the baseline and the sample."""
+    """From one table, or from the baseline and the sample, which `filtered_by` tell apart."""
     table = tables[-1]
     named = {"label": label, "score": score, "weight": weight, "prediction_date": date}
     given = {fold(name): role for role, name in named.items() if name}
@@ -62,7 +63,7 @@ def draft_schema(
     if label and label not in tables[0]:
         table.require([label])
     table.require([name for name in (score, weight, date, *protected) if name])
-    _check_lists(tables, given, predictors or (), ignore)
+    _check_lists(tables, given, predictors, ignore)
     # A predictor that the sample has lost stays in the schema, so that the run says so.
     lost = [name for name in tables[0].columns if name not in table]
     names = [name for name in dict.fromkeys([*table.columns, *lost]) if name]
@@ -72,12 +73,12 @@ def draft_schema(
         names.sort(key=lambda name: order.get(fold(name), len(order)))
     read_together(tables, names)
     protected_names, ignored = set(map(fold, protected)), set(map(fold, ignore))
-    given |= dict.fromkeys(map(fold, predictors or ()), "predictor")
+    given |= dict.fromkeys(map(fold, predictors), "predictor")
     contents = {name: contents_of(name, tables) for name in names}
     free = {n: contents[n] for n in names if fold(n) not in given.keys() | protected_names}
-    guessed = set_aside(free, tables, label, score, is_dated=bool(date))
+    guessed = set_aside(free, tables, label, score, filtered_by, is_dated=bool(date))
     decisions = [name for name, guess in guessed.items() if guess.reason == DECISION]
-    fields, guesses, open_guesses = [], [], {}
+    fields, guesses, open_guesses = [], dict[str, str](), {}
     for name, held in contents.items():
         is_excluded = name in free and (bool(predictors) or fold(name) in ignored)
         role = given.get(fold(name), "non_predictor" if is_excluded else "predictor")
@@ -85,7 +86,7 @@ def draft_schema(
             is_date = guess.role == "prediction_date"
             role = role if is_date and fold(name) in ignored else guess.role
             if role == "prediction_date" or not is_excluded:
-                guesses.append(f"{name!r} has the role {role}, because {guess.reason}.")
+                guesses[name] = f"{name!r} has the role {role}, because {guess.reason}."
             if not is_date and not is_excluded:
                 open_guesses[name] = guess
         is_tested = role in ("predictor", "score", "label")
@@ -96,11 +97,11 @@ def draft_schema(
         read_as = "predictor" if guess and guess.may_be_input else role
         data_class = _data_class(read_as, fold(name) in protected_names, held)
         if held.type == "long" and data_class == "categorical" and role == "predictor":
-            guesses.append(f"{name!r} is categorical: it holds {held.n_distinct} whole numbers.")
+            guesses[name] = f"{name!r} is categorical: it holds {held.n_distinct} whole numbers."
         may_count = role == "label" and data_class == "categorical" and positive_label is None
         if may_count and _holds_counts(name, held, score, tables):
             data_class = "numerical"
-            guesses.append(f"{name!r} is numerical: it holds counts, and the score decimals.")
+            guesses[name] = f"{name!r} is numerical: it holds counts, and the score decimals."
         field: dict[str, Any] = {
             "name": name,
             "type": ["null", held.type],
@@ -115,7 +116,7 @@ def draft_schema(
             field["showsTheCut"] = True
         if role == "label" and data_class == "categorical":
             heads = [side.head(name, GUESS_ROWS) for side in tables if name in side]
-            field |= _positive_class(heads, held, positive_label, guesses)
+            field |= _positive_class(name, heads, held, positive_label, guesses)
         fields.append(field)
     schema = {"type": "record", "name": "drafted_schema", "fields": fields}
     return Draft(schema, guesses, open_guesses)
@@ -201,7 +202,7 @@ def _thins_out_as_counts_do(name: str, tables: Sequence[Table]) -> bool:
 
 
 def _positive_class(
-    columns: list[Cells], contents: Contents, wanted: str | None, guesses: list[str]
+    name: str, columns: list[Cells], contents: Contents, wanted: str | None, guesses: dict[str, str]
 ) -> dict[str, Any]:
     if wanted is not None:
         is_number = contents.type == "long" and re.fullmatch(r"-?\d+", wanted)
@@ -214,8 +215,8 @@ def _positive_class(
         if yes is not None:
             spelt = {"long": 1, "boolean": True}.get(contents.type, labels[yes])
             return {"positiveClassLabel": spelt}
-    guesses.append(
+    guesses[name] = (
         f"The positive class is not set: it could be {labels[0]!r} or {labels[1]!r}. "
-        "Name it with --positive-label, or positive_label in Python."
+        "Name it with --positive-label, or positive_label in a plan or in Python."
     )
     return {}

@@ -9,6 +9,7 @@ import numpy as np
 from riskmon_core.date_columns import date_roles, numbers_a_period
 from riskmon_core.guessing import GUESS_ROWS, Contents
 from riskmon_core.levels import read_levels
+from riskmon_core.names import fold
 from riskmon_core.numbers import parse_numbers
 from riskmon_core.outcome_columns import is_the_score_cut, read_log, tells_the_outcome
 from riskmon_core.tables import Table
@@ -38,6 +39,8 @@ class SetAside:
     reason: str
     may_be_input: bool = True
     """False for dates, names and the like, which stay aside even if a model is handed them."""
+    is_doubtful: bool = False
+    """Real predictors can look the same, so a run cannot pass until the user has said."""
 
 
 def set_aside(
@@ -45,6 +48,7 @@ def set_aside(
     tables: Sequence[Table],
     label: str | None,
     score: str | None,
+    filtered_by: Sequence[str],
     *,
     is_dated: bool,
 ) -> dict[str, SetAside]:
@@ -60,12 +64,14 @@ def set_aside(
             return SetAside("non_predictor", "it holds lists, objects or bytes", False)
         if name in dates:
             return SetAside(*dates[name], may_be_input=False)
+        if fold(name) in map(fold, filtered_by):
+            return SetAside("non_predictor", "the two tables are chosen by it")
         if numbers_a_period(name, contents):
-            return SetAside("non_predictor", "it holds years, months or other periods")
+            return SetAside("non_predictor", "it holds years or months", is_doubtful=True)
         if _is_identifier(name, contents):
             return SetAside("identifier", "its name or its unique values show an identifier", False)
         if _holds_serial_numbers(name, contents, tables):
-            return SetAside("identifier", "it holds serial numbers")
+            return SetAside("identifier", "it holds serial numbers", is_doubtful=True)
         if name not in tables[0]:
             return SetAside("non_predictor", "the baseline lacks it", False)
         if contents.type == "double" and _PROBABILITY_NAME.search(name):
@@ -77,7 +83,8 @@ def set_aside(
         if _names_its_table(name, contents, tables):
             return SetAside("non_predictor", "it has one value in each table, and not the same")
         if tells_the_outcome(name, contents, logs):
-            return SetAside("non_predictor", "it tells the label, as if known only afterwards")
+            reason = "it tells the label, as if known only afterwards"
+            return SetAside("non_predictor", reason, is_doubtful=True)
         return None
 
     return {name: found for name, contents in free.items() if (found := guess(name, contents))}

@@ -9,16 +9,15 @@ from typing import Any
 import click
 
 from monitors.cli.accept import accept
+from monitors.cli.exit_codes import BAD_INPUT, INTERRUPTED, explained
 from monitors.cli.experiment import experiment
+from monitors.cli.init import init
 from monitors.cli.interrupts import end_soon, end_soon_after_signals
 from monitors.cli.portfolio import portfolio
 from monitors.cli.report import report
 from monitors.cli.run import run
 from monitors.cli.schema import schema
-from riskmon_core.errors import InputError
 from riskmon_core.version import VERSION
-
-BAD_INPUT, UNFINISHED, INTERRUPTED = 2, 4, 130
 
 
 class Commands(click.Group):
@@ -31,17 +30,9 @@ class Commands(click.Group):
             raise
         except KeyboardInterrupt:
             message, code = "Interrupted.", INTERRUPTED
-        except InputError as error:
-            message, code = f"Error: {error}", BAD_INPUT
-        except MemoryError:
-            message = "Error: Out of memory. Give the run more, or fewer rows or --workers."
-            code = UNFINISHED
         except Exception as error:
-            from monitors.broken import describe, is_debugging
-
-            if is_debugging():
-                raise
-            message, code = f"Error: {describe(error)}", UNFINISHED
+            reason, code = explained(error)
+            message = f"Error: {reason}"
         click.echo(message, err=True)
         raise click.exceptions.Exit(code)
 
@@ -56,6 +47,7 @@ def riskmon() -> None:
     Examples:
       riskmon run --baseline train.csv --sample march.csv \\
         --label defaulted --score prediction --protected sex --report report.html
+      riskmon run cards.yaml --as-of 2026-03-31
       riskmon experiment --config study.yaml
 
     \b
@@ -64,7 +56,7 @@ def riskmon() -> None:
     """
 
 
-for command in (run, experiment, schema, report, portfolio, accept):
+for command in (init, run, experiment, schema, report, portfolio, accept):
     riskmon.add_command(command)
 
 

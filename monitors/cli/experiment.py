@@ -2,7 +2,10 @@
 
 import shlex
 import sys
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -54,15 +57,7 @@ def experiment(
     try:
         with progress_bars() as advance:
             advance("Reading the model and the tables", 0, 1)
-            from monitors.cli.experiment_view import print_metrics
-            from robustness.experiments import run_experiment
-            from robustness.experiments.config import read_config
-
-            if report_file:
-                read = read_config(config, {"run_id": run_id, "max_workers": workers})
-                tables = read.dataset.train_file_path, read.dataset.test_file_path
-                inputs = filter(None, (config, *tables, read.model.file_path, *map(Path, plugins)))
-                check_outputs([report_file], inputs)
+            run_experiment = _set_up(config, run_id, workers, plugins, report_file)
 
             def show(own_id: str, done: int, total: int) -> None:
                 nonlocal started
@@ -73,22 +68,35 @@ def experiment(
                     click.echo(f"Run {own_id}{resumed}", file=sys.stderr)
                 advance("Explaining", done, total)
 
-            result = run_experiment(
-                config,
-                restart=restart,
-                scheduler=scheduler,
-                plugins=plugins,
-                run_id=run_id,
-                max_workers=workers,
-                progress=show,
-            )
+            result = run_experiment(restart=restart, scheduler=scheduler, progress=show)
     except (KeyboardInterrupt, WorkerDied):
         if started is not None:
             how = f"--run-id {shlex.quote(started)}" + (" and without --restart" if restart else "")
             click.echo(f"Finished chunks are kept. To resume, run this again with {how}.", err=True)
         raise
+    from monitors.cli.experiment_view import print_metrics
+
     print_metrics(result)
     write_json({key: result[key] for key in ("run_id", "files")}, None)
     if report_file:
         check_outputs([report_file], map(Path, result["files"].values()))
         write_report(result, report_file)
+
+
+def _set_up(
+    config: Path,
+    run_id: str | None,
+    workers: int | None,
+    plugins: Sequence[str],
+    report: Path | None,
+) -> Callable[..., dict[str, Any]]:
+    """The study, ready to start. The imports take long enough to be shown as progress."""
+    from robustness.experiments import run_experiment
+    from robustness.experiments.config import read_config
+
+    if report:
+        read = read_config(config, {"run_id": run_id, "max_workers": workers})
+        tables = read.dataset.train_file_path, read.dataset.test_file_path
+        inputs = filter(None, (config, *tables, read.model.file_path, *map(Path, plugins)))
+        check_outputs([report], inputs)
+    return partial(run_experiment, config, plugins=plugins, run_id=run_id, max_workers=workers)

@@ -10,6 +10,7 @@ from monitors.params import Params, read_params
 from riskmon_core.documents import parse_json
 from riskmon_core.errors import InputError
 from riskmon_core.roles import Roles, read_roles
+from riskmon_core.set_aside import SetAside
 
 METADATA_KEYS = ("modelUseCategory", "modelOrganization", "modelRisk", "modelMethodology")
 
@@ -35,6 +36,10 @@ class Job:
     assets: tuple[Asset, ...] = ()
     is_drafted: bool = False
     """Its roles were guessed from the data, so what the model declares wins over them."""
+    set_aside: Mapping[str, SetAside] | None = None
+    """Where the predictors were guessed too, the columns that were taken for none."""
+    owner: str | None = None
+    tier: str | None = None
     is_modelop_job: bool = False
     """False for one that was put together from a schema and parameters."""
 

@@ -25,6 +25,7 @@ from monitors.modelop.job import Job
 from monitors.params import Params
 from monitors.result.provenance import provenance
 from monitors.result.segments import listed, segment_claims, small_segment_notes, summarise_segments
+from monitors.result.set_aside import set_aside_notes, set_aside_questions
 from monitors.result_types.part import Part
 from monitors.result_types.run import FORMAT_VERSION, Acceptance, Question, RunResult, status_key
 
@@ -78,6 +79,7 @@ def assemble(
     for name, broken in broken_columns.items():
         breakages.add(name, "stability", broken)
     parts, claims = list[Part](), list[Claim](small_segment_notes(overview))
+    claims += set_aside_notes(job, overview.sample.rows)
     unbroken = []
     for check in CHECKS:
         if assessed := breakages.run(check.name, check.name, _assess, check, counted):
@@ -120,7 +122,7 @@ def assemble(
         issues=gather(traced, about),
         main_measures=main_measures(traced, about),
         findings=findings,
-        questions=questions,
+        questions=questions + set_aside_questions(job),
         executionErrors=breakages.errors,
         executionErrorsCount=len(breakages.errors),
         provenance=about,

@@ -11,6 +11,7 @@ from pydantic.json_schema import GenerateJsonSchema
 
 from monitors.checks import RULES
 from monitors.params import Params
+from monitors.plan_file import Plan
 from monitors.result.whole import MonitorResult
 from monitors.result_types.study import ExperimentResult, StageResult
 from robustness.components.registry import EXPLAINERS, METRICS, PERTURBATIONS
@@ -57,6 +58,7 @@ def json_schemas() -> dict[str, Schema]:
         "experiment-result.schema.json": _published(ExperimentResult),
         "stage-result.schema.json": _published(StageResult),
         "parameters.schema.json": _parameters(),
+        "plan.schema.json": _plan(),
         "experiment-config.schema.json": _with_component_params(_published(ExperimentConfig)),
     }
 
@@ -85,6 +87,20 @@ def _parameters() -> Schema:
     lists = schema["$defs"]["MonitorRobustness"]["properties"]
     for blocks in (lists["explainers"]["anyOf"][0], lists["perturbations"], lists["metrics"]):
         blocks["items"] = {"anyOf": [blocks["items"], {"type": "string"}]}
+    return schema
+
+
+def _plan() -> Schema:
+    """Its parameters are riskmon's alone, and a list of one column may be that column."""
+    schema, params = _published(Plan), _parameters()
+    del params["$schema"]
+    schema["$defs"] |= params.pop("$defs") | {"Params": params | {"additionalProperties": False}}
+    keys = schema["properties"]
+    keys["params"] = {"anyOf": [{"$ref": "#/$defs/Params"}, {"type": "null"}]}
+    for name in ("protected", "predictors", "ignore"):
+        keys[name]["type"] = ["array", "string", "null"]
+    for name in ("name", "tier"):
+        keys[name]["anyOf"].append({"type": "number"})
     return schema
 
 

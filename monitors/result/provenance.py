@@ -38,6 +38,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
 
     return Provenance(
         model_name=job.name,
+        **{key: value for key in ("owner", "tier") if (value := getattr(job, key))},
         task=target.task,
         classes=list(target.classes),
         positive_class=class_at(target.positive),

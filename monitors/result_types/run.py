@@ -166,6 +166,13 @@ class PreviousRun(Part):
     """Its issues that this run did not test in full."""
 
 
+class StoredRun(Part):
+    day: date
+    """The day that names its file."""
+    status: RunStatus
+    main_measures: list[MainMeasure]
+
+
 class Day(Part):
     day: date
     rows: int
@@ -264,6 +271,8 @@ class RunResult(Part):
     """The previous result's issues whose findings now pass."""
     main_measures: list[MainMeasure]
     previous: PreviousRun | None = None
+    stored_runs: list[StoredRun] = Field(default_factory=list)
+    """With a plan, its latest runs up to this one, the oldest first."""
     findings: list[Finding]
     """Worst first."""
     questions: list[Question] = Field(default_factory=list)

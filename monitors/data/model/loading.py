@@ -1,6 +1,6 @@
 """The model as a run sees it, and what it declares about the data."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -8,7 +8,8 @@ import numpy as np
 from monitors.params import Params
 from riskmon_core.levels import find_level
 from riskmon_core.names import fold
-from riskmon_core.roles import Roles
+from riskmon_core.roles import Field, Roles
+from riskmon_core.set_aside import SetAside
 from riskmon_core.tables import Table
 
 if TYPE_CHECKING:
@@ -56,6 +57,23 @@ def with_classes_read(roles: Roles, model: "Model | None") -> Roles:
             for field in roles.fields
         )
     )
+
+
+def with_inputs_as_predictors(
+    roles: Roles, model: "Model", set_aside: Mapping[str, SetAside]
+) -> Roles:
+    """In place of a draft's guesses. A column that the user ignores is none of those."""
+    inputs = set(map(fold, model.feature_names or ()))
+
+    def settled(field: Field) -> Field:
+        guess = set_aside.get(field.name)
+        if field.role == "predictor" and fold(field.name) not in inputs:
+            return field.model_copy(update={"role": "non_predictor"})
+        if guess and guess.may_be_input and fold(field.name) in inputs:
+            return field.model_copy(update={"role": "predictor", "drift_candidate": True})
+        return field
+
+    return Roles(tuple(map(settled, roles.fields)))
 
 
 def predictions(

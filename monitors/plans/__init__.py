@@ -1,0 +1,1 @@
+"""Writing a plan, running it, and keeping its results."""

@@ -60,7 +60,7 @@ def unknown_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
                 *rise,
                 now.n,
                 f"The {what} are no group. They went from {percent(before.value)} to "
-                f"{percent(now.value)}, a rise of {rise.value:.3f}",
+                f"{percent(now.value)}, a change of {rise.value:+.3f}",
                 p_equal_shares(now, before),
                 impact=Impact.of_excess(rise.value * scope.sample.rows, "rows have no group"),
             )

@@ -12,7 +12,7 @@ setup: .venv/.ready
 
 .venv/.ready: pyproject.toml requirements.txt constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[xgboost,lightgbm,skops,dask,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[xgboost,lightgbm,skops,dask,postgres,delta,dev]"
 	touch $@
 
 demo: setup
@@ -27,7 +27,7 @@ demo-history: setup
 		--params results/history/params.yaml --out results/history.json --report results/history.html
 
 test: setup
-	$(BIN)/python -m pytest --quiet --numprocesses 2 --dist loadfile
+	$(BIN)/python -m pytest --quiet -rfEs --numprocesses 2 --dist loadfile
 
 lint: setup
 	$(BIN)/ruff check .

@@ -8,6 +8,12 @@ class InputError(ValueError):
     """The user's input cannot be used. The message names the cause and the fix."""
 
 
+def missing_extra(user: str, package: str, extra: str) -> InputError:
+    return InputError(
+        f'{user} needs {package}. In the riskmon checkout, run: pip install ".[{extra}]"'
+    )
+
+
 def listing(names: Iterable[object], most: int = 12) -> str:
     """Quote the first few names: `'a', 'b' and 3 more`."""
     quoted = [repr(str(name)[:80]) for name in names]

@@ -82,12 +82,12 @@ def _consistent(run: Run) -> Run:
         if (status := run.status_of(check.name)) != "not_applicable":
             own = [finding.status for finding in run.findings if finding.check == check.name]
             claims[status_key(check.name)] = status, own
-    for key, (status, grounds) in claims.items():
+    for key, (claimed, grounds) in claims.items():
         worst = next((raised for raised in ("fail", "warn") if raised in grounds), None)
         # Without a verdict, the first release said warn.
-        if status != worst and (worst or status == "fail"):
+        if claimed != worst and (worst or claimed == "fail"):
             raise InputError(
-                f"The result was edited or damaged: its {key} is {status}, but its findings give "
+                f"The result was edited or damaged: its {key} is {claimed}, but its findings give "
                 f"{worst or 'no failure'}. {_WHAT_TO_GIVE}"
             )
     return run

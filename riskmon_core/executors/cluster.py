@@ -12,7 +12,7 @@ from uuid import uuid4
 
 import cloudpickle
 
-from riskmon_core.errors import InputError
+from riskmon_core.errors import InputError, missing_extra
 from riskmon_core.executors.base import Item, Outcome, Shared, WorkerDied, as_finished, drain
 from riskmon_core.executors.pickled_work import PickledWork
 from riskmon_core.progress import Listener, deaf
@@ -21,9 +21,7 @@ try:
     import dask.config
     import distributed
 except ImportError:
-    raise InputError(
-        'A scheduler needs Dask. In the riskmon checkout, run: pip install ".[dask]"'
-    ) from None
+    raise missing_extra("A scheduler", "Dask", "dask") from None
 
 SPARE_WORKERS = 100
 """Work is also queued for this many that may yet join."""
@@ -77,6 +75,8 @@ class Cluster:
             ).add_done_callback(done.set_result)
             return done
 
+        last_heard = monotonic()
+
         def report() -> None:
             nonlocal last_heard
             listener(drain(steps))
@@ -85,7 +85,6 @@ class Cluster:
                     raise WorkerDied(_LOST)
                 last_heard = monotonic()
 
-        last_heard = monotonic()
         positions, workers = range(len(items)), self.workers + SPARE_WORKERS
         try:
             for position, future in as_finished(submit, positions, workers, report):

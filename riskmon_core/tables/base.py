@@ -69,6 +69,12 @@ class Table(ABC):
         """The rows that are marked. Some of a file's rows are no longer that file."""
         return self if kept.all() else self._only(kept)
 
+    def called(self, what: str) -> "Table":
+        """The same data as another table of the run."""
+        table = copy.copy(self)
+        table.what, table._decimal_mark = what, []
+        return table
+
     def is_partitioned_by(self, name: str) -> bool:
         """Whether the column comes from the names of folders, and so is read at no cost."""
         return False

@@ -1,8 +1,8 @@
 """Finding the files of a table that is a folder."""
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
-from pathlib import Path
+from collections.abc import Callable, Iterable, Iterator
+from pathlib import Path, PurePath
 from urllib.parse import unquote
 
 import pyarrow as pa
@@ -12,9 +12,9 @@ from riskmon_core.names import fold
 
 # Each keeps deleted rows in its data files, and only its log says which those are.
 _LOGS = {
-    "Delta": ("_delta_log", "deltalake.DeltaTable(path).to_pandas()"),
-    "Iceberg": ("metadata/*.metadata.json*", "PyIceberg's table.scan().to_pandas()"),
-    "Hudi": (".hoodie", "Spark or the hudi package"),
+    "Delta": ("_delta_log", "Give the folder that holds _delta_log as a run's baseline or sample"),
+    "Iceberg": ("metadata/*.metadata.json*", "Read it with PyIceberg, and pass that frame"),
+    "Hudi": (".hoodie", "Read it with Spark or the hudi package, and pass that frame"),
 }
 
 
@@ -26,14 +26,18 @@ def files_in(folder: Path, what: str) -> list[Path]:
     files = sorted(_one_name(real, names, folder, what) for real, names in found.items())
     # The folder may be one partition of such a table, or hold one further down.
     above = {parent for real in found for parent in real.parents}
-    for name, (log, reader) in _LOGS.items():
-        if any(next(parent.glob(log), None) for parent in above):
+    refuse_logs(lambda log: any(next(parent.glob(log), None) for parent in above), what)
+    return files
+
+
+def refuse_logs(is_there: Callable[[str], bool], what: str) -> None:
+    """`is_there` gets the pattern of each format's log."""
+    for name, (log, advice) in _LOGS.items():
+        if is_there(log):
             raise InputError(
                 f"Cannot read {what}: it belongs to a table in the {name} format, whose folder "
-                f"also holds deleted rows. Read it with {reader}, and pass that frame or save it "
-                "as Parquet in another folder."
+                f"also holds deleted rows. {advice}, or save it as Parquet in another folder."
             )
-    return files
 
 
 def is_hidden(name: str) -> bool:
@@ -68,7 +72,9 @@ def _one_name(real: Path, names: list[Path], folder: Path, what: str) -> Path:
     return names[0]
 
 
-def partition_of(file: Path, folder: Path | None, columns: Iterable[str]) -> dict[str, str | None]:
+def partition_of(
+    file: PurePath, folder: PurePath | None, columns: Iterable[str]
+) -> dict[str, str | None]:
     """The cells that Hive's folders, such as branch=007, hold for a file with these columns."""
     folders = file.relative_to(folder).parts[:-1] if folder else ()
     pairs = (map(unquote, name.split("=", 1)) for name in folders if "=" in name)

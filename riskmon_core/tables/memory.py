@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow as pa
 
 from riskmon_core.cells import Cells, is_text
+from riskmon_core.tables.arrow_types import plain_type
 from riskmon_core.tables.base import Table
 
 
@@ -63,17 +64,6 @@ def rows_of(values: pa.Array | pa.ChunkedArray, mask: pa.Array) -> pa.Array | pa
     values = values.combine_chunks() if isinstance(values, pa.ChunkedArray) else values
     used = values.indices.dictionary_encode()
     return pa.DictionaryArray.from_arrays(used.indices, values.dictionary.take(used.dictionary))
-
-
-def plain_type(kind: pa.DataType) -> pa.DataType:
-    """The type in the layout that all of Arrow's functions take."""
-    if pa.types.is_string_view(kind):
-        return pa.large_string()
-    if pa.types.is_dictionary(kind):
-        return pa.dictionary(pa.int32(), plain_type(kind.value_type))
-    if pa.types.is_decimal(kind) and kind.bit_width < 128:
-        return pa.decimal128(kind.precision, kind.scale)
-    return kind
 
 
 def frame_from_arrow(table: pa.Table) -> pd.DataFrame:

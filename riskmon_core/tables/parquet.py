@@ -2,9 +2,10 @@
 
 import copy
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from pathlib import Path
+from functools import partial
+from pathlib import Path, PurePath
 from typing import Any
 
 import numpy as np
@@ -14,11 +15,12 @@ import pyarrow.parquet as pq
 
 from riskmon_core.cells import Cells, chunks_of, is_text
 from riskmon_core.errors import InputError
+from riskmon_core.secrets import without_secrets
+from riskmon_core.tables.arrow_types import TEXT_AS_CODES, cast_chunk, common_type, plain_type
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.folders import Spellings, partition_of
-from riskmon_core.tables.memory import plain_type, rows_of
+from riskmon_core.tables.memory import rows_of
 
-_TEXT_AS_CODES = pa.dictionary(pa.int32(), pa.string())
 _MOST_KEPT_OPEN = 64
 
 
@@ -26,10 +28,16 @@ class _Part:
     """One file. Opening it takes time for each of its columns, so its readers are kept."""
 
     def __init__(
-        self, path: Path, folder: Path | None, spellings: Spellings, *, keep_open: bool
+        self,
+        open_file: Callable[..., pq.ParquetFile],
+        path: PurePath,
+        folder: PurePath | None,
+        spellings: Spellings,
+        *,
+        keep_open: bool,
     ) -> None:
-        self._path, self._keep_open = path, keep_open
-        with pq.ParquetFile(path) as file:
+        self._open, self._keep_open = partial(open_file, path), keep_open
+        with self._open() as file:
             self._footer, schema = file.metadata, file.schema_arrow
         self.n_rows: int = self._footer.num_rows
         self.names = spellings.of(schema.names)
@@ -62,9 +70,7 @@ class _Part:
         if file is None:
             # Text is stored as codes, and is several times smaller and quicker if left that way.
             text = [self._stored_as[name] for name, kind in self.types.items() if is_text(kind)]
-            file = pq.ParquetFile(
-                self._path, metadata=self._footer, read_dictionary=text, pre_buffer=False
-            )
+            file = self._open(metadata=self._footer, read_dictionary=text)
         try:
             yield file
         finally:
@@ -118,11 +124,19 @@ class _Part:
 
 
 class ParquetTable(Table):
-    def __init__(self, files: Sequence[Path], what: str, folder: Path | None) -> None:
+    """`store` is the filesystem of files that are not on this machine."""
+
+    def __init__(
+        self, files: Sequence[PurePath], what: str, folder: PurePath | None, store: Any = None
+    ) -> None:
+        def open_file(path: PurePath, **options: Any) -> pq.ParquetFile:
+            # Buffering joins the requests to a store, but on a disk it only costs memory.
+            return pq.ParquetFile(str(path), filesystem=store, pre_buffer=bool(store), **options)
+
         # pandas teaches Arrow its periods at the first conversion. Unlearnt, they read as integers.
         pa.array(pd.PeriodIndex([], freq="M"))
         spellings, keep_open = Spellings(), len(files) <= _MOST_KEPT_OPEN
-        parts = [_Part(file, folder, spellings, keep_open=keep_open) for file in files]
+        parts = [_Part(open_file, file, folder, spellings, keep_open=keep_open) for file in files]
         stored: dict[str, list[pa.DataType]] = {}
         # A writer has to guess the types of a part without rows.
         parts = [part for part in parts if part.n_rows]
@@ -131,9 +145,10 @@ class ParquetTable(Table):
                 raise InputError(f"Cannot read {what}: two columns have the same name. Keep one.")
             for name, kind in (part.types | dict.fromkeys(part.partition, pa.string())).items():
                 stored.setdefault(name, []).append(kind)
-        super().__init__(what, list(stored), sum(part.n_rows for part in parts), files)
+        n_rows = sum(part.n_rows for part in parts)
+        super().__init__(what, list(stored), n_rows, () if store else list(map(Path, files)))
         self._parts = parts
-        self._types = [_common_type(kinds) for kinds in stored.values()]
+        self._types = [common_type(kinds) for kinds in stored.values()]
 
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[Cells]]:
         positions = [self._position(name) for name in names]
@@ -170,8 +185,8 @@ class ParquetTable(Table):
         return self._types[position] is None
 
     def _conformed(self, chunks: list[pa.Array], position: int) -> Any:
-        kind = self._types[position] or _TEXT_AS_CODES
-        column = pa.chunked_array([_cast(chunk, kind) for chunk in chunks], kind)
+        kind = self._types[position] or TEXT_AS_CODES
+        column = pa.chunked_array([cast_chunk(chunk, kind) for chunk in chunks], kind)
         is_from_pandas = getattr(kind, "extension_name", "").startswith("pandas.")
         return column.to_pandas() if is_from_pandas else column
 
@@ -182,32 +197,6 @@ class ParquetTable(Table):
         except MemoryError:
             raise
         except (pa.ArrowException, OSError) as error:
-            raise InputError(f"Cannot read {self.what}, which seems damaged: {error}") from None
-
-
-def _common_type(kinds: Sequence[pa.DataType]) -> pa.DataType | None:
-    """One that holds the column of every file. None if there is no such type but untyped text."""
-    plain = [kind.value_type if pa.types.is_dictionary(kind) else kind for kind in kinds]
-    common = plain[0]
-    if any(kind != common for kind in plain):
-        try:
-            schemas = [pa.schema([("column", kind)]) for kind in plain]
-            common = pa.unify_schemas(schemas, promote_options="permissive").field(0).type
-        except pa.ArrowException:
-            return None
-    return _TEXT_AS_CODES if is_text(common) else common
-
-
-def _cast(chunk: pa.Array, kind: pa.DataType) -> pa.Array:
-    if chunk.type == kind:
-        return chunk
-    if chunk.null_count == len(chunk):
-        return pa.nulls(len(chunk), kind)
-    if pa.types.is_dictionary(chunk.type):
-        chunk = chunk.cast(plain_type(chunk.type))
-        if kind == _TEXT_AS_CODES and is_text(chunk.type.value_type):
-            return chunk.cast(kind)
-        chunk = chunk.dictionary_decode()
-    if kind == _TEXT_AS_CODES:
-        return chunk.cast(pa.string()).dictionary_encode()
-    return chunk.cast(kind, safe=False)
+            raise InputError(
+                f"Cannot read {self.what}, which seems damaged or gone: {without_secrets(error)}"
+            ) from None

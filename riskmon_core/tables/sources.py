@@ -10,6 +10,7 @@ from typing import Any, TypeAlias
 
 from pydantic import Field, GetJsonSchemaHandler, field_validator, model_validator
 
+from riskmon_core.secrets import expanded, holds_a_secret
 from riskmon_core.settings import Settings, parse
 from riskmon_core.windows import read_window
 
@@ -78,6 +79,16 @@ class TableSource(Settings):
     def one_place(self) -> "TableSource":
         if bool(self.path) == bool(self.database) or bool(self.database) != bool(self.query):
             raise ValueError("give either path, or database and query")
+        if holds_a_secret(self.database or ""):
+            raise ValueError(
+                "the database's URL has a password or key written in it. Put that in an "
+                "environment variable, and write ${ITS_NAME} in its place"
+            )
+        if re.search(r"://[^/]*:|://.*\?", self.path or ""):
+            raise ValueError(
+                "the URL has keys or options. Give those in the store's own environment "
+                "variables, such as AWS_ACCESS_KEY_ID, or a database as database and query"
+            )
         return self
 
     @classmethod
@@ -86,7 +97,8 @@ class TableSource(Settings):
 
     def local_path(self, folder: Path) -> Path | None:
         """None for a database or an object store."""
-        return None if not self.path or "://" in self.path else folder / self.path
+        path = expanded(self.path or "", str(self.path))
+        return None if not path or "://" in path else folder / path
 
 
 @dataclass(frozen=True)

@@ -36,8 +36,8 @@ def read_sas(path: Path, what: str) -> pd.DataFrame:
         else:
             with pd.read_sas(path, format="sas7bdat", encoding="infer", iterator=True) as reader:
                 frame, formats = reader.read(), reader.column_formats
-    for name, shown_as in zip(frame.columns, formats, strict=False):
-        shown_as = _text(shown_as).upper().rstrip("0123456789.")
+    for name, stored in zip(frame.columns, formats, strict=False):
+        shown_as = _text(stored).upper().rstrip("0123456789.")
         for unit, known in (("D", _SAS_DAYS), ("s", _SAS_SECONDS)):
             if frame[name].dtype.kind == "f" and known.fullmatch(shown_as):
                 frame[name] = pd.to_datetime(

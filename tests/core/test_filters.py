@@ -25,6 +25,18 @@ ROWS = pd.DataFrame(
     }
 )
 DAY = ROWS.day.dt.normalize()
+FILTERS = [
+    ({"where": {"use": "dev"}}, ROWS.use == "dev"),
+    ({"where": {"USE": ["Dev", None]}}, (ROWS.use == "dev") | ROWS.use.isna()),
+    ({"where": {"is_live": True, "use": "prod"}}, ROWS.is_live & (ROWS.use == "prod")),
+    ({"where": {"n": {"from": 0, "to": 250}}}, ROWS.n <= 250),
+    ({"where": {"n": [3, 700.0]}}, ROWS.n.isin([3, 700])),
+    ({"where": {"day": {"to": "2023-03-31"}}}, DAY < "2023-04"),
+    ({"where": {"day": datetime.date(2024, 2, 29)}}, DAY == "2024-02-29"),
+    ({"as_of": "2024-02-29"}, DAY < "2024-03"),
+    ({"as_of": "2024-02-29", "last": "2 months"}, DAY.between("2024-01-01", "2024-02-29")),
+    ({"where": {"use": "dev"}, "last": "1w"}, ROWS.n.between(139, 145)),
+]
 WRITERS = {
     "rows.csv": lambda path: ROWS.to_csv(path, index=False),
     "rows.jsonl": lambda path: ROWS.to_json(path, orient="records", lines=True, date_format="iso"),
@@ -49,21 +61,7 @@ def opened(folder, path="rows.csv", as_of=None, date="day", **block):
 
 
 @pytest.mark.parametrize("path", WRITERS)
-@pytest.mark.parametrize(
-    ("asked", "kept"),
-    [
-        ({"where": {"use": "dev"}}, ROWS.use == "dev"),
-        ({"where": {"USE": ["Dev", None]}}, (ROWS.use == "dev") | ROWS.use.isna()),
-        ({"where": {"is_live": True, "use": "prod"}}, ROWS.is_live & (ROWS.use == "prod")),
-        ({"where": {"n": {"from": 0, "to": 250}}}, ROWS.n <= 250),
-        ({"where": {"n": [3, 700.0]}}, ROWS.n.isin([3, 700])),
-        ({"where": {"day": {"to": "2023-03-31"}}}, DAY < "2023-04"),
-        ({"where": {"day": datetime.date(2024, 2, 29)}}, DAY == "2024-02-29"),
-        ({"as_of": "2024-02-29"}, DAY < "2024-03"),
-        ({"as_of": "2024-02-29", "last": "2 months"}, DAY.between("2024-01-01", "2024-02-29")),
-        ({"where": {"use": "dev"}, "last": "1w"}, ROWS.n.between(139, 145)),
-    ],
-)
+@pytest.mark.parametrize(("asked", "kept"), FILTERS)
 def test_every_kind_of_table_keeps_the_same_rows(folder, path, asked, kept):
     table = opened(folder, path, **asked)
     whole = read_numbers(table.column("n")).values

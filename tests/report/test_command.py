@@ -92,7 +92,7 @@ def test_a_failure_to_draw_keeps_the_result(monkeypatch):
 
 @pytest.mark.parametrize("error", [MemoryError, pyarrow.ArrowMemoryError])
 def test_running_out_of_memory_is_neither_a_broken_test_nor_bad_input(monkeypatch, error):
-    monkeypatch.setattr("riskmon_core.tables.opening.read_csv", Mock(side_effect=error))
+    monkeypatch.setattr("riskmon_core.tables.formats.read_csv", Mock(side_effect=error))
     done = run_with("--out r.json")
     assert done.exit_code == 4 and "Out of memory" in done.stderr and not Path("r.json").exists()
 

@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 import pyreadstat
 import pytest
 
+import monitors
 from riskmon_core.dates import read_days
 from riskmon_core.errors import InputError
 from riskmon_core.frames import read_frames
@@ -348,3 +349,13 @@ def test_a_quoted_line_break_on_the_edge_of_a_block(saved, monkeypatch, note):
             monkeypatch.setattr("riskmon_core.tables.delimited.BLOCK_BYTES", size)
             table = open_table(saved(columns.to_csv(index=False)), "the table")
             assert table.column("note").values.to_pylist() == rows.note.tolist()
+
+
+@pytest.mark.parametrize("signed", ["label", "score"])
+def test_a_percent_sign_on_only_one_of_label_and_score(signed):
+    rows = pd.DataFrame({"label": np.linspace(5, 20, 50), "score": np.linspace(6, 19, 50)})
+    rows[signed] = rows[signed].map("{:.2f}%".format)
+    with pytest.raises(InputError, match=f"'{signed}' is written with a % sign"):
+        monitors.run(rows, rows, label="label", score="score", workers=1)
+    rows[rows.columns.drop(signed)] /= 100
+    assert monitors.run(rows, rows, label="label", score="score", workers=1)["r2_score"] > 0.9

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import permutations
 from typing import TYPE_CHECKING, Literal
 
 import numpy as np
@@ -23,6 +24,7 @@ from riskmon_core.cells import is_among
 from riskmon_core.errors import InputError, listing
 from riskmon_core.levels import Levels, find_level, label_of
 from riskmon_core.limits import MAX_CLASSES
+from riskmon_core.numbers import seem_to_lack_percent_sign
 from riskmon_core.roles import Field, Roles
 
 if TYPE_CHECKING:
@@ -214,7 +216,23 @@ def _regression_outcomes(side: Side, label: Field | None, score: Field | None) -
     )
     if actual is not None and side.exposure is not None:
         actual = actual / side.exposure
+    if label and score and actual is not None and predicted is not None:
+        _require_one_scale(side, {label.name: actual, score.name: predicted})
     return Outcomes(actual=actual, predicted=predicted)
+
+
+def _require_one_scale(side: Side, columns: dict[str, np.ndarray]) -> None:
+    """13.5% is read as 0.135, which a score of 13.2 would miss a hundredfold."""
+    for signed, plain in permutations(columns, 2):
+        if (
+            seem_to_lack_percent_sign(columns[plain], columns[signed])
+            and side.numbers(signed).has_percent_sign
+            and not side.numbers(plain).has_percent_sign
+        ):
+            raise InputError(
+                f"In {side.table.what}, {signed!r} is written with a % sign, and {plain!r} seems "
+                "to be in percent without one. Write both with the sign, or both without."
+            )
 
 
 def _read_classes(

@@ -18,7 +18,7 @@ from monitors.drawing.scales import Scale
 from monitors.drawing.study import MOST_FEATURES, of_experiment
 from monitors.report import experiment, portfolio
 from monitors.report.first_page import first_page
-from monitors.report.trends import trends
+from monitors.report.trends import run_trends, trends
 from monitors.result.reading import read_result
 from monitors.result.whole import MonitorResult
 from monitors.result_types.study import ExperimentResult
@@ -57,6 +57,7 @@ def _monitor_views(result: MonitorResult) -> dict[str, Any]:
         "first_page": first_page(digested, result, views["stability"]),
         "checks": [check for check in CHECKS if check.is_in(result)],
         "trends": trends(result),
+        "run_trends": run_trends(result),
         "views": views,
     }
 

@@ -1,5 +1,6 @@
 """Which trends a report draws: those of faults, and then those of the main measures."""
 
+from collections import defaultdict
 from dataclasses import dataclass
 from functools import partial
 from typing import cast
@@ -58,6 +59,30 @@ def trends(result: MonitorResult) -> list[Trend]:
         Trend(_ESTIMATED[key], "Estimated, not measured", draw((), points), has_estimates=True)
         for key, points in estimates.items()
     ]
+
+
+def run_trends(result: MonitorResult) -> list[Trend]:
+    """The main measures over a plan's stored runs. One that this run lacks keeps its history."""
+    days = [run.day for run in result.stored_runs]
+    if len(days) < 2 or is_tiny(result):
+        return []
+    points = defaultdict[str, list[TrendPoint]](list)
+    for run in reversed(result.stored_runs):
+        for main in run.main_measures:
+            point = TrendPoint(period=run.day, value=main.value, low=main.low, high=main.high)
+            points[main.name].append(point)
+    by_id = {finding.id: finding for finding in result.findings}
+    findings = {main.name: by_id.get(main.finding) for main in result.main_measures}
+    is_monthly = len({day.replace(day=1) for day in days}) == len(days)
+    draw, drawn = partial(trend, days, "month" if is_monthly else "day"), []
+    for name, measured in list(points.items())[:MOST_TRENDS]:
+        if finding := findings.get(name):
+            rule = result.provenance.limits[finding.measure]
+            chart = draw(measured, (), *_limits(finding, rule))
+            drawn.append(Trend(name, rule.meaning, chart, False, finding))
+        else:
+            drawn.append(Trend(name, "Not measured in this run", draw(measured), False))
+    return drawn
 
 
 def _estimates(result: PerformanceResult) -> dict[str, list[TrendPoint]]:

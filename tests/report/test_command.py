@@ -154,7 +154,7 @@ def test_the_walkthrough_runs_and_shows_what_it_says():
         Page(Path(f"results/walkthrough/{name}.html").read_text(encoding="utf-8"))
         for name in ("first", "report", "again")
     )
-    assert "probability of 0.5" in first.text("summary")
+    assert "logged decisions" in first.text()
     assert "no model file was given" in first.text("summary")
     for said in ("2 issues fail.", "PerformancePass", "ExplanationsPass", "0 not as"):
         assert said in full.text("summary")

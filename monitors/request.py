@@ -17,6 +17,7 @@ from riskmon_core.levels import label_of
 from riskmon_core.roles import Roles, Scalar, read_roles
 from riskmon_core.settings import parse
 from riskmon_core.tables import Extract, Source, Table, TableSource, open_tables
+from riskmon_core.tables.opening import for_workers
 from riskmon_core.windows import read_day
 
 if TYPE_CHECKING:
@@ -108,9 +109,11 @@ def prepare(
     roles = None if request.schema is None else read_roles(request.schema).dated_by(request.date)
     job = _job_in_file(request, params) if request.job_file else None
     roles = job.roles if job else roles
-    # Workers have working folders of their own.
-    folder = request.folder.absolute() if scheduler else request.folder
-    sources = _sources(request, params, roles, folder)
+    columns = None
+    if roles and request.model is None and not (job or params.get("model_file")):
+        # A model may read columns that the schema lacks, and a parameter may name one.
+        columns = (*roles.names, *_words_in(params))
+    sources = _sources(request, params, roles, columns)
     named = filter(None, (request.label, request.score, *request.protected))
     # The tables are parsed while the rest is imported, which takes about as long.
     opening = None
@@ -133,7 +136,7 @@ def prepare(
     for guess in guesses.values():
         tell(f"Schema: {guess}")
     job = replace(job or Job(roles, checked), owner=request.owner, tier=request.tier)
-    baseline, sample = sources.values() if scheduler else tables
+    baseline, sample = map(for_workers, sources.values(), sources) if scheduler else tables
     folder = request.job_file.parent if request.job_file else request.folder
     files = _files(request, job, sources, folder)
     return Prepared(job, baseline, sample, request.model, folder, scheduler, guesses, files)
@@ -183,7 +186,10 @@ def _job_in_file(request: RunRequest, params: Mapping[str, Any]) -> "Job":
 
 
 def _sources(
-    request: RunRequest, params: Mapping[str, Any], roles: Roles | None, folder: Path
+    request: RunRequest,
+    params: Mapping[str, Any],
+    roles: Roles | None,
+    columns: tuple[str, ...] | None,
 ) -> dict[str, Source]:
     dated = roles and roles.only("prediction_date")
     date_column = dated.name if dated else request.date
@@ -193,7 +199,7 @@ def _sources(
             return given
         block = parse(TableSource, given, what)
         as_of = request.as_of or (day_of(params.get("as_of")) if block.last else None)
-        return Extract(block, folder, date_column, as_of)
+        return Extract(block, request.folder, date_column, as_of, columns)
 
     sides = {"the baseline": request.baseline, "the sample": request.sample}
     return {what: source(given, what) for what, given in sides.items()}
@@ -204,6 +210,14 @@ def day_of(as_of: object) -> Day | None:
         return read_day(as_of)
     except ValueError as error:
         raise InputError(f"Cannot read as_of: {error}.") from None
+
+
+def _words_in(given: object) -> list[str]:
+    if isinstance(given, Mapping):
+        given = [*given, *given.values()]
+    if isinstance(given, list | tuple):
+        return [word for item in given for word in _words_in(item)]
+    return [str(given)]
 
 
 def _columns_that_split(sources: Mapping[str, Source]) -> list[str]:

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -44,10 +45,10 @@ def _extracted(snapshot: Any, extract: Extract, what: str) -> Table:
     asked = list(extract.source.where)
     if extract.date_column and (extract.as_of or extract.source.last):
         asked.append(extract.date_column)
-    columns = stored([*extract.columns, *asked]) if extract.columns else names
-    if not all(map(index.positions, [*asked, *(extract.columns or ())[:1]])):
-        columns = names  # The message about a missing column suggests one of the others.
-    if not (keys := stored(asked)) or not all(map(index.positions, extract.source.where)):
+    if not all(map(index.positions, extract.source.where)):
+        MemoryTable(pd.DataFrame(index=[0], columns=names), what).require(asked, "its filter")
+    columns = stored([*extract.columns, *asked] if extract.columns else names) or names
+    if not (keys := stored(asked)):
         return filtered(_in_one_order(_scan(snapshot, columns), what), extract)
     kept = filtered(MemoryTable(_scan(snapshot, keys), what), extract)
     clauses = filter(None, (_clause(key, kept.column(key).values) for key in keys))

@@ -75,8 +75,8 @@ def open_tables(sources: Mapping[str, Source], expected: Collection[str] = ()) -
 
 def for_workers(source: Source, what: str) -> Source:
     """What other machines can be sent, such that each of them finds the same rows."""
-    if isinstance(source, Extract):
-        if may_change(source, what):
-            return open_table(source, what)
-        return replace(source, folder=source.folder.absolute())
-    return Path(source).absolute() if isinstance(source, str | os.PathLike) else source
+    if not isinstance(source, Extract):
+        return source
+    if may_change(source, what):
+        return open_table(source, what)
+    return replace(source, folder=source.folder.absolute())  # Each has its own working folder.

@@ -13,6 +13,7 @@ from contextlib import closing
 from decimal import Decimal
 from functools import cache
 from pathlib import Path
+from unittest.mock import Mock
 
 import deltalake
 import numpy as np
@@ -26,7 +27,7 @@ from riskmon_core.dates import read_days
 from riskmon_core.errors import InputError
 from riskmon_core.numbers import read_numbers
 from riskmon_core.settings import parse
-from riskmon_core.tables import Extract, TableSource, delta, open_table, open_tables
+from riskmon_core.tables import Extract, TableSource, delta, open_table
 from riskmon_core.tables.opening import for_workers
 from tests.core.test_filters import FILTERS, ROWS
 from tests.core.test_sources import levels
@@ -86,8 +87,8 @@ def opened(**block):
 
 
 def assert_gives_the_frames_findings(**block):
-    sides = [extract(**block, where={"use": use}) for use in ("dev", "prod")]
-    result = monitors.run(*open_tables(dict(zip("ab", sides, strict=True))), SCHEMA, workers=1)
+    sides = [block | {"where": {"use": use}} for use in ("dev", "prod")]
+    result = monitors.run(*sides, SCHEMA, workers=1)
     assert verdicts(result) == pytest.approx(from_frames())
     assert result["stability_status"] == "fail"
     assert "the-bank" not in json.dumps(result)
@@ -262,6 +263,15 @@ def test_delta_keeps_what_any_other_table_would(tmp_path, values, wanted, rows):
     deltalake.write_deltalake(tmp_path, pa.table({name: values, "n": range(len(values))}))
     table = opened(path=str(tmp_path), where={name: wanted})
     assert sorted(read_numbers(table.column("n")).values) == rows
+
+
+def test_a_run_reads_the_columns_of_its_schema_and_parameters_from_delta(ledger, monkeypatch):
+    monkeypatch.setattr(delta, "_scan", scan := Mock(wraps=delta._scan))
+    schema = {"type": "record", "name": "rows", "fields": [{"name": "p", "role": "score"}]}
+    monitors.run(ledger, ledger, schema, params={"segments": ["is_live"]}, workers=1)
+    assert [sorted(call.args[1]) for call in scan.mock_calls] == [["is_live", "p"]] * 2
+    with pytest.raises(InputError, match="Did you mean 'use'"):
+        opened(path=str(ledger), where={"usee": "dev"}, columns=("p",))
 
 
 def test_deltas_rows_have_one_order_however_they_were_written(tmp_path, ledger):

@@ -2,7 +2,8 @@
 
 The story: the income feed was down in June and July 2025, and card utilisation has been higher
 since November 2025. A default takes up to a year to show, and loans are coded good until it does.
-With --points, the score is a scorecard's points in place of a probability.
+With --points, the score is a scorecard's points in place of a probability, and loans.csv holds
+both tables, as a warehouse's extract would.
 """
 
 import argparse
@@ -48,11 +49,19 @@ def as_points(rows):
 def main(folder, points):
     rng, model = np.random.default_rng(18), CatBoostClassifier().load_model(HERE / "model.cbm")
     folder.mkdir(parents=True, exist_ok=True)
+    tables = {}
     for name, first, n_months in (("baseline", "2024-01", 6), ("sample", "2025-01", 18)):
         months = np.datetime64(first) + np.arange(n_months)
         rows = pd.concat(one_month(rng, model, month) for month in months)
-        (as_points(rows) if points else rows).to_csv(folder / f"{name}.csv", index=False)
-    if not points:
+        tables[name] = as_points(rows) if points else rows
+        tables[name].to_csv(folder / f"{name}.csv", index=False)
+    if points:
+        rows = pd.concat(
+            [tables["baseline"].assign(use="dev"), tables["sample"].assign(use="live")]
+        )
+        rows["written_off"] = rows.defaulted * rng.gamma(2, 3000, len(rows)).round()
+        rows.to_csv(folder / "loans.csv", index=False)
+    else:
         (folder / "params.yaml").write_text(PARAMS)
 
 

@@ -69,3 +69,4 @@ simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.audits
 	$(BIN)/python -m benchmarks.lending
+	$(BIN)/python -m benchmarks.roles

@@ -1,6 +1,7 @@
 """Running a plan: finding its day and its earlier runs, and storing what comes out."""
 
 import os
+from copy import copy
 from dataclasses import replace
 from datetime import date
 from pathlib import Path
@@ -17,7 +18,7 @@ from monitors.result_types.run import StoredRun
 from riskmon_core.dates import read_days
 from riskmon_core.files import check_outputs, write_atomically
 from riskmon_core.progress import Progress, silent
-from riskmon_core.tables import open_table
+from riskmon_core.tables import open_table, read_together
 
 
 def run_plan(
@@ -70,7 +71,8 @@ def results_folder(plan: Plan, path: Path) -> Path:
 def _last_day(prepared: Prepared) -> date | None:
     if (dated := prepared.job.roles.only("prediction_date")) is None:
         return None
-    sample = open_table(prepared.sample, "the sample", prepared.job.roles.names)
+    sample = copy(open_table(prepared.sample, "the sample", prepared.job.roles.names))
+    read_together([sample], [], {dated.name: dated.epoch_unit} if dated.epoch_unit else None)
     days = read_days(sample.column(dated.name))
     days = days[~np.isnat(days)]
     return days.max().item() if len(days) else None

@@ -63,6 +63,7 @@ def _usual_questions(given: Mapping[str, Any], run: RunResult) -> Iterator[Quest
     """What every plan should settle, even where no finding hangs on it yet."""
     about, roles = run.provenance, run.provenance.roles.values()
     has_groups, is_dated = bool(about.protected_classes), "prediction_date" in roles
+    other = next((name for name in about.classes if name != about.positive_class), "0")
     usual = (
         ("protected: [sex]", not has_groups and "schema" not in given,
          "Which columns are protected classes? Without one, fairness is not tested."),
@@ -71,7 +72,7 @@ def _usual_questions(given: Mapping[str, Any], run: RunResult) -> Iterator[Quest
         (f"decision_threshold: {about.decision_threshold}",
          about.decision_threshold_source in ("assumed", "logged decisions"),
          f"What is the cut-off? This one comes from: {about.decision_threshold_source}."),
-        (f"favourable_label: {next((c for c in about.classes if c != about.positive_class), 0)}",
+        (f"favourable_label: {other if other.isdigit() else _inline(other)}",
          about.task == "binary" and has_groups and about.favourable_class is None,
          "Which prediction would a person want? Until you say, both are judged."),
         ("outcome_window: 12m", is_dated and "label" in roles and run.maturity is None,

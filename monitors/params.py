@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import Field, StringConstraints, field_validator
 
-from monitors.findings.limits import Limit
+from monitors.findings.limits import Calibration, Limit
 from monitors.result_types.run import PeriodUnit
 from riskmon_core.errors import InputError, listing
 from riskmon_core.levels import label_of
@@ -74,6 +74,12 @@ class Params(Settings):
     """A regression's score is a rate per unit of it, and its label is the row's total."""
     amount_column: str | None = None
     """The money at stake in a row, such as a balance or a payment."""
+    baseline_is: Literal["held_out", "training"] = "held_out"
+    """Whether the model was trained on the baseline's rows."""
+    baseline_event_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
+    """For a baseline that was resampled by class, the share of the positive class before that."""
+    calibration: Calibration | None = None
+    """Whether the predictions are meant to be right on average, to overstate, or only to rank."""
     expected_auc: Annotated[float, Field(ge=0.5, le=1)] | None = None
     """The AUC that validation found on held-out data."""
     cluster_column: str | None = None

@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any
@@ -10,6 +11,7 @@ import numpy as np
 
 from monitors.data.calendar.days import Days, group_by_day
 from monitors.data.calendar.periods import Periods, read_periods
+from monitors.data.calendar.seasons import Seasons, read_seasons
 from monitors.data.model.baseline_scores import with_scores
 from monitors.data.named_columns import require_named_columns, with_named_columns
 from monitors.data.outcomes.maturity import (
@@ -20,6 +22,7 @@ from monitors.data.outcomes.maturity import (
     without_scores,
     young_rows,
 )
+from monitors.data.outcomes.resampling import at_event_rate
 from monitors.data.outcomes.rows import Outcomes, Target, read_outcomes
 from monitors.data.outcomes.score_bins import (
     Expectation,
@@ -101,6 +104,16 @@ class Dataset:
     expectation: Expectation | None
     """Of the sample's rows."""
     is_modelop_job: bool
+    baseline_days: np.ndarray | None
+    seasons: Seasons | None
+    by_season: SamplingDesign | None
+    """Counts the baseline's rows by its seasons."""
+
+    @property
+    def side_for_clusters(self) -> int:
+        """Whose correlation within clusters a change is held to. A fault must not widen its own
+        interval, so it is the baseline's if that has repeats."""
+        return 0 if self.baseline.design.clusters else 1
 
     @cached_property
     def baseline_expectation(self) -> Expectation | None:
@@ -165,6 +178,9 @@ class Sources:
         if lacking and self.model:
             sides[0] = replace(sides[0], table=with_scores(self.model, roles, tables, lacking))
         target, outcomes = read_outcomes(roles, self.params, sides, self.model)
+        if (rate := self.params.baseline_event_rate) is not None:
+            sides[0] = at_event_rate(sides[0], outcomes[0], target, rate)
+            target, outcomes = read_outcomes(roles, self.params, sides, self.model)
         date = roles.only("prediction_date")
         days = group_by_day(date, sides[1]) if date else None
         periods = read_periods(days, self.params.period) if days else None
@@ -202,6 +218,12 @@ class Sources:
                 sides, outcomes, designs, score_bins, young, strict=True
             )
         )
+        baseline_days = seasons = by_season = None
+        if date and days and periods and date.name in tables[0]:
+            # Dates that cannot be read show no season, which excuses nothing.
+            with suppress(InputError):
+                baseline_days = sides[0].days(date.name)
+                seasons, by_season = read_seasons(baseline_days, designs[0], days, periods.calendar)
         absent = frozenset(name for name in lacking if not has_column(sides[0], name, sides))
         unparsed = {
             name: np.sum([side.unparsed[name] for side in sides if name in side.unparsed], axis=0)
@@ -225,6 +247,9 @@ class Sources:
             segments,
             expectation(sample.outcomes, sample.score_bins, sample.design, target),
             self.is_modelop_job,
+            baseline_days,
+            seasons,
+            by_season,
         )
 
 

@@ -1,12 +1,13 @@
 """What the client needs to know of tables that it may never hold."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from monitors.data.calendar.periods import Calendar
+from monitors.data.calendar.seasons import Seasons
 from monitors.data.dataset import Dataset
 from monitors.data.outcomes.maturity import Maturity
 from monitors.data.outcomes.rows import Target
@@ -36,6 +37,7 @@ class Overview:
     labelled_by_day: np.ndarray
     """The rows that have both a label and a score."""
     calendar: Calendar | None
+    seasons: Seasons | None
     maturity: Maturity | None
     unparsed: dict[str, np.ndarray]
     has_model: bool
@@ -54,9 +56,18 @@ class Overview:
     def whole(self) -> Scope:
         return Scope(self.sizes[0].sampling(), self.sizes[1].sampling(), is_whole=True)
 
-    def scope_of_steps(self, steps: range) -> Scope:
+    def scope_of_steps(self, steps: Sequence[int]) -> Scope:
         """Some of the calendar's steps, against the whole baseline."""
         return Scope(self.whole.baseline, self.sizes[1].sampling(steps), steps=steps)
+
+    @cached_property
+    def first_periods(self) -> range:
+        """The steps of those that hold the first quarter of the labels, or else of the rows."""
+        assert self.calendar
+        by_day = self.labelled_by_day if self.labelled_by_day.any() else self.rows_by_day
+        so_far = np.cumsum(self.calendar.by_step(by_day))
+        period = self.calendar.period_of_step[np.searchsorted(so_far, so_far[-1] / 4)]
+        return range(self.calendar.steps_of(period).stop)
 
     def segment_scopes(self) -> Iterator[Scope]:
         """Each level that is large enough, against the same level of the baseline."""
@@ -69,7 +80,7 @@ class Overview:
                 yield Scope(baseline, sample, column.segment(label), column.name)
             first += len(column.labels) + 1
 
-    def steps_of_segment(self, segment: Scope, steps: range) -> Scope | None:
+    def steps_of_segment(self, segment: Scope, steps: Sequence[int]) -> Scope | None:
         """None for a stretch that would part steps which the segment counts together."""
         slots = np.unique(self._slots[steps])
         if np.isin(self._slots, slots).sum() > len(steps):
@@ -105,6 +116,7 @@ def take_overview(data: Dataset) -> Overview:
         by_verdict.sum(axis=1),
         by_verdict[:, :UNKNOWN].sum(axis=1),
         data.periods.calendar if data.periods else None,
+        data.seasons,
         data.maturity,
         data.unparsed,
         data.model is not None and data.params.robustness is not False,

@@ -1,17 +1,21 @@
 """What a check hands to the judge: estimates to hold against limits, and notes."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Literal, NamedTuple
 
-from monitors.result_types.run import Status
+from monitors.result_types.run import Question, Status
+from monitors.stats.intervals import Estimate
 
-Standing = Literal["must_pass", "most_must_pass", "can_raise", "listed_if_raised"]
+Standing = Literal[
+    "must_pass", "most_must_pass", "estimate_must_pass", "can_raise", "listed_if_raised"
+]
 """What a claim means for its check.
 
 The check passes only if every `must_pass` claim passes, and more than half of `most_must_pass`.
 `can_raise` can warn or fail, but neither holds back a pass nor carries one. `listed_if_raised` does
 the same for a question asked of every column or pair, and is otherwise left out of the result.
+`estimate_must_pass` is for a small group: only an estimate past the limit holds back a pass.
 """
 
 
@@ -27,9 +31,19 @@ class Rule:
     inherits: str | None = None
     """The measure whose limits hold for this one too, when the user sets only those."""
     bare_number: Literal["watch", "fail"] | None = None
-    """What a bare number sets. With this, the user's limits replace both defaults."""
+    """What a bare number sets. By default `fail`, or `watch` where the measure only warns."""
     span: tuple[float, float] = (0, 1)
     """The values that the measure can take, and so its limits. A ratio needs none."""
+    of_outcomes: bool = False
+    """It rests on the labels."""
+    from_baseline_output: bool = False
+    """It is a difference from the model's scores, decisions or performance in the baseline."""
+    calibration: Literal["level", "slope", "level_change"] | None = None
+    """What it is to the parameter of that name."""
+
+    @property
+    def bounds(self) -> list[float]:
+        return [bound for bound in (self.watch, self.fail) if bound is not None]
 
 
 class Cause(NamedTuple):
@@ -62,10 +76,19 @@ class Timing:
     """Only for a fault that has ended."""
     remark: str = ""
     """Whole sentences, to follow the verdict."""
-    warns_because: str | None = None
-    """Why it warns at most, whoever set its limit."""
     whole_value: float | None = None
     """The whole sample's, where the estimate is that of a stretch."""
+    steps: range | None = None
+    """Those of the calendar that the estimate covers. None for the whole sample."""
+
+
+class EventLevel(NamedTuple):
+    """Goes with a classifier's observed over expected events."""
+
+    event: str
+    """The rarer class."""
+    in_baseline: Estimate | None
+    """The same ratio in the whole baseline. None without labels."""
 
 
 @dataclass(frozen=True)
@@ -93,8 +116,11 @@ class Evidence:
     """The test could see too little for a pass to mean anything."""
     is_premise: bool = False
     """When it fails, the other findings are moot, so it comes first."""
-    warns_because: str | None = None
-    """Why it warns at most, unless the user has set its limit."""
+    level: EventLevel | None = None
+    is_within_sample: bool = False
+    """The reference is the sample's own first periods."""
+    follows_model_file: bool = False
+    """The log differs from the model file only by a monotone map, a cut or a few overrides."""
     default_limit: float | None = None
     """The limit to fail in place of the rule's, unless the user has set one."""
     cause: Cause | None = None
@@ -103,6 +129,14 @@ class Evidence:
     timing: Timing | None = None
     remark: str = ""
     """Whole sentences, to follow the verdict if it warns or fails."""
+
+    @property
+    def estimate(self) -> Estimate:
+        return Estimate(self.value, self.low, self.high)
+
+    def beyond_chance(self) -> "Evidence":
+        """For a search that has done its own allowing for chance."""
+        return self if self.p_value is None else replace(self, p_value=0.0)
 
 
 @dataclass(frozen=True)
@@ -120,6 +154,7 @@ class Note:
     topic: str | None = None
     segment: str | None = None
     cause: Cause | None = None
+    question: Question | None = None
 
 
 Claim = Evidence | Note
@@ -135,3 +170,19 @@ def not_assessed(
 ) -> Note:
     message = f"Not assessed: {reason}."
     return Note(check, subject, measure or check, "not_assessed", n, message, standing)
+
+
+def assumption(check: str, subject: str, question: Question, topic: str | None = None) -> Note:
+    """Another answer could change the verdict, so it withholds a pass until the user gives one."""
+    message = question.text
+    return Note(
+        check,
+        subject,
+        "assumption",
+        "inconclusive",
+        0,
+        message,
+        "must_pass",
+        topic,
+        question=question,
+    )

@@ -1,7 +1,7 @@
 """From claims to findings, and from findings to the status of each check and of the run."""
 
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, get_args
 
 import numpy as np
@@ -9,9 +9,10 @@ import numpy as np
 from monitors.findings.evidence import Claim, Evidence, Timing
 from monitors.findings.ids import ids_of
 from monitors.findings.limits import Limits
-from monitors.findings.verdict import Chance, Ruling, rule_on
+from monitors.findings.rules import LOWERINGS, Facts, rule_that_lowers
+from monitors.findings.verdict import Chance, Ruling, is_past, rule_in_force, rule_on
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
-from monitors.result_types.run import Finding, RunStatus, Status
+from monitors.result_types.run import Finding, RuleName, RunStatus, Status
 from monitors.stats.multiplicity import holm
 
 WORST_FIRST: tuple[Status, ...] = get_args(Status)
@@ -20,16 +21,23 @@ PARTS = "parts of the sample"
 FALSE_ALARM_RATES = {"main questions": 0.01, "details": 0.015, PARTS: 0.015}
 """The chance that a sound run warns or fails is shared out, so that hundreds of details cannot
 drown a main question. Each share is held by Holm's method."""
+_NO_FACTS = Facts()
+_UNSETTLED = "The group is too small to hold back a pass."
 
 
 @dataclass(frozen=True)
 class Verdict:
     claim: Claim
     finding: Finding
+    must_pass: bool
 
 
 def judge(
-    claims: Sequence[Claim], limits: Limits, tracked: Collection[str] = (), n_searched: int = 0
+    claims: Sequence[Claim],
+    limits: Limits,
+    facts: Facts = _NO_FACTS,
+    tracked: Collection[str] = (),
+    n_searched: int = 0,
 ) -> list[Verdict]:
     """Worst first. A screen that raised nothing is kept only if its id is among `tracked`.
 
@@ -40,15 +48,18 @@ def judge(
         is_unlisted = claim.standing == "listed_if_raised" and id_ not in tracked
         if is_unlisted and chance and not chance.is_ruled_out:
             continue
+        must_pass = claim.standing == "must_pass"
         if isinstance(claim, Evidence):
-            ruling = rule_on(claim, limits, chance)
-            message = f"{claim.statement}; {ruling.reason}."
-            if claim.timing and claim.timing.remark:
-                message += f" {claim.timing.remark}"
-            if claim.remark and ruling.status in RAISED:
-                message += f" {claim.remark}"
+            ruling, lowered_by = _by_limits_and_rules(claim, limits, facts, chance)
+            remarks = [claim.timing.remark if claim.timing else ""]
+            if ruling.status in RAISED:
+                remarks.append(claim.remark)
+            elif claim.standing == "estimate_must_pass" and ruling.status == "inconclusive":
+                must_pass = is_past(claim.value, ruling.limit or 0, rule_in_force(claim, limits))
+                remarks.append("" if must_pass else _UNSETTLED)
+            message = " ".join(filter(None, [f"{claim.statement}; {ruling.reason}.", *remarks]))
         else:
-            ruling, message = Ruling(claim.status, None, ""), claim.message
+            ruling, lowered_by, message = Ruling(claim.status, None, ""), None, claim.message
         if is_unlisted and ruling.status not in RAISED:
             continue
         order = (
@@ -59,8 +70,21 @@ def judge(
             -round(ruling.severity, 6),
             id_,
         )
-        ranked.append((order, Verdict(claim, _finding(id_, claim, ruling, message))))
+        finding = _finding(id_, claim, ruling, lowered_by, message)
+        ranked.append((order, Verdict(claim, finding, bool(must_pass))))
     return [verdict for _, verdict in sorted(ranked, key=lambda pair: pair[0])]
+
+
+def _by_limits_and_rules(
+    evidence: Evidence, limits: Limits, facts: Facts, chance: Chance | None
+) -> tuple[Ruling, RuleName | None]:
+    ruling = rule_on(evidence, limits, chance)
+    if ruling.status == "fail":
+        is_set = limits.is_set(evidence.measure, evidence.column or evidence.subject)
+        if name := rule_that_lowers(evidence, rule_in_force(evidence, limits), facts, is_set):
+            reason = f"{ruling.reason}, but {LOWERINGS[name].reason}"
+            return replace(ruling, status="warn", reason=reason), name
+    return ruling, None
 
 
 def chances(claims: Sequence[Claim], n_searched: int = 0) -> list[Chance | None]:
@@ -85,7 +109,9 @@ def _family(evidence: Evidence) -> str:
     return "main questions" if evidence.standing in ("must_pass", "most_must_pass") else "details"
 
 
-def _finding(id_: str, claim: Claim, ruling: Ruling, message: str) -> Finding:
+def _finding(
+    id_: str, claim: Claim, ruling: Ruling, rule: RuleName | None, message: str
+) -> Finding:
     ends = (claim.value, claim.low, claim.high) if isinstance(claim, Evidence) else (None,) * 3
     value, low, high, limit = (
         rounded(number, STABILITY_DIGITS) for number in (*ends, ruling.limit)
@@ -97,8 +123,8 @@ def _finding(id_: str, claim: Claim, ruling: Ruling, message: str) -> Finding:
         subject=claim.subject,
         measure=claim.measure,
         status=ruling.status,
-        status_by_limits=ruling.status,
-        rule=None,
+        status_by_limits="fail" if rule else ruling.status,
+        rule=rule,
         value=value,
         low=low,
         high=high,
@@ -135,16 +161,18 @@ def check_status(
     verdicts = [verdict for verdict in verdicts if verdict.claim.segment == segment]
     if not verdicts:
         return None
-    # An estimate is not assessed only where the user has switched its limits off.
+    # An estimate is not assessed only where its limits are switched off.
     asked = [
         v
         for v in verdicts
         if not (isinstance(v.claim, Evidence) and v.finding.status == "not_assessed")
     ]
-    main, most = (
-        [v.finding.status for v in asked if v.claim.standing == s]
-        for s in ("must_pass", "most_must_pass")
-    )
+    main = [
+        v.finding.status if v.must_pass else "pass"
+        for v in asked
+        if v.must_pass or v.claim.standing == "estimate_must_pass"
+    ]
+    most = [v.finding.status for v in asked if v.claim.standing == "most_must_pass"]
     if not main and not most:
         most = [verdict.finding.status for verdict in asked]
     if all(status == "not_assessed" for status in main + most):

@@ -1,7 +1,9 @@
-"""The limits in force: each measure's default, with the user's changes."""
+"""The limits in force: each measure's default, with the user's changes and declared facts."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
+from typing import Literal
 
 from pydantic import Field
 
@@ -10,6 +12,7 @@ from riskmon_core.errors import InputError, suggestion
 from riskmon_core.names import fold
 from riskmon_core.settings import Settings
 
+Calibration = Literal["exact", "conservative", "relative"]
 _LARGEST_RATIO = 10
 
 
@@ -34,28 +37,37 @@ class Limit(Bounds):
 class Limits:
     defaults: Mapping[str, Rule]
     given: Mapping[str, Limit | float]
+    calibration: Calibration | None = None
 
     def is_set(self, measure: str, column: str | None = None) -> bool:
-        """Whether the user has chosen a limit for it."""
-        limit = self._given(measure)
-        if not isinstance(limit, Limit):
-            return limit is not None
-        has_own = column is not None and fold(column) in map(fold, limit.features)
-        return has_own or bool(limit.model_fields_set & {"watch", "fail"})
-
-    def _given(self, measure: str) -> Limit | float | None:
-        return self.given.get(measure, self.given.get(self.defaults[measure].inherits or measure))
+        """Whether the user has chosen the limit at which it fails."""
+        return any("fail" in change.model_fields_set for change in self._changes(measure, column))
 
     def rule(self, measure: str, column: str | None = None) -> Rule:
-        rule, limit = self.defaults[measure], self._given(measure)
-        if limit is None:
-            return rule
-        rule = _changed(rule, limit)
-        if isinstance(limit, Limit) and column is not None:
-            for name, bounds in limit.features.items():
-                if fold(name) == fold(column):
-                    rule = _changed(rule, bounds)
+        rule = self._as_given(measure, column)
+        if self.calibration == "relative" and rule.calibration in ("level", "slope"):
+            return rule if self._changes(measure, column) else replace(rule, watch=None, fail=None)
+        is_level = rule.calibration in ("level", "level_change") and rule.bad_side == "either"
+        if self.calibration == "conservative" and is_level:
+            watch, fail = (bound and max(bound, 1 / bound) for bound in (rule.watch, rule.fail))
+            return replace(rule, bad_side="above", watch=watch, fail=fail, span=(0, math.inf))
         return rule
+
+    def _as_given(self, measure: str, column: str | None = None) -> Rule:
+        rule = self.defaults[measure]
+        for change in self._changes(measure, column):
+            rule = change.applied_to(rule)
+        return rule
+
+    def _changes(self, measure: str, column: str | None) -> list[Bounds]:
+        """For the measure, and then for the column."""
+        rule = self.defaults[measure]
+        limit = self.given.get(measure, self.given.get(rule.inherits or measure))
+        if limit is None:
+            return []
+        features = limit.features if isinstance(limit, Limit) and column is not None else {}
+        own = [bounds for name, bounds in features.items() if fold(name) == fold(column or "")]
+        return [_as_bounds(change, rule) for change in (limit, *own)]
 
     def validate(self) -> None:
         """Refuse limits that cannot be meant."""
@@ -68,16 +80,16 @@ class Limits:
             features = limit.features if isinstance(limit, Limit) else {}
             if len({fold(column) for column in features}) < len(features):
                 raise InputError(f"The limits of {measure} name a column twice. Keep one.")
-            _check(self.rule(measure), limit, measure)
-            for column, bounds in features.items():
-                _check(self.rule(measure, column), bounds, f"{measure} for {column!r}")
+            for column, change in ((None, limit), *features.items()):
+                name = measure if column is None else f"{measure} for {column!r}"
+                bounds = _as_bounds(change, self.defaults[measure])
+                _check(self._as_given(measure, column), bounds, name)
 
 
-def _check(rule: Rule, change: Bounds | float, name: str) -> None:
+def _check(rule: Rule, change: Bounds, name: str) -> None:
     """`rule` has the user's `change` in it."""
-    given = [change.watch, change.fail] if isinstance(change, Bounds) else [change]
     low, high = rule.span
-    for bound in (bound for bound in given if bound is not None):
+    for bound in (bound for bound in (change.watch, change.fail) if bound is not None):
         if rule.bad_side == "either" and not 0 < bound <= _LARGEST_RATIO:
             raise InputError(
                 f"The limit of {name} is a ratio, so it must be above 0 and at most "
@@ -89,8 +101,7 @@ def _check(rule: Rule, change: Bounds | float, name: str) -> None:
                 "Write 75% as 0.75, and null to switch a limit off."
             )
     # A fail limit inside the default watch limit is meant: there is then nothing to watch for.
-    sets_watch = isinstance(change, Bounds) and change.watch is not None
-    if not sets_watch or rule.watch is None or rule.fail is None:
+    if change.watch is None or rule.watch is None or rule.fail is None:
         return
     if _badness(rule.watch, rule) > _badness(rule.fail, rule):
         raise InputError(
@@ -105,11 +116,8 @@ def _badness(limit: float, rule: Rule) -> float:
     return limit if rule.bad_side == "above" else -limit
 
 
-def _changed(rule: Rule, change: Bounds | float) -> Rule:
-    if not isinstance(change, Bounds):
-        change = Bounds.model_validate(
-            {rule.bare_number or ("watch" if rule.fail is None else "fail"): change}
-        )
-    if rule.bare_number and change.model_fields_set & {"watch", "fail"}:
-        rule = replace(rule, watch=None, fail=None)
-    return change.applied_to(rule)
+def _as_bounds(change: Bounds | float, rule: Rule) -> Bounds:
+    if isinstance(change, Bounds):
+        return change
+    which = rule.bare_number or ("watch" if rule.fail is None else "fail")
+    return Bounds.model_validate({which: change})

@@ -24,6 +24,9 @@ class Chance:
     n_comparisons: int
 
 
+CERTAIN = Chance(is_ruled_out=True, level=0.0, n_comparisons=1)
+
+
 @dataclass(frozen=True)
 class Ruling:
     status: Status
@@ -33,16 +36,12 @@ class Ruling:
     """How many times its limit the estimate is, to order findings of one status."""
 
 
-def rule_in_force(evidence: Evidence, limits: Limits) -> tuple[Rule, str | None]:
-    """With the reason why it warns at most, if that holds."""
+def rule_in_force(evidence: Evidence, limits: Limits) -> Rule:
     column = evidence.column or evidence.subject
     rule = limits.rule(evidence.measure, column)
-    in_any_case = evidence.timing.warns_because if evidence.timing else None
-    if limits.is_set(evidence.measure, column):
-        return rule, in_any_case
-    if evidence.default_limit is not None:
-        rule = replace(rule, fail=evidence.default_limit)
-    return rule, in_any_case or evidence.warns_because
+    if evidence.default_limit is None or limits.is_set(evidence.measure, column):
+        return rule
+    return replace(rule, fail=evidence.default_limit)
 
 
 def is_past(number: Any, limit: float, rule: Rule) -> Any:
@@ -53,10 +52,11 @@ def is_past(number: Any, limit: float, rule: Rule) -> Any:
 
 def rule_on(evidence: Evidence, limits: Limits, chance: Chance | None) -> Ruling:
     """`chance` is None for an absolute limit, which has no test against no change."""
-    rule, only_warns = rule_in_force(evidence, limits)
-    bounds = [bound for bound in (rule.watch, rule.fail) if bound is not None]
-    if not bounds:
-        return Ruling("not_assessed", None, "it is not judged, because its limits are switched off")
+    rule = rule_in_force(evidence, limits)
+    if not (bounds := rule.bounds):
+        is_relative = rule.calibration and limits.calibration == "relative"
+        why = "calibration is relative" if is_relative else "its limits are switched off"
+        return Ruling("not_assessed", None, f"it is not judged, because {why}")
     ends, last = (evidence.low, evidence.high), bounds[-1]
     is_real = chance is None or chance.is_ruled_out
 
@@ -74,15 +74,13 @@ def rule_on(evidence: Evidence, limits: Limits, chance: Chance | None) -> Ruling
     if rule.bad_side == "below":
         past, within = "below the minimum", "above the minimum"
     if rule.fail is not None and is_real and wholly_past(rule.fail):
-        if only_warns:
-            return ruling("warn", rule.fail, f"that is {past} of {{}}, but {only_warns}")
         return ruling("fail", rule.fail, f"that is {past} of {{}}")
     for limit in reversed(bounds):
         if is_real and (is_past(evidence.value, limit, rule) if chance else wholly_past(limit)):
             reason = "that is past the watch limit of {}"
             if limit == rule.fail:
                 reason = f"that is {past} of {{}}, though not all of its interval is"
-            return ruling("warn", limit, reason + (f", and {only_warns}" if only_warns else ""))
+            return ruling("warn", limit, reason)
     if chance and wholly_past(last):
         reason = (
             f"that is {past} of {{}}, but among {chance.n_comparisons:,} comparisons it may be "

@@ -1,4 +1,4 @@
-"""The course of one fault that has been seen: when it began, and whether it is still there."""
+"""The course of one question: the stretches that show a fault, its onset, and whether it ended."""
 
 import math
 from collections.abc import Sequence
@@ -6,11 +6,13 @@ from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
-from monitors.findings.evidence import Evidence, Timing
+from monitors.findings.evidence import Evidence, Rule, Timing
+from monitors.findings.faults import Fault, widened
 from monitors.findings.judge import WORST_FIRST
-from monitors.findings.verdict import rule_on
-from monitors.history.faults import Fault
+from monitors.findings.rules import has_ended
+from monitors.findings.verdict import CERTAIN, rule_in_force, rule_on
 from monitors.history.stretches import Stretches
 from monitors.result_types.run import Status
 from monitors.stats.change_points import episodes
@@ -18,175 +20,202 @@ from monitors.stats.intervals import Estimate
 
 _CLEAR = 0.01
 """The level for placing a fault that is already established, before allowing for the search."""
-_ENDED = "it has ended"
-_UNSURE = "later rows leave it open whether it has ended"
-CALENDAR = (
-    "most periods differ while together they do not, as when a column follows the calendar; if "
-    "it does, set its driftCandidate to false"
-)
-_MOST_PERIODS, _LEAST_PERIODS = 0.75, 3
+_RECURRING = 3
 
 
 class Look(NamedTuple):
     stretch: range
     evidence: Evidence
+    fault: Fault
 
 
-@dataclass(frozen=True)
-class Course:
+class Course(NamedTuple):
     evidence: Evidence
     """What the run's finding says."""
     steps: frozenset[int]
     """Those in which the fault was seen."""
-    rank: tuple[bool, int, bool]
-    """Lower for the course that matters more."""
 
 
 @dataclass(frozen=True)
-class Question:
+class Search:
     id: str
-    fault: Fault
     whole: Evidence | None
     whole_status: Status | None
-    """None unless the whole sample warns or fails in this way."""
-    alarms: Sequence[Look]
-    """The periods and latest stretches that show the fault, allowing for every comparison."""
+    """None unless the whole sample warns or fails."""
+    suspects: Sequence[Look]
+    """The periods and latest stretches that are worth a closer look."""
     stretches: Stretches
+    level: float
+    """The p-value that rules out chance, among all the run's questions and stretches."""
 
     def course(self) -> Course | None:
-        """None where the whole sample shows a fault that no stretch of it does."""
-        by_step = {
-            step: found
-            for step in range(self.stretches.n_steps)
-            if (found := self._in(range(step, step + 1))) and not math.isnan(found.value)
-        }
-        if not (seen := self._episodes(by_step)):
-            return None
-        last, stop = seen[-1], max(by_step, default=0) + 1
-        after = self._in(range(last.stretch.stop, self.stretches.n_steps))
-        has_ended = after is not None and self._has_ended(last.evidence, after)
-        sound = range(seen[-2].stretch.stop if len(seen) > 1 else 0, last.stretch.start)
-        present = [] if has_ended else self._present(sound)
-        steps = {step for look in seen for step in look.stretch}
-        if present:
-            steps.update(range(last.stretch.start, self.stretches.n_steps))
-            evidence = self._lasting(min(present, key=self._status), last, sound, stop)
-        elif not has_ended and self.whole_status and not any(map(self._stands_out, seen)):
-            # A steady fault with a wide interval is sure in some stretches only, by chance.
-            return None
-        else:
-            evidence = self._past(min(reversed(seen), key=self._status), has_ended)
-        status = self._status(Look(last.stretch, evidence))
-        return Course(evidence, frozenset(steps), (bool(evidence.warns_because), status, has_ended))
-
-    def _episodes(self, by_step: dict[int, Evidence]) -> list[Look]:
-        seen, steps = [], list(by_step)
-        if steps:
-            series = Estimate(*np.array([self.fault.size(e) for e in by_step.values()]).T)
-            sizes = np.array([evidence.n for evidence in by_step.values()])
-            for run in episodes(series, sizes, self.fault.first_limit):
-                seen += self._showing(range(steps[run[0]], steps[run[-1]] + 1))
-        for alarm in sorted(self.alarms, key=lambda look: len(look.stretch)):
-            if all(set(alarm.stretch).isdisjoint(look.stretch) for look in seen):
-                seen.append(alarm)
-        return sorted(seen, key=lambda look: look.stretch.start)
-
-    def _has_ended(self, episode: Evidence, after: Evidence) -> bool:
-        """Later rows that are in doubt themselves, as immature labels are, cannot show that."""
-        is_in_doubt = after.warns_because and not episode.warns_because
-        return not is_in_doubt and self.fault.is_absent(after) and self._is_worse(episode, after)
-
-    def _stands_out(self, episode: Look) -> bool:
-        """Whether it is worse than what came before it, or than what followed."""
-        around = range(episode.stretch.start), range(episode.stretch.stop, self.stretches.n_steps)
-        others = filter(None, map(self._in, around))
-        return any(self._is_worse(episode.evidence, other) for other in others)
-
-    def _present(self, sound: range) -> list[Look]:
-        """From the onset on, and then the latest stretches, in which it may have grown."""
-        n_steps = self.stretches.n_steps
-        return self._showing(range(sound.stop, n_steps)) + [
-            alarm
-            for alarm in sorted(self.alarms, key=lambda look: look.stretch.start)
-            if alarm.stretch.stop == n_steps and alarm.stretch.start >= sound.start
-        ]
-
-    def _lasting(self, worst: Look, episode: Look, sound: range, stop: int) -> Evidence:
-        calendar, onset = self.stretches.calendar, episode.stretch.start
+        """None where no stretch has anything to add to the whole sample's answer."""
+        faults = [look.fault for look in self.suspects]
         if self.whole and self.whole_status:
-            before = self._in(sound)
-            is_dated = bool(before and self._is_worse(episode.evidence, before))
-            onset = onset if is_dated else 0
-            # A screen is there to say what went wrong, which the sound rows would only blur.
-            wins_ties = is_dated and self.whole.standing == "listed_if_raised"
-            if WORST_FIRST.index(self.whole_status) + wins_ties <= self._status(worst):
-                if not is_dated:
-                    remark = "The periods do not show when it began."
-                    if episode.stretch.start == 0:
-                        first = calendar.name(0)
-                        remark = f"It is there from the first period, {first}, and may be older."
-                    return replace(self.whole, timing=Timing(None, remark=remark))
-                since = self._in(range(onset, self.stretches.n_steps)) or episode.evidence
-                remark = (
-                    f"It dates from {calendar.name(onset)}, and is {since.value:.3f} since then."
-                )
-                return replace(self.whole, timing=Timing(calendar.first_day(onset), remark=remark))
-        start = worst.stretch.start
-        when = f"Since {calendar.name(start)}"
-        if calendar.period_of_step[stop - 1] < calendar.period_of_step[-1]:
-            when = f"{calendar.span(range(start, max(stop, start + 1)))}, the latest that can tell"
-        remark = f"It dates from {calendar.name(onset)}." if 0 < onset != start else ""
-        since_day = calendar.first_day(onset or start) if onset or start else None
-        excuse = CALENDAR if self._follows_the_calendar() else None
-        return self._of_stretch(worst.evidence, when, Timing(since_day, None, remark, excuse))
+            faults.append(Fault.of(self.whole, self._rule))
+        seen = [look for fault in dict.fromkeys(faults) for look in self._episodes(fault)]
+        if not seen:
+            return None
+        seen.sort(key=lambda look: (look.stretch.stop, look.stretch.start))
+        is_over = self._has_ended(seen)
+        if not is_over:
+            seen[-1] = self._lasting(seen[-1])
+        # Of equally bad stretches, the latest episode says most.
+        looks = (self._showing(look.fault, look.stretch, self.level) for look in seen[::-1])
+        others = (self._showing(look.fault, look.stretch, self.level) for look in self.suspects)
+        worst = min(filter(None, (*looks, *others)), key=self._rank, default=None)
+        if worst is None and not self.whole_status:
+            return None
+        steps = frozenset(step for look in seen for step in look.stretch)
+        return Course(self._told(worst, seen, is_over), steps)
 
-    def _past(self, worst: Look, has_ended: bool) -> Evidence:
-        calendar, limits = self.stretches.calendar, self.stretches.counted.limits
-        since, when = calendar.first_day(worst.stretch.start), calendar.span(worst.stretch)
-        until = calendar.first_day(worst.stretch[-1]) if has_ended else None
-        if (whole := self.whole) and self.whole_status == "fail":
-            if not has_ended:
-                return whole
-            if limits.is_set(whole.measure, whole.column or whole.subject):
-                remark = f"{when} it was {worst.evidence.value:.3f}, and that has ended."
-                return replace(whole, timing=Timing(since, until, remark))
-        excuse = CALENDAR if self._follows_the_calendar() else _ENDED if has_ended else _UNSURE
-        return self._of_stretch(worst.evidence, when, Timing(since, until, "", excuse))
+    def _episodes(self, fault: Fault) -> list[Look]:
+        by_step = self._by_step()
+        steps, runs = list(by_step), []
+        if steps:
+            series = Estimate(*np.array([fault.size(e) for e in by_step.values()]).T)
+            sizes = np.array([evidence.n for evidence in by_step.values()])
+            runs = episodes(series, sizes, fault.first_limit)
+        stretches = [range(steps[run[0]], steps[run[-1]] + 1) for run in runs]
+        stretches += sorted((look.stretch for look in self.suspects), key=len)
+        seen: list[Look] = []
+        for stretch in stretches:
+            is_new = all(set(stretch).isdisjoint(look.stretch) for look in seen)
+            if is_new and (look := self._showing(fault, stretch, self._clear)):
+                seen.append(look)
+        return seen
 
-    def _of_stretch(self, evidence: Evidence, when: str, timing: Timing) -> Evidence:
-        """Chance is already ruled out, so the judge is left with the interval and the limits."""
-        if self.whole and math.isfinite(self.whole.value):
-            span = "all of the segment's periods" if evidence.segment else "the whole sample"
-            remark = f"{timing.remark} Over {span} it is {self.whole.value:.3f}."
-            timing = replace(timing, remark=remark.strip(), whole_value=self.whole.value)
-        statement = f"{when}: {evidence.statement}"
-        return replace(evidence, statement=statement, p_value=None, timing=timing)
-
-    def _follows_the_calendar(self) -> bool:
-        """Such as the month of the year: each period is unlike the baseline, but not their sum."""
-        if not self.whole or self.whole.check != "stability" or self.fault.is_ratio:
-            return False
-        known = [found for period in self.stretches.periods if (found := self._in(period))]
-        n_off = sum(map(self.fault.is_sure, known))
-        is_usual = n_off >= max(_MOST_PERIODS * len(known), _LEAST_PERIODS)
-        return is_usual and self.fault.size(self.whole).value <= self.fault.first_limit
-
-    def _in(self, stretch: range) -> Evidence | None:
-        like = self.whole or self.alarms[0].evidence
-        return self.stretches.answer(self.id, like, stretch) if stretch else None
-
-    def _showing(self, stretch: range) -> list[Look]:
+    def _showing(self, fault: Fault, stretch: range, level: float) -> Look | None:
+        """A stretch counts if it differs from the other rows, or is surely past a limit itself."""
         found = self._in(stretch)
-        if found and self.fault.is_sure(found) and self._is_clear(self.fault.p_value(found)):
-            return [Look(stretch, found)]
-        return []
+        if not (found and fault.is_past(found) and fault.p_value(found) < level):
+            return None
+        z = -special.ndtri(0.025 / self.stretches.n_looks)
+        _, low, high = widened(found.estimate, z, self._rule)
+        wide = replace(found, low=low, high=high)
+        if not fault.is_sure(wide):
+            rest = self._in([step for step in range(self._n_steps) if step not in stretch])
+            if not (rest and fault.p_no_worse(found, rest) < 0.05 / self.stretches.n_looks):
+                return None
+        return Look(stretch, wide.beyond_chance(), fault)
 
-    def _is_worse(self, evidence: Evidence, other: Evidence) -> bool:
-        return self._is_clear(self.fault.p_no_worse(evidence, other))
+    def _lasting(self, last: Look) -> Look:
+        """Up to the sample's end, unless the rows after it are clearly better."""
+        if self._is_worse(last, range(last.stretch.stop, self._n_steps)):
+            return last
+        return (
+            self._showing(last.fault, range(last.stretch.start, self._n_steps), self.level) or last
+        )
 
-    def _is_clear(self, p_value: float) -> bool:
-        return p_value * self.stretches.n_steps < _CLEAR
+    def _has_ended(self, seen: list[Look]) -> bool:
+        after = range(seen[-1].stretch.stop, self._n_steps)
+        if (since := self._in(after)) is None:
+            return False
+        by_step, periods = self._by_step(), self.stretches.calendar.period_of_step
+        faulty = [
+            periods[step]
+            for look in seen
+            for step in look.stretch
+            if step in by_step and look.fault.is_past(by_step[step])
+        ]
+        longest_gap = int(np.diff(np.unique(faulty)).max(initial=1)) - 1
+        is_mature = self.stretches.counted.overview.maturity is not None
+        n_periods = self.stretches.whole_periods_in(after)
+        return has_ended(since, self._rule, n_periods, longest_gap, is_mature)
 
-    def _status(self, look: Look) -> int:
+    def _onset(self, seen: list[Look]) -> int | None:
+        """The step from which the last episode is clearly worse than what came before it."""
+        alike = [look for look in seen if look.fault == seen[-1].fault]
+        alike = alike[:1] if len(alike) >= _RECURRING else alike
+        stops = [0, *(look.stretch.stop for look in alike)]
+        for stop, look in reversed(list(zip(stops, alike, strict=False))):
+            if self._is_worse(look, range(stop, look.stretch.start)):
+                return look.stretch.start
+        return None
+
+    def _told(self, worst: Look | None, seen: list[Look], is_over: bool) -> Evidence:
+        calendar, onset, last = self.stretches.calendar, self._onset(seen), seen[-1].stretch
+        until = calendar.first_day(last[-1]) if is_over else None
+        if self.whole and self.whole_status:
+            # A screen is there to say what went wrong, which the sound rows would only blur.
+            is_screen = onset is not None and self.whole.standing == "listed_if_raised"
+            rank = WORST_FIRST.index(self.whole_status) + (is_over or is_screen)
+            if worst is None or rank <= self._rank(worst):
+                since = None if onset is None else calendar.first_day(onset)
+                remark = self._dating(onset, seen, is_over)
+                return replace(self.whole, timing=Timing(since, until, remark))
+        assert worst
+        stretch, remarks = worst.stretch, []
+        if stretch.stop <= last.start:
+            onset = stretch.start
+            remarks.append(f"{calendar.span(last)} it was seen again.")
+        elif onset is not None and onset != stretch.start:
+            remarks.append(f"It dates from {calendar.name(onset)}.")
+        other_way = [look for look in seen if look.fault != worst.fault and look.stretch != last]
+        remarks += [f"{calendar.span(s)} it was {e.value:.3f}." for s, e, _ in other_way[-1:]]
+        if last.stop < self._n_steps and not is_over:
+            remarks.append("Later rows do not show that it has ended.")
+        whole_value = self.whole.value if self.whole and math.isfinite(self.whole.value) else None
+        if whole_value is not None:
+            span = "all of the segment's periods" if worst.evidence.segment else "the whole sample"
+            remarks.append(f"Over {span} it is {whole_value:.3f}.")
+        start = stretch.start if onset is None else onset
+        since = calendar.first_day(start) if start or is_over else None
+        timing = Timing(since, until, " ".join(remarks), whole_value, stretch)
+        statement = f"{self._when(stretch)}: {worst.evidence.statement}"
+        return replace(worst.evidence, statement=statement, timing=timing)
+
+    def _dating(self, onset: int | None, seen: list[Look], is_over: bool) -> str:
+        """For a finding that gives the whole sample's estimate."""
+        calendar, last = self.stretches.calendar, seen[-1]
+        if is_over:
+            when = calendar.span(last.stretch)
+            return f"{when} it was {last.evidence.value:.3f}, and that has ended."
+        if onset is not None:
+            since = self._in(range(onset, self._n_steps)) or last.evidence
+            return f"It dates from {calendar.name(onset)}, and is {since.value:.3f} since then."
+        if seen[0].stretch.start == 0:
+            return f"It is there from the first period, {calendar.name(0)}, and may be older."
+        return "The periods do not show when it began."
+
+    def _when(self, stretch: range) -> str:
+        calendar = self.stretches.calendar
+        if stretch.stop < self._n_steps:
+            return calendar.span(stretch)
+        latest = max(stretch.start, *self._by_step(), 0)
+        if calendar.period_of_step[latest] < calendar.period_of_step[-1]:
+            return f"{calendar.span(range(stretch.start, latest + 1))}, the latest that can tell"
+        return f"Since {calendar.name(stretch.start)}"
+
+    def _is_worse(self, look: Look, than: range) -> bool:
+        found, other = self._in(look.stretch), self._in(than)
+        return bool(found and other and look.fault.p_no_worse(found, other) < self._clear)
+
+    def _by_step(self) -> dict[int, Evidence]:
+        answers = ((step, self._in(range(step, step + 1))) for step in range(self._n_steps))
+        return {step: found for step, found in answers if found and not math.isnan(found.value)}
+
+    def _in(self, steps: Sequence[int]) -> Evidence | None:
+        return self.stretches.answer(self.id, self._like, steps) if steps else None
+
+    def _rank(self, look: Look) -> int:
         """As a position in `WORST_FIRST`."""
-        return WORST_FIRST.index(rule_on(look.evidence, self.stretches.counted.limits, None).status)
+        chance = None if look.evidence.p_value is None else CERTAIN
+        ruling = rule_on(look.evidence, self.stretches.counted.limits, chance)
+        return WORST_FIRST.index(ruling.status)
+
+    @property
+    def _like(self) -> Evidence:
+        return self.whole or self.suspects[0].evidence
+
+    @property
+    def _rule(self) -> Rule:
+        return rule_in_force(self._like, self.stretches.counted.limits)
+
+    @property
+    def _n_steps(self) -> int:
+        return self.stretches.n_steps
+
+    @property
+    def _clear(self) -> float:
+        return max(_CLEAR / self._n_steps, self.level)

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field
 from monitors.checks.check import Check, Counted
 from monitors.findings import judge
 from monitors.findings.evidence import Claim, Evidence
+from monitors.findings.faults import Fault
 from monitors.findings.ids import ids_of
-from monitors.findings.verdict import rule_on
-from monitors.history.course import Course, Look, Question
-from monitors.history.faults import Fault
+from monitors.findings.verdict import rule_in_force, rule_on
+from monitors.history.course import Look, Search
 from monitors.history.stretches import ClaimsById, Stretches
+
+_WORTH_A_LOOK = 0.002
+"""One month of a mild fault shows this much, where only several together can count."""
 
 
 @dataclass(frozen=True)
@@ -31,56 +34,54 @@ def search(claims: list[Claim], counted: Counted, checks: Sequence[Check]) -> Hi
         return History(claims)
     stretches = Stretches(counted, counted.overview.calendar, checks)
     limits, n_steps = counted.limits, stretches.n_steps
-    looks = _looks(
+    answers = _by_question(
         dict(zip(stretches.periods, stretches.by_period(), strict=True)) | stretches.latest()
     )
-    n_searched = len(looks) if n_steps > 1 else 0
-    # An onset may be put at any step, so all of them count, and not only those that were tried.
-    n_looks = len(stretches.periods) + n_steps
-    n_comparisons = len(looks) + sum(isinstance(c, Evidence) and bool(c.segment) for c in claims)
-    level = judge.FALSE_ALARM_RATES[judge.PARTS] / max(n_comparisons * n_looks, 1)
+    n_searched = len(answers) if n_steps > 1 else 0
+    n_main = sum(_is_main(asked) for asked in answers.values())
+    n_all = len(answers) + sum(isinstance(c, Evidence) and bool(c.segment) for c in claims)
 
     by_segment: dict[str | None, Stretches] = {None: stretches}
     for scope in counted.overview.segment_scopes() if n_steps > 1 else ():
         by_segment[scope.segment] = Stretches(counted, stretches.calendar, checks, scope)
-        looks |= _looks(by_segment[scope.segment].last_periods())
+        answers |= _by_question(by_segment[scope.segment].last_periods())
 
     final = dict(zip(ids_of(claims), claims, strict=True))
-    chances = dict(zip(final, judge.chances(claims), strict=True))
+    chances = dict(zip(final, judge.chances(claims, n_searched), strict=True))
     faulty_steps = {}
-    for id_, asked in looks.items():
+    for id_, asked in answers.items():
         whole = claim if isinstance(claim := final.get(id_), Evidence) else None
-        alarms = defaultdict[Fault, list[Look]](list)
-        for look in asked:
-            if (look.evidence.p_value or 0) < level:
-                fault = Fault.of(look.evidence, limits)
-                if fault and fault.is_sure(look.evidence) and fault.p_value(look.evidence) < level:
-                    alarms[fault].append(look)
         status = rule_on(whole, limits, chances[id_]).status if whole else None
-        whole_fault = Fault.of(whole, limits) if whole and status in judge.RAISED else None
-        if whole_fault:
+        if raised := status if status in judge.RAISED else None:
             faulty_steps[id_] = frozenset(range(n_steps))
-        courses: list[Course] = []
-        for fault in filter(None, dict.fromkeys([whole_fault, *alarms])) if n_steps > 1 else ():
-            raised = status if fault == whole_fault else None
-            within = by_segment[asked[0].evidence.segment]
-            course = Question(id_, fault, whole, raised, alarms[fault], within).course()
-            if course:
-                courses.append(course)
-            elif whole and raised:
-                rank = bool(whole.warns_because), judge.WORST_FIRST.index(raised), False
-                courses.append(Course(whole, faulty_steps[id_], rank))
-        if courses:
-            final[id_] = min(courses, key=lambda course: course.rank).evidence
-            faulty_steps[id_] = frozenset().union(*(course.steps for course in courses))
+        suspects = [
+            Look(stretch, found, fault)
+            for stretch, found in sorted(asked.items(), key=lambda pair: pair[0].start)
+            if (found.p_value or 0) < _WORTH_A_LOOK
+            and (fault := Fault.of(found, rule_in_force(found, limits))).is_past(found)
+            and fault.p_value(found) < _WORTH_A_LOOK
+        ]
+        if n_steps > 1 and (raised or suspects):
+            within = by_segment[next(iter(asked.values())).segment]
+            level = stretch_level(n_main if _is_main(asked) else n_all, stretches.n_looks)
+            if course := Search(id_, whole, raised, suspects, within, level).course():
+                final[id_], faulty_steps[id_] = course
     return History(list(final.values()), by_segment, n_searched, faulty_steps)
 
 
-def _looks(asked: Mapping[range, ClaimsById]) -> dict[str, list[Look]]:
-    """By question."""
-    looks = defaultdict[str, list[Look]](list)
-    for stretch, answers in asked.items():
-        for id_, claim in answers.items():
+def stretch_level(n_questions: int, n_looks: int) -> float:
+    """Bonferroni's. The main questions share one half of the false alarms, and all the other."""
+    return judge.FALSE_ALARM_RATES[judge.PARTS] / 2 / (n_questions * n_looks)
+
+
+def _is_main(asked: Mapping[range, Evidence]) -> bool:
+    return any(found.standing == "must_pass" and not found.segment for found in asked.values())
+
+
+def _by_question(asked: Mapping[range, ClaimsById]) -> dict[str, dict[range, Evidence]]:
+    answers = defaultdict[str, dict[range, Evidence]](dict)
+    for stretch, claims in asked.items():
+        for id_, claim in claims.items():
             if isinstance(claim, Evidence):
-                looks[id_].append(Look(stretch, claim))
-    return looks
+                answers[id_][stretch] = claim
+    return answers

@@ -14,6 +14,7 @@ from monitors.findings.ids import ids_of
 
 ClaimsById = dict[str, Claim]
 """By the id of the question."""
+_WHOLE = 0.8
 
 
 class Stretches:
@@ -30,8 +31,10 @@ class Stretches:
         self.checks = {check.name: check for check in checks}
         self.n_steps = len(calendar.step_starts)
         self.periods = [calendar.steps_of(period) for period in range(len(calendar.starts))]
+        # An onset may be put at any step, so all of them count, and not only those that are tried.
+        self.n_looks = len(self.periods) + self.n_steps
         self._predictors = {field.name for field in counted.overview.roles.predictors}
-        self._answers: dict[tuple[str, range, bool, str | None], ClaimsById] = {}
+        self._answers: dict[tuple[str, tuple[int, ...], bool, str | None], ClaimsById] = {}
 
     def by_period(self) -> list[ClaimsById]:
         return [self._of_all_checks(period, is_brief=True) for period in self.periods]
@@ -60,20 +63,26 @@ class Stretches:
                 length *= 3
         return found
 
-    def answer(self, id_: str, like: Evidence, stretch: range) -> Evidence | None:
+    def answer(self, id_: str, like: Evidence, stretch: Sequence[int]) -> Evidence | None:
         """To the question of which `like` is another answer. None if the stretch cannot tell."""
         predictor = like.subject if like.subject in self._predictors else None
-        claim = self._ask(like.check, stretch, like.standing != "listed_if_raised", predictor).get(
-            id_
-        )
+        is_brief = like.standing != "listed_if_raised"
+        claim = self._ask(like.check, stretch, is_brief, predictor).get(id_)
         return claim if isinstance(claim, Evidence) else None
+
+    def whole_periods_in(self, stretch: range) -> int:
+        """The last period is whole once it has about as many rows as is usual."""
+        by_step = self.calendar.by_step(self.counted.overview.rows_by_day)
+        rows = np.bincount(self.calendar.period_of_step, by_step)
+        periods = self.periods if rows[-1] >= _WHOLE * np.median(rows) else self.periods[:-1]
+        return sum(stretch.start <= each.start and each.stop <= stretch.stop for each in periods)
 
     def _stops(self) -> list[int]:
         """Where the rows end, and where the labels do."""
         labelled = np.flatnonzero(self.calendar.by_step(self.counted.overview.labelled_by_day))
         return [self.n_steps, *(labelled[-1:] + 1).tolist()]
 
-    def _scope(self, stretch: range) -> Scope | None:
+    def _scope(self, stretch: Sequence[int]) -> Scope | None:
         overview = self.counted.overview
         if self.segment is None:
             return overview.scope_of_steps(stretch)
@@ -86,9 +95,12 @@ class Stretches:
             for id_, claim in self._ask(check, stretch, is_brief, None).items()
         }
 
-    def _ask(self, check: str, stretch: range, is_brief: bool, predictor: str | None) -> ClaimsById:
-        key = check, stretch, is_brief, predictor
-        for wider in ((check, stretch, False, None), (check, stretch, is_brief, None)):
+    def _ask(
+        self, check: str, stretch: Sequence[int], is_brief: bool, predictor: str | None
+    ) -> ClaimsById:
+        steps = tuple(stretch)
+        key = check, steps, is_brief, predictor
+        for wider in ((check, steps, False, None), (check, steps, is_brief, None)):
             if wider in self._answers:
                 return self._answers[wider]
         if key not in self._answers:

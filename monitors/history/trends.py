@@ -10,8 +10,8 @@ import numpy as np
 
 from monitors.data.overview import Overview
 from monitors.findings import judge
-from monitors.findings.evidence import Evidence, Timing
-from monitors.history.course import CALENDAR
+from monitors.findings.evidence import Evidence
+from monitors.findings.rules import Facts
 from monitors.history.search import History
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 from monitors.result_types.run import Day, MatureLabels, Period, TrendPoint
@@ -42,7 +42,7 @@ def day_keys(overview: Overview) -> dict[str, Any]:
 
 
 def period_keys(
-    history: History, verdicts: Sequence[judge.Verdict], needed: Sequence[str]
+    history: History, verdicts: Sequence[judge.Verdict], needed: Sequence[str], facts: Facts
 ) -> dict[str, Any]:
     """`needed` checks must have a verdict in a period, if they are asked of periods at all."""
     if (stretches := history.stretches.get(None)) is None:
@@ -63,15 +63,13 @@ def period_keys(
                 continue
             faulty = sorted(history.faulty_steps.get(id_, frozenset()).intersection(steps))
             if faulty and (seen := within.answer(id_, like, range(faulty[0], faulty[-1] + 1))):
-                excuse = like.timing.warns_because if like.timing else None
-                timing = Timing(None, warns_because=excuse) if excuse == CALENDAR else None
-                claims[id_] = replace(seen, p_value=None, timing=timing)
+                claims[id_] = seen.beyond_chance()
             point = answers.get(id_) if like.standing != "listed_if_raised" else None
             if id_ in history.faulty_steps:
                 point = within.answer(id_, like, steps)
             if isinstance(point, Evidence):
                 trends[id_].append(_point(first_day, point))
-        period_verdicts = judge.judge(list(claims.values()), stretches.counted.limits)
+        period_verdicts = judge.judge(list(claims.values()), stretches.counted.limits, facts)
         statuses = {check: judge.check_status(period_verdicts, check) for check in stretches.checks}
         periods.append(
             Period(

@@ -52,7 +52,7 @@ class Job:
 
     @property
     def limits(self) -> Limits:
-        return Limits(RULES, self.params.limits)
+        return Limits(RULES, self.params.limits, self.params.calibration)
 
 
 def read_job(given: object, more_params: object = None) -> Job:

@@ -12,10 +12,11 @@ from monitors import modelop
 from monitors.broken import Broken, attempt
 from monitors.checks import CHECKS, CONCERNS
 from monitors.checks.check import Check, Counted, RunContext
+from monitors.checks.facts import facts_of
 from monitors.findings import judge
 from monitors.findings.acceptance import with_acceptances
 from monitors.findings.concerns import Traced, trace
-from monitors.findings.evidence import Claim, not_assessed
+from monitors.findings.evidence import Claim, Note, not_assessed
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
 from monitors.findings.previous import compared, require_same_model, tracked_ids
@@ -91,9 +92,9 @@ def assemble(
     graphs, flat = modelop.write(job, parts, counted, breakages.run)
     about = provenance(job, counted, breakages.run)
 
-    tracked = tracked_ids(previous)
+    tracked, facts = tracked_ids(previous), facts_of(counted)
     verdicts = judge.judge(
-        history.claims + breakages.claims, counted.limits, tracked, history.n_searched
+        history.claims + breakages.claims, counted.limits, facts, tracked, history.n_searched
     )
     verdicts = _followed_up(context, verdicts, parts, breakages)
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
@@ -106,6 +107,7 @@ def assemble(
         for check in unbroken
         for question in breakages.run(check.name, check.name, _ask, check, counted, shown) or ()
     ]
+    questions += [v.claim.question for v in shown if isinstance(v.claim, Note) and v.claim.question]
     statuses: dict[str, Any] = {
         status_key(check.name): judge.check_status(verdicts, check.name) or "not_applicable"
         for check in CHECKS
@@ -127,7 +129,7 @@ def assemble(
         executionErrorsCount=len(breakages.errors),
         provenance=about,
         **day_keys(overview),
-        **period_keys(history, shown, needed),
+        **period_keys(history, shown, needed, facts),
     )
     run = _with_accepted(run, overview.params, traced, verdicts, needed)
     if previous:

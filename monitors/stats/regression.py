@@ -102,6 +102,14 @@ class ErrorMoments:
         influence = np.array([a, b, 0, -mean - b, 0, -excess, 1]) / spread
         return around(1 + excess, self.row_variance(influence), n)
 
+    def squared_correlation(self, n: float) -> Estimate:
+        """R² after the best straight line, and negative if that line falls."""
+        variance = self.means[5] - (self.means[1] - self.means[3]) ** 2
+        if not math.isfinite((slope := self.slope(n)).value):
+            return Estimate(0.0, 0.0, 0.0)
+        ends = np.clip(np.array(slope) * math.sqrt(variance / self.label_variance), -1, 1)
+        return Estimate(*(ends * np.abs(ends)).tolist())
+
 
 def around(value: float, row_variance: float, n: float) -> Estimate:
     """Student's interval, from the variance of one row's influence and the effective size."""

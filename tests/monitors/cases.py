@@ -117,6 +117,11 @@ def finding(result, **wanted):
     return only
 
 
+def question(result, parameter):
+    (only,) = (each for each in result["questions"] if each["parameter"] == parameter)
+    return only
+
+
 def without(result, *keys):
     return {key: value for key, value in result.items() if key not in keys}
 

@@ -35,7 +35,7 @@ def test_one_odd_label_does_not_make_it_a_regression(positive):
     else:
         assert (
             finding(run(FRAME, with_code("label", -1), label=label), subject="classes")["status"]
-            == "warn"
+            == "inconclusive"
         )
 
 

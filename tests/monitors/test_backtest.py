@@ -13,6 +13,7 @@ from tests.monitors.cases import assert_alike, finding, findings, run
 from tests.report.pages import Page
 
 SCALE = {"A": 0.01, "B": 0.03, "C": 0.07, "D": 0.2}
+LEVEL = "grade_observed_over_expected"
 GRADED = {"grade_column": "grade", "decision_threshold": 0.1}
 
 
@@ -119,23 +120,24 @@ def test_the_one_grade_that_is_off_is_named():
     assert Page(render_report(result)).rows("backtest", "A")[0][1] == "Fail"
 
 
-def test_a_year_that_moves_all_grades_is_judged_once_and_names_correlated_defaults():
+def test_a_year_that_moves_all_grades_names_correlated_defaults():
     pds = np.array(list(SCALE.values()))
     result = run(at_rates(1), at_rates(ndtr(ndtri(pds) + 0.21) / pds), GRADED)
-    grade = finding(result, subject="grade A")
-    assert (grade["low"] > 1.5, grade["status"]) == (True, "warn")
-    assert result["backtest_status"] == "warn"
-    assert "Correlated defaults" in finding(result, subject="all grades")["message"]
+    assert raised(result)["all grades"] == "warn"
+    assert "Correlated defaults" in finding(result, subject="all grades", measure=LEVEL)["message"]
     beyond_any_year = rated([500] * 4, [300] * 4)
     for sample in (at_rates(1), beyond_any_year):
-        message = finding(run(at_rates(1), sample, GRADED), subject="all grades")["message"]
+        message = finding(run(at_rates(1), sample, GRADED), subject="all grades", measure=LEVEL)[
+            "message"
+        ]
         assert "Correlated" not in message
 
 
-def test_a_conservative_scale_is_one_warning_and_its_change_is_judged():
-    assert raised(run(at_rates(0.5), at_rates(0.5), GRADED)) == {"all grades": "warn"}
-    result = run(at_rates(0.5), at_rates([0.5, 1.2, 0.5, 0.5]), GRADED)
-    assert raised(result) == {"all grades": "warn", "grade B": "fail"}
+def test_a_conservative_scale_warns_until_declared_and_its_change_is_judged():
+    assert set(raised(run(at_rates(0.5), at_rates(0.5), GRADED)).values()) == {"warn"}
+    declared = GRADED | {"calibration": "conservative"}
+    assert raised(run(at_rates(0.5), at_rates(0.5), declared)) == {}
+    assert raised(run(at_rates(0.5), at_rates([0.5, 1.2, 0.5, 0.5]), declared))["grade B"] == "fail"
 
 
 def test_repeated_accounts_widen_the_intervals_and_leave_the_supervisors_tests_as_defined():
@@ -247,12 +249,12 @@ def test_a_flag_for_good_accounts_is_not_tested_as_defaults(favourable):
 
 def test_defaults_under_a_pd_of_nothing_fail_without_a_ratio():
     result = run(BASELINE, SAMPLE, GRADED | {"master_scale": SCALE | {"A": 0}})
-    found = finding(result, subject="grade A")
+    found = finding(result, subject="grade A", measure=LEVEL)
     assert (found["status"], "ratio" in found["message"]) == ("fail", False)
 
 
 def test_the_back_test_of_a_minority_of_the_rows_is_no_pass():
     table = at_rates(1, 5_000)
     result = run(table, table.assign(grade=table.grade.where(table.grade == "D")), GRADED)
-    assert finding(result, subject="all grades")["status"] == "pass"
+    assert finding(result, subject="all grades", measure=LEVEL)["status"] == "pass"
     assert result["backtest_status"] == "inconclusive"

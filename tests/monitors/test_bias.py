@@ -67,7 +67,7 @@ def test_row_order_moves_the_first_met_reference_and_nothing_that_is_judged():
 
 def test_a_reference_that_the_sample_lacks_is_said():
     result = run(loans(200), params={"reference_groups": {"sex": "X"}})
-    assert finding(result, check="bias", status="warn")["message"].startswith(
+    assert finding(result, measure="assumption", status="inconclusive")["message"].startswith(
         "The reference group 'X'"
     )
     with pytest.raises(InputError, match="Did you mean 'sex'"):
@@ -194,7 +194,7 @@ def test_a_proxy_is_named_with_cramers_v():
     result = run(frame)
     found = finding(result, measure="proxy_strength", status="warn")
     assert finding(result, measure="combined_proxy_strength")["status"] == "warn"
-    assert len(result["issues"]) == 1
+    assert [issue["check"] for issue in result["issues"]].count("proxy") == 1
     expected = stats.contingency.association(pd.crosstab(frame.job, frame.sex))
     assert (found["subject"], found["value"]) == ("job", pytest.approx(expected, abs=1e-6))
     assert finding(run(frame.drop(columns="job")), check="proxy")["status"] == "pass"

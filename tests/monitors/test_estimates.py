@@ -29,8 +29,8 @@ def priced(rng, rows, b_mean=0.0):
     return frame.assign(score=score, label=rng.normal(score, 3 * np.exp(0.4 * frame.b)))
 
 
-def unlabelled(baseline, sample, **options):
-    return Portfolio(baseline, sample.assign(label=np.nan), **options).run()
+def unlabelled(baseline, sample, baseline_is=None, **options):
+    return Portfolio(baseline, sample.assign(label=np.nan), **options).run(baseline_is=baseline_is)
 
 
 def realised(rows):
@@ -108,7 +108,7 @@ def test_nothing_is_estimated_beyond_the_reference_or_from_training_rows(cause):
         baseline = baseline.assign(score=0.7 * baseline.label + 0.25 * baseline.score)
     else:
         sample = sample.assign(income=sample.income * 200)
-    result = unlabelled(baseline, sample)
+    result = unlabelled(baseline, sample, baseline_is="training" if "training" in cause else None)
     assert "estimated_performance" not in result
     assert cause in finding(result, subject="estimate", status="not_assessed")["message"]
 

@@ -176,7 +176,7 @@ def priced(rows, gap, seed=0):
 @pytest.mark.parametrize(("gap", "status"), [(0, "pass"), (0.26, "warn"), (-0.5, "fail")])
 def test_a_regressions_groups_are_judged_by_the_standardised_mean_difference(gap, status):
     rows = priced(8_000, gap)
-    result = run(rows)
+    result = run(rows.assign(a=rows.a + 1e-3), rows)
     means = rows.groupby("sex").score.mean()
     wanted = (means.F - means.M) / rows.score.std(ddof=0)
     found = finding(result, measure=SMD)

@@ -40,7 +40,6 @@ def claim(measure, value, low, high, p_value=None, check="stability", n=100, **m
     [
         (claim("psi", 0.25, 0.21, 0.4, 0.001), "fail", 0.2),
         (claim("psi", 0.25, 0.15, 0.4, 0.001), "warn", 0.2),
-        (claim("psi", 0.3, 0.25, 0.4, 0.001, warns_because="it is so"), "warn", 0.2),
         (claim("auc", 0.6, 0.56, 0.64, default_limit=0.55), "pass", 0.55),
         (claim("psi", 0.15, 0.1, 0.3, 0.001), "warn", 0.1),
         (claim("psi", 0.25, 0, 0.4, 0.2), "inconclusive", 0.2),
@@ -159,7 +158,7 @@ def test_a_sound_model_passes_with_enough_rows_and_says_what_it_skipped():
 @pytest.mark.parametrize("make", [loans, prices])
 def test_a_few_rows_never_pass(make, rows):
     assert run(make(5_000), make(rows, 1))["status"] == "inconclusive"
-    assert run(make(rows))["status"] == "inconclusive"
+    assert run(make(rows), make(rows, 1))["status"] == "inconclusive"
 
 
 def test_data_quality_counts_what_it_names():
@@ -242,15 +241,23 @@ def test_our_threshold_table_agrees_with_the_status():
     large = loans(20_000)
     sound = {"Overall": True, "Stability": True, "Performance": True, "Bias": True}
     cases = [
-        (run(large), "pass", sound),
+        (run(large, loans(20_000, 1)), "pass", sound),
         (
             run(large, large.assign(years=large.years + 3)),
             "fail",
             sound | {"Overall": False, "Stability": False},
         ),
-        (run(large.drop(columns="sex")), "inconclusive", sound | {"Overall": False, "Bias": False}),
-        (run(loans(3)), "inconclusive", dict.fromkeys(sound, False)),
-        (run(prices(2_000)), "pass", {"Overall": True, "Stability": True, "Performance": True}),
+        (
+            run(*(loans(20_000, seed).drop(columns="sex") for seed in (0, 1))),
+            "inconclusive",
+            sound | {"Overall": False, "Bias": False},
+        ),
+        (run(loans(3), loans(3, 1)), "inconclusive", dict.fromkeys(sound, False)),
+        (
+            run(prices(2_000), prices(2_000, 1)),
+            "pass",
+            {"Overall": True, "Stability": True, "Performance": True},
+        ),
     ]
     for result, status, rows in cases:
         assert (result["status"], evaluate_thresholds(result)) == (status, rows)

@@ -11,7 +11,7 @@ from monitors.report.trends import trends
 from monitors.result.reading import read_result, read_run
 from monitors.stats.change_points import episodes
 from monitors.stats.intervals import Estimate
-from tests.monitors.cases import finding, findings, loans, prices, run
+from tests.monitors.cases import finding, findings, loans, prices, question, run
 from tests.report.pages import page_for
 
 PARAMS = {"probability_column": "p", "favourable_label": 0}
@@ -103,7 +103,8 @@ def test_a_fault_that_has_ended_warns_though_the_whole_sample_is_past_the_limit(
     assert "from March 2024 to June 2024" in text
     assert "Estimated" not in text
     own_limit = judged(sample, limits={"missing_change": 0.2})
-    assert timing(own_limit, MISSING) == ("fail", "2024-03-01", "2024-06-01")
+    assert finding(own_limit, id=MISSING)["status_by_limits"] == "fail"
+    assert timing(own_limit, MISSING) == ("warn", "2024-03-01", "2024-06-01")
 
 
 def test_a_fault_that_came_back_is_present():
@@ -151,11 +152,52 @@ def test_a_regression_that_runs_low_of_late_fails():
     assert timing(result, level) == ("fail", "2024-12-01", None)
 
 
-def test_a_column_that_follows_the_calendar_only_warns():
+def test_a_column_that_follows_the_calendar_is_held_against_the_baselines_same_months():
     baseline, sample = (f.assign(month=f.day.str[5:7].astype(int)) for f in (BASELINE, YEAR))
-    result = judged(sample, baseline)
-    assert result["status"] == "warn"
-    assert "follows the calendar" in finding(result, id="stability/psi/month")["message"]
+    result = judged(sample[sample.month > 9], baseline, segments=["region"])
+    assert result["issues"] == []
+    assert "same months" in finding(result, id="stability/psi/month")["message"]
+    assert judged(sample, baseline.assign(day=None))["status"] == "fail"
+
+
+def test_missing_values_are_never_in_season():
+    baseline = with_years(np.nan, "2021-12", frame=BASELINE)
+    assert timing(judged(with_years(np.nan, "2024-12"), baseline), MISSING)[0] == "fail"
+
+
+def test_a_weekend_is_held_against_the_baselines_weekends():
+    def with_weekends(frame):
+        return frame.assign(years=frame.years + 4 * (pd.to_datetime(frame.day).dt.weekday > 4))
+
+    week = over(book(7_000, 4), "2024-03-04", "2024-03-10")
+    assert judged(with_weekends(week), with_weekends(BASELINE))["issues"] == []
+    assert judged(with_weekends(week))["status"] == "fail"
+
+
+@pytest.mark.parametrize(("last_month", "has_ended"), [(12, False), (6, True)])
+def test_a_monthly_outage_ends_only_after_a_longer_spell_than_any_gap(last_month, has_ended):
+    half = over(book(26_000, 5), "2024-06-03", "2024-12-29")
+    days = pd.to_datetime(half.day).dt
+    is_out = (days.day <= 7) & (days.month <= last_month + 2 * has_ended)
+    result = judged(half.assign(years=half.years.mask(is_out)), period="week")
+    assert finding(result, id=MISSING)["rule"] == ("ended" if has_ended else None)
+
+
+def test_a_label_feed_that_died_is_named_and_holds_back_a_pass():
+    result = judged(
+        YEAR.assign(label=YEAR.label.mask(within(YEAR, "2024-09"))), outcome_window="1m"
+    )
+    assert timing(result, "performance/labelled_share/labels") == ("warn", "2024-09-01", None)
+    assert "November 2024" in finding(result, subject="latest period")["message"]
+
+
+def test_a_break_behind_a_training_baseline_fails_against_the_first_periods():
+    is_late = within(YEAR, "2024-10") & (YEAR.index % 4 > 0)
+    sample = YEAR.assign(p=YEAR.p.mask(is_late, np.roll(YEAR.p, 7)))
+    result = judged(sample, baseline_is="training")
+    drop = "performance/auc_drop_from_baseline/auc"
+    assert finding(result, id=drop)["rule"] == "training_baseline"
+    assert timing(result, f"{drop} after the first periods") == ("fail", "2024-10-01", None)
 
 
 def test_more_defaults_in_the_last_mature_months_fail_behind_young_labels():
@@ -176,22 +218,21 @@ def test_young_rows_do_not_look_like_labels_that_follow_the_score():
     assert finding(result, measure="labelled_share")["value"] == 1
 
 
-def test_young_labels_that_hide_doubled_defaults_warn_and_name_the_parameter():
+def test_young_labels_that_hide_doubled_defaults_fail_and_name_the_parameter():
     sample = with_more_events("2024-01")
     sample.loc[within(sample, "2024-07"), "label"] = 0
     result = judged(sample)
-    assert result["status"] == "warn"
+    assert result["status"] == "fail"
     assert timing(result, YOUNG) == ("warn", "2024-07-01", None)
-    assert "outcome_window" in finding(result, id=YOUNG)["message"]
-    assert finding(result, id=EVENTS)["value"] > 1.9
-    assert judged(sample, outcome_window="0d")["status"] == "fail"
-    scrambled = judged(sample.assign(p=sample.p.sample(frac=1, random_state=0).to_numpy()))
-    assert finding(scrambled, id="performance/auc/auc")["status"] == "fail"
+    assert {YOUNG, EVENTS} <= set(question(result, "outcome_window")["findings"])
+    assert "From January 2024 to June 2024 it was 2." in finding(result, id=EVENTS)["message"]
 
 
 def test_defaults_that_return_to_their_usual_level_are_not_young_labels():
     result = judged(with_more_events("2024-01", "2024-04"))
     assert not findings(result, id=YOUNG)
+    assert finding(result, id=EVENTS)["status"] == "fail"
+    result = judged(with_more_events("2024-01", "2024-04"), outcome_window="0d")
     assert timing(result, EVENTS) == ("warn", "2024-01-01", "2024-04-01")
 
 
@@ -314,24 +355,13 @@ def stages(frame, seed):
 
 
 @pytest.mark.parametrize("kind", [losses, stages])
-def test_young_labels_that_are_coded_0_warn_for_any_kind_of_model(kind):
+def test_young_labels_that_are_coded_0_are_named_for_any_kind_of_model(kind):
     baseline, sample = kind(BASELINE, 1), kind(YEAR, 2)
     assert not findings(run(baseline, sample), id=YOUNG)
     young = sample.assign(label=sample.label.mask(within(sample, "2024-09"), 0))
     result = run(baseline, young)
-    assert (result["status"], timing(result, YOUNG)) == ("warn", ("warn", "2024-09-01", None))
-    assert run(baseline, young, {"outcome_window": "0d"})["status"] == "fail"
+    assert (result["status"], timing(result, YOUNG)) == ("fail", ("warn", "2024-09-01", None))
     assert run(baseline, young, {"outcome_window": "4m"})["issues"] == []
-
-
-def test_young_losses_do_not_hide_that_the_older_ones_doubled():
-    sample = losses(YEAR, 2, factor=2)
-    result = run(
-        losses(BASELINE, 1), sample.assign(label=sample.label * ~within(sample, "2024-07"))
-    )
-    found = finding(result, measure="actual_over_predicted")
-    assert (found["status"], found["value"]) == ("warn", pytest.approx(2, abs=0.05))
-    assert findings(result, id=YOUNG)
 
 
 def test_amounts_that_fall_without_being_0_are_no_young_labels():

@@ -14,6 +14,7 @@ from tests.monitors.cases import (
     loans,
     outcomes,
     prices,
+    question,
     run,
     schema_for,
 )
@@ -91,7 +92,7 @@ def test_a_probability_in_the_score_is_never_cut_to_an_integer(kind):
     result = run(scored, score=declared)
     assert result["auc"] == near(metrics.roc_auc_score(frame.label, frame.p))
     assert result["accuracy"] == near(((frame.p >= 0.5) == frame.label).mean())
-    assert finding(result, subject="decision_threshold")["status"] == "warn"
+    assert question(result, "decision_threshold")["line"] == "decision_threshold: 0.5"
     cut = float(frame.p[0])
     result = run(scored, params={"decision_threshold": cut}, score=declared)
     assert result["accuracy"] == near(((frame.p >= cut) == frame.label).mean())
@@ -193,7 +194,7 @@ def test_calibration_and_full_labels_do_not_make_up_for_an_unsure_auc():
 def test_a_code_for_no_label_is_not_taken_for_a_class_in_silence(code):
     frame = loans(300)
     coded = frame.assign(label=frame.label.astype(object).mask(frame.index < 30, code))
-    assert "looks binary" in finding(run(frame, coded), subject="classes", status="warn")["message"]
+    assert "looks binary" in question(run(frame, coded), "specialValues")["text"]
     with pytest.raises(InputError, match="specialValues"):
         run(frame, coded, label={"positiveClassLabel": 1})
     result = run(frame, coded, label={"specialValues": [code]})
@@ -230,7 +231,7 @@ def test_a_drop_is_judged_from_the_expected_auc_or_else_from_the_baseline():
     auc = metrics.roc_auc_score(sample.label, sample.p)
     found = finding(result, measure="auc_drop_from_expected")
     assert (found["status"], found["value"]) == ("fail", near(0.83 - auc))
-    assert finding(result, measure="auc_drop_from_baseline")["status"] == "warn"
+    assert finding(result, measure="auc_drop_from_baseline")["status"] == "fail"
     found = finding(run(baseline, sample, PROBABILITY), measure="auc_drop_from_baseline")
     before = metrics.roc_auc_score(baseline.label, baseline.p)
     assert (found["status"], found["value"]) == ("fail", near(before - auc))

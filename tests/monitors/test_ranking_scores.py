@@ -115,7 +115,7 @@ def test_the_direction_is_given_or_read_from_labels_and_the_result_says_which():
 def test_a_probability_declared_to_be_the_positive_class_is_never_turned():
     tables = as_form("other class", BASELINE, SAMPLE)
     assert run(*tables, {"high_score_means": 1})["auc"] < 0.3
-    assert finding(run(*tables), subject="high_score_means")["status"] == "warn"
+    assert finding(run(*tables), subject="high_score_means")["status"] == "inconclusive"
     result = run(*tables, {"high_score_means": 0, "decision_threshold": 0.8})
     assert result["performance_status"] == "pass"
 

@@ -22,7 +22,7 @@ from benchmarks.populations import (
     riskier,
 )
 from monitors.stats.intervals import Share, ratio
-from tests.monitors.cases import finding, findings, run
+from tests.monitors.cases import finding, findings, question, run
 
 
 @pytest.fixture
@@ -80,10 +80,17 @@ def test_the_event_is_the_rarer_class_even_when_the_other_is_called_positive(rng
     assert raised(result)["observed_over_expected"] == "fail"
 
 
-def test_class_weights_make_one_warning_and_the_change_is_judged(rng):
+def test_class_weights_only_warn_until_declared_and_the_change_is_judged(rng):
     baseline, sample = (rescored(rows, 1.4) for rows in pair(rng))
     params = CUT | {"decision_threshold": 0.6}
-    assert raised(Portfolio(baseline, sample, params).run()) == {"observed_over_expected": "warn"}
+    result = Portfolio(baseline, sample, params).run()
+    level = finding(result, measure="observed_over_expected")
+    assert (result["status"], level["rule"]) == ("warn", "prudent_side")
+    assert level["id"] in question(result, "calibration")["findings"]
+    params["calibration"] = "relative"
+    assert raised(Portfolio(baseline, sample, params).run()) == {}
+    unlabelled = Portfolio(baseline.assign(label=np.nan), sample, params).run()
+    assert unlabelled["performance_status"] == "inconclusive"
     for shift, status in ((-2.6, "fail"), (-0.2, "warn")):
         moved = sample.assign(label=events(rng, expit(logit(sample.score) + shift)))
         assert (
@@ -97,18 +104,10 @@ def test_defaults_that_double_under_class_weights_fail_as_a_change(rng):
     sample["label"] = events(rng, expit(logit(sample.score) + 1.2))
     result = Portfolio(rescored(baseline, 1.9), rescored(sample, 1.9)).run()
     assert raised(result, "performance") == {
+        "calibration_gap": "warn",
         "observed_over_expected": "warn",
         "observed_over_expected_change": "fail",
     }
-
-
-def test_a_recalibration_only_warns_and_an_overshoot_of_the_labels_fails(rng):
-    baseline, sample = pair(rng, 5_000, intercept=-2.5)
-    cautious = rescored(baseline, 0.7)
-    mended = finding(Portfolio(cautious, sample).run(), measure="observed_over_expected_change")
-    assert (mended["status"], "recalibrated" in mended["message"]) == ("warn", True)
-    worse = rescored(sample.assign(label=events(rng, expit(logit(sample.score) + 1.2))), 0.7)
-    assert raised(Portfolio(cautious, worse).run())["observed_over_expected_change"] == "fail"
 
 
 def test_a_limit_on_the_slope_holds_for_a_model_that_is_off_by_design(rng):
@@ -117,12 +116,16 @@ def test_a_limit_on_the_slope_holds_for_a_model_that_is_off_by_design(rng):
     assert raised(result)["calibration_slope"] == "fail"
 
 
-def test_a_margin_that_a_regression_always_had_warns_and_its_change_fails(rng):
+def test_a_margin_that_a_regression_always_had_can_be_declared_and_its_change_fails(rng):
     tables = [
         rows.assign(score=rows.a + 1.5, label=rows.a + 0.4 * rng.normal(size=3_000))
         for rows in pair(rng, 3_000)
     ]
-    assert raised(Portfolio(*tables, {}).run()) == {"mean_error": "warn", "r2": "warn"}
+    assert raised(Portfolio(*tables, {}).run()) == {"mean_error": "fail", "r2": "fail"}
+    declared = Portfolio(*tables, {"calibration": "conservative"}).run()
+    assert raised(declared) == {}
+    correlation = stats.pearsonr(tables[1].label, tables[1].score).statistic
+    assert finding(declared, measure="r2")["value"] == pytest.approx(correlation**2, abs=1e-5)
     before = (tables[0].label - tables[0].score).mean()
     tables[1]["label"] -= 0.6
     found = finding(Portfolio(*tables, {}).run(), measure="mean_error_change")
@@ -137,19 +140,8 @@ def test_a_floor_that_the_training_rows_missed_gives_way(rng):
     forest = RandomForestRegressor(20, min_samples_leaf=8, random_state=0)
     forest.fit(tables[0][FEATURES], tables[0].label)
     scored = (rows.assign(score=forest.predict(rows[FEATURES])) for rows in tables)
-    assert raised(Portfolio(*scored, {}).run(), "performance") == {"r2_drop_from_baseline": "warn"}
-
-
-def test_expected_auc_tells_training_rows_that_are_scored_in_points(rng):
-    tables = pair(rng, 3_000)
-    forest = RandomForestClassifier(20, min_samples_leaf=5, random_state=0)
-    forest.fit(tables[0][FEATURES], tables[0].label)
-    scored = (
-        rows.assign(score=(700 - 300 * forest.predict_proba(rows[FEATURES])[:, 1]).round())
-        for rows in tables
-    )
-    result = Portfolio(*scored).run(decision_threshold=600, expected_auc=0.78)
-    assert set(raised(result).values()) == {"warn"}
+    result = Portfolio(*scored, {"baseline_is": "training"}).run()
+    assert (result["status"], finding(result, measure="r2")["status"]) == ("warn", "pass")
 
 
 def test_declined_rows_raise_no_estimated_drop(rng):
@@ -208,9 +200,10 @@ def test_a_spike_names_its_value_in_full(rng):
     )
 
 
-def test_a_regression_that_was_always_cautious_warns_once(rng):
+def test_a_regression_that_was_always_cautious_fails_until_that_is_declared(rng):
     tables = [claims(rng, 10_000, market=0.7).drop(columns=["sex", "race"]) for _ in "bs"]
-    assert raised(Portfolio(*tables, {}).run()) == {"actual_over_predicted": "warn"}
+    assert raised(Portfolio(*tables, {}).run()) == {"actual_over_predicted": "fail"}
+    assert raised(Portfolio(*tables, {"calibration": "conservative"}).run()) == {}
 
 
 def test_a_regression_around_zero_is_judged_by_its_mean_error(rng):
@@ -235,7 +228,9 @@ def test_a_floor_holds_only_without_a_reference_or_for_one_that_cleared_it(rng):
 
 
 @pytest.mark.parametrize("is_regression", [False, True])
-def test_a_baseline_of_training_rows_only_warns_and_says_so(is_regression, rng):
+def test_a_baseline_of_training_rows_fails_with_a_question_and_warns_once_declared(
+    is_regression, rng
+):
     tables = pair(rng, 3_000)
     if is_regression:
         tables = [
@@ -247,11 +242,14 @@ def test_a_baseline_of_training_rows_only_warns_and_says_so(is_regression, rng):
     )
     forest.fit(tables[0][FEATURES], tables[0].label)
     predict = forest.predict if is_regression else lambda x: forest.predict_proba(x)[:, 1]
-    scored = (rows.assign(score=predict(rows[FEATURES])) for rows in tables)
-    result = Portfolio(*scored, {} if is_regression else CUT).run()
-    drop = finding(result, measure=f"{'r2' if is_regression else 'auc'}_drop_from_baseline")
-    assert (result["status"], drop["status"]) == ("warn", "warn")
-    assert "held-out" in drop["message"]
+    scored = [rows.assign(score=predict(rows[FEATURES])) for rows in tables]
+    portfolio = Portfolio(*scored, {} if is_regression else CUT)
+    measure = f"{'r2' if is_regression else 'auc'}_drop_from_baseline"
+    drop = finding(result := portfolio.run(), measure=measure)
+    assert drop["status"] == "fail"
+    assert drop["id"] in question(result, "baseline_is")["findings"]
+    drop = finding(result := portfolio.run(baseline_is="training"), measure=measure)
+    assert (result["status"], drop["rule"]) == ("warn", "training_baseline")
 
 
 def test_labels_for_approved_rows_are_held_against_the_same_range(rng):
@@ -368,28 +366,11 @@ def without_probabilities(kind, rng, is_baseline_held_out=False):
     return tables[int(is_baseline_held_out)], tables[2], params
 
 
-def drop_of(baseline, sample, params):
-    result = run(baseline, sample, params)
-    (drop,) = (
-        found
-        for found in result["findings"]
-        if found["measure"] in ("auc_drop_from_baseline", "accuracy_drop_from_baseline")
-    )
-    return result["status"], drop["status"], "held-out rows" in drop["message"]
-
-
 @pytest.mark.parametrize("kind", ["classes", "multiclass", "points"])
-def test_a_stand_in_tells_training_rows_that_have_no_probabilities(kind, rng):
-    assert drop_of(*without_probabilities(kind, rng)) == ("warn", "warn", True)
-
-
-@pytest.mark.parametrize("kind", ["classes", "multiclass", "points"])
-@pytest.mark.parametrize("broken", ["score", "label"])
-@pytest.mark.parametrize("is_held_out", [False, True])
-def test_a_collapse_fails_whichever_the_baseline(kind, broken, is_held_out, rng):
-    baseline, sample, params = without_probabilities(kind, rng, is_held_out)
-    sample.loc[:1_500, broken] = rng.permutation(sample.loc[:1_500, broken])
-    assert drop_of(baseline, sample, params) == ("fail", "fail", False)
+def test_training_rows_without_probabilities_are_declared_too(kind, rng):
+    baseline, sample, params = without_probabilities(kind, rng)
+    assert question(run(baseline, sample, params), "baseline_is")
+    assert run(baseline, sample, params | {"baseline_is": "training"})["status"] == "warn"
 
 
 def loss_rates(rng, margin, broker=1.0):
@@ -468,22 +449,3 @@ def test_the_interval_of_a_ratio_of_small_rates_covers_95_percent(rng):
     )
     _, low, high = ratio(*rates)
     assert ((low < 0.4 / 0.55) & (high > 0.4 / 0.55)).mean() == pytest.approx(0.95, abs=0.006)
-
-
-@pytest.mark.parametrize("broken", ["score", "label"])
-def test_a_lost_predictor_of_many_levels_is_not_taken_for_training_rows(broken, rng):
-    """The stand-in cannot learn 300 districts, so the model leads it on held-out rows too."""
-    effects = 2 * rng.normal(size=300)
-
-    def table(without=None):
-        a, district = rng.normal(size=6_000), rng.integers(300, size=6_000)
-        margin = {of: a + effects[district] * (of != without) for of in ("score", "label")}
-        return {
-            "a": a,
-            "district": [f"d{code}" for code in district],
-            "score": (600 - 40 * margin["score"]).round(),
-            "label": (margin["label"] > rng.logistic(size=6_000)).astype(int),
-        }
-
-    found = drop_of(table(), table(without=broken), {"decision_threshold": 600})
-    assert found == ("fail", "fail", False)

@@ -8,7 +8,7 @@ import pytest
 from tests.monitors.cases import command
 from tests.report.pages import Page
 from tests.report.results import SCRIPT, result_of
-from tests.report.test_format_1 import stored
+from tests.report.test_older_formats import stored
 
 
 def named(result, name, last_day="2026-03-06"):

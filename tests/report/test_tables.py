@@ -12,7 +12,7 @@ import monitors
 from monitors.exports.workbook import workbook
 from tests.monitors.cases import command
 from tests.report.results import DATA, KINDS, result_of
-from tests.report.test_format_1 import stored
+from tests.report.test_older_formats import stored
 
 
 @pytest.mark.parametrize("kind", KINDS)

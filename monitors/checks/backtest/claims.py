@@ -8,22 +8,18 @@ import numpy as np
 from monitors.checks.backtest.counts import count_grades
 from monitors.checks.backtest.master_scale import order_of_scale
 from monitors.checks.check import Counted
-from monitors.checks.performance.calibration import AS_BUILT, is_alike, is_off
-from monitors.checks.performance.young_labels import with_young_labels
 from monitors.data.outcomes.event_counts import EventTable
+from monitors.data.outcomes.score_bins import POSITIVE, class_name
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.sampling.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
+from monitors.findings.evidence import Claim, EventLevel, Evidence, Impact, Standing, not_assessed
 from monitors.findings.phrases import ratio_phrase
-from monitors.stats.backtest import range_of_years, shifted_together
-from monitors.stats.intervals import Share, p_equal_shares, p_share_is
+from monitors.stats.backtest import range_of_years
+from monitors.stats.intervals import p_equal_shares, p_share_is
 
 CHECK = "backtest"
 ALL_GRADES = "all grades"
 MEASURE = "grade_observed_over_expected"
-_STANDS_OUT = 0.01
-"""The level at which any grade is told apart from all grades together."""
-_SHARED = "it does not clearly stand out from the other grades"
 _CORRELATED = (
     "Correlated defaults, as in a year that is good or bad for all borrowers, can move the ratio "
     "this far under a correct PD. To allow for them, test several years with the year as "
@@ -36,10 +32,6 @@ def subject_of(grade: str) -> str:
 
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
-    return with_young_labels(counted, scope, lambda asked: _claims(counted, asked))
-
-
-def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if (grades := counted.of(count_grades)) is None:
         return
     if scope.is_whole:
@@ -69,21 +61,32 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     # Periods are many, and each is asked about all grades together.
     asked = scope.is_whole or scope.segment is not None
     subjects = [subject_of(name) for name in grades.names]
-    together = grades.sample.pooled(scope.sample, shown)
-    (whole,) = _levels(together, [ALL_GRADES], np.arange(1))
+    is_relative = is_learnt or counted.overview.params.calibration == "relative"
+    in_baseline = None
+    if grades.baseline:
+        everything = np.arange(len(grades.names))
+        pooled = grades.baseline.pooled(counted.overview.whole.baseline, everything)
+        in_baseline = pooled.observed_over_expected().at(0) if pooled.rows[0] else None
+    if not is_learnt:
+        together = grades.sample.pooled(scope.sample, shown)
+        level = EventLevel(class_name(counted.overview.target, POSITIVE), in_baseline)
+        is_rarer = together.observed().value[0] < 0.5
+        whole, *by_grade = (
+            replace(claim, level=level if is_rarer else None)
+            for claim in (
+                *_levels(together, [ALL_GRADES], np.arange(1)),
+                *_levels(now, subjects, shown if asked else shown[:0]),
+            )
+        )
+        yield _with_correlation(whole, together, counted, scope)
+        yield from by_grade
     if before and grades.baseline and len(common):
+        same = grades.sample.pooled(scope.sample, common)
         pooled = grades.baseline.pooled(scope.baseline, common)
-        reference = pooled.observed_over_expected().at(0)
-        if is_learnt or (is_off(counted, whole, reference) and is_alike(counted, whole, reference)):
-            if not is_learnt:
-                yield replace(whole, standing="can_raise", warns_because=AS_BUILT)
-            same = grades.sample.pooled(scope.sample, common)
-            (change,) = _changes(pooled, same, [ALL_GRADES], np.arange(1))
-            yield _with_correlation(change, same, counted, scope)
-            yield from _changes(before, now, subjects, common) if asked else ()
-            return
-    yield _with_correlation(whole, together, counted, scope)
-    yield from _levels(now, subjects, shown) if asked else ()
+        (change,) = _changes(pooled, same, [ALL_GRADES], np.arange(1))
+        change = replace(change, standing="must_pass" if is_relative else "can_raise")
+        yield _with_correlation(change, same, counted, scope)
+        yield from _changes(before, now, subjects, common) if asked else ()
 
 
 def _with_correlation(
@@ -99,21 +102,10 @@ def _with_correlation(
     return replace(claim, remark=_CORRELATED) if lowest <= nearest <= highest else claim
 
 
-def _shared(observed: Share, expected: np.ndarray) -> list[str | None]:
-    """Why each grade warns at most: a shift of all grades is judged once, on all of them.
-
-    Otherwise the grade that chance takes furthest would fail a year that the portfolio passes.
-    """
-    if len(expected) == 1:
-        return [None]
-    p_values = p_share_is(observed, shifted_together(expected, *observed))
-    return [None if p * len(p_values) < _STANDS_OUT else _SHARED for p in p_values]
-
-
 def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterator[Evidence]:
     observed, expected, estimate = now.observed(), now.expected(), now.observed_over_expected()
     p_values = p_share_is(observed, expected)
-    for i, excuse in zip(levels, _shared(observed.at(levels), expected[levels]), strict=True):
+    for i in levels:
         yield Evidence(
             CHECK,
             subjects[i],
@@ -124,7 +116,6 @@ def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterato
             f"{_rate(expected[i])}{ratio_phrase(estimate.value[i]) if expected[i] else ''}",
             p_values[i],
             "must_pass" if subjects[i] == ALL_GRADES else "can_raise",
-            warns_because=excuse,
             impact=_impact(subjects[i], (observed.value[i] - expected[i]) * now.rows[i]),
         )
 
@@ -134,8 +125,7 @@ def _changes(
 ) -> Iterator[Evidence]:
     (change, reference), observed = now.change_from(before), now.observed()
     p_values = p_equal_shares(observed.at(levels), reference.at(levels))
-    excuses = _shared(observed.at(levels), reference.value[levels])
-    for i, p_value, excuse in zip(levels, p_values, excuses, strict=True):
+    for i, p_value in zip(levels, p_values, strict=True):
         yield Evidence(
             CHECK,
             subjects[i],
@@ -145,8 +135,7 @@ def _changes(
             f"In {subjects[i]}, {_rate(observed.value[i])} defaulted, where the baseline's rows "
             f"with such PDs had {_rate(reference.value[i])}{ratio_phrase(change.value[i])}",
             p_value,
-            "must_pass" if subjects[i] == ALL_GRADES else "can_raise",
-            warns_because=excuse,
+            "listed_if_raised",
             impact=_impact(subjects[i], (observed.value[i] - reference.value[i]) * now.rows[i]),
         )
 

@@ -7,10 +7,21 @@ from monitors.findings.evidence import Rule
 
 RULES = {
     "grade_observed_over_expected": Rule(
-        "either", "Defaults over those that the grades' PDs expect", watch=1.25, fail=1.5
+        "either",
+        "Defaults over those that the grades' PDs expect",
+        watch=1.25,
+        fail=1.5,
+        of_outcomes=True,
+        calibration="level",
     ),
     "grade_observed_over_expected_change": Rule(
-        "either", "Defaults over expected, against the baseline's", watch=1.25, fail=1.5
+        "either",
+        "Defaults over expected, against the baseline's",
+        watch=1.25,
+        fail=1.5,
+        of_outcomes=True,
+        from_baseline_output=True,
+        calibration="level_change",
     ),
 }
 _OFF = Concern(

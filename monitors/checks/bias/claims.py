@@ -19,7 +19,8 @@ from monitors.data import privacy
 from monitors.data.outcomes.rows import Target
 from monitors.data.overview import Overview
 from monitors.data.sampling.scope import Scope
-from monitors.findings.evidence import Claim, Note, Standing, not_assessed
+from monitors.findings.evidence import Claim, Note, Standing, assumption, not_assessed
+from monitors.result_types.run import Question
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS
 from riskmon_core.errors import listing
 from riskmon_core.levels import label_of
@@ -78,7 +79,9 @@ def _left_aside(counted: Counted) -> Iterator[Note]:
                 "be each row's probability of being in one group. Give all groups' columns in "
                 "protected_probabilities or, to compare bands of it, give group_cuts."
             )
-            yield Note(CHECK, name, "assumption", "warn", 0, message, topic=f"{name}/probabilities")
+            line = f"protected_probabilities: {{{name}: {{one_group: {name}}}}}"
+            question = Question(parameter="protected_probabilities", text=message, line=line)
+            yield assumption(CHECK, name, question, f"{name}/probabilities")
         reason = f"error rates, calibration and proxies by {name} need each row's own group"
         yield not_assessed(CHECK, 0, reason, name, "inferred_groups", "can_raise")
     for name, withheld in withheld_groups.items():
@@ -121,7 +124,10 @@ def _too_few(table: Roster, overview: Overview, scope: Scope) -> Iterator[Note]:
             f"unknown_groups, so the group with the {which} of "
             f"{listing(label for (label,) in table.groups)} is assumed in its place."
         )
-        yield Note(CHECK, name, "assumption", "warn", 0, message)
+        line = f"reference_groups: {{{name}: {table.groups[0][0]}}}"
+        yield assumption(
+            CHECK, name, Question(parameter="reference_groups", text=message, line=line)
+        )
 
 
 def _without_labels(table: GroupTable) -> Iterator[Note]:

@@ -36,16 +36,32 @@ RULES = {
         span=(0, 10),
     ),
     "fpr_ratio": Rule(
-        "either", "Ratio of two groups' false positive rates", watch=0.8, bare_number="fail"
+        "either",
+        "Ratio of two groups' false positive rates",
+        watch=0.8,
+        bare_number="fail",
+        of_outcomes=True,
     ),
     "fnr_ratio": Rule(
-        "either", "Ratio of two groups' false negative rates", watch=0.8, bare_number="fail"
+        "either",
+        "Ratio of two groups' false negative rates",
+        watch=0.8,
+        bare_number="fail",
+        of_outcomes=True,
     ),
     "group_observed_over_expected": Rule(
-        "either", "A group's observed over expected events, against the rest", watch=1.25, fail=1.5
+        "either",
+        "A group's observed over expected events, against the rest",
+        watch=1.25,
+        fail=1.5,
+        of_outcomes=True,
     ),
     "group_actual_over_predicted": Rule(
-        "either", "A group's actual over predicted, against the rest", watch=1.1, fail=1.2
+        "either",
+        "A group's actual over predicted, against the rest",
+        watch=1.1,
+        fail=1.2,
+        of_outcomes=True,
     ),
     "unknown_share_rise": Rule("above", "Rise in the share of rows in no group", watch=0.05),
     "protected_effect_share": Rule(

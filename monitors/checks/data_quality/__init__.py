@@ -10,6 +10,7 @@ from monitors.checks.data_quality.counts import (
     count_untested_unparsed,
 )
 from monitors.checks.data_quality.limits import RULES
+from monitors.checks.data_quality.overlap import count_overlap
 from monitors.checks.data_quality.result import DataQualityResult, summarise
 
 CHECK = Check(
@@ -17,7 +18,7 @@ CHECK = Check(
     title="Data quality",
     rules=RULES,
     concerns=CONCERNS,
-    counts=(count_left_out, count_repeats, count_untested_unparsed),
+    counts=(count_overlap, count_left_out, count_repeats, count_untested_unparsed),
     column_counts=(count_column_quality,),
     claims=claims,
     result_type=DataQualityResult,

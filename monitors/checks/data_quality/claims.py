@@ -14,7 +14,7 @@ from monitors.checks.data_quality.counts import (
     count_repeats,
     count_untested_unparsed,
 )
-from monitors.checks.ignored_columns import excusing_ignored_columns
+from monitors.checks.data_quality.overlap import overlap
 from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Note
 from monitors.findings.phrases import percent
@@ -39,11 +39,11 @@ def claims(counted: Counted, scope: Scope) -> list[Claim]:
         if scope.is_whole or (not scope.segment and left_out.tests != OVER_TIME):
             found.append(replace(claim, topic=f"{left_out.column}/{left_out.tests}"))
     if scope.is_whole:
-        found += _of_tables(counted, columns, scope)
+        found += [*_of_tables(counted, columns, scope), *overlap(counted)]
     if columns and all(claim.standing == "listed_if_raised" for claim in found):
         message = "No tested column has missing, infinite or unreadable values, or new levels."
         found.append(Note(CHECK, "all", CHECK, "pass", scope.sample.rows, message))
-    return list(excusing_ignored_columns(found, counted))
+    return found
 
 
 def _of_tables(
@@ -78,11 +78,13 @@ def _of_column(column: ColumnQuality, scope: Scope) -> Iterator[Evidence]:
     field, kinds, by_cell = column.cells.field, column.kinds, column.cells.within(scope)
     name = field.name
 
-    def share(side: int, cells: np.ndarray, among: np.ndarray | slice = slice(None)) -> Share:
+    def share(side: int, cells: np.ndarray, among: np.ndarray | None = None) -> Share:
+        """Of all rows for missing values, and else of those in `among`."""
         counts = by_cell[side]
-        return scope.sides[side].share(
-            counts[cells].sum(axis=0), counts[among].sum(axis=0), column.cells.icc
+        total, icc = (
+            (counts, column.missing_icc) if among is None else (counts[among], column.cells.icc)
         )
+        return scope.sides[side].share(counts[cells].sum(axis=0), total.sum(axis=0), icc)
 
     if not scope.baseline.rows:
         return
@@ -177,7 +179,8 @@ def _unseen(name: str, unseen: Share, expected: Share) -> Evidence:
 def _counted(
     subject: str, measure: str, hits: np.ndarray, total: np.ndarray, side: Sampling, what: str
 ) -> Evidence:
-    share = side.share(hits, total, icc=1.0)
+    # Clusters are left out, or a fault that strikes whole accounts would widen its own interval.
+    share = side.share(hits, total)
     statement = f"{hits[ROWS]:,.0f} of {total[ROWS]:,.0f} rows {what}"
     impact = Impact(hits[ROWS], f"rows {what}")
     return Evidence(CHECK, subject, measure, *share.estimate(), share.n, statement, impact=impact)

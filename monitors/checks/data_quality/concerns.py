@@ -35,6 +35,11 @@ CONCERNS = {
     "repeated_identifier_share": _fault(
         "Some rows are there twice", "Remove the copies from the extract, and run again.", "copies"
     ),
+    "baseline_overlap_share": _fault(
+        "The sample repeats the baseline's rows",
+        "Check that the sample is this period's extract. A table always passes against itself.",
+        "overlap",
+    ),
     "left_out_share": _fault(
         "Rows without {name} are left out of tests",
         "Find out why {name} is missing. If those rows differ from the rest, the tests miss it.",

@@ -27,6 +27,7 @@ class ColumnQuality:
     """The counts of the words that stand for no code, in both tables."""
     is_in_sample: np.ndarray
     """By cell."""
+    missing_icc: float
 
 
 @dataclass(frozen=True)
@@ -38,9 +39,11 @@ class LeftOutCounts:
 
 
 def count_column_quality(data: Dataset, column: Column) -> ColumnQuality:
-    return ColumnQuality(
-        column.counts, column.bins.kinds, column.bins.unparsed, column.weights[:, 1] > 0
-    )
+    bins, side, icc = column.bins, data.side_for_clusters, 0.0
+    if (design := data.sides[side].design).clusters:
+        is_missing = bins.kinds.missing.take(bins.cells[side].codes)
+        icc = design.icc_of_shares(Coded(is_missing.view(np.uint8), 2))
+    return ColumnQuality(column.counts, bins.kinds, bins.unparsed, column.weights[:, 1] > 0, icc)
 
 
 def count_untested_unparsed(data: Dataset) -> dict[str, np.ndarray]:

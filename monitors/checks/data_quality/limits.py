@@ -10,5 +10,6 @@ RULES = {
     "infinite_share": Rule("above", "Share of infinite values", watch=0.0),
     "stray_share": Rule("above", "Share of words in a numerical column", watch=0.0),
     "repeated_identifier_share": Rule("above", "Share of rows that are there twice", watch=0.0),
+    "baseline_overlap_share": Rule("above", "Share of rows that the baseline holds too", watch=0.1),
     "left_out_share": Rule("above", "Share of rows that a test had to leave out", watch=0.05),
 }

@@ -11,8 +11,8 @@ from monitors.checks.performance.estimates.counts import count_scored_rows
 from monitors.checks.performance.lift import measure_lift
 from monitors.checks.performance.limits import RULES
 from monitors.checks.performance.measures import measure_baseline, measure_sample
+from monitors.checks.performance.questions import questions
 from monitors.checks.performance.result import PerformanceResult, summarise
-from monitors.checks.performance.stand_in import draw_outcomes
 from monitors.data.model_probe import probe_model
 
 CHECK = Check(
@@ -27,12 +27,12 @@ CHECK = Check(
         measure_sample,
         measure_lift,
         count_scored_rows,
-        draw_outcomes,
         probe_model,
     ),
     column_counts=(count_errors, count_slice_outcomes, draw_column),
     claims=claims,
     result_type=PerformanceResult,
     summarise=summarise,
+    questions=questions,
     is_needed=lambda overview: True,
 )

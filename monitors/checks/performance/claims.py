@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.performance.assumptions import assumptions
+from monitors.checks.facts import against_first_periods
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.calibration import (
-    AS_BUILT,
     binary_calibration,
     no_reference,
     regression_calibration,
+    standing_of_change,
 )
 from monitors.checks.performance.calibration_slices import slice_calibration
 from monitors.checks.performance.class_rates import Confusion, label_share_changes, recall_drops
@@ -27,16 +27,17 @@ from monitors.checks.performance.counts import (
 )
 from monitors.checks.performance.error_slices import slice_claims
 from monitors.checks.performance.estimates.claims import estimate_claims
+from monitors.checks.performance.label_coverage import label_coverage, scored_rows
+from monitors.checks.performance.late_events import fall_of_events
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
+from monitors.checks.performance.questions import assumptions
 from monitors.checks.performance.ranking import Headline, ranking_claims
-from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
-from monitors.checks.performance.young_labels import fall_of_events, with_young_labels
 from monitors.data.outcomes.score_bins import UNLABELLED, class_name
 from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.sampling.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Impact, Note, not_assessed
-from monitors.findings.phrases import percent
+from monitors.findings.evidence import Claim, Evidence, Impact, Note, assumption, not_assessed
+from monitors.result_types.run import Question
 from monitors.stats.classification import is_censored, kappa
 from monitors.stats.intervals import Estimate
 from monitors.stats.regression import around_on_log_scale
@@ -51,11 +52,13 @@ _CENSORED = "only rows of one predicted class have a label, and there are no pro
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     overview, sample = counted.overview, counted.of(count_sample)
-    baseline: Any = counted.of(count_baseline)
+    baseline = counted.of(count_baseline)
     if scope.is_whole:
         yield from assumptions(overview.target)
         yield from estimate_claims(counted)
-    if sample is None or _by_label(sample, scope.sample)[1, ROWS] < LEAST_ROWS:
+    if sample is not None:
+        yield from label_coverage(counted, scope, sample)
+    if sample is None or scored_rows(sample, scope.sample)[1, ROWS] < LEAST_ROWS:
         label = overview.roles.only("label")
         reason = (
             f"under {LEAST_ROWS} rows of the sample have both a score and a label in {label.name}"
@@ -66,22 +69,32 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
             reason += f" that is mature, as those up to {overview.maturity.last_mature_day} are"
         yield not_assessed(CHECK, scope.sample.rows, reason)
         return
-    if baseline and _by_label(baseline, scope.baseline)[1, ROWS] < LEAST_ROWS:
-        baseline = None
+    yield from _compared(counted, scope, baseline, sample)
 
-    def ask(asked: Scope) -> Iterator[Claim]:
-        if isinstance(sample, BinaryCounts):
-            return _binary(counted, asked, baseline, sample)
-        if isinstance(sample, MulticlassCounts):
-            return _multiclass(counted, asked, baseline, sample)
-        return _regression(counted, asked, baseline, sample)
+    def since_first_periods(later: Scope) -> Iterator[Claim]:
+        if scored_rows(sample, later.sample)[1, ROWS] >= LEAST_ROWS:
+            for claim in _compared(counted, later, sample, sample):
+                if (
+                    isinstance(claim, Evidence)
+                    and counted.limits.rule(claim.measure).from_baseline_output
+                ):
+                    yield claim
 
-    yield from with_young_labels(counted, scope, ask)
+    yield from against_first_periods(counted, scope, since_first_periods)
     if scope.is_whole:
-        yield _labelled_share(sample, scope.sample, "mature" if overview.maturity else "scored")
         yield from fall_of_events(counted)
         yield from slice_calibration(counted)
         yield from slice_claims(counted, _is_reference(baseline, scope.baseline))
+
+
+def _compared(counted: Counted, scope: Scope, baseline: Any, sample: Counts) -> Iterator[Claim]:
+    if baseline and scored_rows(baseline, scope.baseline)[1, ROWS] < LEAST_ROWS:
+        baseline = None
+    if isinstance(sample, BinaryCounts):
+        return _binary(counted, scope, baseline, sample)
+    if isinstance(sample, MulticlassCounts):
+        return _multiclass(counted, scope, baseline, sample)
+    return _regression(counted, scope, baseline, sample)
 
 
 def _binary(
@@ -113,9 +126,11 @@ def _binary(
         before = before if before and before.labelled.any() else None
     if now.has_probabilities:
         rarer = _rarer_label(sample, counted.overview.whole.sample)
-        yield from binary_calibration(counted, before, now, rarer)
+        yield from binary_calibration(
+            counted, scope, before or _for_new_segment(counted, scope), now, rarer
+        )
     elif counted.overview.target.is_ranking_only:
-        yield no_reference(scope.sample.rows)
+        yield no_reference(counted, scope.sample.rows)
     elif baseline and before and not (before.is_ranked or now.is_ranked):
         event = _rarer_label(baseline, counted.overview.whole.baseline)
         names = {event: class_name(counted.overview.target, event)}
@@ -135,6 +150,14 @@ def _binary(
         headline = replace(headline, at_stake=Impact(n_events[event], what))
         earlier = _auc(before, exact[0]) if before else None
         yield from ranking_claims(counted, scope, earlier, headline, labelling is not None)
+
+
+def _for_new_segment(counted: Counted, scope: Scope) -> Binary | None:
+    """Points or weighted probabilities should mean in it what they meant in the whole baseline."""
+    counts, is_needed = counted.of(count_baseline), standing_of_change(counted) == "must_pass"
+    if scope.segment and is_needed and isinstance(counts, BinaryCounts):
+        return Binary.of(counts, counted.overview.whole.baseline)
+    return None
 
 
 def _is_reference(baseline: Counts | None, side: Sampling) -> bool:
@@ -194,9 +217,7 @@ def _multiclass(
         names = dict(enumerate(counted.overview.target.classes))
         yield from label_share_changes(earlier, now, names, "listed_if_raised")
         if reference:
-            excuse = IN_SAMPLE if counted.derived(baseline_is_training_data) else None
-            for drop in recall_drops(earlier, now, names):
-                yield replace(drop, warns_because=excuse)
+            yield from recall_drops(earlier, now, names)
     if scope.is_whole:
         yield from _doubts_of_classes(confusion[:-1], counted.overview)
 
@@ -208,52 +229,23 @@ def _regression(
         moments, n = counts.within(side), side.size(side.total(counts.by_label)[1], counts.icc)
         if not moments.label_variance:
             return None
+        if counted.overview.params.calibration in ("conservative", "relative"):
+            # Such predictions are meant to be off in level, which R² would count against them.
+            r2 = moments.squared_correlation(n)
+            return Headline("r2", "R² after rescaling", r2, n, ("r2", r2))
         unexplained = moments.unexplained()
         spread = moments.row_variance(moments.r2_influence()) if unexplained else 0.0
         value, low, high = around_on_log_scale(unexplained, spread, n)
         r2 = Estimate(1 - value, 1 - high, 1 - low)
         return Headline("r2", "R²", r2, n, ("r2", r2))
 
-    yield from (calibration := list(regression_calibration(counted, scope, baseline, sample)))
+    yield from regression_calibration(counted, scope, baseline, sample)
     if (now := headline(sample, scope.sample)) is None:
         yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
     else:
-        if any(claim.warns_because == AS_BUILT for claim in calibration):
-            now = replace(now, is_off_by_design=sample.within(scope.sample).slope(now.n).low > 0)
         yield from ranking_claims(
             counted, scope, headline(baseline, scope.baseline) if baseline else None, now
         )
-
-
-def _by_label(counts: Counts, side: Sampling) -> np.ndarray:
-    """The counts of the scored rows: of those without a label, then of those with one."""
-    if isinstance(counts, RegressionCounts):
-        return side.total(counts.by_label)
-    table = (
-        side.total(counts.confusion).sum(axis=1)
-        if isinstance(counts, MulticlassCounts)
-        else side.total(counts.by_score).sum(axis=0)
-    )
-    return np.stack([table[-1], table[:-1].sum(axis=0)])
-
-
-def _labelled_share(counts: Counts, side: Sampling, which: str) -> Evidence:
-    without, with_label = _by_label(counts, side)
-    labelled = side.share(with_label, with_label + without, icc=1.0)
-    statement = f"{percent(labelled.value)} of the {which} rows have a label"
-    if (
-        isinstance(counts, BinaryCounts)
-        and (labelling := Binary.of(counts, side).labelling()) is not None
-    ):
-        table = Binary.of(counts, side).counts[labelling > 0.5].sum(axis=0)
-        labelled = side.share(table[:UNLABELLED].sum(axis=0), table.sum(axis=0), icc=1.0)
-        statement += (
-            f", or {percent(labelled.value)} in the range of scores that get one, as approved "
-            "rows do"
-        )
-    elif labelled.value < 1:
-        statement += ", and performance assumes that those are typical of the rest"
-    return Evidence(CHECK, "labels", "labelled_share", *labelled.estimate(), labelled.n, statement)
 
 
 def _doubts_of_classes(confusion: np.ndarray, overview: Overview) -> list[Note]:
@@ -262,8 +254,9 @@ def _doubts_of_classes(confusion: np.ndarray, overview: Overview) -> list[Note]:
     met = [int(confusion.any(axis=axis).sum()) for axis in (0, 1)]
     if 2 not in met and (label is None or label.positive_class_label is None):
         return []
-    message = (
-        f"The model is assumed to have the {len(classes)} classes {listing(classes)}, though the "
-        "label or the score looks binary; list a code that is no class in specialValues."
+    text = (
+        f"Has the model really the {len(classes)} classes {listing(classes)}? The label or the "
+        "score looks binary. List a code that is no class in the schema."
     )
-    return [Note(CHECK, "classes", "assumption", "warn", 0, message)]
+    line = f"specialValues: [{{values: [{classes[-1]}], purpose: no class}}]"
+    return [assumption(CHECK, "classes", Question(parameter="specialValues", text=text, line=line))]

@@ -17,8 +17,6 @@ class DrawnColumn:
     codes: tuple[np.ndarray, ...]
     """For each side, the bucket of each row of its draw."""
     is_ordered: np.ndarray
-    fine_codes: tuple[np.ndarray, ...]
-    """The same in the column's fine buckets, of which there may be many more."""
 
 
 def draw_column(data: Dataset, column: Column) -> DrawnColumn:
@@ -41,5 +39,4 @@ def draw_column(data: Dataset, column: Column) -> DrawnColumn:
             for cells, side in zip(bins.cells, data.sides, strict=True)
         ),
         np.append(bins.kinds.ordinary[first[kept]] & column.field.is_numerical, False),
-        column.drawn,
     )

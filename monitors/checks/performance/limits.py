@@ -1,6 +1,8 @@
 """The default limits of performance."""
 
+from dataclasses import replace
 from math import inf
+from typing import Literal
 
 from monitors.findings.evidence import Rule
 
@@ -9,7 +11,7 @@ def _drop(meaning: str, most: float = 1) -> Rule:
     return Rule("above", meaning, watch=0.05, fail=0.1, bare_number="watch", span=(0, most))
 
 
-RULES = {
+_RULES = {
     "auc": Rule("below", "AUC from probabilities", fail=0.7),
     "auc_from_labels": Rule("below", "AUC from predicted classes", fail=0.55, inherits="auc"),
     "auc_drop_from_expected": Rule(
@@ -72,6 +74,38 @@ RULES = {
         "above", "Estimated mean absolute error, over the reference's", watch=1.25, span=(1, inf)
     ),
     "labelled_share": Rule("below", "Share of scored rows that have a label", watch=0.5),
+}
+_CALIBRATION: dict[str, Literal["level", "slope", "level_change"]] = {
+    **dict.fromkeys(
+        ("observed_over_expected", "calibration_gap", "actual_over_predicted", "mean_error"),
+        "level",
+    ),
+    **dict.fromkeys(
+        ("observed_over_expected_change", "actual_over_predicted_change", "band_event_rate_ratio"),
+        "level_change",
+    ),
+    "calibration_slope": "slope",
+}
+_FROM_BASELINE = (
+    "auc_drop_from_baseline",
+    "accuracy_drop_from_baseline",
+    "recall_drop_from_baseline",
+    "r2_drop_from_baseline",
+    "observed_over_expected_change",
+    "calibration_slope_change",
+    "actual_over_predicted_change",
+    "mean_error_change",
+    "label_share_ratio",
+    "band_event_rate_ratio",
+)
+RULES = {
+    name: replace(
+        rule,
+        of_outcomes=True,
+        from_baseline_output=name in _FROM_BASELINE,
+        calibration=_CALIBRATION.get(name),
+    )
+    for name, rule in _RULES.items()
 }
 NO_BETTER_THAN_CHANCE = {"auc": 0.55, "auc_from_labels": 0.51, "kappa": 0.02, "r2": 0.0}
 """The floor of a model whose reference did not clear the usual one."""

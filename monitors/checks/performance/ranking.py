@@ -5,9 +5,8 @@ from dataclasses import dataclass
 
 from monitors.checks.check import Counted
 from monitors.checks.performance.limits import NO_BETTER_THAN_CHANCE
-from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.data.sampling.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Impact, not_assessed
+from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
 from monitors.stats.intervals import (
     Estimate,
     difference,
@@ -17,7 +16,6 @@ from monitors.stats.intervals import (
 )
 
 CHECK = "performance"
-_OFF_BY_DESIGN = "that comes of an error in level which the baseline has too"
 
 
 @dataclass(frozen=True)
@@ -32,8 +30,6 @@ class Headline:
     """The measure that has a floor, which for accuracy is kappa."""
     has_wide_scores: bool = False
     """The probabilities differ enough to promise a ranking well above chance."""
-    is_off_by_design: bool = False
-    """A regression that was always off in level, which lowers R², though it follows the labels."""
     at_stake: Impact | None = None
     """What a fall of the measure by 1 would cost. R² is no share of any rows."""
 
@@ -56,7 +52,7 @@ def ranking_claims(
     if now.floored[0] == "auc" and now.estimate.high < 0.5:
         stated += " (the score runs the wrong way)"
     before = before if before and before.name == now.name else None
-    in_sample = counted.derived(baseline_is_training_data)
+    in_sample = counted.overview.params.baseline_is == "training"
     expected = counted.overview.params.expected_auc if scope.segment is None else None
     if expected is not None and (now.key != "auc" or is_truncated):
         reason = "only a binary classifier has an AUC"
@@ -65,7 +61,7 @@ def ranking_claims(
         yield not_assessed(CHECK, 0, reason, "expected_auc", standing="can_raise")
         expected = None
 
-    def drop(source: str, reference: Estimate, whose: str, warns_because: str | None) -> Evidence:
+    def drop(source: str, reference: Estimate, whose: str, standing: Standing) -> Evidence:
         gap = difference(reference, now.estimate)
         way = "below" if gap.value >= 0 else "above"
         statement = f"{stated}, which is {abs(gap.value):.3f} {way} {whose} {reference.value:.3f}"
@@ -79,37 +75,30 @@ def ranking_claims(
             now.n,
             statement,
             p_no_gap(gap),
-            "can_raise" if warns_because else "must_pass",
-            warns_because=warns_because,
+            standing,
             impact=now.impact(gap.value, f"{whose} {'AUC' if now.key == 'auc' else now.key}"),
         )
 
     measure, floored = now.floored
-    drops, reference = [], None
+    reference = None
     if expected is not None:
-        excuse = "an AUC from predicted classes is lower than one from probabilities"
-        drops.append(
-            drop(
-                "expected", exactly(expected), "the expected", excuse if measure != "auc" else None
-            )
-        )
         reference = expected if measure == "auc" else None
+        yield drop("expected", exactly(expected), "the expected", "must_pass")
     if before:
-        excuse = IN_SAMPLE + (", or expected_auc" if measure == "auc" and not is_truncated else "")
-        only_warns = "expected_auc is the reference" if reference else excuse if in_sample else None
-        drops.append(drop("baseline", before.estimate, "the baseline's", only_warns))
-        if not only_warns:
-            reference = before.floored[1].low
-    yield from drops
+        is_main = reference is None and not in_sample
+        yield drop(
+            "baseline", before.estimate, "the baseline's", "must_pass" if is_main else "can_raise"
+        )
+        reference = before.floored[1].low if is_main else reference
 
     usual = counted.limits.defaults[measure].fail or 0
     # A model that missed the floor on its own training rows never cleared it.
     best = before.floored[1].low if before and reference is None else reference
     floor = None if best is None or best > usual else NO_BETTER_THAN_CHANCE[measure]
-    is_narrow = reference is None or (floor is not None and not now.has_wide_scores)
-    if is_truncated or (scope.segment and is_narrow):
+    if is_truncated or (scope.segment and (reference is None or floor is not None)):
         # A narrow range of scores, as in one segment, ranks less well than the whole model.
-        floor = min(0.5, NO_BETTER_THAN_CHANCE[measure])
+        is_wide = now.has_wide_scores and not is_truncated
+        floor = min(1 if is_wide else 0.5, NO_BETTER_THAN_CHANCE[measure])
         if reference is None:
             reason = "for part of the scores, ranking needs a held-out baseline with labels"
             yield not_assessed(CHECK, now.n, reason, now.key)
@@ -129,7 +118,6 @@ def ranking_claims(
         stated,
         None if scope.is_whole else p_no_gap(difference(floored, limit)),
         "must_pass" if reference is None or is_set else "can_raise",
-        warns_because=_OFF_BY_DESIGN if now.is_off_by_design and floor is not None else None,
         default_limit=floor,
         impact=now.impact((limit.value - floored.value) * scale, f"the floor of {limit.value:g}"),
     )

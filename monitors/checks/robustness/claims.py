@@ -158,7 +158,7 @@ def _mismatch(study: Studied, missed: Share) -> Evidence:
         n,
         statement,
         is_premise=True,
-        warns_because="it is still the model behind them" if cause.get("is_same_model") else None,
+        follows_model_file=bool(cause.get("is_same_model")),
     )
 
 

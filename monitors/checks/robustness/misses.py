@@ -1,5 +1,6 @@
 """The logged scores that the model file misses, by step of the calendar."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
@@ -25,7 +26,7 @@ class Misses:
     Among all rows, a new model's would look like a few overrides, and a new cut's like a new model.
     """
 
-    def within(self, steps: range) -> Share:
+    def within(self, steps: Sequence[int]) -> Share:
         counts = self.rows[steps].sum(axis=0)
         return Share(int(counts[1]), int(counts.sum()))
 

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.performance.training import IN_SAMPLE, baseline_is_training_data
 from monitors.checks.scorecard.counts import count_bands
 from monitors.data.outcomes.event_counts import EventTable
 from monitors.data.outcomes.score_bins import NEGATIVE, UNLABELLED, class_name
@@ -77,7 +76,6 @@ def _changes(
         p_value,
         "listed_if_raised",
         topic="bands",
-        warns_because=IN_SAMPLE if counted.derived(baseline_is_training_data) else None,
         impact=Impact.of_excess(
             (observed.value[i] - reference.value[i]) * now.rows[i],
             f"rows than expected in the band {names[i]} have the label {name}",

@@ -6,6 +6,7 @@ from monitors.checks.stability.concerns import CONCERNS
 from monitors.checks.stability.counts import count_buckets
 from monitors.checks.stability.decisions import count_decisions
 from monitors.checks.stability.limits import RULES
+from monitors.checks.stability.overrides import count_overrides
 from monitors.checks.stability.result import StabilityResult, summarise
 from monitors.data.model_probe import probe_model
 
@@ -14,7 +15,7 @@ CHECK = Check(
     title="Stability",
     rules=RULES,
     concerns=CONCERNS,
-    counts=(count_decisions, probe_model),
+    counts=(count_decisions, count_overrides, probe_model),
     column_counts=(count_buckets,),
     claims=claims,
     result_type=StabilityResult,

@@ -1,15 +1,15 @@
 """Every question of stability, in any scope."""
 
 from collections.abc import Iterator
-from dataclasses import replace
+from functools import partial
 
 from monitors.checks.check import Counted
-from monitors.checks.ignored_columns import excusing_ignored_columns
-from monitors.checks.performance.training import baseline_is_training_data
+from monitors.checks.facts import against_first_periods, facts_of, in_season
 from monitors.checks.stability.counts import ColumnCounts, count_buckets
-from monitors.checks.stability.decisions import decision_claims
+from monitors.checks.stability.decisions import decision_rate
 from monitors.checks.stability.hidden import hidden_changes
 from monitors.checks.stability.index import Shares
+from monitors.checks.stability.overrides import overrides
 from monitors.checks.stability.pairs import correlation_changes
 from monitors.data.buckets import MISSING, OTHER
 from monitors.data.sampling.scope import Scope
@@ -17,35 +17,25 @@ from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_as
 
 CHECK = "stability"
 _WORTH_EXPLAINING = 0.05
-_IN_SAMPLE = (
-    "the baseline looks like the model's training data, whose scores are more extreme than new "
-    "rows'; give a baseline of held-out rows"
-)
 
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
-    return excusing_ignored_columns(_claims(counted, scope), counted)
-
-
-def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     overview, columns = counted.overview, counted.by_column(count_buckets)
     if not scope.baseline.rows:
         yield not_assessed(CHECK, scope.sample.rows, "the baseline has no such rows")
         return
     columns = [column for column in columns if scope.predictor in (None, column.name)]
-    by_column = {column.name: list(_of_column(column, scope, counted)) for column in columns}
-    has_drift = any(
-        isinstance(psi := by_column[column.name][0], Evidence) and psi.low > _WORTH_EXPLAINING
-        for column in columns
-        if column.cells.field.role == "predictor"
-    )
-    excuse = _IN_SAMPLE if counted.derived(baseline_is_training_data) and not has_drift else None
+
+    def of_outputs(asked: Scope) -> Iterator[Claim]:
+        for column in columns:
+            yield from _of_column(column, counted, asked) if column.is_score else ()
+        yield from decision_rate(counted, asked)
+
     for column in columns:
-        for claim in by_column[column.name]:
-            if excuse and column.is_score and isinstance(claim, Evidence):
-                claim = replace(claim, warns_because=excuse)
-            yield claim
-    yield from decision_claims(counted, scope, excuse)
+        yield from in_season(counted, scope, partial(_of_column, column, counted))
+    yield from in_season(counted, scope, partial(decision_rate, counted))
+    yield from against_first_periods(counted, scope, of_outputs)
+    yield from overrides(counted, scope)
     if scope.is_whole:
         yield from correlation_changes(counted)
 
@@ -60,11 +50,13 @@ def _claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         yield not_assessed(CHECK, scope.sample.rows, reason)
 
 
-def _of_column(column: ColumnCounts, scope: Scope, counted: Counted) -> Iterator[Claim]:
+def _of_column(column: ColumnCounts, counted: Counted, scope: Scope) -> Iterator[Claim]:
     """The stability index comes first."""
     fine = column.fine_by_segment.get(scope.segment or "", column.fine)
     name, labels, by_cell = column.name, fine.labels, column.cells.within(scope)
     standing: Standing = "must_pass" if column.is_score else "most_must_pass"
+    if name in counted.derived(facts_of).not_inputs:
+        standing = "can_raise"
     shares = Shares.of(fine, by_cell, scope, column.cells.icc)
     if labels[0] == MISSING and shares.p[0] == shares.q[0] == 1:
         yield not_assessed(

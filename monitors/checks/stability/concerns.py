@@ -40,6 +40,12 @@ CONCERNS = {
         joint_title="{name} no longer move together as they did",
     ),
     "decision_rate_ratio": replace(_SCORES, title="The mix of decisions has changed"),
+    "override_share_change": Concern(
+        "overrides",
+        "Decisions are overridden at another rate than before",
+        "Find out which policy rule or practice changed, and review those decisions.",
+        is_silent_when_sound=True,
+    ),
     "override_share": Concern(
         "overrides",
         "Logged decisions go against the declared cut",

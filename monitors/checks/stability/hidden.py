@@ -25,7 +25,7 @@ _GONE = 0.1
 
 
 def hidden_changes(column: ColumnCounts, scope: Scope, counted: Counted) -> list[Evidence]:
-    if scope.segment and not scope.is_stretch:
+    if scope.segment and not scope.is_stretch and scope.season is None:
         return counted.derived(_of_segments)[column.name][scope.segment]
     return _of_scopes(column, [scope], counted.limits)[0]
 

@@ -30,7 +30,17 @@ RULES = {
         "above", "Change in two predictors' rank correlation", watch=0.2, span=(0, 2)
     ),
     "decision_rate_ratio": Rule(
-        "either", "Rate of the rarer decision, over the baseline's", watch=1.25, fail=2.0
+        "either",
+        "Rate of the rarer decision, over the baseline's",
+        watch=1.25,
+        fail=2.0,
+        from_baseline_output=True,
+    ),
+    "override_share_change": Rule(
+        "above",
+        "Change in overrides of one kind, as a share of the rarer decisions",
+        watch=0.05,
+        fail=0.25,
     ),
     "override_share": Rule(
         "above",

@@ -24,10 +24,12 @@ class CellCounts:
     by_part: tuple[np.ndarray, ...]
     """For each side, the counts by part and cell."""
     icc: float
+    by_season: np.ndarray | None
+    """The baseline's."""
 
     def within(self, scope: Scope) -> list[np.ndarray]:
         """For each side, the counts by cell."""
-        return [side.total(counts) for side, counts in zip(scope.sides, self.by_part, strict=True)]
+        return scope.totals(self.by_part, self.by_season)
 
 
 @dataclass(frozen=True)
@@ -89,12 +91,12 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         for position, (scored, cells) in enumerate(sides)
     )
     # Pooling hides how each level keeps to its clusters, and single levels are tested too.
-    iccs = [
-        scored.design.icc_of_shares(codes)
-        for scored, cells in sides
-        if scored.design.clusters
-        for codes in (bins.fine.of_rows(cells), cells)[: 1 + (OTHER in bins.fine.labels)]
-    ]
+    scored, cells = sides[data.side_for_clusters]
+    icc = 0.0
+    if scored.design.clusters:
+        tested = (bins.fine.of_rows(cells), cells)[: 1 + (OTHER in bins.fine.labels)]
+        icc = max(map(scored.design.icc_of_shares, tested))
+    by_season = data.by_season.count(bins.cells[0]) if data.by_season else None
     drawn = tuple(
         bins.fine.of_rows(select(cells, scored.draw.rows)).codes for scored, cells in sides
     )
@@ -104,7 +106,7 @@ def bin_column(name: str, data: Dataset) -> Column | None:
         by_stratum,
         rows_by_stratum,
         weights,
-        CellCounts(field, by_part, max(iccs, default=0.0)),
+        CellCounts(field, by_part, icc, by_season),
         drawn,
         by_day,
     )

@@ -3,6 +3,7 @@
 Rows are drawn by a hash of their predictors, so their order in the table does not matter.
 """
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -31,10 +32,8 @@ class Draw:
 def content_hashes(side: Side, roles: Roles, hashes: np.ndarray, *, is_exact: bool) -> np.ndarray:
     """`hashes` with as many predictors as it takes to tell the rows apart: all, or nearly all."""
     share_apart = 1 if is_exact else _ALL_BUT_DISTINCT
-    for field in sorted(
-        roles.predictors, key=lambda f: (not f.is_numerical, f.type != "double", f.name)
-    ):
-        hashes = combined(hashes, _as_bits(field, side, is_exact))
+    for field in most_telling_first(roles):
+        hashes = combined(hashes, as_bits(field, [side], is_exact)[0])
         if n_distinct(hashes) >= share_apart * len(hashes):
             break
     return hashes
@@ -57,15 +56,23 @@ def draw_rows(side: Side, design: SamplingDesign, roles: Roles) -> Draw:
     return Draw(rows, keys[rows] % 2 == 0, weights, sampling)
 
 
-def _as_bits(field: Field, side: Side, is_exact: bool) -> np.ndarray:
+def most_telling_first(roles: Roles) -> list[Field]:
+    return sorted(roles.predictors, key=lambda f: (not f.is_numerical, f.type != "double", f.name))
+
+
+def as_bits(field: Field, sides: Sequence[Side], is_exact: bool) -> list[np.ndarray]:
+    """For each side. Equal values have equal bits."""
     if field.is_numerical:
-        values = side.numbers(field.name).values
-        if is_exact:
-            return np.where(np.isnan(values), np.nan, values + 0.0).astype(float).view(np.uint64)
-        # As float32, so that the last digits that a file keeps do not change the draw.
-        with np.errstate(over="ignore"):
-            single = np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float32)
-        return single.view(np.uint32).astype(np.uint64)
-    (levels,) = levels_of(field, [side])
-    ranks = np.argsort(np.argsort(levels.labels.to_numpy(zero_copy_only=False)))
-    return np.append(ranks, len(ranks)).astype(np.uint64)[levels.codes]
+        return [_bits_of(side.numbers(field.name).values, is_exact) for side in sides]
+    found = levels_of(field, sides)
+    ranks = np.argsort(np.argsort(found[0].labels.to_numpy(zero_copy_only=False)))
+    return [np.append(ranks, len(ranks)).astype(np.uint64)[levels.codes] for levels in found]
+
+
+def _bits_of(values: np.ndarray, is_exact: bool) -> np.ndarray:
+    if is_exact:
+        return np.where(np.isnan(values), np.nan, values + 0.0).astype(float).view(np.uint64)
+    # As float32, so that the last digits that a file keeps do not change the draw.
+    with np.errstate(over="ignore"):
+        single = np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float32)
+    return single.view(np.uint32).astype(np.uint64)

@@ -11,7 +11,6 @@ from monitors.checks.performance.estimates.counts import count_scored_rows
 from monitors.checks.performance.estimates.estimator import NoEstimate
 from monitors.checks.performance.estimates.result import estimate_unlabelled
 from monitors.checks.performance.measures import measure_baseline, measure_sample
-from monitors.checks.performance.training import baseline_is_training_data
 from monitors.data.outcomes.score_bins import UNLABELLED
 from monitors.findings.evidence import Claim, Evidence, not_assessed
 from monitors.findings.phrases import amount
@@ -30,9 +29,10 @@ def estimate_claims(counted: Counted) -> Iterator[Claim]:
         reason = f"no performance is estimated for the {n:,} rows without a label, since {metrics}"
         yield not_assessed(CHECK, n, reason, "estimate", standing="can_raise")
         return
-    if _are_declined(counted) or _complete_the_labelled(counted):
+    if _are_declined(counted) or _were_selected_by_score(counted):
         return
-    baseline = None if counted.derived(baseline_is_training_data) else counted.of(measure_baseline)
+    in_sample = counted.overview.params.baseline_is == "training"
+    baseline = None if in_sample else counted.of(measure_baseline)
     measured, whose = (
         baseline or counted.of(measure_sample),
         "the baseline's" if baseline else "the labelled rows'",
@@ -86,7 +86,7 @@ def _are_declined(counted: Counted) -> bool:
     return bool(2 * unlabelled[labelling < _SELDOM_LABELLED].sum() > unlabelled.sum())
 
 
-def _complete_the_labelled(counted: Counted) -> bool:
+def _were_selected_by_score(counted: Counted) -> bool:
     """Whether the scores are like the baseline's only with the rows that have no label.
 
     Those were then picked by their score, be it with many overrides, and no population has moved.

@@ -17,14 +17,13 @@ from monitors.checks.performance.estimates.estimator import (
     NoEstimate,
 )
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
-from monitors.checks.performance.training import baseline_is_training_data
 from monitors.result_types.part import Interval, Part
 from monitors.result_types.rounding import rounded_ends
 from monitors.stats.intervals import Estimate
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS
 
 LEAST_DROP = 0.02
-_IN_SAMPLE = "the baseline looks like the model's training data, and the sample has too few labels"
+_IN_SAMPLE = "the baseline is the model's training data, and the sample has too few labels"
 
 
 class Estimates(Part):
@@ -82,7 +81,7 @@ def estimate_unlabelled(counted: Counted) -> Unlabelled | None:
         for period, start in enumerate(calendar.starts if calendar else ())
         if _rows(cohort := _cohort(sample, labelled=False, period=period)) >= LEAST_ROWS_TO_JUDGE
     }
-    in_sample = counted.derived(baseline_is_training_data)
+    in_sample = counted.overview.params.baseline_is == "training"
     try:
         found, *by_period = Estimator(counted, [1] if in_sample else [0, 1]).estimate(
             [whole, *periods.values()]
@@ -124,7 +123,7 @@ def _split_drop(counted: Counted) -> PerformanceDrop | None:
     if not (before and now and sample) or before.is_ranked != now.is_ranked:
         return None
     earlier, later = _headline(before), _headline(now)
-    if not earlier - later >= LEAST_DROP or counted.derived(baseline_is_training_data):
+    if not earlier - later >= LEAST_DROP or counted.overview.params.baseline_is == "training":
         return None
     try:
         (expected,) = Estimator(counted, [0]).estimate([_cohort(sample, labelled=True)])

@@ -4,9 +4,8 @@ A loan that has not had time to default is usually coded as good, which hides an
 So is a loss that has not come yet coded as 0, and an account that has not moved as its first class.
 """
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
-from typing import TypeGuard
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,33 +20,13 @@ from monitors.checks.performance.counts import (
 from monitors.data.outcomes.rows import Target
 from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, class_name
 from monitors.data.privacy import LEAST_ROWS
-from monitors.data.sampling.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Timing
+from monitors.findings.evidence import Evidence, Timing
 from monitors.findings.phrases import percent, ratio_phrase
-from monitors.findings.verdict import rule_on
 from monitors.stats.intervals import Share, divide, p_equal_shares, ratio
 from monitors.stats.sampling import ROWS, WEIGHT
 
 MEASURE = "late_event_rate_ratio"
 _CLEAR = 0.001
-_LOWERED = (
-    "observed_over_expected",
-    "grade_observed_over_expected",
-    "calibration_slope",
-    "auc",
-    "actual_over_predicted",
-    "mean_error",
-    "r2",
-    "accuracy",
-    "kappa",
-    "label_share_ratio",
-)
-"""By labels that are too young, as are their changes from the baseline."""
-_LOOK_YOUNG = "the last labels look immature, so set outcome_window"
-_ADVICE = (
-    "Young rows may not have had time to show their outcome. Set outcome_window to that time, "
-    "such as 12m, or to 0d if the labels are final."
-)
 
 
 @dataclass(frozen=True)
@@ -66,46 +45,12 @@ class Events:
         return float(divide(self.counts[parts, WEIGHT].sum(), expected[parts].sum()))
 
 
-def with_young_labels(
-    counted: Counted, scope: Scope, ask: Callable[[Scope], Iterable[Claim]]
-) -> Iterator[Claim]:
-    """What `ask` gives. What young labels would lower warns at most, unless older rows fail too."""
-    if (found := counted.derived(_fall_of_events)) is None:
-        yield from ask(scope)
-        return
-    start = found[0]
-    if scope.steps and scope.steps.stop <= start:
-        yield from ask(scope)
-        return
-
-    def is_lowered(claim: Claim) -> TypeGuard[Evidence]:
-        if not isinstance(claim, Evidence) or not claim.measure.startswith(_LOWERED):
-            return False
-        return counted.limits.defaults[claim.measure].bad_side != "either" or claim.value < 1
-
-    failing = {
-        claim.measure
-        for claim in ask(counted.overview.scope_of_steps(range(start)))
-        if is_lowered(claim) and rule_on(claim, counted.limits, None).status == "fail"
-    }
-    for claim in ask(scope):
-        if is_lowered(claim) and claim.measure not in failing:
-            claim = replace(claim, warns_because=_LOOK_YOUNG)
-        yield claim
-
-
 def fall_of_events(counted: Counted) -> Iterator[Evidence]:
-    if found := counted.derived(_fall_of_events):
-        yield found[1]
-
-
-def _fall_of_events(counted: Counted) -> tuple[int, Evidence] | None:
-    """The surest fall from earlier steps to later ones that neither the scores nor a return to
-    the baseline's level explain, with the first of the later steps."""
+    """The surest fall that neither the scores nor a return to the baseline's level explain."""
     overview, counts = counted.overview, counted.of(count_sample)
     calendar, limit = overview.calendar, counted.limits.rule(MEASURE).watch
     if not calendar or overview.maturity or counts is None or not limit:
-        return None
+        return
     n_steps, sizes = len(calendar.step_starts), overview.sizes[1]
     code = _telling_code(counts, n_steps)
     events = _events(counts, code, overview.target)
@@ -125,20 +70,18 @@ def _fall_of_events(counted: Counted) -> tuple[int, Evidence] | None:
                 contrast = (early.value - late.value) / np.sqrt(1 / early.n + 1 / late.n)
                 falls.append((contrast, start, late, early))
     if not falls:
-        return None
+        return
     _, start, late, early = max(falls, key=lambda fall: fall[:2])
     if p_equal_shares(late, early) * n_steps > _CLEAR:
-        return None
+        return
     change = ratio(late.estimate(), early.estimate())
     statement = (
         f"The share of labels that are {events.name} falls from {percent(early.value)} to "
         f"{percent(late.value)} since {calendar.name(start)}{ratio_phrase(change.value)}"
     )
-    # It is given only when it is clear, and then it must warn, as it excuses other findings.
-    timing = Timing(calendar.first_day(start), remark=_ADVICE)
-    return start, Evidence(
-        "performance", "labels", MEASURE, *change, late.n, statement, 0.0, timing=timing
-    )
+    # The search above has ruled out chance.
+    timing = Timing(calendar.first_day(start))
+    yield Evidence("performance", "labels", MEASURE, *change, late.n, statement, 0.0, timing=timing)
 
 
 def _telling_code(counts: Counts, n_steps: int) -> int:

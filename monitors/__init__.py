@@ -9,13 +9,15 @@ if TYPE_CHECKING:
     from monitors.entry_points import init, metrics, run
     from monitors.exports.frames import tables
     from monitors.plans.running import run_plan
+    from monitors.plans.searching import alternatives
 
-__all__ = ["InputError", "init", "metrics", "run", "run_plan", "tables"]
+__all__ = ["InputError", "alternatives", "init", "metrics", "run", "run_plan", "tables"]
 
 # Imported on first use, so that `riskmon --help` loads no numerical library.
 _HOMES = dict.fromkeys(("init", "metrics", "run"), "entry_points") | {
     "tables": "exports.frames",
     "run_plan": "plans.running",
+    "alternatives": "plans.searching",
 }
 
 

@@ -67,7 +67,7 @@ def run_job(
         one_thread("blas"),
         ExitStack() as importing,
     ):
-        job, loaded = _with_model(job, found, silent if found is None else progress)
+        job, loaded = with_model(job, found, silent if found is None else progress)
         sources = Sources(baseline, sample, job.roles, job.params, loaded, job.is_modelop_job)
         # Not beside a model or Dask: two threads must not race for the imports that they share.
         if loaded is None and not scheduler:
@@ -84,7 +84,7 @@ def run_job(
             return assemble(job, context, broken, previous)
 
 
-def _with_model(job: Job, source: object, progress: Progress) -> tuple[Job, "Model | None"]:
+def with_model(job: Job, source: object, progress: Progress) -> tuple[Job, "Model | None"]:
     """The job, with what the model and the parameters say of its columns, and the model."""
     offered = with_named_columns_apart(job.roles, job.params) if job.is_drafted else job.roles
     progress("Loading the model", 0, 1)

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from monitors.cli.accept import accept
+from monitors.cli.alternatives import alternatives
 from monitors.cli.exit_codes import BAD_INPUT, INTERRUPTED, explained
 from monitors.cli.experiment import experiment
 from monitors.cli.init import init
@@ -56,7 +57,7 @@ def riskmon() -> None:
     """
 
 
-for command in (init, run, experiment, schema, report, portfolio, accept):
+for command in (init, run, experiment, schema, report, portfolio, accept, alternatives):
     riskmon.add_command(command)
 
 

@@ -1,7 +1,7 @@
 """From a result to its page. Views choose what to show, and templates lay it out."""
 
 import hashlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -16,7 +16,8 @@ from monitors.drawing import wording
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
 from monitors.drawing.study import MOST_FEATURES, of_experiment
-from monitors.report import experiment, portfolio
+from monitors.remedies.result import Alternatives
+from monitors.report import alternatives, experiment, portfolio
 from monitors.report.first_page import first_page
 from monitors.report.trends import run_trends, trends
 from monitors.result.reading import read_result
@@ -32,9 +33,8 @@ def render_report(result: object) -> str:
         template, views = "monitor.html", _monitor_views(typed)
     else:
         template, views = "experiment.html", _experiment_views(typed)
-    fingerprint = hashlib.sha256(pydantic_core.to_json(result)).hexdigest()[:12]
     page = _environment().get_template(template)
-    return page.render(views, result=typed, fingerprint=fingerprint)
+    return page.render(views, result=typed, fingerprint=_fingerprint(result))
 
 
 def render_portfolio(runs: Iterable[portfolio.SavedRun]) -> str:
@@ -45,6 +45,16 @@ def render_portfolio(runs: Iterable[portfolio.SavedRun]) -> str:
         MOST_RUNS_SHOWN=portfolio.MOST_RUNS_SHOWN,
         MOST_ISSUES_SHOWN=portfolio.MOST_ISSUES_SHOWN,
     )
+
+
+def render_alternatives(stored: Mapping[str, Any]) -> str:
+    record = Alternatives.model_validate(stored)
+    page = _environment().get_template("alternatives.html")
+    return page.render(alternatives.views(record), record=record, fingerprint=_fingerprint(stored))
+
+
+def _fingerprint(stored: object) -> str:
+    return hashlib.sha256(pydantic_core.to_json(stored)).hexdigest()[:12]
 
 
 def _monitor_views(result: MonitorResult) -> dict[str, Any]:

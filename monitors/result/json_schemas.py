@@ -12,6 +12,7 @@ from pydantic.json_schema import GenerateJsonSchema
 from monitors.checks import RULES
 from monitors.params import Params
 from monitors.plan_file import Plan
+from monitors.remedies.result import Alternatives
 from monitors.result.whole import MonitorResult
 from monitors.result_types.study import ExperimentResult, StageResult
 from robustness.components.registry import EXPLAINERS, METRICS, PERTURBATIONS
@@ -58,6 +59,7 @@ def json_schemas() -> dict[str, Schema]:
         "experiment-result.schema.json": _published(ExperimentResult),
         "stage-result.schema.json": _published(StageResult),
         "parameters.schema.json": _parameters(),
+        "alternatives.schema.json": _published(Alternatives),
         "plan.schema.json": _plan(),
         "experiment-config.schema.json": _with_component_params(_published(ExperimentConfig)),
     }

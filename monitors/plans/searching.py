@@ -1,0 +1,67 @@
+"""From a plan to a folder of alternatives: the record, its page and the candidates' files."""
+
+import os
+from datetime import date
+from pathlib import Path
+from typing import Any
+
+import pydantic_core
+
+from monitors.data.dataset import Sources
+from monitors.modelop.model_asset import find_model
+from monitors.pipeline import with_model
+from monitors.plan_file import read_plan
+from monitors.remedies.search import search
+from monitors.report.rendering import render_alternatives
+from monitors.request import RunRequest, day_of, prepare
+from riskmon_core.errors import InputError
+from riskmon_core.files import check_outputs, write_atomically
+from riskmon_core.progress import Progress, silent
+from riskmon_core.thread_limits import one_thread
+
+RECORD, PAGE = "alternatives.json", "alternatives.html"
+
+
+def alternatives(
+    path: str | os.PathLike[str],
+    out: str | os.PathLike[str] | None = None,
+    *,
+    as_of: date | str | None = None,
+    seed: int = 0,
+    progress: Progress | None = None,
+) -> dict[str, Any]:
+    """Look for a better or a fairer model than that of the plan at `path`, and return the record.
+
+    The folder `out` gets the record, its page and each refit. `as_of` leaves out later rows, and
+    `seed` draws and splits the rows. Bad input raises `InputError`.
+    """
+    plan, progress = read_plan(path := Path(path)), progress or silent
+    progress("Reading the tables", 0, 1)
+    prepared = prepare(RunRequest.of(plan, path.parent, day_of(as_of)))
+    folder, inputs = None if out is None else _made(Path(out)), [path, *prepared.files]
+    if folder:
+        check_outputs([folder / RECORD, folder / PAGE], inputs)
+    with find_model(prepared.job, prepared.folder, prepared.model) as found, one_thread("blas"):
+        job, model = with_model(prepared.job, found, silent)
+        tables = prepared.baseline, prepared.sample
+        data = Sources(*tables, job.roles, job.params, model, is_modelop_job=False).open()
+        progress("Reading the tables", 1, 1)
+        record, files = search(data, job.limits, job.name, seed, progress)
+    stored = record.model_dump(mode="json")
+    if folder:
+        files[PAGE] = render_alternatives(stored).encode()
+        files[RECORD] = pydantic_core.to_json(stored, indent=1) + b"\n"
+        check_outputs([folder / name for name in files], inputs)
+        for name, content in files.items():
+            write_atomically(folder / name, content)
+    return stored
+
+
+def _made(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another."
+        ) from None
+    return folder

@@ -1,0 +1,1 @@
+"""What would fix a model: a recalibration, a refit, or a less discriminatory alternative."""

@@ -225,8 +225,8 @@ def test_labels_of_the_approved_alone_limit_every_answer_and_young_rows_are_left
 
 
 def test_a_candidate_that_helps_one_group_at_anothers_cost_is_marked(tmp_path):
-    sample = applicants(proxy=0.8, change=lambda rows: 3 * (rows.area < -0.8))
-    sample["age"] = np.where(sample.area < -0.8, "young", "old")
+    sample = applicants(proxy=0.8, change=lambda rows: 2 * rows.channel.isna())
+    sample["age"] = np.where(sample.channel.isna() ^ (sample.index % 6 == 0), "young", "old")
     params = PARAMS | {"reference_groups": {"age": "old"}}
     found = monitors.alternatives(
         plan_of(tmp_path, sample, protected=["sex", "age"], params=params), tmp_path

@@ -16,6 +16,7 @@ from riskmon_core.errors import InputError
 # Unicode's spaces, and the NUL that fixed-width exports pad with.
 PADDING = " \t\r\n\x00\u00a0\u2007\u202f\u3000\ufeff"
 _PROBE_ROWS = 1 << 15
+_LONG = 1 << 21
 
 
 @dataclass(frozen=True)
@@ -68,6 +69,8 @@ class Cells:
         """
         if "distinct" not in self.memo:
             self.memo["distinct"] = self._distinct()
+            if len(self) > _LONG:
+                pa.default_memory_pool().release_unused()
         return self.memo["distinct"]
 
     def _distinct(self) -> tuple[np.ndarray, pa.Array]:

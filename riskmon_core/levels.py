@@ -19,6 +19,7 @@ BOOLEANS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1"), "True"),
     **dict.fromkeys(("false", "f", "no", "n", "0"), "False"),
 }
+_BLOCK = 1 << 16
 _WHOLE_WITH_POINT = r"^(-?(?:0|[1-9]\d*))\.0$"
 
 
@@ -39,11 +40,19 @@ def read_levels(columns: Sequence[Cells], kind: Kind = "text") -> list[Levels]:
     ends = np.cumsum([len(labels) for labels in spelt])
     return [
         Levels(
-            np.append(recode, missing).astype(np.min_scalar_type(missing)).take(codes),
+            recoded(codes, np.append(recode, missing).astype(np.min_scalar_type(missing))),
             encoded.dictionary,
         )
         for (codes, _), recode in zip(found, np.split(positions, ends[:-1]), strict=True)
     ]
+
+
+def recoded(codes: np.ndarray, new_codes: np.ndarray) -> np.ndarray:
+    """`new_codes[codes]`, in blocks, since NumPy first widens every code to eight bytes."""
+    found = np.empty(len(codes), new_codes.dtype)
+    for start in range(0, len(codes), _BLOCK):
+        found[start : start + _BLOCK] = new_codes.take(codes[start : start + _BLOCK])
+    return found
 
 
 def label_of(value: object) -> str:

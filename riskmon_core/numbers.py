@@ -79,6 +79,13 @@ def parse_numbers(cells: Cells) -> Numbers:
     return cells.memo["numbers"]
 
 
+def is_stored_as_numbers(cells: Cells) -> bool:
+    """Whether its type leaves no room for a word in any row."""
+    if isinstance(cells.values, pd.Series):
+        return cells.values.dtype.kind in "fiub"
+    return bool(pa.types.is_floating(cells.values.type) or pa.types.is_integer(cells.values.type))
+
+
 def parse_text(text: pa.Array, cells: Cells) -> tuple[np.ndarray, np.ndarray]:
     """The number that each text stands for, and whether it is neither a number nor missing."""
     notation = Notation.of(text)

@@ -33,7 +33,7 @@ def _frame_sha256(table: Table, names: list[str]) -> str:
     digest = hashlib.sha256()
     for name in names:
         if name in table:
-            cells = table.column(name)
+            cells = table.for_numbers().column(name)
             digest.update(name.encode(errors="replace"))
             values = _fixed_width(cells)
             digest.update(_text_sha256(cells) if values is None else values.view(np.uint8).data)

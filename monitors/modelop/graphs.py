@@ -162,7 +162,7 @@ def daily_drift(data: Dataset, column: Column) -> tuple[Field, np.ndarray] | Non
     days, ordinal = data.days, column.bins.ordinal
     if not days or not ordinal:
         return None
-    values, ends = ordinal.sample_by_row.take(days.order, mode="wrap"), days.bounds[1:].copy()
+    values, ends = ordinal.sample_by_row().take(days.order, mode="wrap"), days.bounds[1:].copy()
     for day, (start, end) in enumerate(pairwise(days.bounds.tolist())):
         of_day = values[start:end]
         of_day.sort()

@@ -18,9 +18,14 @@ class Ordered:
     """The weight of the first i values; None when each weighs 1."""
 
     @classmethod
-    def of(cls, values: np.ndarray, weights: np.ndarray | None = None) -> "Ordered":
-        order = None if weights is None else np.argsort(values)
-        ascending = np.sort(values) if order is None else values[order]
+    def of(
+        cls, values: np.ndarray, weights: np.ndarray | None = None, *, overwrite: bool = False
+    ) -> "Ordered":
+        if weights is None:
+            order, ascending = None, values if overwrite else values.copy()
+            ascending.sort()
+        else:
+            ascending = values[order := np.argsort(values)]
         n_numbers = np.searchsorted(ascending, np.nan)
         if weights is None or order is None:
             return cls(ascending[:n_numbers])

@@ -69,6 +69,10 @@ class Table(ABC):
         """The rows that are marked. Some of a file's rows are no longer that file."""
         return self if kept.all() else self._only(kept)
 
+    def for_numbers(self) -> "Table":
+        """The same table, for a reader that wants only the numbers in its cells."""
+        return self
+
     def called(self, what: str) -> "Table":
         """The same data as another table of the run."""
         table = copy.copy(self)

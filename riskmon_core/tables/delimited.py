@@ -1,9 +1,12 @@
 """Reading CSV into an Arrow table of text."""
 
+import codecs
 import csv
 import io
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
 from typing import Any
@@ -15,20 +18,88 @@ import pyarrow.csv
 from riskmon_core.cells import holds_character
 from riskmon_core.errors import InputError
 from riskmon_core.tables.base import check_width
-from riskmon_core.tables.sheets import EDGE_ROWS, RULE_SIGNS, count_notes, find_header, table_body
+from riskmon_core.tables.sheets import (
+    EDGE_ROWS,
+    RULE_SIGNS,
+    count_notes,
+    find_header,
+    refuse_totals_and_units,
+    table_body,
+    without_layout,
+)
 from riskmon_core.text import read_utf8
 
 SEPARATORS = ",;\t|"
 BLOCK_BYTES = 1 << 22
+PIECE_BYTES = 1 << 25
+MOST_BYTES_HELD, MOST_ROWS_HELD = 400 << 20, 2_000_000
 _EDGE_BYTES = 1 << 20
 _END_OF_FILE = "\x1a"
 # What R's write.table writes by default.
 _QUOTED_WITH_SPACES = re.compile(r'"[^"]*"( "[^"]*")+\s*')
 
 
+@dataclass(frozen=True)
+class CsvLayout:
+    separator: str
+    names: list[str]
+    n_above: int
+    """The lines down to the header, with it."""
+    quotes_text: bool
+    note_bytes: int
+    """At the end of the file."""
+
+
 def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     content = read_utf8(path, what)
-    top = content[:_EDGE_BYTES].decode(errors="ignore")
+    layout = _layout(content[:_EDGE_BYTES], content[-_EDGE_BYTES - 1 :], what, expected)
+    body = pa.py_buffer(content)[: len(content) - layout.note_bytes]
+    with _options(layout, what, is_checked=True) as options:
+        cells = pyarrow.csv.read_csv(pa.BufferReader(body), *options)
+    return table_body(_with_closed_quotes(cells, layout, what), layout.names, what)
+
+
+def is_long(files: Sequence[Path]) -> bool:
+    """Whether they are too large to hold as text, going by the first one's first lines."""
+    with files[0].open("rb") as file:
+        top = file.read(_EDGE_BYTES)
+    size = sum(file.stat().st_size for file in files)
+    return size > MOST_BYTES_HELD or size * top.count(b"\n") > MOST_ROWS_HELD * max(len(top), 1)
+
+
+def csv_pieces(path: Path, what: str, expected: Collection[str]) -> Iterator[pa.Table]:
+    """The rows of `read_csv`, a few at a time. Raises UnicodeError for a file that is not UTF-8."""
+    if path.suffix.lower() == ".gz" or (size := path.stat().st_size) < PIECE_BYTES:
+        yield read_csv(path, what, expected)
+        return
+    with pa.OSFile(str(path)) as file:
+        start = max(size - _EDGE_BYTES - 1, 0)
+        top, tail = file.read_at(_EDGE_BYTES, 0), file.read_at(size - start, start)
+        text = codecs.getincrementaldecoder("utf-8-sig")().decode(top)
+        layout = _layout(text.encode(), tail, what, expected)
+
+    def pieces() -> Iterator[pa.Table]:
+        body = pa.OSFile(str(path)).get_stream(0, size - layout.note_bytes)
+        with _options(layout, what, is_checked=False) as options:
+            batches = pyarrow.csv.open_csv(body, *options)
+            while some := list(islice(batches, max(PIECE_BYTES // options[0].block_size, 1))):
+                cells = _with_closed_quotes(pa.Table.from_batches(some), layout, what)
+                yield without_layout(cells, layout.names)
+
+    def whole(position: int) -> pa.ChunkedArray:
+        return pa.chunked_array(part for piece in pieces() for part in piece[position].chunks)
+
+    first = last = None
+    for piece in pieces():
+        first = first or piece[:EDGE_ROWS]
+        last = pa.concat_tables([last[-EDGE_ROWS:], piece]) if last else piece
+        yield piece
+    if first and last:
+        refuse_totals_and_units(first, last, whole, what)
+
+
+def _layout(start: bytes, end: bytes, what: str, expected: Collection[str]) -> CsvLayout:
+    top = start.decode(errors="ignore")
     lines = list(islice(io.StringIO(top, newline=""), EDGE_ROWS))
     _check_is_text(lines, what)
     separators = " " if _QUOTED_WITH_SPACES.fullmatch(lines[0]) else SEPARATORS
@@ -44,19 +115,22 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     ).count('"')
     if quotes_text and _has_row_names(lines[n_above:], separator, len(names)):
         names = ["", *names]
-    end = len(content) - _size_of_notes(content, separator, len(names), n_above, what)
-    body = pa.py_buffer(content)[:end]
-    cells = _parse(body, separator, len(names), n_above, quotes_text, what)
-    if any(_swallows_rows(column, separator, len(names)) for column in cells.columns):
+    note_bytes = _size_of_notes(end, separator, len(names), n_above, what)
+    return CsvLayout(separator, names, n_above, quotes_text, note_bytes)
+
+
+def _with_closed_quotes(cells: pa.Table, layout: CsvLayout, what: str) -> pa.Table:
+    if any(_swallows_rows(one, layout.separator, len(layout.names)) for one in cells.columns):
         raise InputError(
             f"Cannot read {what}: a cell holds whole rows, so a quote before it is never closed."
         )
-    return table_body(cells, names, what)
+    return cells
 
 
-def _parse(
-    content: pa.Buffer, separator: str, width: int, n_above: int, bare_na_is_null: bool, what: str
-) -> pa.Table:
+@contextmanager
+def _options(layout: CsvLayout, what: str, *, is_checked: bool) -> Iterator[tuple[Any, ...]]:
+    """Arrow's, with its errors put in our words. `is_checked` for text known to be UTF-8."""
+    separator, width = layout.separator, len(layout.names)
     positions = [str(position) for position in range(width)]
     ragged: list[int] = []
 
@@ -69,12 +143,12 @@ def _parse(
     # Sharing a file among threads costs half as much again, and both tables are read at once.
     use_threads = pa.cpu_count() > 4
     try:
-        return pyarrow.csv.read_csv(
-            pa.BufferReader(content),
+        yield (
             pyarrow.csv.ReadOptions(
                 use_threads=use_threads,
-                block_size=BLOCK_BYTES,
-                skip_rows=n_above,
+                # A stream is read many blocks ahead.
+                block_size=BLOCK_BYTES if is_checked else BLOCK_BYTES // 4,
+                skip_rows=layout.n_above,
                 column_names=positions,
             ),
             pyarrow.csv.ParseOptions(
@@ -82,13 +156,15 @@ def _parse(
             ),
             pyarrow.csv.ConvertOptions(
                 column_types=dict.fromkeys(positions, pa.string()),
-                check_utf8=False,
+                check_utf8=not is_checked,
                 null_values=["NA"],
-                strings_can_be_null=bare_na_is_null,
+                strings_can_be_null=layout.quotes_text,
                 quoted_strings_can_be_null=False,
             ),
         )
     except pa.ArrowInvalid:
+        if not (is_checked or ragged):
+            raise UnicodeError from None
         # Arrow's own message quotes the row, which must stay out of logs.
         cause = "it has no rows below the header, or a quote is never closed"
         if ragged:

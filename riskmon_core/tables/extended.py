@@ -1,5 +1,6 @@
 """A table with columns that were computed for it."""
 
+import copy
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
@@ -38,6 +39,11 @@ class ExtendedTable(Table):
         columns = list(map(self.column, names))
         for start in range(0, self.n_rows, n_rows):
             yield [cells.rows(slice(start, start + n_rows)) for cells in columns]
+
+    def for_numbers(self) -> Table:
+        table = copy.copy(self)
+        table.source = self.source.for_numbers()
+        return table
 
     def _only(self, kept: np.ndarray) -> Table:
         added = {name: cells.values.array[kept] for name, cells in self._added.items()}

@@ -2,7 +2,7 @@
 
 import csv
 import logging
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PurePath
 
@@ -12,11 +12,12 @@ import pyarrow as pa
 from riskmon_core.errors import InputError, listing
 from riskmon_core.secrets import without_secrets
 from riskmon_core.tables.base import Table
-from riskmon_core.tables.delimited import read_csv
+from riskmon_core.tables.delimited import csv_pieces, is_long, read_csv
 from riskmon_core.tables.folders import Spellings, files_in, with_partition
 from riskmon_core.tables.memory import MemoryTable
 from riskmon_core.tables.parquet import ParquetTable
 from riskmon_core.tables.records import read_records
+from riskmon_core.tables.spilled import OPEN_FILES, SpilledTable
 from riskmon_core.tables.statistical import read_sas, read_stata
 from riskmon_core.tables.workbooks import read_workbook
 
@@ -42,12 +43,25 @@ def open_files(path: Path, what: str, expected: Collection[str]) -> Table:
     if formats == {JSON}:
         return MemoryTable(read_records(files, folder, what), what, files)
     if formats in ({CSV}, {WORKBOOK}):
-        read = read_csv if formats == {CSV} else read_workbook
-        sheets = [
-            with_partition(read(file, _naming(file, folder, what), expected), file, folder)
-            for file in files
-        ]
-        return MemoryTable(_joined(sheets, what), what, files, untyped=True)
+
+        def pieces(read: Callable[..., Iterable[pa.Table]]) -> Iterator[pa.Table]:
+            for file in files:
+                for piece in read(file, _naming(file, folder, what), expected):
+                    yield with_partition(piece, file, folder)
+
+        if formats == {CSV} and is_long(files) and OPEN_FILES.is_dir():
+            try:
+                return SpilledTable(_aligned(pieces(csv_pieces), what), what, files)
+            except (UnicodeError, OSError) as error:
+                cause = (
+                    f"its temporary copy failed ({error})"
+                    if isinstance(error, OSError)
+                    else "it is not plain UTF-8"
+                )
+                log.warning("Reading %s into memory whole, as %s.", what, cause)
+        whole = read_csv if formats == {CSV} else read_workbook
+        sheets = _aligned(pieces(lambda *file: [whole(*file)]), what)
+        return MemoryTable(pa.concat_tables(sheets), what, files, untyped=True)
     if formats in ({SAS}, {STATA}):
         frames = [(read_sas if formats == {SAS} else read_stata)(file, what) for file in files]
         spellings = Spellings()
@@ -84,17 +98,17 @@ def _naming(file: Path, folder: Path | None, what: str) -> str:
     return f"{file.relative_to(folder)} in {what}" if folder else what
 
 
-def _joined(sheets: Sequence[pa.Table], what: str) -> pa.Table:
-    spellings = Spellings()
-    sheets = [sheet.rename_columns(spellings.of(sheet.column_names)) for sheet in sheets]
-    names = sheets[0].column_names
-    if all(sheet.column_names == names for sheet in sheets):
-        return pa.concat_tables(sheets)
-    if any(sorted(sheet.column_names) != sorted(set(names)) for sheet in sheets):
-        raise InputError(
-            f"Cannot read {what}: its files have different columns. Give each the same header."
-        )
-    return pa.concat_tables([sheet.select(names) for sheet in sheets])
+def _aligned(sheets: Iterable[pa.Table], what: str) -> Iterator[pa.Table]:
+    """Each with the columns of the first, in their order."""
+    spellings, names = Spellings(), None
+    for sheet in sheets:
+        sheet = sheet.rename_columns(spellings.of(sheet.column_names))
+        names = names or sheet.column_names
+        if sheet.column_names != names and sorted(sheet.column_names) != sorted(set(names)):
+            raise InputError(
+                f"Cannot read {what}: its files have different columns. Give each the same header."
+            )
+        yield sheet if sheet.column_names == names else sheet.select(names)
 
 
 def format_of(file: PurePath) -> tuple[str, ...] | None:

@@ -24,7 +24,7 @@ from riskmon_core.tables.memory import rows_of
 _MOST_KEPT_OPEN = 64
 
 
-class _Part:
+class ParquetPart:
     """One file. Opening it takes time for each of its columns, so its readers are kept."""
 
     def __init__(
@@ -50,7 +50,7 @@ class _Part:
         self._kept: np.ndarray | None = None
         """Which rows of those row groups belong to the table, when not all do."""
 
-    def only(self, kept: np.ndarray) -> "_Part":
+    def only(self, kept: np.ndarray) -> "ParquetPart":
         """A row group without any of these rows is never read again."""
         if self._kept is not None:
             kept, among = self._kept.copy(), kept
@@ -136,7 +136,9 @@ class ParquetTable(Table):
         # pandas teaches Arrow its periods at the first conversion. Unlearnt, they read as integers.
         pa.array(pd.PeriodIndex([], freq="M"))
         spellings, keep_open = Spellings(), len(files) <= _MOST_KEPT_OPEN
-        parts = [_Part(open_file, file, folder, spellings, keep_open=keep_open) for file in files]
+        parts = [
+            ParquetPart(open_file, file, folder, spellings, keep_open=keep_open) for file in files
+        ]
         stored: dict[str, list[pa.DataType]] = {}
         # A writer has to guess the types of a part without rows.
         parts = [part for part in parts if part.n_rows]

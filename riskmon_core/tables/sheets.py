@@ -3,7 +3,8 @@
 import logging
 import re
 from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
@@ -84,28 +85,40 @@ def count_notes(rows: Sequence[Sequence[str]], width: int, what: str) -> int:
 
 def table_body(cells: pa.Table, names: Sequence[str], what: str) -> pa.Table:
     """Name the columns, drop empty rows, and refuse rows that are not data."""
+    body = without_layout(cells, names)
+    refuse_totals_and_units(body, body, body.column, what)
+    return body
+
+
+def without_layout(cells: pa.Table, names: Sequence[str]) -> pa.Table:
+    """With its columns named, and without empty rows and ruled lines."""
     cells = _without_rows_like(cells, [""] * len(names))
     # Files that were joined end to end repeat their header.
     if len(names) > 1:
         cells = _without_rows_like(cells, [name.strip() for name in names])
         for edge in (0, -1):
-            if cells.num_rows and _is_rule(
-                row := [_cell(column, edge) for column in cells.columns]
-            ):
+            if cells.num_rows and _is_rule(row := [_cell(one, edge) for one in cells.columns]):
                 cells = _without_rows_like(cells, row)
-    if cells.num_rows > 1:
-        last = [(column, column[-1].as_py() or "NA") for column in cells.columns]
-        column, word = next((column, cell) for column, cell in last if cell.strip())
-        is_named = TOTAL.fullmatch(word.strip()) and pc.sum(pc.equal(column, word)).as_py() == 1
-        has_gap = any(column[-1].as_py() == "" for column in cells.columns)
-        if is_named or (has_gap and any(map(_ends_in_its_sum, cells.columns))):
-            raise InputError(f"Cannot read {what}: its last row is a row of totals. Remove it.")
-        if _starts_with_units(cells):
-            raise InputError(
-                f"Cannot read {what}: the row below the header has words above every column of "
-                "numbers, as a row of units or a second header does. Remove it."
-            )
     return cells.rename_columns([name.strip() for name in names])
+
+
+def refuse_totals_and_units(
+    top: pa.Table, bottom: pa.Table, whole: Callable[[int], pa.ChunkedArray], what: str
+) -> None:
+    """From a table's first and last rows. `whole` gives a column, where those leave a doubt."""
+    if bottom.num_rows <= 1:
+        return
+    last = [column[-1].as_py() for column in bottom.columns]
+    at, word = next((at, cell or "NA") for at, cell in enumerate(last) if (cell or "NA").strip())
+    is_named = TOTAL.fullmatch(word.strip()) and pc.sum(pc.equal(whole(at), word)).as_py() == 1
+    sums = (_ends_in_its_sum(one, partial(whole, at)) for at, one in enumerate(bottom.columns))
+    if is_named or ("" in last and any(sums)):
+        raise InputError(f"Cannot read {what}: its last row is a row of totals. Remove it.")
+    if _starts_with_units(top):
+        raise InputError(
+            f"Cannot read {what}: the row below the header has words above every column of "
+            "numbers, as a row of units or a second header does. Remove it."
+        )
 
 
 def _cell(column: pa.ChunkedArray, row: int) -> str:
@@ -126,14 +139,14 @@ def _without_rows_like(cells: pa.Table, row: Sequence[str]) -> pa.Table:
     return cells.filter(pc.invert(alike))
 
 
-def _ends_in_its_sum(column: pa.ChunkedArray) -> bool:
+def _ends_in_its_sum(column: pa.ChunkedArray, whole: Callable[[], pa.ChunkedArray]) -> bool:
     """Only a last cell that is above the sum of its neighbours is held against all the others."""
     tail = Notation.of(pc.utf8_trim(column[-EDGE_ROWS:].combine_chunks(), PADDING))
     mark = (tail.proven_marks() or ["."])[0]
     *above, last = np.nan_to_num(tail.values(mark))
     if np.count_nonzero(above) < _LEAST_ADDENDS or not 0 < 0.99 * sum(above) <= last:
         return False
-    values = Notation.of(pc.utf8_trim(column.combine_chunks(), PADDING)).values(mark)
+    values = Notation.of(pc.utf8_trim(whole().combine_chunks(), PADDING)).values(mark)
     return bool(np.isclose(np.nansum(values[:-1]), last, rtol=1e-4, atol=0))
 
 

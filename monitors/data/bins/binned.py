@@ -1,6 +1,7 @@
 """A column of both sides, cut into cells. Every bucket that a test uses is a set of cells."""
 
 import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
@@ -37,7 +38,7 @@ class Ordinal:
     baseline: np.ndarray
     sample: np.ndarray
     """Both ascending, without missing values."""
-    sample_by_row: np.ndarray
+    sample_by_row: Callable[[], np.ndarray]
 
 
 @dataclass(frozen=True)

@@ -17,7 +17,7 @@ from monitors.stats.sampling import WEIGHT
 from monitors.stats.tally import Coded, tally
 from riskmon_core.cells import is_among
 from riskmon_core.errors import InputError
-from riskmon_core.levels import bare_spelling, label_of, level_order
+from riskmon_core.levels import bare_spelling, label_of, level_order, recoded
 from riskmon_core.limits import MAX_BUCKETS
 from riskmon_core.roles import Field
 
@@ -95,8 +95,8 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
     ]
     binned = Binned(
         cells=(
-            Coded(cell_of.take(coded[0].codes), len(cell_kinds)),
-            Coded(cell_of.take(coded[1].codes), len(cell_kinds)),
+            Coded(recoded(coded[0].codes, cell_of), len(cell_kinds)),
+            Coded(recoded(coded[1].codes, cell_of), len(cell_kinds)),
         ),
         coarse=bucketed(
             _largest(counts, n_asked - 1 if n_asked else len(named)),
@@ -120,12 +120,14 @@ def bin_levels(data: Dataset, field: Field) -> Binned:
     if field.role != "score":
         return binned
     # Concept drift tests a predicted class too, in the order of its labels.
-    rank = np.append(np.argsort(level_order(labels.to_pylist(), field.kind)), np.nan)
+    rank = np.append(np.argsort(level_order(labels.to_pylist(), field.kind)), np.nan).astype(
+        np.float32
+    )
     ascending = np.argsort(rank[:-1])
     baseline, sample = (
         np.repeat(rank[ascending], table_counts[ascending].astype(int)) for table_counts in rows
     )
-    return replace(binned, ordinal=Ordinal(baseline, sample, rank.take(coded[1].codes)))
+    return replace(binned, ordinal=Ordinal(baseline, sample, lambda: rank[coded[1].codes]))
 
 
 def _named_levels(ordinary: np.ndarray, rows: np.ndarray) -> np.ndarray:

@@ -6,11 +6,11 @@ from monitors.data import buckets
 from monitors.data.bins import spikes
 from monitors.data.bins.binned import Binned, CellKinds, Ordinal, special_labels
 from monitors.data.bins.segment_edges import segment_edges
+from monitors.data.bins.values import SideValues
 from monitors.data.bins.word_codes import bucket_word_codes
 from monitors.data.buckets import Buckets, number_in_words
 from monitors.data.dataset import Dataset
 from monitors.stats.ordered import Ordered
-from monitors.stats.tally import cut
 from riskmon_core.roles import Field
 
 TAIL = 0.01
@@ -19,11 +19,8 @@ _LARGEST = np.finfo(float).max
 
 
 def bin_numbers(data: Dataset, field: Field) -> Binned:
-    numbers = [scored.side.numbers(field.name) for scored in data.sides]
-    baseline, sample = (
-        Ordered.of(numbers[0].values, data.baseline.weights),
-        Ordered.of(numbers[1].values),
-    )
+    numbers = [SideValues(scored.side, field.name) for scored in data.sides]
+    baseline, sample = numbers[0].ordered(data.baseline.weights), numbers[1].ordered()
     ordinary = baseline.without(field.all_special_numbers)
     finite = _finite(ordinary.values)
     least_size = min(scored.design.least_size for scored in data.sides)
@@ -42,7 +39,7 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
         else usual
     )
     has_infinite = any(len(_finite(side.values)) < len(side.values) for side in (baseline, sample))
-    crowded = segment_edges(data, numbers[0].values, field.all_special_numbers, fine)
+    crowded = segment_edges(data, numbers[0].by_row, field.all_special_numbers, fine)
     cuts = {
         **{segment: buckets.loosened(*found) for segment, found in crowded.items()},
         "coarse": buckets.loosened(coarse, ordinary),
@@ -56,7 +53,7 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
     }
     # Cells: the spans between all those cuts, missing, each special value and each word.
     edges, specials = np.unique(np.concatenate(list(cuts.values()))), _single_specials(field)
-    before, now = (cut(side.values, edges, [values for _, values in specials]) for side in numbers)
+    before, now = (side.cut(edges, [values for _, values in specials]) for side in numbers)
     words = bucket_word_codes(field, (before, now), (numbers[0].word_codes, numbers[1].word_codes))
     n_spans, n_specials = len(edges) + 1, len(specials) + len(words.labels)
     span = {name: np.searchsorted(each, np.append(edges, np.inf)) for name, each in cuts.items()}
@@ -130,7 +127,7 @@ def bin_numbers(data: Dataset, field: Field) -> Binned:
             ),
             np.zeros(3),
         ),
-        ordinal=Ordinal(baseline.values, sample.values, numbers[1].values),
+        ordinal=Ordinal(baseline.values, sample.values, numbers[1].by_row),
     )
 
 

@@ -1,5 +1,7 @@
 """Deciles of its own for a segment whose values crowd into few of the whole baseline's."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from monitors.data import buckets
@@ -12,14 +14,15 @@ _CROWDED = 0.15
 
 
 def segment_edges(
-    data: Dataset, values: np.ndarray, specials: list[float], edges: np.ndarray
+    data: Dataset, read: Callable[[], np.ndarray], specials: list[float], edges: np.ndarray
 ) -> dict[str, tuple[np.ndarray, Ordered]]:
-    """By crowded segment, its edges and its ordinary `values`, which are the baseline's.
+    """By crowded segment, its edges and its ordinary values. `read` gives the baseline's.
 
     Large loans can all lie in the top decile of all loans, where no change in them would show.
     """
     if not data.segments:
         return {}
+    values = read()
     found, bucket = {}, cut(values, edges, [specials])
     for segments in data.segments:
         table = tally(segments.rows[0], bucket)[:, : len(edges) + 1]

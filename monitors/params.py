@@ -108,6 +108,8 @@ class Params(Settings):
     """By measure, limits in place of the defaults."""
     accepted: list[Accepted] = Field(default_factory=list)
     """Issues that leave the run's status, until a day or until they grow."""
+    daily_graphs: bool | None = None
+    """Whether the result has ModelOp's `..._over_time` keys. By default, in a ModelOp job alone."""
     model_file: str | None = None
     """The model file's name in the working folder."""
     robustness: MonitorRobustness | Literal[False] = Field(default_factory=MonitorRobustness)
@@ -169,6 +171,9 @@ class Params(Settings):
             if len(set(columns.values())) < len(columns):
                 raise ValueError(f"two groups of {name!r} have the same column. Give each its own")
         return classes
+
+    def wants_daily_graphs(self, is_modelop_job: bool) -> bool:
+        return is_modelop_job if self.daily_graphs is None else self.daily_graphs
 
     def probability_columns_of_groups(self) -> list[str]:
         return [

@@ -121,6 +121,10 @@ class Dataset:
         return expectation(scored.outcomes, scored.score_bins, scored.design, self.target)
 
     @property
+    def graphed_days(self) -> Days | None:
+        return self.days if self.params.wants_daily_graphs(self.is_modelop_job) else None
+
+    @property
     def sides(self) -> tuple[Scored, Scored]:
         return self.baseline, self.sample
 

@@ -20,6 +20,8 @@ def write(
     for part in parts:
         flat |= flat_keys.of(part, counted)
     bias_graphs, bias_keys = attempt("Aequitas", "bias", bias.aequitas_tests, counted) or ({}, {})
-    daily = attempt("daily graphs", "diagnostics", graphs.daily_graphs, counted, bias_graphs)
+    daily = None
+    if job.params.wants_daily_graphs(job.is_modelop_job):
+        daily = attempt("daily graphs", "diagnostics", graphs.daily_graphs, counted, bias_graphs)
     flat |= bias_keys
     return daily or {}, flat | {k: v for k, v in flat_keys.SENTINELS.items() if k not in flat}

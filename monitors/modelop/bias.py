@@ -84,7 +84,7 @@ def count_outcomes(data: Dataset) -> list[ClassOutcomes]:
             groups.name,
             groups.labels,
             by(groups.rows),
-            by(data.days.rows, groups.rows) if data.days else None,
+            by(data.graphed_days.rows, groups.rows) if data.graphed_days else None,
             first_met,
         )
         for groups in (each.with_unknown for each in data.groups)

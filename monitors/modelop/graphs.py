@@ -99,7 +99,7 @@ def _diagnostics(counted: Counted) -> Iterator[tuple[str, str, Series]]:
 
 
 def daily_performance(data: Dataset) -> Series:
-    days, side, outcomes = data.days, data.sample.side, data.sample.outcomes
+    days, side, outcomes = data.graphed_days, data.sample.side, data.sample.outcomes
     if days and outcomes.actual is not None and outcomes.predicted is not None:
         known = np.isfinite(outcomes.actual) & np.isfinite(outcomes.predicted)
         rows = outcomes.actual[known], outcomes.predicted[known], side.weights_of(known)
@@ -134,15 +134,15 @@ def daily_performance(data: Dataset) -> Series:
 
 
 def daily_residual_tests(data: Dataset) -> list[dict[str, dict[str, float]]]:
-    if not data.days or (residuals := residuals_of(data)) is None:
+    if not data.graphed_days or (residuals := residuals_of(data)) is None:
         return []
-    by_day = (residuals[rows] for rows in data.days.each())
+    by_day = (residuals[rows] for rows in data.graphed_days.each())
     known = (day[np.isfinite(day)] for day in by_day)
     return [residual_tests(day) if len(day) >= LEAST_ROWS else {} for day in known]
 
 
 def daily_index(data: Dataset, column: Column) -> tuple[str, np.ndarray] | None:
-    if not data.days or column.by_day is None:
+    if not data.graphed_days or column.by_day is None:
         return None
     coarse = column.bins.coarse
     baseline = coarse.collect(column.weights[:, :1])
@@ -151,7 +151,7 @@ def daily_index(data: Dataset, column: Column) -> tuple[str, np.ndarray] | None:
         baseline / baseline.sum(),
         divide(by_day, by_day.sum(axis=0)),
         data.baseline.side.size.rows,
-        np.diff(data.days.bounds),
+        np.diff(data.graphed_days.bounds),
     )
     return column.field.name, np.nansum(
         divergence.psi_terms(*filled).round(STABILITY_DIGITS), axis=0
@@ -159,7 +159,7 @@ def daily_index(data: Dataset, column: Column) -> tuple[str, np.ndarray] | None:
 
 
 def daily_drift(data: Dataset, column: Column) -> tuple[Field, np.ndarray] | None:
-    days, ordinal = data.days, column.bins.ordinal
+    days, ordinal = data.graphed_days, column.bins.ordinal
     if not days or not ordinal:
         return None
     values, ends = ordinal.sample_by_row().take(days.order, mode="wrap"), days.bounds[1:].copy()

@@ -25,6 +25,7 @@ from tests.monitors.cases import (
 )
 
 PARAMS = {"probability_column": "p", "decision_threshold": 0.5, "segments": ["region"]}
+PARAMS |= {"daily_graphs": True}
 ALSO_A_PREDICTOR = {"sex": {"role": "predictor"}}
 
 

@@ -19,7 +19,7 @@ from monitors.stats.ks import ks_statistics
 from monitors.stats.multiplicity import holm
 from monitors.stats.ordered import Ordered
 from monitors.stats.residuals import cramer_von_mises
-from tests.monitors.cases import assert_alike, finding, loans, prices, run
+from tests.monitors.cases import assert_alike, finding, loans, prices, run, without
 
 SEEDS = pytest.mark.parametrize("seed", range(5))
 
@@ -132,13 +132,16 @@ def test_each_point_over_time_is_what_that_day_alone_gives(make):
         )
         frame["w"] = rng.uniform(0.5, 2, len(frame))
     params = {"probability_column": "p", "reference_groups": {"sex": "M"}} if make is loans else {}
-    whole = run(baseline, sample, params)
+    whole = run(baseline, sample, params | {"daily_graphs": True})
     graphs = {key: graph["data"] for key, graph in whole.items() if "_over_time" in key}
     assert (whole["firstPredictionDate"], whole["lastPredictionDate"]) == (
         "2026-03-01",
         "2026-03-05",
     )
     assert list(whole)[: len(graphs)] == list(graphs)
+    plain = run(baseline, sample, params)
+    assert whole.keys() - plain.keys() == graphs.keys() > set()
+    assert_alike(without(plain, "provenance"), without(whole, "provenance", *graphs))
     for position, day in enumerate(("2026-03-01", "2026-03-05")):
         alone = run(baseline, sample[sample.day.str[:10] == day], params)
         expected = {
@@ -174,7 +177,8 @@ def test_each_point_over_time_is_what_that_day_alone_gives(make):
 def test_daily_p_values_over_a_long_period_are_close_to_scipys():
     baseline = loans(500).assign(day="2026-01-01")
     sample = loans(120 * 40, 1).assign(day=pd.date_range("2026-01-01", periods=120).repeat(40))
-    ours = [p for _, p in run(baseline, sample)["data_drift_over_time"]["data"]["x"]]
+    result = run(baseline, sample, {"daily_graphs": True})
+    ours = [p for _, p in result["data_drift_over_time"]["data"]["x"]]
     expected = [stats.ks_2samp(baseline.x, day.x).pvalue for _, day in sample.groupby("day")]
     assert ours == pytest.approx(expected, abs=0.015)
 

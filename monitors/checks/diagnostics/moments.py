@@ -69,8 +69,8 @@ def count_moments(data: Dataset) -> Moments | None:
         return None
     outcomes, width = data.sample.outcomes, len(names)
     is_regression = outcomes.actual is not None and outcomes.predicted is not None
-    by_day = data.days and data.days.rows.size * width**2 <= _MOST_DAILY_CELLS
-    n_parts = data.days.rows.size if data.days and by_day else 1
+    days = data.graphed_days
+    n_parts = days.rows.size if days and days.rows.size * width**2 <= _MOST_DAILY_CELLS else 1
     products = np.zeros((n_parts, width + 1, width + 1))
     with_label = np.zeros((n_parts, 6, width))
     with_squared = np.zeros((n_parts, width + 2, width + 2)) if is_regression else None

@@ -35,7 +35,7 @@ def shown_cuts(rows_below: np.ndarray, published: Sequence[int | np.integer] = (
     `rows_below` rises from 0 to all rows, the safest first: a few rows then join the same neighbour
     in every table. Nor is a point a few rows from those that another table has `published`.
     """
-    others = np.append(published, rows_below[-1])
+    others = np.array([*published, rows_below[-1]])
     is_shown, last = are_few(np.abs(rows_below[:, None] - others)).sum(axis=1) == 0, 0
     for point in np.flatnonzero(is_shown):
         is_shown[point] = not are_few(rows_below[point] - last)

@@ -23,17 +23,19 @@ def approvals(**groups):
     ("small", "status", "of_check"),
     [
         ((26, 14), "inconclusive", "pass"),
+        ((21, 19), "inconclusive", "inconclusive"),
         ((10, 30), "fail", "fail"),
         ((120, 80), "inconclusive", "inconclusive"),
     ],
 )
 def test_a_minor_group_holds_back_a_pass_only_past_the_limit(small, status, of_check):
     result = run(approvals(F=(2_100, 900), M=(2_100, 900), X=small), params=APPROVAL)
-    assert finding(result, subject="sex=X", measure=RATIO)["status"] == status
-    assert result["bias_status"] == of_check
+    found = finding(result, subject="sex=X", measure=RATIO)
+    assert (found["status"], result["bias_status"]) == (status, of_check)
+    assert ("too small to hold back" in found["message"]) == (of_check == "pass")
 
 
-@pytest.mark.parametrize("others", [{"F": (1_500,) * 2, "M": (1_500,) * 2}])
+@pytest.mark.parametrize("others", [{"M": (3_000, 3_000)}, {"F": (1_500,) * 2, "M": (1_500,) * 2}])
 @pytest.mark.parametrize(("n_rows", "is_reference"), [(120, False), (130, True)])
 def test_a_minor_group_is_not_the_reference(others, n_rows, is_reference):
     result = run(approvals(**others, X=(n_rows, 0)), params=APPROVAL)

@@ -1,6 +1,5 @@
 """One of the two tables, with its weights, read through the schema's types."""
 
-import math
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
@@ -40,17 +39,17 @@ class Side:
     exposure: np.ndarray | None = None
     """It is a factor of the weights, and a regression's label is divided by it."""
     amounts: np.ndarray | None = None
-    """The money at stake. It is over the mean of the weight column, so a weighted sum is money."""
+    """The money at stake in each row."""
 
     @classmethod
     def of(cls, table: Table, roles: Roles, params: Params) -> "Side":
         named = {"weight": roles.only("weight")}
         named["exposure"] = roles.named(params.exposure_column) if params.exposure_column else None
         names = {what: column.name for what, column in named.items() if column}
-        side, scale = cls(table, Size(table.n_rows)), 1.0
+        side = cls(table, Size(table.n_rows))
         if names:
             factors = {what: _read_factor(table, name, what) for what, name in names.items()}
-            weights = math.prod(numbers.values for numbers in factors.values())
+            weights = np.prod([numbers.values for numbers in factors.values()], axis=0)
             kept = weights > 1 / HUGE
             if not kept.any():
                 raise InputError(f"No row of {table.what} has {' and '.join(names)} above zero.")
@@ -62,15 +61,13 @@ class Side:
             side = cls(table, size, counted, None if kept.all() else kept, words)
             if "exposure" in factors:
                 side = replace(side, exposure=side.keep(factors["exposure"].values))
-            if "weight" in factors:
-                scale = side.keep(factors["weight"].values).mean()
         if params.amount_column and params.amount_column in table:
-            side = replace(side, amounts=side._amounts(roles.named(params.amount_column)) / scale)
+            side = replace(side, amounts=side._amounts(roles.named(params.amount_column)))
         return side
 
     def _amounts(self, column: Field) -> np.ndarray:
         """Nothing is at stake where the amount is missing or negative, as on a card in credit."""
-        cells = self.table.column(column.name)
+        cells = self.table.for_numbers().column(column.name)
         _require_numbers(cells, "amount")
         values = self.numbers(column.name).values
         counts = (values > 0) & (values < HUGE) & ~np.isin(values, column.all_special_numbers)
@@ -94,7 +91,7 @@ class Side:
         return None if self.weights is None else self.weights[rows]
 
     def numbers(self, name: str) -> Numbers:
-        numbers = read_numbers(self.table.column(name))
+        numbers = read_numbers(self.table.for_numbers().column(name))
         numbers = numbers if self.kept is None else numbers[self.kept]
         self.unparsed[name] = self.count(numbers.is_unparsed)
         # Arrow would keep the memory of the column as it was read, for each thread apart.
@@ -109,7 +106,7 @@ class Side:
     ) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """Several columns a batch at a time, each with its place among the rows that count."""
         read = counted = 0
-        for batch in self.table.batches(names, n_rows):
+        for batch in self.table.for_numbers().batches(names, n_rows):
             rows = slice(None) if self.kept is None else self.kept[read : read + len(batch[0])]
             columns = [parse_numbers(cells).values[rows] for cells in batch]
             yield slice(counted, counted + len(columns[0])), columns
@@ -117,7 +114,7 @@ class Side:
 
 
 def _read_factor(table: Table, name: str, what: str) -> Numbers:
-    cells = table.column(name)
+    cells = table.for_numbers().column(name)
     if what == "exposure":
         _require_numbers(cells, what)
     numbers = read_numbers(cells)

@@ -60,6 +60,12 @@ class Impact(NamedTuple):
     what: str
     """The rest of a sentence that starts with `n`, such as "more rows lack a value"."""
     unit: Literal["rows", "decisions"] = "rows"
+    amount: float | None = None
+    """The money at stake in those rows."""
+
+    def at(self, mean_amount: float) -> "Impact":
+        """With its money, unless the mean amount of such rows is NaN."""
+        return self._replace(amount=self.n * mean_amount) if mean_amount >= 0 else self
 
     @classmethod
     def of_excess(cls, n: float, what: str) -> "Impact":

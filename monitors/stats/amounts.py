@@ -28,6 +28,11 @@ class BinSums:
         """From sums whose first axis is the part."""
         return BinSums(side.total(self.sums), side.total(self.products))
 
+    @property
+    def size(self) -> float:
+        """Kish's."""
+        return float(self.sums[:, 0].sum() ** 2 / self.products[:, 0, 0].sum())
+
     def row_variance(self, influence: np.ndarray) -> float:
         """Of a statistic, times Kish's size. A row's influence combines its bin's variables."""
         total = np.einsum("bi,bij,bj->", influence, self.products, influence)
@@ -40,6 +45,8 @@ def relative_error(by_label: BinSums, ends: np.ndarray) -> tuple[float, np.ndarr
     The variables are 1, the label and |error|. Bin i holds labels from `ends[i]` to `ends[i + 1]`,
     so all but one lie on one side of the mean. None where that one leaves the sum in doubt.
     """
+    if not by_label.sums.any():
+        return None
     shares, labels, errors = (by_label.sums / by_label.sums[:, 0].sum()).T
     mean = labels.sum()
     excess = labels - mean * shares
@@ -57,15 +64,16 @@ def relative_error(by_label: BinSums, ends: np.ndarray) -> tuple[float, np.ndarr
     return float(error / spread), influence
 
 
-def poisson_slope(by_prediction: BinSums, logs: np.ndarray) -> tuple[float, np.ndarray] | None:
+def poisson_slope(by_prediction: BinSums, log_sums: np.ndarray) -> tuple[float, np.ndarray] | None:
     """The slope of the label's Poisson regression on the prediction's logarithm, and its influence.
 
-    The variables are 1, the label and the prediction, in narrow bins whose mean logarithms are
-    `logs`. A factor on all labels or all predictions changes nothing. None without a finite slope.
+    The variables are 1, the label and the prediction, in narrow bins of the prediction. A factor on
+    all labels or all predictions changes nothing. None without a finite slope.
     """
     weights, actual, predicted = by_prediction.sums.T
     if not actual.any() or not predicted.any():
         return None
+    logs = divide(log_sums, weights)
     x = np.nan_to_num(logs - np.nansum(logs * actual) / actual.sum())
     if not x[predicted > 0].min() < -1e-9 < 1e-9 < x[predicted > 0].max():
         return None

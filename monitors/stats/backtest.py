@@ -93,3 +93,26 @@ def migration_test(shares: np.ndarray, n: np.ndarray) -> tuple[np.ndarray, np.nd
     z = divide(nearer - shares, np.sqrt(divide(variance, n[:, None])))
     z = np.where(start == end, np.nan, z)
     return z, special.ndtr(z)
+
+
+def t_test_p(mean: Any, row_variance: Any, n: Any) -> Any:
+    """Of realised less estimated, whose variance was divided by n. Small when estimates are low."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        return special.stdtr(n - 1, -mean * np.sqrt((n - 1) / row_variance))
+
+
+def generalised_auc(table: np.ndarray, tied: float) -> tuple[float, np.ndarray]:
+    """(Somers' D + 1) / 2, and by cell the influence on it of a unit of weight.
+
+    `table` has the weights by rising estimate and rising outcome. Pairs of equal estimates are left
+    out, and `tied` is their weight.
+    """
+
+    def below_less_above(weights: np.ndarray, axis: int) -> np.ndarray:
+        return 2 * weights.cumsum(axis) - weights - weights.sum(axis, keepdims=True)
+
+    agreement, total = below_less_above(below_less_above(table, 0), 1), table.sum()
+    pairs = total**2 - tied if len(table) > 1 else 0.0
+    somers_d = divide((table * agreement).sum(), pairs)
+    untied = total - table.sum(axis=1, keepdims=True)
+    return (somers_d + 1) / 2, divide(agreement - somers_d * untied, pairs)

@@ -7,6 +7,7 @@ import numpy as np
 
 from monitors.checks.backtest.counts import count_grades
 from monitors.checks.backtest.master_scale import order_of_scale
+from monitors.checks.backtest.pool_claims import pool_claims
 from monitors.checks.check import Counted
 from monitors.data.outcomes.event_counts import EventTable
 from monitors.data.outcomes.score_bins import POSITIVE, class_name
@@ -33,6 +34,7 @@ def subject_of(grade: str) -> str:
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if (grades := counted.of(count_grades)) is None:
+        yield from pool_claims(counted, scope)
         return
     if scope.is_whole:
         yield from order_of_scale(counted.overview.params.master_scale or {})
@@ -116,7 +118,7 @@ def _levels(now: EventTable, subjects: list[str], levels: np.ndarray) -> Iterato
             f"{_rate(expected[i])}{ratio_phrase(estimate.value[i]) if expected[i] else ''}",
             p_values[i],
             "must_pass" if subjects[i] == ALL_GRADES else "can_raise",
-            impact=_impact(subjects[i], (observed.value[i] - expected[i]) * now.rows[i]),
+            impact=_impact(subjects[i], now, i, expected[i]),
         )
 
 
@@ -136,12 +138,14 @@ def _changes(
             f"with such PDs had {_rate(reference.value[i])}{ratio_phrase(change.value[i])}",
             p_value,
             "listed_if_raised",
-            impact=_impact(subjects[i], (observed.value[i] - reference.value[i]) * now.rows[i]),
+            impact=_impact(subjects[i], now, i, reference.value[i]),
         )
 
 
-def _impact(subject: str, excess: float) -> Impact:
-    return Impact.of_excess(excess, f"rows than expected defaulted in {subject}")
+def _impact(subject: str, now: EventTable, level: int, expected: float) -> Impact:
+    excess = (now.observed().value[level] - expected) * now.rows[level]
+    impact = Impact.of_excess(excess, f"rows than expected defaulted in {subject}")
+    return impact.at(now.mean_amount()[level])
 
 
 def _rate(share: float) -> str:

@@ -40,7 +40,7 @@ class GradeCounts:
 
 def count_grades(data: Dataset) -> GradeCounts | None:
     params = data.params
-    if not params.has_grades:
+    if not params.has_grades or data.target.task == "regression":
         return None
     field = data.roles.named(_grade_column(data))
     graded = [s for s in data.sides if s is data.sample or has_values(s.side, field.name)]
@@ -62,7 +62,7 @@ def count_grades(data: Dataset) -> GradeCounts | None:
             pd = np.append(master_pds, np.nan).take(rows.codes)
         if pd is not None:
             rows = Coded(np.where(np.isnan(pd), len(grades.names), rows.codes), rows.size)
-        tables.append((rows, labels, pd, scored.design))
+        tables.append((rows, labels, pd, scored.design, scored.side.amounts))
     names, pool_of = pool_grades(grades.names, tally(rows, labels)[:-1, :UNLABELLED].sum(axis=1))
     counts = [
         EventCounts.of(Coded(pool_of.take(table[0].codes), len(names) + 1), *table[1:])
@@ -84,7 +84,7 @@ def count_grades(data: Dataset) -> GradeCounts | None:
         int(tally(rows)[-1]),
         z,
         grades.names,
-        [design.undivided.count(single)[0, :-1] for single, _, _, design in tables],
+        [design.undivided.count(single)[0, :-1] for single, _, _, design, _ in tables],
         migration,
     )
 
@@ -120,8 +120,8 @@ def _require_default_as_positive(counts: list[EventCounts], data: Dataset) -> No
 def _grade_column(data: Dataset) -> str:
     if data.target.task != "binary":
         raise InputError(
-            "Rating grades are back-tested against a label of two classes, which this model "
-            "lacks. Remove grade_column, master_scale and previous_grade_column, or give one."
+            "Rating grades are back-tested against a label of two classes or a regression's, which "
+            "this model lacks. Remove grade_column, master_scale and previous_grade_column."
         )
     if data.params.grade_column:
         return data.params.grade_column

@@ -24,6 +24,21 @@ RULES = {
         calibration="level_change",
     ),
 }
+RULES |= {
+    "pool_actual_over_predicted": replace(
+        RULES["grade_observed_over_expected"], meaning="A pool's outcomes over its estimates"
+    ),
+    "pool_actual_over_predicted_change": replace(
+        RULES["grade_observed_over_expected_change"],
+        meaning="Outcomes over estimates, against the baseline's",
+    ),
+}
+_POOL_OFF = Concern(
+    "calibration",
+    "Outcomes differ from the pools' estimates",
+    "Check that the outcomes are complete, as unfinished recoveries are not, and defined as "
+    "before. If so, recalibrate the pools that the findings name.",
+)
 _OFF = Concern(
     "calibration",
     "Defaults differ from what the grades' PDs predict",
@@ -38,6 +53,8 @@ CONCERNS = {
         "names say: merge or rename them.",
         is_silent_when_sound=True,
     ),
+    "pool_actual_over_predicted": _POOL_OFF,
+    "pool_actual_over_predicted_change": replace(_POOL_OFF, is_silent_when_sound=True),
     "grade_observed_over_expected": _OFF,
     "grade_observed_over_expected_change": replace(_OFF, is_silent_when_sound=True),
 }

@@ -6,6 +6,8 @@ import numpy as np
 from pydantic import Field
 
 from monitors.checks.backtest.counts import GradeCounts, count_grades
+from monitors.checks.backtest.pool_counts import count_pools
+from monitors.checks.backtest.pool_result import PoolBacktest, PoolOutcome, summarise_pools
 from monitors.checks.check import Counted
 from monitors.checks.performance.counts import BinaryCounts, count_sample
 from monitors.checks.performance.measures import measure_baseline, measure_sample
@@ -92,12 +94,15 @@ class Backtest(Part):
 
 
 class BacktestResult(Part):
-    grades: list[Grade] = Field(default_factory=list)
-    """The safest first."""
-    backtest: Backtest | None = None
+    grades: list[Grade | PoolOutcome] = Field(default_factory=list)
+    """The safest first. A regression has pools."""
+    backtest: Backtest | PoolBacktest | None = None
 
 
 def summarise(counted: Counted) -> BacktestResult:
+    if pooled_rows := counted.of(count_pools):
+        pools, overall = summarise_pools(pooled_rows, counted.overview.whole)
+        return BacktestResult(grades=[*pools], backtest=overall)
     if (found := counted.of(count_grades)) is None:
         return BacktestResult()
     whole = counted.overview.whole

@@ -1,6 +1,7 @@
 """How well does the model predict?"""
 
 from monitors.checks.check import Check
+from monitors.checks.performance.amounts import count_amounts
 from monitors.checks.performance.calibration_slices import count_slice_outcomes
 from monitors.checks.performance.claims import claims
 from monitors.checks.performance.concerns import CONCERNS
@@ -11,6 +12,7 @@ from monitors.checks.performance.estimates.counts import count_scored_rows
 from monitors.checks.performance.lift import measure_lift
 from monitors.checks.performance.limits import RULES
 from monitors.checks.performance.measures import measure_baseline, measure_sample
+from monitors.checks.performance.missed import count_at_cut, count_money
 from monitors.checks.performance.questions import questions
 from monitors.checks.performance.result import PerformanceResult, summarise
 from monitors.data.model_probe import probe_model
@@ -26,6 +28,9 @@ CHECK = Check(
         measure_baseline,
         measure_sample,
         measure_lift,
+        count_amounts,
+        count_at_cut,
+        count_money,
         count_scored_rows,
         probe_model,
     ),

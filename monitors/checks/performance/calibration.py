@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from monitors.checks.check import Counted
+from monitors.checks.performance.amounts import log_slopes
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.counts import BinaryCounts, RegressionCounts, count_baseline
 from monitors.data.outcomes.score_bins import UNLABELLED, class_name
@@ -91,12 +92,7 @@ def _levels(
         _impact(now, observed.value - expected, level.event),
     )
     yield replace(claim, level=level)
-    if math.isfinite(fit.slope.value):
-        statement = (
-            f"The calibration slope is {fit.slope.value:.2f}, where 1 is right"
-            f"{_meaning_of_slope(fit.slope)}"
-        )
-        yield _claim("calibration_slope", fit.slope, observed.n, statement, fit.p_value)
+    yield from _slope(fit.slope, observed.n, fit.p_value, "probabilities")
     gap = difference(observed.estimate(), exactly(expected))
     statement = f"{stated}, a gap of {abs(gap.value):.3f}"
     claim = _claim("calibration_gap", _judged(counted, gap), observed.n, statement, p_no_gap(gap))
@@ -108,16 +104,34 @@ def _judged(counted: Counted, excess: Estimate) -> Estimate:
     return excess if counted.overview.params.calibration == "conservative" else magnitude(excess)
 
 
-def _meaning_of_slope(slope: Estimate) -> str:
+def _slope(slope: Estimate, n: float, p_value: float, scores: str) -> Iterator[Evidence]:
+    if math.isfinite(slope.value):
+        statement = f"The calibration slope is {slope.value:.2f}, where 1 is right"
+        statement += _meaning_of_slope(slope, scores)
+        yield _claim("calibration_slope", slope, n, statement, p_value)
+
+
+def _slope_change(built: Estimate, slope: Estimate, n: float) -> Iterator[Evidence]:
+    if math.isfinite(slope.value) and built.low > 0:
+        gap = difference(slope, built)
+        change = Estimate(*(1 + end / built.value for end in gap))
+        statement = (
+            f"The calibration slope went from {built.value:.2f} to "
+            f"{slope.value:.2f}{ratio_phrase(change.value)}"
+        )
+        yield _claim("calibration_slope_change", change, n, statement, p_no_gap(gap))
+
+
+def _meaning_of_slope(slope: Estimate, scores: str) -> str:
     if 0.8 < slope.value < 1.25 or slope.low <= 1 <= slope.high:
         return ""
     if slope.low <= 0:
-        return ", so events do not rise with the probabilities"
+        return f", so outcomes do not rise with the {scores}"
     if slope.value > _SLOPE_OF_A_LEAK:
         return (
             ", so the labels follow the score all but exactly, as if one were made from the other"
         )
-    return f", so the probabilities are too {'extreme' if slope.value < 1 else 'timid'}"
+    return f", so the {scores} are too {'extreme' if slope.value < 1 else 'timid'}"
 
 
 def _impact(now: Binary, excess: float, label: str) -> Impact:
@@ -144,14 +158,7 @@ def _changes(
         p_equal_shares(observed, Share(expected * earlier.n, earlier.n)),
         _impact(now, observed.value - expected, name),
     )
-    if math.isfinite(fit.slope.value) and built.slope.low > 0:
-        gap = difference(fit.slope, built.slope)
-        change = Estimate(*(1 + end / built.slope.value for end in gap))
-        statement = (
-            f"The calibration slope went from {built.slope.value:.2f} to "
-            f"{fit.slope.value:.2f}{ratio_phrase(change.value)}"
-        )
-        yield _claim("calibration_slope_change", change, observed.n, statement, p_no_gap(gap))
+    yield from _slope_change(built.slope, fit.slope, observed.n)
 
 
 def regression_calibration(
@@ -171,6 +178,15 @@ def regression_calibration(
     else:
         return
     yield level
+    if now.has_enough(scope.sample):
+        *earlier, slope = log_slopes(counted, scope) or map(ErrorMoments.slope, moments, sizes)
+        p_value = p_no_gap(difference(slope, exactly(1)))
+        yield from _slope(slope, sizes[-1], p_value, "predictions")
+        is_in_sample = (
+            counted.overview.params.baseline_is == "training" and not scope.is_within_sample
+        )
+        if before and before.has_enough(scope.baseline) and not is_in_sample:
+            changes += _slope_change(earlier[0], slope, sizes[-1])
     yield from (replace(change, standing=standing_of_change(counted)) for change in changes)
     if not changes and standing_of_change(counted) == "must_pass":
         yield no_reference(counted, sizes[-1])

@@ -8,6 +8,7 @@ import numpy as np
 
 from monitors.checks.check import Counted
 from monitors.checks.facts import against_first_periods
+from monitors.checks.performance.amounts import error_ratio
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.calibration import (
     binary_calibration,
@@ -30,6 +31,7 @@ from monitors.checks.performance.estimates.claims import estimate_claims
 from monitors.checks.performance.label_coverage import label_coverage, scored_rows
 from monitors.checks.performance.late_events import fall_of_events
 from monitors.checks.performance.measures import Measured, measure_baseline, measure_sample
+from monitors.checks.performance.missed import missed_claims, with_money
 from monitors.checks.performance.questions import assumptions
 from monitors.checks.performance.ranking import Headline, ranking_claims
 from monitors.data.outcomes.score_bins import UNLABELLED, class_name
@@ -126,9 +128,11 @@ def _binary(
         before = before if before and before.labelled.any() else None
     if now.has_probabilities:
         rarer = _rarer_label(sample, counted.overview.whole.sample)
-        yield from binary_calibration(
-            counted, scope, before or _for_new_segment(counted, scope), now, rarer
+        reference = before or _for_new_segment(counted, scope)
+        yield from with_money(
+            binary_calibration(counted, scope, reference, now, rarer), counted, scope, rarer
         )
+        yield from missed_claims(counted, scope)
     elif counted.overview.target.is_ranking_only:
         yield no_reference(counted, scope.sample.rows)
     elif baseline and before and not (before.is_ranked or now.is_ranked):
@@ -240,9 +244,12 @@ def _regression(
         return Headline("r2", "R²", r2, n, ("r2", r2))
 
     yield from regression_calibration(counted, scope, baseline, sample)
+    if baseline and baseline.has_enough(scope.baseline) and sample.has_enough(scope.sample):
+        yield from error_ratio(counted, scope)
     if (now := headline(sample, scope.sample)) is None:
         yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
-    else:
+    # The shorter the exposures, the more of a rate is noise. So R² would fall for a sound model.
+    elif not counted.overview.params.exposure_column:
         yield from ranking_claims(
             counted, scope, headline(baseline, scope.baseline) if baseline else None, now
         )

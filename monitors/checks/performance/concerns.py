@@ -26,7 +26,13 @@ _LEVEL = Concern(
 )
 # These are asked only while the baseline is off too, or only while it is not.
 _LEVEL_AS_NEEDED = replace(_LEVEL, is_silent_when_sound=True)
-_SLOPE = replace(_LEVEL, title="The probabilities are too extreme or too timid")
+_SLOPE = replace(_LEVEL, title="The predictions are too extreme or too timid")
+_MISSED = Concern(
+    "calibration",
+    "More events slip past the cut than their scores imply",
+    "Look at the missed events for a new pattern, such as fraud that has learnt the cut. Then "
+    "retrain, and review the cut meanwhile.",
+)
 _SLICE = Concern(
     "column",
     "The model is off for some values of {name}",
@@ -52,6 +58,9 @@ CONCERNS = {
     "recall_drop_from_baseline": replace(_LESS_ACCURATE, is_silent_when_sound=True),
     "r2": replace(_INACCURATE, headline="R²"),
     "r2_drop_from_baseline": _LESS_ACCURATE,
+    "error_ratio": replace(_LESS_ACCURATE, headline="Error / baseline's"),
+    "missed_events_ratio": _MISSED,
+    "missed_amount_ratio": replace(_MISSED, title="More money slips past the cut than it did"),
     "observed_over_expected": replace(_LEVEL, headline="Observed / expected"),
     "observed_over_expected_change": replace(_LEVEL_AS_NEEDED, headline="Event rate / baseline's"),
     "label_share_ratio": Concern(

@@ -9,9 +9,10 @@ from monitors.data.dataset import Dataset, Scored
 from monitors.data.outcomes.rows import Target
 from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, binary_labels
 from monitors.data.sampling.design import SamplingDesign
+from monitors.stats.calibration import LEAST_EVENTS
 from monitors.stats.classification import auc_influence
 from monitors.stats.regression import ErrorMoments
-from monitors.stats.sampling import WEIGHT, Sampling
+from monitors.stats.sampling import ROWS, WEIGHT, Sampling
 from monitors.stats.tally import Coded
 
 
@@ -45,6 +46,10 @@ class RegressionCounts:
     """With the part as the first axis."""
     is_never_negative: bool
     icc: float
+
+    def has_enough(self, side: Sampling) -> bool:
+        """Labels other than 0, for a slope or a ratio of errors."""
+        return bool(side.total(self.not_zero)[ROWS] >= LEAST_EVENTS)
 
     def within(self, side: Sampling) -> ErrorMoments:
         sums, products = map(side.total, (self.moments.sums, self.moments.products))

@@ -11,6 +11,10 @@ def _drop(meaning: str, most: float = 1) -> Rule:
     return Rule("above", meaning, watch=0.05, fail=0.1, bare_number="watch", span=(0, most))
 
 
+def _missed(meaning: str) -> Rule:
+    return Rule("above", meaning, watch=1.25, fail=2.0, span=(1, inf))
+
+
 _RULES = {
     "auc": Rule("below", "AUC from probabilities", fail=0.7),
     "auc_from_labels": Rule("below", "AUC from predicted classes", fail=0.55, inherits="auc"),
@@ -25,11 +29,18 @@ _RULES = {
     ),
     "r2": Rule("below", "R² of a regression", fail=0.7, span=(-inf, 1)),
     "r2_drop_from_baseline": _drop("The baseline's R² less the sample's", inf),
+    "error_ratio": Rule(
+        "above", "A regression's relative error, over the baseline's", 1.2, 1.5, span=(1, inf)
+    ),
+    "missed_events_ratio": _missed("Events on the wrong side of the cut, over those expected"),
+    "missed_amount_ratio": _missed("Money on the wrong side of the cut, over that expected"),
     "observed_over_expected": Rule("either", "Observed over expected events", watch=1.25, fail=1.5),
     "observed_over_expected_change": Rule(
         "either", "Observed over expected events, against the baseline's", watch=1.25, fail=1.5
     ),
-    "calibration_slope": Rule("either", "Slope of the label on the log-odds", watch=1.25, fail=2.0),
+    "calibration_slope": Rule(
+        "either", "Slope of the label on the prediction", watch=1.25, fail=2.0
+    ),
     "calibration_slope_change": Rule(
         "either", "The calibration slope over the baseline's", watch=1.25, fail=2.0
     ),
@@ -91,6 +102,9 @@ _FROM_BASELINE = (
     "accuracy_drop_from_baseline",
     "recall_drop_from_baseline",
     "r2_drop_from_baseline",
+    "error_ratio",
+    "missed_events_ratio",
+    "missed_amount_ratio",
     "observed_over_expected_change",
     "calibration_slope_change",
     "actual_over_predicted_change",

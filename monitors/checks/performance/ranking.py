@@ -36,7 +36,7 @@ class Headline:
     def impact(self, fall: float, reference: str) -> Impact | None:
         if self.at_stake is None or not fall > 0:
             return None
-        n, what, unit = self.at_stake
+        n, what, unit, _ = self.at_stake
         return Impact(n * fall, f"{what} than at {reference}", unit)
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED
+from monitors.data.privacy import LEAST_ROWS
 from monitors.data.sampling.design import SamplingDesign
 from monitors.stats.intervals import Estimate, Share, divide, ratio, scaled
 from monitors.stats.sampling import ROWS, WEIGHT, Sampling
@@ -21,6 +22,8 @@ class EventTable:
     """By level and label."""
     probability_sums: np.ndarray
     """By level and label. NaN without probabilities."""
+    amount_sums: np.ndarray
+    """The same, of the money at stake."""
     sampling: Sampling
     icc: np.ndarray
 
@@ -35,6 +38,12 @@ class EventTable:
 
     def observed(self, label: int = POSITIVE) -> Share:
         return self.sampling.share(self.counts[:, label], self.labelled, self.icc)
+
+    def mean_amount(self, label: int = POSITIVE) -> np.ndarray:
+        """Of the rows with that label or, where they are few, of all that have one."""
+        own = divide(self.amount_sums[:, label], self.counts[:, label, WEIGHT])
+        of_all = divide(self.amount_sums[:, :UNLABELLED].sum(axis=1), self.labelled[:, WEIGHT])
+        return np.where(self.counts[:, label, ROWS] >= LEAST_ROWS, own, of_all)
 
     def expected(self, label: int = POSITIVE) -> np.ndarray:
         rate = divide(self.probability_sums[:, :UNLABELLED].sum(axis=1), self.labelled[:, WEIGHT])
@@ -54,19 +63,26 @@ class EventTable:
 class EventCounts:
     counts: np.ndarray
     probability_sums: np.ndarray
-    """Both by part, level and label."""
+    amount_sums: np.ndarray
+    """All by part, level and label."""
     icc: np.ndarray
     """By level, and last for all levels together."""
 
     @classmethod
     def of(
-        cls, levels: Coded, labels: Coded, probability: np.ndarray | None, design: SamplingDesign
+        cls,
+        levels: Coded,
+        labels: Coded,
+        probability: np.ndarray | None,
+        design: SamplingDesign,
+        amounts: np.ndarray | None = None,
     ) -> "EventCounts":
         """The last code of `levels` is for rows that are left out."""
         counts = design.count(levels, labels)[:, :-1]
-        sums = np.full(counts.shape[:-1], np.nan)
-        if probability is not None:
-            sums = design.sum(probability, levels, labels)[:, :-1]
+        sums, amount_sums = (
+            counts[..., 0] * np.nan if x is None else design.sum(x, levels, labels)[:, :-1]
+            for x in (probability, amounts)
+        )
         icc = np.zeros(levels.size)
         if design.clusters:
             table = design.whole.total(counts)[..., WEIGHT]
@@ -77,17 +93,17 @@ class EventCounts:
             residuals = (labels.codes == POSITIVE) - rates.take(levels.codes)
             whole = design.icc(np.nan_to_num(residuals) * (labels.codes != UNLABELLED))
             icc = whole * np.append(design.relative_cluster_sizes(levels)[:-1], 1)
-        return cls(counts, sums, icc)
+        return cls(counts, sums, amount_sums, icc)
 
     def within(self, side: Sampling) -> EventTable:
-        return EventTable(
-            side.total(self.counts), side.total(self.probability_sums), side, self.icc[:-1]
-        )
+        counts, sums, amounts = map(side.total, self._tables)
+        return EventTable(counts, sums, amounts, side, self.icc[:-1])
 
     def pooled(self, side: Sampling, levels: np.ndarray) -> EventTable:
         """Some levels as one."""
-        counts, sums = (
-            side.total(each)[levels].sum(axis=0, keepdims=True)
-            for each in (self.counts, self.probability_sums)
-        )
-        return EventTable(counts, sums, side, self.icc[-1:])
+        counts, sums, amounts = (side.total(x)[levels].sum(axis=0)[None] for x in self._tables)
+        return EventTable(counts, sums, amounts, side, self.icc[-1:])
+
+    @property
+    def _tables(self) -> tuple[np.ndarray, ...]:
+        return self.counts, self.probability_sums, self.amount_sums

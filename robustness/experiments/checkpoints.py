@@ -23,7 +23,7 @@ from robustness.metrics.base import Columns
 from robustness.study import Sample
 
 FORMAT_VERSION = 1
-REVISION = {"revision": 3}
+REVISION = {"revision": 4}
 """Of the computation. Raise it with any change that can move a number in a chunk."""
 MAX_CHUNKS = 100_000
 _HASHED = {"train_sha256": "the training data", "test_sha256": "the test data"}

@@ -43,12 +43,22 @@ def balanced_background(
     return scored[bands[np.arange(size), _cancelling(deviations.reshape(size, per_band, -1))]]
 
 
+def predictions_to_balance(training: np.ndarray, size: int) -> int:
+    """At most."""
+    candidates = min(size * CANDIDATES_A_BAND, len(training))
+    return min(len(training), MAX_SCORED_ROWS) + candidates * _count_trials(training.shape[1])
+
+
+def _count_trials(n_features: int) -> int:
+    return min(max(TRIAL_CELLS // n_features, FEWEST_TRIALS), MOST_TRIALS)
+
+
 def _trial_outputs(
     candidates: np.ndarray, output: Output, random: np.random.Generator
 ) -> np.ndarray:
     """(candidates, trials). A trial puts some features of one row into every candidate."""
     n_rows, n_features = candidates.shape
-    n_trials = min(max(TRIAL_CELLS // n_features, FEWEST_TRIALS), MOST_TRIALS)
+    n_trials = _count_trials(n_features)
     rows = candidates[random.integers(n_rows, size=n_trials), None]
     masks = random.random(rows.shape) < random.uniform(0, 0.9, (n_trials, 1, 1))
     step = max(1, BATCH_CELLS // candidates.size)

@@ -8,7 +8,6 @@ import numpy as np
 from riskmon_core.progress import advance
 from robustness.models import Predictor
 from robustness.models.base import TreeMember
-from robustness.models.trees import Forest
 
 MIN_NODES = 10_000
 """A smaller model has predicted the rows itself before the kernel is compiled."""
@@ -37,23 +36,19 @@ def quickest_output(predictor: Predictor, rows: np.ndarray, outputs: np.ndarray)
 
 class _Fold:
     def __init__(self, predictor: Predictor, member: TreeMember) -> None:
-        from robustness.explainers.tree_kernels.links import Outputs, needed_margins
-
-        self._predictor, self._model = predictor, member.model
-        self._outputs = Outputs(member, predictor.target)
-        self._margins = needed_margins(member, predictor.target)
-        self._forests: list[Forest] = []
-        for trees in map(self._model.trees, self._margins):
-            if not isinstance(trees, Forest) or len(trees.splits.on_category):
-                raise ValueError("The kernel reads only trees that split on numbers.")
-            self._forests.append(trees)
+        self._predictor, self._member, self._model = predictor, member, member.model
+        self._margins = member.needed_margins(predictor.target)
+        self._forests = [one for one in map(self._model.forest, self._margins) if one]
+        if len(self._forests) < len(self._margins):
+            raise ValueError("The kernel reads no oblivious trees.")
         self.nodes = sum(len(forest.value) for forest in self._forests)
 
     def output(self, row: np.ndarray) -> Output:
         """Each library has its own rules for the constant beside the trees: `row` measures it."""
-        from robustness.models.descent import Descent
-
-        descents, transform = list(map(Descent, self._forests)), self._predictor.transform
+        descents, transform = (
+            list(map(self._model.descent, self._margins)),
+            self._predictor.transform,
+        )
 
         def sums(matrix: np.ndarray) -> np.ndarray:
             advance(0)
@@ -61,4 +56,4 @@ class _Fold:
             return np.array([descent.margins(inputs) for descent in descents])
 
         constants = transform(self._model.margins, row)[:, self._margins].T - sums(row)
-        return lambda matrix: self._outputs.of_margins(sums(matrix) + constants)
+        return lambda matrix: self._member.outputs(sums(matrix) + constants, self._predictor.target)

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Callable, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cache, cached_property
 from importlib.metadata import version
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any, ClassVar, Literal, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,9 @@ from robustness.models.additive import Additive
 from robustness.models.calibration import Calibration, Link, apply_link
 from robustness.models.levels import RawLevels, match_levels
 from robustness.models.trees import Forest, ObliviousTrees
+
+if TYPE_CHECKING:
+    from robustness.models.descent import Descent
 
 Task = Literal["binary", "multiclass", "regression"]
 TreeShap = Callable[[pd.DataFrame], np.ndarray]
@@ -115,6 +118,11 @@ class Model:
         """The linear models or networks whose mean it predicts, if it is made of such."""
         return ()
 
+    @cached_property
+    def blend(self) -> "Blend | None":
+        """Its members, if it is a vote or a stack with one output to explain."""
+        return None
+
     @property
     def task(self) -> Task:
         if not self.classes:
@@ -168,6 +176,12 @@ class LastStep(NamedTuple):
     model: Model
 
 
+class Blend(NamedTuple):
+    members: list[Model]
+    combine: Callable[[np.ndarray], np.ndarray]
+    """From (rows, members) to the whole's value, or probability of the second class."""
+
+
 class TreeModel(Model):
     """A model that, if `has_trees`, applies `link` to one or more margins: sums of trees."""
 
@@ -201,6 +215,22 @@ class TreeModel(Model):
         """The trees of one margin, up to a constant. None if they cannot be represented."""
         raise NotImplementedError
 
+    @cached_property
+    def stored_trees(self) -> Callable[[int], Forest | ObliviousTrees | None]:
+        """`trees`, read once."""
+        return cache(self.trees)
+
+    def forest(self, margin: int) -> Forest | None:
+        trees = self.stored_trees(margin)
+        return trees if isinstance(trees, Forest) else None
+
+    @cached_property
+    def descent(self) -> "Callable[[int], Descent]":
+        """For each margin that has a `forest`."""
+        from robustness.models.descent import Descent
+
+        return cache(lambda margin: Descent(self.forest(margin)))  # type: ignore[arg-type]
+
     def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
         """The float64 columns that the trees' splits read."""
         raise NotImplementedError
@@ -218,6 +248,30 @@ class TreeModel(Model):
 class TreeMember(NamedTuple):
     model: TreeModel
     calibration: Calibration | None
+
+    def needed_margins(self, target: int) -> list[int]:
+        model = self.model
+        if model.link == "softmax" or (self.calibration and model.task == "multiclass"):
+            return list(range(len(model.classes)))
+        if model.link == "logistic" and model.task == "binary":
+            return [0]
+        return [1 if self.calibration else target]
+
+    def outputs(self, margins: np.ndarray, target: int) -> np.ndarray:
+        """The explained output. `margins` has the needed margins as its first axis."""
+        link = self.model.link
+        if not self.calibration and link == "softmax":
+            with np.errstate(over="ignore"):
+                return 1 / np.exp(margins - margins[target]).sum(axis=0)
+        if not self.calibration:
+            is_opposite = link == "logistic" and self.model.task == "binary" and not target
+            return apply_link(link, -margins[0] if is_opposite else margins[0])
+        responses = np.moveaxis(margins, 0, -1)
+        if self.calibration.reads_margins:
+            responses = responses / self.model.margin_scale
+        else:
+            responses = apply_link(link, responses)[..., 1 if len(margins) == 2 else 0 :]
+        return self.calibration(responses)[..., target]
 
 
 def version_advice(saved_version: str | None) -> str:

@@ -1,6 +1,6 @@
 """The one number of a model that is explained, and the model's decision."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any
 
@@ -58,6 +58,20 @@ class Predictor:
         if self.threshold is None:
             return output, outputs.argmax(axis=1)
         return output, np.where(output >= self.threshold, self.target, 1 - self.target)
+
+    @property
+    def members(self) -> "list[Predictor]":
+        """Of a vote or a stack, for their value or second class. Empty for any other model."""
+        blend = self.model.blend
+        return [Predictor(member, self.space) for member in blend.members] if blend else []
+
+    def blended(self, outputs: Sequence[np.ndarray]) -> np.ndarray:
+        """`output`, from those of the `members` in arrays of any one shape."""
+        assert self.model.blend
+        columns = np.array(outputs).reshape(len(outputs), -1).T
+        with blaming_the_model(self.space, self.model):
+            whole = self.model.blend.combine(columns).reshape(outputs[0].shape)
+        return 1 - whole if self.model.classes and not self.target else whole
 
     def transform(
         self, step: Callable[[pd.DataFrame], np.ndarray], matrix: np.ndarray

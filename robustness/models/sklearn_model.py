@@ -14,6 +14,7 @@ from riskmon_core.limits import MAX_CLASSES
 from robustness.components.registry import MODELS
 from robustness.models.additive import Additive
 from robustness.models.base import (
+    Blend,
     LastStep,
     LevelsOf,
     Model,
@@ -171,6 +172,18 @@ class ScikitLearnModel(TreeModel):
 
         return additive_members(self.fitted, self._as_trained)
 
+    @cached_property
+    def blend(self) -> Blend | None:
+        from robustness.models.sklearn_steps import blend_of, take_apart
+
+        if self.task == "multiclass" or not (found := blend_of(self._steps, self._last)):
+            return None
+        members = [copy(self) for _ in found[0]]
+        for member, fitted in zip(members, found[0], strict=True):
+            member.fitted = fitted
+            member._end_in(*take_apart(fitted))
+        return Blend(list(members), found[1])
+
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         return self._trees.margins(self._transform(frame))
 
@@ -210,14 +223,15 @@ class ScikitLearnModel(TreeModel):
 
     def _as_trained(self, frame: pd.DataFrame) -> Any:
         """The table with the names, and the types of level, that the estimator was fitted on."""
-        frame = frame.set_axis(self._names or frame.columns, axis=1, copy=False)
-        categorical = np.flatnonzero(frame.dtypes == "category").tolist()
-        if categorical:
-            frame = frame.copy(deep=False)
-            for position in categorical:
-                frame.isetitem(
-                    position, self._columns.as_trained(position, frame.iloc[:, position])
-                )
+        names = self._names or frame.columns
+        if (frame.dtypes == "category").any():
+            columns = (
+                self._columns.as_trained(at, column) if column.dtype == "category" else column
+                for at, (_, column) in enumerate(frame.items())
+            )
+            frame = pd.DataFrame(dict(zip(names, columns, strict=True)), frame.index, copy=False)
+        else:
+            frame = frame.set_axis(names, axis=1, copy=False)
         if self._names or self.feature_count is None:
             return frame
         is_numeric = all(dtype.kind in "fiub" for dtype in frame.dtypes)

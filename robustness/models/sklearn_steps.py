@@ -1,9 +1,11 @@
 """Following each feature through a pipeline's steps to the estimator at its end."""
 
+from collections.abc import Callable
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
-from sklearn import preprocessing
+from sklearn import ensemble, preprocessing
 from sklearn.calibration import CalibratedClassifierCV
 from sklearn.compose import ColumnTransformer
 from sklearn.feature_selection import SelectorMixin
@@ -68,6 +70,27 @@ def members(fitted: Any) -> list[Member]:
         Member(steps + more, estimator, calibration)
         for (more, estimator), calibration in zip(inside, calibrations, strict=True)
     ]
+
+
+def blend_of(
+    steps: list[Any], last: Any
+) -> tuple[list[Any], Callable[[np.ndarray], np.ndarray]] | None:
+    """A vote's or a stack's members, each behind the steps, and how their outputs are combined."""
+    combine: Callable[[np.ndarray], np.ndarray]
+    if type(last) in (ensemble.VotingClassifier, ensemble.VotingRegressor):
+        weights = np.ones(len(last.estimators)) if last.weights is None else np.array(last.weights)
+        kept = [member != "drop" for _, member in last.estimators]
+        combine = partial(np.average, axis=1, weights=weights[kept])
+    elif type(last) is ensemble.StackingRegressor and not last.passthrough:
+        combine = last.final_estimator_.predict
+    elif type(last) is ensemble.StackingClassifier and not last.passthrough:
+        if set(last.stack_method_) != {"predict_proba"}:
+            return None
+        combine = lambda outputs: last.final_estimator_.predict_proba(outputs)[:, 1]  # noqa: E731
+    else:
+        return None
+    before = [(str(at), step) for at, step in enumerate(steps) if step not in SKIPPED]
+    return [Pipeline([*before, ("last", member)]) for member in last.estimators_], combine
 
 
 def input_sources(steps: list[Any], last: Any, features: int | None) -> np.ndarray | None:

@@ -14,6 +14,8 @@ from robustness.models.labels import UNLABELLED
 from robustness.study.occlusion import occlusion_effects
 from robustness.study.profile import FeatureProfile
 
+DONORS, IMPORTANCE_ROWS = 16, 64
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -62,12 +64,12 @@ class StudyData:
     @cached_property
     def donors(self) -> np.ndarray:
         """Training rows that lend their values when a feature is knocked out."""
-        return self.training_rows(16, "donors")
+        return self.training_rows(DONORS, "donors")
 
     @cached_property
     def importance(self) -> np.ndarray:
         """How much each feature moves the output, whichever explainer is under study."""
-        rows = self.training_rows(64, "importance")
+        rows = self.training_rows(IMPORTANCE_ROWS, "importance")
         return np.abs(occlusion_effects(self.predictor, rows, self.donors)).mean(axis=0)
 
     def draw_sample(

@@ -1,11 +1,14 @@
 """A costly model's default study is cut down by a fixed rule, and the result says so."""
 
+import numpy as np
 import pytest
+from scipy.special import expit
 from sklearn.linear_model import LogisticRegression
 from sklearn.naive_bayes import GaussianNB
 from sklearn.neural_network import MLPClassifier
 
 import monitors
+from monitors.checks.robustness import budget
 from monitors.report import render_report
 from tests.robustness.references import classes_of, random_table
 
@@ -77,3 +80,38 @@ def test_the_background_is_balanced_unless_the_user_chooses(params, expected):
 def test_the_report_says_that_the_work_was_reduced():
     assert "Reduced work" in render_report(run(GaussianNB()))
     assert "Reduced work" not in render_report(run(LogisticRegression()))
+
+
+class Opaque:
+    def __init__(self, names):
+        self.feature_names_in_, self.predictions = np.array(names), 0
+
+    def predict_proba(self, rows):
+        self.predictions += len(rows)
+        risk = expit(rows.to_numpy() @ np.linspace(1, 0, rows.shape[1]) ** 4)
+        return np.column_stack([1 - risk, risk])
+
+
+@pytest.mark.parametrize(
+    ("features", "work", "rows"),
+    [(4, "fewer rows", 100), (6, "smaller background", 50), (60, "none", 0)],
+)
+def test_a_model_is_asked_for_no_more_than_the_budget(features, work, rows, monkeypatch):
+    monkeypatch.setattr(budget, "BUDGET", 4e8)
+    table = random_table(0, features, rows=400)[0]
+    model = Opaque(list(table))
+    table = table.assign(score=model.predict_proba(table)[:, 1], label=LABELS)
+
+    result = monitors.run(table, table, None, model, label="label", score="score", workers=1)
+
+    found = {one["measure"]: one["status"] for one in result["findings"]}
+    assert model.predictions < 800_000 and found["score_mismatch_share"] == "pass"
+    assert (found.get("seed_noise") == "inconclusive") == (work == "smaller background")
+    assert ("budget" in render_report(result)) and len(result["robustness"]) == bool(rows)
+    for test in result["robustness"]:
+        explainer = test["explainer"]
+        assert (explainer["work"], test["n_rows"]) == (work, rows)
+        assert model.predictions <= explainer["predictions_planned"] <= 800_000
+        assert explainer["prediction_budget"] == 800_000
+    if not rows:
+        assert found["faithfulness"] == found["reason_survival"] == "inconclusive"

@@ -57,7 +57,7 @@ def explain_gaps(context: RunContext, verdicts: Sequence[Verdict]) -> FollowUp:
         if isinstance(claim, GapEvidence) and claim.groups and verdict.finding.status in RAISED:
             flagged.setdefault(frozenset(_both(claim)), []).append((verdict.finding.id, claim))
     studied = context.counted.outcomes[run_study]
-    if not flagged or studied is None or isinstance(studied, Broken):
+    if not flagged or studied is None or isinstance(studied, Broken) or not studied.results:
         return FollowUp()
     gaps = list(flagged.values())[:MOST_GAPS]
     wanted = list(dict.fromkeys(who for found in gaps for who in _both(found[0][1])))
@@ -134,10 +134,12 @@ def _explain(context: RunContext, studied: Studied, wanted: list[Who]) -> dict[W
     study, executor = studied.engine.study, context.executor
     [(_, members)] = executor.run(_read_members, context.sources, [(studied.positions, wanted)])
     size = int(np.clip(ROWS_IN_ALL // len(wanted), LEAST_ROWS_A_GROUP, MOST_ROWS_A_GROUP))
+    if studied.budget and studied.budget.explanations:
+        size = min(size, studied.budget.explanations // len(wanted))
     draws = {
         who: found.rows[draw_rows(study.test[found.rows], size, study.seed, "gap", found.weights)]
         for who, found in members.items()
-        if len(found.rows) >= privacy.LEAST_ROWS
+        if min(len(found.rows), size) >= privacy.LEAST_ROWS
     }
     if not draws:
         return {}

@@ -38,6 +38,14 @@ def claims(counted: Counted, scope: Scope) -> list[Claim]:
 def _audit(study: Studied, overview: Overview) -> list[Claim]:
     engine, results = study.engine, study.results
     claims: list[Claim] = []
+    if not results:
+        claims += map(_with_standing, _reproduction(study, overview.sample.rows))
+        reason = "even the smallest study of this model is over the budget of predictions"
+        measures = [
+            "faithfulness",
+            "reason_survival" if engine.has_classes else "excess_instability",
+        ]
+        return claims + [_unsettled("model", measure, 0, reason) for measure in measures]
     first: dict[str, Audited] = {}
     for label in engine.plan.explainers:
         stages = {s.perturbation: results[s.name] for s in engine.stages if s.explainer == label}
@@ -51,7 +59,11 @@ def _audit(study: Studied, overview: Overview) -> list[Claim]:
         if not engine.study.profile.is_categorical.all():
             claims += _stability(audited, small, engine.has_classes, overview)
         if engine.worker.explainers[label].is_random:
-            claims += _seed_noise(audited, engine.has_classes)
+            noise = list(_seed_noise(audited, engine.has_classes))
+            if study.budget and study.budget.work == "smaller background":
+                reason = "the budget of predictions left a small background, which adds noise"
+                noise = [_unsettled(one.subject, one.measure, one.n, reason) for one in noise]
+            claims += noise
         claims += _faithfulness(audited)
     claims += _agreement(first)
     leading = next(iter(first.values()))
@@ -59,6 +71,11 @@ def _audit(study: Studied, overview: Overview) -> list[Claim]:
         *map(_with_standing, (*_reproduction(study, overview.sample.rows), *claims)),
         *_reasoning_drift(leading),
     ]
+
+
+def _unsettled(subject: str, measure: str, n: float, reason: str) -> Note:
+    message = f"Not settled: {reason}. Name the explainer in `explainers` to get the full study."
+    return Note(CHECK, subject, measure, "inconclusive", n, message, "must_pass")
 
 
 def _with_standing(claim: Claim) -> Claim:
@@ -119,7 +136,7 @@ def _mean_of(summary: Summary | Mapping[str, Any], least: float = 0) -> Estimate
 
 
 def _reproduced(study: Studied) -> Summary:
-    return Summary(study.results[study.engine.stages[0].name]["metrics"], "ScoreReproduction")
+    return Summary(study.reproduction, "ScoreReproduction")
 
 
 def _reproduction(study: Studied, n_rows: int) -> Iterator[Claim]:

@@ -31,11 +31,13 @@ class Misses:
         return Share(int(counts[1]), int(counts.sum()))
 
 
+def reproduction_of(engine: "Engine") -> Any:
+    return next(each for each in engine.worker.metrics if each.name == "ScoreReproduction")
+
+
 def count_misses(engine: "Engine", steps: Coded) -> Misses | None:
     """None where no scores could be compared."""
-    from robustness.metrics.reproduction import ScoreReproduction
-
-    metric = next(each for each in engine.worker.metrics if isinstance(each, ScoreReproduction))
+    metric = reproduction_of(engine)
     _, compared, missed = metric.reproduce(engine.study)
     if not len(compared):
         return None

@@ -2,19 +2,20 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass
-from functools import partial
+from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from monitors.checks.check import RunContext
-from monitors.checks.robustness.misses import Misses, count_misses
+from monitors.checks.robustness.misses import Misses, count_misses, reproduction_of
 from monitors.result_types.run import ModelIdentity
 from riskmon_core.files import file_sha256
 
 if TYPE_CHECKING:
+    from monitors.checks.robustness.budget import Budget
     from robustness.engine import Engine
 
 Results = Mapping[str, dict[str, Any]]
@@ -30,6 +31,15 @@ class Studied:
     model: ModelIdentity
     versions: dict[str, str]
     misses: Misses | None
+    budget: "Budget | None"
+    """None where the user chose the explainers."""
+
+    @cached_property
+    def reproduction(self) -> Mapping[str, Any]:
+        """Metrics that hold `ScoreReproduction`'s, which needs no explanation."""
+        if self.results:
+            return self.results[self.engine.stages[0].name]["metrics"]
+        return reproduction_of(self.engine).reproduce(self.engine.study).summary
 
     @property
     def headlines(self) -> list[str]:
@@ -45,7 +55,8 @@ def run_study(context: RunContext) -> Studied | None:
     if (loaded := inputs.model) is None or settings is False:
         return None
     context.progress("Preparing the explanations", 0, 1)
-    from monitors.checks.robustness.planning import plan, reduced, standard_audits
+    from monitors.checks.robustness.budget import ROWS, within_budget
+    from monitors.checks.robustness.planning import plan, standard_audits
     from monitors.checks.robustness.reading import LOGGED, Request, read_study
     from robustness.engine import Engine
     from robustness.models.provenance import describe_model, library_versions
@@ -54,14 +65,19 @@ def run_study(context: RunContext) -> Studied | None:
     [(_, reading)] = executor.run(read_study, inputs, [Request(settings, columns)])
 
     study = reading.study
-    settings = settings.model_copy(update={"sample_size": reading.sample_size})
-    audits = standard_audits(settings, overview, reading)
-    settings, work = reduced(settings, study)
-    engine = Engine(study, plan(loaded, settings, audits))
+    audits = dict(standard_audits(settings, overview, reading))
+    adds_declined = reading.favourable_class is not None
+    settings, budget = within_budget(settings, study, reading.sample_size, adds_declined)
+    if budget and budget.explanations and budget.rows < ROWS:
+        audits["AttributionDrift"] = {"n_rows": budget.rows}
+    planned = plan(loaded, settings, audits)
+    if budget and budget.work == "none":
+        planned = replace(planned, explainers={}, perturbations={})
+    engine = Engine(study, planned)
     context.progress("Preparing the explanations", 1, 1)
     results = engine.run(executor, partial(context.progress, "Explanations"))
-    for result in results.values() if work else ():
-        result["explainer"]["work"] = work
+    for result in results.values():
+        result["explainer"] |= budget.recorded if budget else {}
     about = describe_model(study.predictor) | {
         "sha256": file_sha256(Path(model)) if isinstance(model, str | os.PathLike) else None,
         "random_seed": study.seed,
@@ -75,4 +91,5 @@ def run_study(context: RunContext) -> Studied | None:
         ModelIdentity.model_validate(about),
         library_versions(study.predictor),
         count_misses(engine, reading.steps) if reading.steps else None,
+        budget,
     )

@@ -20,6 +20,7 @@ from robustness.explainers.background import (
 from robustness.explainers.base import Attributions, Explainer, SetUp
 from robustness.explainers.guard import adds_up
 from robustness.explainers.kernel_shap.additive_sums import AdditiveSums
+from robustness.explainers.kernel_shap.blend_sums import checked_blend
 from robustness.explainers.kernel_shap.coalitions import Coalitions, sample, sample_size
 from robustness.explainers.kernel_shap.mixed_rows import MixedRows, checked_last_step
 from robustness.explainers.kernel_shap.self_check import Evaluator, reproduces
@@ -189,12 +190,15 @@ class KernelSHAP(Explainer):
                 sums = AdditiveSums(predictor, background, count)
                 if reproduces(sums, predictor, background):
                     return sums
-        if members := predictor.model.tree_members:
-            from robustness.explainers.kernel_shap.tree_sums import checked_tree_sums
+        with suppress(LookupError, ValueError):
+            if predictor.model.tree_members:
+                from robustness.explainers.kernel_shap.tree_sums import tree_sums
 
-            with suppress(LookupError, ValueError):
-                if on_trees := checked_tree_sums(predictor, members, background, count):
+                on_trees = tree_sums(predictor, background, count)
+                if on_trees and reproduces(on_trees, predictor, background, on_trees.splits):
                     return on_trees
+            if blend := checked_blend(predictor, background, count):
+                return blend
         with suppress(ValueError):
             if after_steps := checked_last_step(predictor, background):
                 return after_steps

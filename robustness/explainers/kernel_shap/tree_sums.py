@@ -6,9 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from robustness.explainers.kernel_shap.self_check import reproduces
 from robustness.explainers.tree_kernels.leaf_tables import LeafTables
-from robustness.explainers.tree_kernels.links import FixedPoint, needed_margins, outputs_for
+from robustness.explainers.tree_kernels.links import FixedPoint, outputs_for
 from robustness.explainers.tree_kernels.walks import TreeWalks
 from robustness.models import Predictor
 from robustness.models.base import TreeMember
@@ -38,7 +37,7 @@ class _Work:
 
     @property
     def nbytes(self) -> int:
-        return sum(margins.nbytes for member in self.members for margins in member.margins)
+        return sum(one.nbytes for member in self.members for one in (*member.margins, member.sums))
 
 
 class _Member:
@@ -50,6 +49,7 @@ class _Member:
         self._predictor, self._model = predictor, member.model
         self._outputs = outputs_for(member, predictor.target)
         self._margins = list(ensembles)
+        self.splits = ensembles[self._margins[0]].splits
         # A steep isotonic curve magnifies the rounding in XGBoost's own probabilities.
         curves = member.calibration.curves if member.calibration else ()
         slopes = [curve.slopes.max() for curve in curves if isinstance(curve, Isotonic)]
@@ -72,7 +72,7 @@ class _Member:
             for trees in ensembles.values()
         ]
 
-    def measure_constants(self, background: np.ndarray) -> None:
+    def measure_constants(self, background: np.ndarray, by_donor: bool) -> None:
         """Each library has its own rules for the constant beside the trees, so it is measured."""
         nobody = self.plan(np.zeros((1, background.shape[1]), dtype=bool))
         steps = zip(self.engines, nobody, next(self.read(background[:1])), strict=True)
@@ -80,9 +80,8 @@ class _Member:
             [engine.by_coalition(engine.margins(*given))[0] for engine, *given in steps]
         )
         theirs = self._predictor.transform(self._model.margins, background)[:, self._margins].T
-        self._sum = self._outputs.summing(
-            self._fixed.unit, (theirs - ours * self._fixed.unit).mean(axis=1)
-        )
+        outputs = self._outputs.each if by_donor else self._outputs.summing
+        self._sum = outputs(self._fixed.unit, (theirs - ours * self._fixed.unit).mean(axis=1))
 
     def read(self, rows: np.ndarray) -> Iterator[Any]:
         step = max(1, READ_CELLS // rows.shape[1])
@@ -114,8 +113,11 @@ class _Member:
 class TreeSums:
     """The mean over a model's members: itself alone, or the folds of a calibrated one."""
 
-    def __init__(self, members: list[_Member], donors: int, coalitions: int) -> None:
-        self._members, self._donors = members, donors
+    def __init__(
+        self, members: list[_Member], donors: int, coalitions: int, by_donor: bool
+    ) -> None:
+        self._members, self._summed = members, 1 if by_donor else donors
+        self.splits = members[0].splits
         self.path = members[0].engines[0].path
         self.rounding = max(member.rounding for member in members) / len(members)
         self.plan_bytes = 4 * coalitions * sum(member.trees for member in members)
@@ -138,19 +140,22 @@ class TreeSums:
 
     def _mean(self, works: list[_MemberWork], count: int) -> tuple[np.ndarray, _Work]:
         total = np.add.reduce([work.sums[:count] for work in works])
-        return total / (len(works) * self._donors), _Work(works)
+        return total / (len(works) * self._summed), _Work(works)
 
 
-def checked_tree_sums(
-    predictor: Predictor, members: list[TreeMember], background: np.ndarray, coalitions: int
+def tree_sums(
+    predictor: Predictor, background: np.ndarray, coalitions: int, by_donor: bool = False
 ) -> TreeSums | None:
-    """The fast path, if it can represent the model and reproduces the model's own predictions."""
-    needed = [needed_margins(member, predictor.target) for member in members]
-    if sum(map(len, needed)) * coalitions * len(background) > MAX_MARGINS:
+    """If it can represent the model. `by_donor` leaves out the mean over the background."""
+    members = predictor.model.tree_members
+    needed = [member.needed_margins(predictor.target) for member in members]
+    if not members or sum(map(len, needed)) * coalitions * len(background) > MAX_MARGINS:
         return None
     built = []
     for member, margins in zip(members, needed, strict=True):
-        ensembles = {margin: trees for margin in margins if (trees := member.model.trees(margin))}
+        ensembles = {
+            margin: trees for margin in margins if (trees := member.model.stored_trees(margin))
+        }
         if len(ensembles) < len(margins) or not all(
             np.abs(one.value).max() < MAX_LEAF for one in ensembles.values()
         ):
@@ -158,7 +163,5 @@ def checked_tree_sums(
         built.append(_Member(predictor, member, background, ensembles))
         if not all(engine.suits(coalitions) for engine in built[-1].engines):
             return None
-        built[-1].measure_constants(background)
-    sums = TreeSums(built, len(background), coalitions)
-    splits = ensembles[margins[0]].splits
-    return sums if reproduces(sums, predictor, background, splits) else None
+        built[-1].measure_constants(background, by_donor)
+    return TreeSums(built, len(background), coalitions, by_donor)

@@ -8,7 +8,7 @@ import numpy as np
 
 from robustness.explainers.tree_kernels.curves import GRID_BITS, NOT_FLAT, sum_isotonic
 from robustness.models.base import TreeMember
-from robustness.models.calibration import Isotonic, Sigmoid, logistic, softmax
+from robustness.models.calibration import Isotonic, Sigmoid
 
 # The standard error that rounding the leaves may give a probability. It moves an attribution by
 # less than half of that.
@@ -45,6 +45,7 @@ class Outputs:
     """Of one margin of one mixed row, in nominal nanoseconds."""
 
     def __init__(self, member: TreeMember, target: int) -> None:
+        self.member = member
         self.model, self.calibration, self.target = member.model, member.calibration, target
         self.steepness = np.inf
         """The most that the output moves for a unit of margin. Infinite if it has no bound."""
@@ -58,26 +59,19 @@ class Outputs:
             views = [engine.by_coalition(one) for one in margins]
             if self.model.link == "identity" and not self.calibration:
                 return views[0].sum(axis=1, dtype=float) * unit + bias[0] * views[0].shape[1]
-            return self.of_margins(np.stack(views) * unit + bias[:, None, None]).sum(axis=1)
+            return self.each(unit, bias)(engine, margins).sum(axis=1)
 
         return total
 
-    def of_margins(self, margins: np.ndarray) -> np.ndarray:
-        """`margins` has the model's margins as its first axis."""
-        link = self.model.link
-        if not self.calibration:
-            if link == "exp":
-                return np.exp(margins[0])
-            with np.errstate(over="ignore"):
-                return 1 / np.exp(margins - margins[self.target]).sum(axis=0)
-        responses = np.moveaxis(margins, 0, -1)
-        if self.calibration.reads_margins:
-            responses = responses / self.model.margin_scale
-        elif link == "softmax":
-            responses = softmax(responses)[..., 1 if len(margins) == 2 else 0 :]
-        elif link == "logistic":
-            responses = logistic(responses)
-        return self.calibration(responses)[..., self.target]
+    def each(self, unit: float, bias: np.ndarray) -> Sum:
+        """As `summing`, before the sum over the donors."""
+
+        def outputs(engine: Any, margins: list[np.ndarray]) -> np.ndarray:
+            values = np.stack([engine.by_coalition(one) for one in margins]) * unit
+            values += bias[:, None, None]
+            return self.member.outputs(values, self.target)
+
+        return outputs
 
 
 class LogisticOutputs(Outputs):
@@ -156,12 +150,3 @@ def outputs_for(member: TreeMember, target: int) -> Outputs:
     return IsotonicOutputs(
         member, target, Isotonic(curve.knots * scale, curve.heights), bool(sigmoids)
     )
-
-
-def needed_margins(member: TreeMember, target: int) -> list[int]:
-    model = member.model
-    if model.link == "softmax" or (member.calibration and model.task == "multiclass"):
-        return list(range(len(model.classes)))
-    if model.link == "logistic" and model.task == "binary":
-        return [0]
-    return [1 if member.calibration else target]

@@ -94,7 +94,7 @@ class TreeSHAP(Explainer):
             (0, bool(model.classes) and not target) if is_shared else (target, False)
         )
         library_shap = model.own_tree_shap()
-        forest = None if library_shap else model.trees(margin)
+        forest = None if library_shap else model.stored_trees(margin)
         splits = forest.splits if forest else None
         random = np.random.default_rng(0)
         probes = awkward_rows(self.predictor, self.background, splits, random)

@@ -1,5 +1,6 @@
 """TreeSHAP's one kernel, on the trees and rows that are awkward for it."""
 
+from copy import copy
 from dataclasses import replace
 from itertools import product
 from math import comb
@@ -261,13 +262,6 @@ def test_histogram_boosting_with_levels_of_any_type(levels):
     assert ours[1, 2] > 1
 
 
-class Moved(ensemble.HistGradientBoostingRegressor):
-    """As a later scikit-learn might be: it predicts as ever, but shows other private parts."""
-
-    def predict(self, rows):
-        return self.original.predict(rows)
-
-
 def with_nodes(change):
     return lambda trees: [[SimpleNamespace(nodes=change(one.nodes.copy()))] for (one,) in trees]
 
@@ -294,8 +288,9 @@ LAYOUTS = {
 def test_histogram_boosting_in_another_private_layout_is_explained_through_its_predictions(layout):
     change, seems_readable = LAYOUTS[layout]
     table, score = random_table(9, 4)
-    original, model = ensemble.HistGradientBoostingRegressor(max_iter=4).fit(table, score), Moved()
-    vars(model).update(vars(original), original=original, _predictors=change(original._predictors))
+    original = ensemble.HistGradientBoostingRegressor(max_iter=4).fit(table, score)
+    model = copy(original)
+    vars(model).update(predict=original.predict, _predictors=change(original._predictors))
 
     ours = explain(model, table[:2], table[10:20])
 

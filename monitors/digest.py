@@ -4,22 +4,37 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
+from typing import Any
 
 from monitors.checks import CHECKS, CONCERNS, check_title
 from monitors.drawing.privacy import LEAST_ROWS, is_tiny, sample_rows
 from monitors.drawing.wording import (
     counted,
+    day,
     days_between,
     fixed,
     joined,
     onset,
     percent,
     sample_day,
+    when,
 )
-from monitors.findings.concerns import Concern, concern_of
-from monitors.result_types.run import Finding, Issue, MainMeasure, PeriodUnit, RunResult
+from monitors.findings.concerns import concern_of
+from monitors.findings.rules import LOWERINGS
+from monitors.result_types.run import (
+    Acceptance,
+    Finding,
+    Issue,
+    MainMeasure,
+    PeriodUnit,
+    Question,
+    Reopening,
+    RunResult,
+)
 
 MOST_FACETS = 3
+Row = tuple[str, str]
+"""A heading and its sentences."""
 
 
 @dataclass(frozen=True)
@@ -30,11 +45,10 @@ class IssueSummary:
     issue: Issue
     findings: list[Finding]
     history: str
-    clue: str
-    """The message of another finding, which says what went wrong."""
-    impact: str
-    besides: str
-    """What its other findings add to the leading one."""
+    standing: list[Row]
+    """What bears on its status: an acceptance, a rule that lowered it, and questions."""
+    details: list[Row]
+    """What it adds to its leading finding."""
 
     @property
     def lead(self) -> Finding:
@@ -53,10 +67,18 @@ class Digest:
     """The status of each."""
     measures: list[MainMeasure]
     issues: list[IssueSummary]
-    former: list[tuple[str, str]]
-    """The previous result's issues that are not open now: what became of them, and their titles."""
-    gaps: list[tuple[str, str]]
-    """What was not assessed: a heading and a sentence, the weightiest first."""
+    accepted: list[Row]
+    """With the entries that match no issue."""
+    notes: list[Row]
+    """Minor issues, rejected grades, and what became of the previous run's other issues."""
+    questions: list[Row]
+    """Those that stand beside none of the issues `to_act_on`."""
+    gaps: list[Row]
+    """What was not assessed, the weightiest first."""
+
+    @property
+    def to_act_on(self) -> list[IssueSummary]:
+        return [each for each in self.issues if _is_to_act_on(each.issue)]
 
 
 def presentable(result: RunResult) -> list[Finding]:
@@ -97,15 +119,22 @@ def digest(result: RunResult, findings: Sequence[Finding]) -> Digest:
         for number, issue in enumerate(result.issues, 1)
         if (listed := [by_id[id_] for id_ in issue.findings if id_ in by_id])
     ]
+    explained = {id_ for issue in result.issues if _is_to_act_on(issue) for id_ in issue.findings}
     return Digest(
         _verdict(result, checks),
         _since_previous(result),
         checks,
         [] if is_tiny(result) else result.main_measures,
         issues,
-        [(fate, "; ".join(issue.title for issue in former)) for fate, former in _former(result)],
+        list(_accepted(result)),
+        list(_notes(result)),
+        [_question(each) for each in result.questions if explained.isdisjoint(each.findings)],
         list(_gaps(result, findings)),
     )
+
+
+def _is_to_act_on(issue: Issue) -> bool:
+    return not issue.accepted and not issue.is_minor
 
 
 def leading(issues: Sequence[IssueSummary], most: int) -> list[IssueSummary]:
@@ -131,38 +160,100 @@ def history(issue: Issue, unit: PeriodUnit | None) -> str:
     return ", ".join(phrases + ["now ended"] * issue.has_ended)
 
 
+def window(measure: MainMeasure, result: RunResult) -> str:
+    """The days of a measure that is not of the whole period. Empty for one that is."""
+    days = measure.first_day, measure.last_day
+    if days[0] and days[1] and days != (result.firstPredictionDate, result.lastPredictionDate):
+        return days_between(days[0], days[1], result)
+    if result.period_unit and measure.whole_value is not None:
+        return when(measure, result.period_unit) or "the first periods"
+    return ""
+
+
+def acceptance(entry: Acceptance) -> str:
+    return f"{entry.by} accepted it until {day(entry.until)}"
+
+
+def reopening(why: Reopening) -> str:
+    reasons = {
+        "expired": "that day has passed",
+        "worse": "it has grown past what was accepted",
+        "not_listed": "it now has a finding that was not accepted",
+    }
+    return f"{acceptance(why.entry)}, but {reasons[why.because]}."
+
+
 def _summary(number: int, issue: Issue, findings: list[Finding], result: RunResult) -> IssueSummary:
-    impact = issue.impact.text if issue.impact and not is_tiny(result) else ""
-    concerns = [concern_of(finding, CONCERNS, result.provenance) for finding in findings]
-    clues = [f.message for f, concern in zip(findings, concerns, strict=True) if concern.is_clue]
-    needs_clue = not (concerns[0].is_clue or concerns[0].is_specific)
-    clue = clues[0] if clues and needs_clue else ""
-    when = history(issue, result.period_unit)
-    return IssueSummary(number, issue, findings, when, clue, impact, _besides(issue, concerns))
+    standing = list(_standing(issue, findings, result))
+    details = [row for row in _details(issue, findings, result) if row[1]]
+    return IssueSummary(
+        number, issue, findings, history(issue, result.period_unit), standing, details
+    )
 
 
-def _besides(issue: Issue, concerns: list[Concern]) -> str:
-    """What it did to the scores and decisions comes before more of the same cause."""
-    lead, *others = concerns
-    others.sort(key=lambda concern: concern.cause == lead.cause)
-    titles = [concern.title for concern in (lead, *others)]
+def _standing(issue: Issue, findings: list[Finding], result: RunResult) -> Iterator[Row]:
+    if entry := issue.accepted:
+        yield "Accepted", f"{acceptance(entry)}: {entry.reason}"
+    if why := issue.reopened:
+        quoted = [each.message for each in findings[1:] if each.id == why.finding]
+        yield "Reopened", " ".join([reopening(why), *quoted])
+    rules = dict.fromkeys(finding.rule for finding in findings if finding.rule)
+    if rules and issue.status == "warn":
+        reasons = joined(f"{LOWERINGS[rule].reason} (the rule {rule})" for rule in rules)
+        yield "Lowered", f"Its limits would fail it, but {reasons}."
+    for question in result.questions:
+        if not set(question.findings).isdisjoint(issue.findings):
+            yield "Question", _question(question)[1]
+
+
+def _question(question: Question) -> Row:
+    return "Question", f"{question.text} To answer, add this line: {question.line}"
+
+
+def _details(issue: Issue, findings: list[Finding], result: RunResult) -> Iterator[Row]:
+    lead, *others = findings
+    own, effects = ([f for f in others if (f.id in issue.effects) == e] for e in (False, True))
+    if not is_tiny(result):
+        yield "Cause", issue.clue or ""
+        first, last = issue.first_day, issue.last_day
+        days = days_between(first, last, result) if first and last else ""
+        if issue.impact:
+            yield ", ".join(filter(None, ("Impact", days))), issue.impact.text
+        elif lead.whole_value is None:
+            yield "Rows of", days and f"{days}."
+    if all(each.status != issue.status for each in (lead, *effects)):
+        yield "Fails on", next((each.message for each in own if each.status == "fail"), "")
+    if effects:
+        worst = min(effects, key=lambda each: (each.status != "fail", each.check == "stability"))
+        yield "Effects", f"{_facets(lead, effects, issue, result)} {worst.message}".lstrip()
+    yield "Also", _facets(lead, own, issue, result)
+
+
+def _facets(lead: Finding, others: list[Finding], issue: Issue, result: RunResult) -> str:
+    told, *titles = (concern_of(f, CONCERNS, result.provenance).title for f in (lead, *others))
     facets = [
         (title[0].lower() + title[1:]).format(name=" and ".join(issue.names))
         for title in dict.fromkeys(titles)
-        if title != titles[0] and (len(issue.names) == 1 or "{name}" not in title)
+        if title != told and (len(issue.names) == 1 or "{name}" not in title)
     ]
-    return "; ".join(facets[:MOST_FACETS])
+    return "; ".join(facets[:MOST_FACETS]) + "." * bool(facets)
 
 
 def _verdict(result: RunResult, checks: dict[str, str]) -> str:
-    n = Counter(issue.status for issue in result.issues)
+    n = Counter("accepted" if issue.accepted else issue.status for issue in result.issues)
     fail, warn = (
-        f"{counted(n[word], 'issue')} {word}{'s' * (n[word] == 1)}" for word in ("fail", "warn")
+        f"{counted(n[word], 'issue')} {word}{'s' if n[word] == 1 else ''}"
+        for word in ("fail", "warn")
     )
     if n["fail"]:
         sentences = [f"{fail}, and {warn}." if n["warn"] else f"{fail}."]
+    elif n["warn"]:
+        sentences = [f"No open issue fails, but {warn}."]
     else:
-        sentences = [f"Nothing failed, but {warn}." if n["warn"] else "No issue was found."]
+        sentences = ["No issue is open." if n["accepted"] else "No issue was found."]
+    if n["accepted"]:
+        verb = "is" if n["accepted"] == 1 else "are"
+        sentences.append(f"{counted(n['accepted'], 'issue')} {verb} accepted.")
     if unsettled := [
         check_title(check).lower()
         for check, status in checks.items()
@@ -177,31 +268,54 @@ def _verdict(result: RunResult, checks: dict[str, str]) -> str:
 def _since_previous(result: RunResult) -> str:
     if (previous := result.previous) is None:
         return ""
+    if previous.order == "later":
+        return "The previous result is of a later time than this one, so they are not compared."
     n = Counter(issue.state for issue in result.issues)
     when = f"up to {sample_day(previous.last_day, result)}, " if previous.last_day else ""
+    opening = f"Against the previous run ({when}status {previous.status})"
+    if previous.order == "same":
+        opening = "This repeats the previous run, and is not counted as another"
     sentence = (
-        f"Against the previous run ({when}status {previous.status}): {n['new']:,} new, "
-        f"{n['persisting']:,} persisting, {len(result.resolved_issues):,} resolved."
+        f"{opening}: {n['new']:,} new, {n['persisting']:,} persisting, "
+        f"{len(result.resolved_issues):,} resolved."
     )
-    if previous.sample_sha256 and previous.sample_sha256 == result.provenance.sample.sha256:
-        sentence += " It had the same sample."
-    elif previous.last_day and (result.lastPredictionDate or previous.last_day) < previous.last_day:
-        sentence += " Its sample is later than this one."
-    return sentence + " The model file has changed." * previous.has_another_model_file
+    return sentence + (" The model file has changed." if previous.has_another_model_file else "")
 
 
-def _former(result: RunResult) -> list[tuple[str, list[Issue]]]:
-    if result.previous is None:
-        return []
-    fates = {
-        "Resolved": result.resolved_issues,
-        "Now inconclusive": result.previous.inconclusive_issues,
-        "No longer tested": result.previous.untested_issues,
-    }
-    return [(fate, issues) for fate, issues in fates.items() if issues]
+def _accepted(result: RunResult) -> Iterator[Row]:
+    for issue in result.issues:
+        if entry := issue.accepted:
+            yield (
+                f"Until {day(entry.until)}",
+                f"{issue.title}. Accepted by {entry.by}: {entry.reason}",
+            )
+    for entry in result.unmatched_acceptances:
+        words = f"This run has no issue {entry.issue}, though {acceptance(entry)}."
+        yield "Matches nothing", f"{words} Remove the entry if the issue is resolved."
 
 
-def _gaps(result: RunResult, findings: Sequence[Finding]) -> Iterator[tuple[str, str]]:
+def _notes(result: RunResult) -> Iterator[Row]:
+    minor = [issue for issue in result.issues if issue.is_minor and not issue.accepted]
+    lists = [("Few rows only", minor, ""), ("Resolved", result.resolved_issues, "")]
+    if (previous := result.previous) and previous.order != "later":
+        unsure = " Not seen in this run, but it takes more rows to be sure that it has gone."
+        lists += [
+            ("Not yet resolved", previous.inconclusive_issues, unsure),
+            ("No longer tested", previous.untested_issues, ""),
+        ]
+    for heading, issues, remark in lists:
+        if issues:
+            yield heading, "; ".join(issue.title for issue in issues) + f".{remark}"
+    grades = _part(result, "grades") or ()
+    for key, words in (
+        ("jeffreys_p", "Jeffreys' test, at 5%, finds the PD too low for"),
+        ("t_test_p", "The t-test, at 5%, finds the estimate too low for"),
+    ):
+        if rejected := [g["grade"] for g in grades if g.get(key) is not None and g[key] < 0.05]:
+            yield "Back-test", f"{words} grade{'s' if rejected[1:] else ''} {joined(rejected)}."
+
+
+def _gaps(result: RunResult, findings: Sequence[Finding]) -> Iterator[Row]:
     """A whole check comes before a part of one, and each reason stands once."""
     unassessed = {
         finding.message: finding for finding in findings if finding.status == "not_assessed"
@@ -211,7 +325,10 @@ def _gaps(result: RunResult, findings: Sequence[Finding]) -> Iterator[tuple[str,
     if unlabelled := _unlabelled(result):
         yield "Unlabelled rows", unlabelled + _estimate(result)
     yield from map(_gap, parts)
-    if unsettled := [finding for finding in findings if finding.status == "inconclusive"]:
+    # What rests on an assumption stands as its question.
+    if unsettled := [
+        f for f in findings if f.status == "inconclusive" and f.measure != "assumption"
+    ]:
         yield "Too little data", _inconclusive(result, unsettled)
 
 
@@ -225,7 +342,7 @@ def _inconclusive(result: RunResult, findings: list[Finding]) -> str:
     return " ".join([sentence, *(finding.message for finding in islice(decisive, 1))])
 
 
-def _gap(finding: Finding) -> tuple[str, str]:
+def _gap(finding: Finding) -> Row:
     """A part is marked as one, since its check may pass all the same."""
     return check_title(finding.check) + ", in part" * (finding.subject != "all"), finding.message
 
@@ -248,7 +365,10 @@ def _unlabelled(result: RunResult) -> str:
 
 
 def _estimate(result: RunResult) -> str:
-    # By its key, as the terminal does not wait for the type of the whole result to be built.
-    key = "estimated_performance"
-    auc = (result.model_dump(include={key}).get(key) or {}).get("auc")
+    auc = (_part(result, "estimated_performance") or {}).get("auc")
     return f" Their AUC is estimated at {fixed(auc['value'])}." if auc else ""
+
+
+def _part(result: RunResult, key: str) -> Any:
+    """By its key, as the terminal does not wait for the type of the whole result to be built."""
+    return result.model_dump(include={key}).get(key)

@@ -14,11 +14,13 @@ from riskmon_core.files import check_outputs, write_atomically
 @click.command(short_help="Draw one page for the saved results of many models.")
 @click.argument("results", type=PATH, nargs=-1, required=True)
 @click.option("--out", type=PATH, required=True, help="Where to write the page.")
-def portfolio(results: Sequence[Path], out: Path) -> None:
+@click.option("--as-of", metavar="DAY", help="By when models are late and acceptances expire.")
+def portfolio(results: Sequence[Path], out: Path, as_of: str | None) -> None:
     """Draw RESULTS, the JSON of many runs or folders of it, as one HTML page.
 
     It has a row for each model, the worst first. Runs are grouped by the name
-    that --name gave them, and ordered by their last date.
+    that --name gave them, and put in order of time. A file that cannot be read
+    is listed on the page, and the exit code is then 2.
 
     \b
     Example:
@@ -26,13 +28,19 @@ def portfolio(results: Sequence[Path], out: Path) -> None:
     """
     files = list({file.resolve(): file for file in _files(results)}.values())
     check_outputs([require_ending(out, PAGES)], files)
-    from monitors.report.portfolio import SavedRun
+    from monitors.report.portfolio import read_saved
     from monitors.report.rendering import render_portfolio
-    from monitors.result.reading import read_run
+    from riskmon_core.windows import read_day
 
-    page = render_portfolio([SavedRun(file, read_run(file)) for file in files])
-    write_atomically(out, page.encode())
+    try:
+        day = read_day(as_of)
+    except ValueError as error:
+        raise InputError(f"--as-of is no day: {error}.") from None
+    runs, unread = read_saved(files)
+    write_atomically(out, render_portfolio(runs, unread, day).encode())
     click.echo(f"Portfolio: {out}", err=True)
+    if unread:
+        raise InputError("\n".join(each.reason for each in unread))
 
 
 def _files(paths: Sequence[Path]) -> Iterator[Path]:

@@ -19,32 +19,33 @@ _CONTROLS = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 def show_issues(result: Mapping[str, Any]) -> None:
     """The leading issues, what was not assessed, and the statuses."""
     from monitors.checks import check_title
-    from monitors.digest import digest, leading, presentable
+    from monitors.digest import digest, leading, presentable, window
     from monitors.result_types.run import RunResult
 
     run = RunResult.model_validate(result)
     told, out = digest(run, presentable(run)), console()
-    shown = leading(told.issues, MOST_ISSUES)
+    shown = leading(told.to_act_on, MOST_ISSUES)
     for each in shown:
         history = f" ({each.history})" if each.history else ""
-        besides = f"Also: {each.besides}." if each.besides else ""
-        lines = (
-            each.lead.message,
-            each.clue,
-            each.impact,
-            besides,
-            f"Next: {each.issue.next_step}",
+        rows = *each.details, *each.standing, ("Next", each.issue.next_step)
+        lines = each.lead.message, *(f"{label}: {text}" for label, text in rows)
+        heading = Text.assemble(
+            (f"{each.number}. {_plain(each.issue.title)}", "bold"),
+            history,
+            (f" [{_plain(each.issue.id)}]", "dim"),
         )
-        heading = Text.assemble((_plain(each.issue.title), "bold"), history)
-        _show(out, [(_status(each.issue.status), heading), *(("", line) for line in lines if line)])
-    if n_more := len(told.issues) - len(shown):
+        _show(out, [(_status(each.issue.status), heading), *(("", line) for line in lines)])
+    if n_more := len(told.to_act_on) - len(shown):
         out.print(f"\n... and {counted(n_more, 'more issue')} in the result.")
-    _show(out, told.former)
+    _show(out, [*told.accepted, *told.notes, *told.questions])
     _show(out, told.gaps[:MOST_GAPS])
     if len(told.gaps) > MOST_GAPS:
         out.print(f"... and {len(told.gaps) - MOST_GAPS} more in the result.")
     if run.previous:
-        _show(out, [(m.name, f"{fixed(m.previous)} -> {fixed(m.value)}") for m in told.measures])
+        changes = [
+            f"{fixed(m.previous)} -> {fixed(m.value)} {window(m, run)}" for m in told.measures
+        ]
+        _show(out, [(m.name, change) for m, change in zip(told.measures, changes, strict=True)])
     out.print(f"\n{told.verdict} {told.since_previous}".rstrip())
     parts = [(f"{check_title(check)} ", _status(status)) for check, status in told.checks.items()]
     out.print(Text(", ").join(Text.assemble(*part) for part in parts))

@@ -1,12 +1,23 @@
 """What a measure means to a reader, and the cause that each finding points to."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from datetime import date
+from typing import Literal
 
 from monitors.findings.evidence import Cause, Claim, Evidence, Impact
 from monitors.result_types.run import Finding, Provenance
 
 OTHERS = "*"
+Symptom = Literal["shift", "ranking", "level", "slope"]
+SYMPTOMS: dict[str, Symptom] = {
+    "score": "shift",
+    "estimate": "shift",
+    "ranking": "ranking",
+    "calibration": "level",
+}
+"""The kinds of cause that may be an effect of a column or of an earlier one, and how each shows."""
+Days = tuple[date, date]
 
 
 @dataclass(frozen=True)
@@ -22,19 +33,20 @@ class Concern:
     """Its short name, if it is among the main measures that are followed from run to run."""
     joint_title: str | None = None
     """For a cause of several names."""
+    by_direction: Mapping[str, str] = field(default_factory=dict)
+    """Titles for `up` and `down`."""
+    if_given: tuple[str, str] | None = None
+    """The parameter that the next step asks for, and the next step once it is given."""
+    symptom: Symptom | None = None
+    """How it shows in the rows, if not as its kind of cause does."""
     follows: str | None = None
-    """A measure that explains this one, so that its issue takes this finding in.
-
-    Where none warns or fails, so does that of the one column that broke in the same period.
-    """
+    """A measure or a kind of cause that explains this one wherever it warns or fails."""
     if_alone: str | None = None
     """The kind of cause that takes this finding in, when nothing else is wrong with its name."""
     of_score: "Concern | None" = None
     """What holds in its place when the column is the model's output."""
     is_specific: bool = False
     """It says what went wrong, and so leads its issue where it accounts for most of the impact."""
-    is_clue: bool = False
-    """It names the value at fault, and so is quoted under a vaguer finding that leads."""
     touches_every_row: bool = False
     """Its issue ranks so, whatever its impact counts."""
     is_silent_when_sound: bool = False
@@ -50,6 +62,11 @@ ASSUMPTION = Concern(
     "Confirm it, set the parameter or correct the schema as the finding says, and run again.",
     is_silent_when_sound=True,
 )
+FADED = Concern(
+    "column",
+    "{name} no longer tells outcomes apart as it did",
+    "Check that {name} is joined to the right rows and means what it did. If it does, retrain.",
+)
 
 
 @dataclass(frozen=True)
@@ -60,6 +77,8 @@ class Traced:
     impact: Impact | None = None
     is_main: bool = False
     is_premise: bool = False
+    days: Days | None = None
+    """The first and the last that its figures cover."""
 
 
 def concern_of(finding: Finding, concerns: Concerns, about: Provenance) -> Concern:

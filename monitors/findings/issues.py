@@ -1,186 +1,190 @@
 """Gathering what failed or warned by its cause."""
 
 import math
-from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
+from datetime import date
+from typing import Literal
 
-from monitors.findings.concerns import Traced
-from monitors.findings.evidence import Cause
+from monitors.findings.attribution import Attribution
+from monitors.findings.causes import Gathering, by_cause, rank
+from monitors.findings.concerns import FADED, Traced
 from monitors.findings.ids import issue_id
-from monitors.findings.judge import RAISED
 from monitors.result_types.run import Finding, Issue, IssueImpact, Provenance
 
-MOST_SEGMENTS_NAMED = 2
+MOST_NAMED = 2
 LEAST_IMPACT = 5
 """A smaller count could tell of single people."""
+FEW_ROWS, SMALL_SHARE = 60, 0.05
+_CLEAR_DRIFT = 0.1
+_CHECKS_OF_HARM = ("performance", "scorecard", "backtest", "bias")
 _AFTERWARDS = "Find out what happened, and review the decisions that were made in that time."
 
 
-def gather(traced: Sequence[Traced], about: Provenance) -> list[Issue]:
-    """`traced` is worst first. Each finding that failed or warned is in exactly one issue."""
-    raised = [each for each in traced if each.finding.status in RAISED]
-    homes = _homes(raised, traced, about)
-    members = defaultdict[Cause, list[Traced]](list)
-    for each in raised:
-        members[homes[each.finding.id]].append(each)
+def gather(
+    traced: Sequence[Traced],
+    about: Provenance,
+    rows: Attribution | None = None,
+    known: Collection[str] = (),
+) -> list[Issue]:
+    """`traced` is worst first. Each finding that failed or warned is in exactly one issue.
+
+    `known` are the ids of the findings of the previous run's issues.
+    """
     ranked = []
-    for cause, gathered in members.items():
-        gathered = _in_order(gathered, cause)
-        issue, lead = _issue(cause, gathered), gathered[0]
+    for group in by_cause(traced, about, rows):
+        members = _in_order(group, known)
+        issue, lead = _issue(group, members, about, rows), members[0]
         # A main question of the whole model touches every row, though no count can be put on it.
         touched = about.sample.rows if lead.is_main and not lead.finding.segment else None
         size = issue.impact.count if issue.impact else touched or 0
         size = touched if touched and lead.concern.touches_every_row else size
-        ranked.append(((_rank(lead), not lead.is_premise, -size), issue))
-    return [issue for _, issue in sorted(ranked, key=lambda pair: pair[0])]
+        moved = 0.0
+        if rows and group.cause.kind == "column":
+            moved = round(rows.movement(group.cause.names, group.first), 2)
+        is_column = group.cause.kind == "column"
+        ranked.append(((not lead.is_premise, is_column, -moved, -size), issue))
+    issues = [issue for _, issue in sorted(ranked, key=lambda pair: pair[0])]
+    return by_harm(issues, [each.finding for each in traced])
 
 
-def _rank(each: Traced) -> int:
-    return RAISED.index(each.finding.status)
+def by_harm(issues: Sequence[Issue], findings: Sequence[Finding]) -> list[Issue]:
+    """Issues that are alike in all this keep their order."""
+    by_id = {finding.id: finding for finding in findings}
 
-
-def _is_guest(each: Traced, home: Cause) -> bool:
-    return each.cause != home or each.concern.if_alone is not None
-
-
-def _in_order(gathered: list[Traced], cause: Cause) -> list[Traced]:
-    """The one that tells the issue best, the others of its own cause, and those taken in."""
-    most = max((each.impact.n for each in gathered if each.impact), default=0)
-
-    def precedence(each: Traced) -> tuple[int, bool, bool, bool]:
-        explains = each.concern.is_specific and each.impact and each.impact.n > most / 2
-        is_detail = not each.is_main and each.concern.headline is None
-        return _rank(each), _is_guest(each, cause), not explains, is_detail
-
-    lead, *others = sorted(gathered, key=precedence)
-    return [lead, *sorted(others, key=lambda each: _is_guest(each, cause))]
-
-
-def _homes(raised: list[Traced], traced: Sequence[Traced], about: Provenance) -> dict[str, Cause]:
-    """By finding, the cause of its issue: its own, or one that accounts for it."""
-    by_cause = defaultdict[Cause, list[Traced]](list)
-    for each in raised:
-        by_cause[each.cause].append(each)
-    explaining = {each.finding.measure: each.cause for each in reversed(raised)}
-    began_with = defaultdict[object, set[Cause]](set)
-    for each in raised:
-        if each.cause.kind == "column" and each.finding.since:
-            began_with[_onset(each)].add(each.cause)
-    joint = [cause for cause in by_cause if len(cause.names) > 1]
-    n_pairs = Counter(part for cause in joint for part in _parts(cause))
-    alone = defaultdict[tuple[Cause, str], list[Finding]](list)
-    for each in traced:
-        if not each.finding.segment:
-            alone[each.cause, each.finding.measure].append(each.finding)
-
-    def home(each: Traced) -> Cause:
-        concern, cause = each.concern, each.cause
-        if concern.follows in explaining:
-            return explaining[concern.follows]
-        if concern.follows and len(suspects := began_with[_onset(each)]) == 1:
-            return next(iter(suspects))
-        if concern.if_alone and all(other.concern.if_alone for other in by_cause[cause]):
-            return Cause(concern.if_alone)
-        if len(cause.names) < 2:
-            return cause
-        parts = _parts(cause)
-        singles = [alone[part, each.finding.measure] for part in parts]
-        # A bad join of one column changes its correlation with every other.
-        commonest = max(parts, key=n_pairs.__getitem__)
-        if n_pairs[commonest] > 1 and not any(singles):
-            return commonest
-        hosts = [
-            other
-            for part in parts
-            for other in by_cause.get(part, ())
-            if _rank(other) <= _rank(each)
-            and not other.concern.if_alone
-            and (other.finding.check == each.finding.check or not any(singles))
+    def precedence(issue: Issue) -> tuple[bool, ...]:
+        harms = [
+            by_id[id_].status
+            for id_ in issue.findings
+            if by_id[id_].check in _CHECKS_OF_HARM or issue.cause == "model_file"
         ]
-        if hosts and not _is_wider_than_its_parts(each.finding, singles, about):
-            return min(hosts, key=_rank).cause
-        return cause
+        return (
+            issue.accepted is not None,
+            issue.is_minor,
+            "fail" not in harms,
+            issue.status != "fail",
+            issue.has_ended,
+            not harms,
+            issue.state == "persisting",
+        )
 
-    return {each.finding.id: home(each) for each in raised}
-
-
-def _onset(each: Traced) -> object:
-    return each.finding.since, each.finding.until
-
-
-def _parts(cause: Cause) -> list[Cause]:
-    return [Cause(cause.kind, (name,)) for name in cause.names]
+    return sorted(issues, key=precedence)
 
 
-def _is_wider_than_its_parts(
-    joint: Finding, singles: list[list[Finding]], about: Provenance
-) -> bool:
-    """Whether a pair's ratio is surely further from 1 than the product of each name's worst."""
-    rule = about.limits.get(joint.measure)
-    if not all(singles) or rule is None or rule.bad_side != "either":
-        return False
-    product = math.prod(min(_below_one(single.value) for single in part) for part in singles)
-    return max(_below_one(joint.low), _below_one(joint.high)) < product
+def _in_order(group: Gathering, known: Collection[str]) -> list[Traced]:
+    """The one that tells the cause best, the cause's other findings, and then its effects."""
+    own = group.own or group.effects
+    most = max((each.impact.n for each in own if each.impact), default=0)
+    worst = min(map(rank, own))
+    oldest = min(each.finding.since or date.min for each in own if rank(each) == worst)
+    is_old = any(each.finding.id in known for each in own)
+
+    def explains(each: Traced) -> bool:
+        """A new outage leads an old drift of its column, however few rows it has."""
+        is_later = (each.finding.since or date.min) > oldest
+        is_fresh = rank(each) == worst and (is_later or (is_old and each.finding.id not in known))
+        is_most = each.impact is not None and each.impact.n > most / 2
+        return each.concern.is_specific and (is_fresh or is_most)
+
+    def precedence(each: Traced) -> tuple[int, ...]:
+        return (
+            each.finding.until is not None,
+            not explains(each),
+            rank(each),
+            len(each.cause.names) > 1 or each.concern.if_alone is not None,
+            each.finding.segment is not None,
+            not each.is_main and each.concern.headline is None,
+            each.concern.symptom is not None,
+            each.finding.measure.endswith("_change") and not each.concern.is_specific,
+        )
+
+    lead = min(own, key=precedence)
+    others = [*group.own, *sorted(group.effects, key=rank)]
+    return [lead, *(each for each in others if each is not lead)]
 
 
-def _below_one(ratio: float | None) -> float:
-    """A stored ratio is null where it is infinite."""
-    return min(ratio, 1 / ratio) if ratio else 0.0
-
-
-def _issue(cause: Cause, gathered: list[Traced]) -> Issue:
-    lead = gathered[0]
-    host = min(gathered, key=lambda each: _is_guest(each, cause))
-    names, concern = cause.names or host.cause.names, host.concern
-    title = concern.joint_title if len(names) > 1 and concern.joint_title else concern.title
-    name = " and ".join(names)
-    onsets = [since for each in gathered if (since := each.finding.since)]
-    has_ended = all(each.finding.until for each in gathered)
+def _issue(
+    group: Gathering, members: list[Traced], about: Provenance, rows: Attribution | None
+) -> Issue:
+    lead, cause = members[0], group.cause
+    concern = lead.concern if group.own else FADED
+    direction = _direction(lead, about, rows)
+    has_ended = all(each.finding.until for each in members)
+    next_step = concern.next_step
+    if concern.if_given and concern.if_given[0] in about.parameters:
+        next_step = concern.if_given[1]
+    names = (lead.cause.names if group.own else ()) or cause.names
+    title = concern.by_direction.get(direction or "", concern.title)
+    if len(names) > 1 and set(names) <= set(cause.names):
+        title = concern.joint_title or title
+    elif cause.names:
+        names = tuple(name for name in names if name in cause.names) or cause.names
+    title = title.format(name=" and ".join(names))
+    if others := [name for name in cause.names if name not in names]:
+        title += f", together with {_some(others, 'columns')}"
+    is_failure = any(each.finding.status == "fail" for each in members)
+    first_day, last_day = lead.days or (None, None)
     return Issue(
         id=issue_id(*cause),
-        accepted=None,
-        title=title.format(name=name) + _where([each.finding for each in gathered]),
-        status="fail" if lead.finding.status == "fail" else "warn",
-        check=host.finding.check,
+        title=title
+        + _where([each.finding for each in group.own or members if rank(each) <= rank(lead)]),
+        status="fail" if is_failure else "warn",
+        check=lead.finding.check,
         cause=cause.kind,
         names=list(cause.names),
-        findings=[each.finding.id for each in gathered],
-        since=min(onsets, default=None),
+        findings=[each.finding.id for each in members],
+        effects=[each.finding.id for each in members[max(len(group.own), 1) :]],
+        clue=group.clue,
+        direction=direction,
+        first_day=first_day,
+        last_day=last_day,
+        is_minor=not is_failure and all(_touches_few(each, about) for each in members),
+        since=lead.finding.since,
         has_ended=has_ended,
-        impact=_impact(gathered, cause),
-        next_step=_AFTERWARDS if has_ended else concern.next_step.format(name=name),
+        impact=_impact(lead),
+        next_step=_AFTERWARDS
+        if has_ended
+        else next_step.format(name=_some([*names, *others], "columns")),
+        accepted=None,
     )
+
+
+def _direction(
+    lead: Traced, about: Provenance, rows: Attribution | None
+) -> Literal["up", "down"] | None:
+    finding, rule = lead.finding, about.limits.get(lead.finding.measure)
+    if rule and rule.bad_side == "either":
+        return "up" if finding.value is None or finding.value > 1 else "down"
+    if lead.impact and lead.impact.what.startswith(("more ", "fewer ")):
+        return "up" if lead.impact.what.startswith("more") else "down"
+    drift = rows.drift(finding.subject, finding) if rows and finding.measure == "psi" else 0
+    return None if abs(drift) < _CLEAR_DRIFT else "up" if drift > 0 else "down"
+
+
+def _touches_few(each: Traced, about: Provenance) -> bool:
+    """An excess of events or decisions says nothing of how many rows are judged wrongly."""
+    is_of_rows = each.impact and (
+        each.finding.check not in _CHECKS_OF_HARM or each.concern.if_alone
+    )
+    n = each.impact.n if each.impact and is_of_rows else each.finding.n or math.inf
+    return n <= min(FEW_ROWS, SMALL_SHARE * (about.sample.rows or about.sample.effective_rows))
+
+
+def _some(names: Sequence[str], plural: str) -> str:
+    if len(names) > MOST_NAMED + 1:
+        names = [*names[:MOST_NAMED], f"{len(names) - MOST_NAMED} other {plural}"]
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
 
 
 def _where(findings: list[Finding]) -> str:
     """Nothing, unless the fault shows in segments alone."""
     segments = list(dict.fromkeys(finding.segment or "" for finding in findings))
-    if "" in segments:
-        return ""
-    if len(segments) > MOST_SEGMENTS_NAMED:
-        return f" in {segments[0]} and {len(segments) - 1} other segments"
-    return f" in {' and '.join(segments)}"
+    return "" if "" in segments else f" in {_some(segments, 'segments')}"
 
 
-def _impact(gathered: list[Traced], cause: Cause) -> IssueImpact | None:
-    """The largest of the leading measure, else of any. Rows overlap, so they are not summed."""
-    leading = gathered[0].finding.measure
-    known = [
-        (each, each.impact)
-        for each in gathered
-        if each.impact and LEAST_IMPACT <= each.impact.n < math.inf
-    ]
-    if not known:
+def _impact(lead: Traced) -> IssueImpact | None:
+    if (impact := lead.impact) is None or not LEAST_IMPACT <= impact.n < math.inf:
         return None
-    chosen, impact = min(
-        known,
-        key=lambda pair: (
-            _is_guest(pair[0], cause),
-            pair[0].finding.measure != leading,
-            -pair[1].n,
-        ),
-    )
-    count, segment = round(impact.n), chosen.finding.segment
+    count, segment = round(impact.n), lead.finding.segment
     about = f"In {segment}, about" if segment else "About"
     text = f"{about} {float(f'{count:.3g}'):,.0f} {impact.what}."
     return IssueImpact(count=count, unit=impact.unit, text=text)

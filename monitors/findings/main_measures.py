@@ -10,12 +10,12 @@ from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
 
 def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasure]:
     """In the order of the checks. Of several columns or groups, the worst stands for all."""
-    candidates = defaultdict[tuple[str, str], list[Finding]](list)
+    candidates = defaultdict[tuple[str, str], list[Traced]](list)
     for each in traced:
         finding, headline, names = each.finding, each.concern.headline, each.cause.names
         is_whole = not finding.segment and len(names) < 2
         if headline and is_whole and finding.value is not None and finding.n >= LEAST_ROWS_TO_JUDGE:
-            candidates[finding.measure, headline.format(name="".join(names))].append(finding)
+            candidates[finding.measure, headline.format(name="".join(names))].append(each)
     measures = list(about.limits)
     found = []
     for measure, name in sorted(
@@ -23,11 +23,10 @@ def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasu
         key=lambda key: (measures.index(key[0]), key[1]),
     ):
         bad_side = about.limits[measure].bad_side
-        worst = max(
-            candidates[measure, name],
-            key=lambda each: (each.status == "fail", _badness(each, bad_side)),
-        )
+        chosen = max(candidates[measure, name], key=lambda each: _badness(each.finding, bad_side))
+        worst = chosen.finding
         figures = worst.model_dump(include={"status", "value", "low", "high"})
+        figures |= zip(("first_day", "last_day"), chosen.days or (), strict=False)
         if worst.whole_value is not None:
             figures |= worst.model_dump(include={"whole_value", "since", "until"})
         found.append(MainMeasure(name=name, finding=worst.id, **figures))

@@ -175,7 +175,7 @@ class Search:
             since = self._in(range(onset, self._n_steps)) or last.evidence
             return f"It dates from {calendar.name(onset)}, and is {since.value:.3f} since then."
         if seen[0].stretch.start == 0:
-            return f"It is there from the first period, {calendar.name(0)}, and may be older."
+            return "It is there from the start of the sample."
         return "The periods do not show when it began."
 
     def _when(self, stretch: range) -> str:

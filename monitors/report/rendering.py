@@ -1,7 +1,8 @@
 """From a result to its page. Views choose what to show, and templates lay it out."""
 
 import hashlib
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
+from datetime import date
 from functools import cache
 from importlib import import_module
 from importlib.util import find_spec
@@ -11,7 +12,7 @@ import jinja2
 import pydantic_core
 
 from monitors.checks import CHECKS, check_title
-from monitors.digest import digest, history, presentable
+from monitors.digest import digest, history, presentable, reopening, window
 from monitors.drawing import wording
 from monitors.drawing.privacy import LEAST_ROWS
 from monitors.drawing.scales import Scale
@@ -37,14 +38,14 @@ def render_report(result: object) -> str:
     return page.render(views, result=typed, fingerprint=_fingerprint(result))
 
 
-def render_portfolio(runs: Iterable[portfolio.SavedRun]) -> str:
+def render_portfolio(
+    runs: Iterable[portfolio.SavedRun],
+    not_run: Sequence[portfolio.NotRun] = (),
+    day: date | None = None,
+) -> str:
+    """`day` is that by which acceptances expire and models are late."""
     page = _environment().get_template("portfolio.html")
-    return page.render(
-        models=portfolio.models(runs),
-        fingerprint=None,
-        MOST_RUNS_SHOWN=portfolio.MOST_RUNS_SHOWN,
-        MOST_ISSUES_SHOWN=portfolio.MOST_ISSUES_SHOWN,
-    )
+    return page.render(portfolio=portfolio.portfolio(runs, not_run, day), fingerprint=None)
 
 
 def render_alternatives(stored: Mapping[str, Any]) -> str:
@@ -103,6 +104,7 @@ def _environment() -> jinja2.Environment:
         lstrip_blocks=True,
     )
     environment.filters.update(wording.FILTERS, check_title=check_title, history=history)
+    environment.filters.update(window=window, reopening=reopening)
     environment.globals.update(
         Scale=Scale,
         LEAST_ROWS=LEAST_ROWS,

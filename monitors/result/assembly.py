@@ -13,22 +13,33 @@ from monitors.broken import Broken, attempt
 from monitors.checks import CHECKS, CONCERNS
 from monitors.checks.check import Check, Counted, RunContext
 from monitors.checks.facts import facts_of
+from monitors.checks.stability.drawn_rows import attribution
 from monitors.findings import judge
 from monitors.findings.acceptance import with_acceptances
 from monitors.findings.concerns import Traced, trace
 from monitors.findings.evidence import Claim, Note, not_assessed
 from monitors.findings.issues import gather
 from monitors.findings.main_measures import main_measures
-from monitors.findings.previous import compared, require_same_model, tracked_ids
+from monitors.findings.memory import compared, tracked_ids
+from monitors.findings.previous import require_same_model
 from monitors.history.search import History, search
 from monitors.history.trends import day_keys, period_keys
 from monitors.modelop.job import Job
 from monitors.params import Params
+from monitors.result.days_covered import days_covered
 from monitors.result.provenance import provenance
 from monitors.result.segments import listed, segment_claims, small_segment_notes, summarise_segments
 from monitors.result.set_aside import set_aside_notes, set_aside_questions
 from monitors.result_types.part import Part
-from monitors.result_types.run import FORMAT_VERSION, Acceptance, Question, RunResult, status_key
+from monitors.result_types.run import (
+    FORMAT_VERSION,
+    Acceptance,
+    Issue,
+    Provenance,
+    Question,
+    RunResult,
+    status_key,
+)
 
 T = TypeVar("T")
 log = logging.getLogger("riskmon")
@@ -101,7 +112,11 @@ def assemble(
     parts.append(summarise_segments(overview, verdicts, needed))
     shown = listed(verdicts, overview, tracked)
     findings = [verdict.finding for verdict in shown]
-    traced = [trace(verdict.finding, CONCERNS, about, verdict.claim) for verdict in shown]
+    traced = [
+        replace(trace(v.finding, CONCERNS, about, v.claim), days=days_covered(v.claim, counted))
+        for v in shown
+    ]
+    issues = breakages.run("issues", "stability", _issues, traced, about, counted, tracked)
     questions = [
         question
         for check in unbroken
@@ -121,7 +136,7 @@ def assemble(
         status_counts={
             word: sum(finding.status == word for finding in findings) for word in judge.WORST_FIRST
         },
-        issues=gather(traced, about),
+        issues=gather(traced, about) if issues is None else issues,
         main_measures=main_measures(traced, about),
         findings=findings,
         questions=questions + set_aside_questions(job),
@@ -140,6 +155,12 @@ def assemble(
     for part in parts:
         result |= part.stored()
     return result
+
+
+def _issues(
+    traced: list[Traced], about: Provenance, counted: Counted, tracked: set[str]
+) -> list[Issue]:
+    return gather(traced, about, attribution(counted, traced), tracked)
 
 
 def _with_accepted(

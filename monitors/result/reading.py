@@ -82,6 +82,11 @@ def _consistent(run: Run) -> Run:
         if (status := run.status_of(check.name)) != "not_applicable":
             own = [finding.status for finding in run.findings if finding.check == check.name]
             claims[status_key(check.name)] = status, own
+    ids = {finding.id for finding in run.findings}
+    if not all(issue.findings and ids.issuperset(issue.findings) for issue in run.issues):
+        raise InputError(
+            f"The result was edited or damaged: an issue's findings are not in it. {_WHAT_TO_GIVE}"
+        )
     for key, (claimed, grounds) in claims.items():
         worst = next((raised for raised in ("fail", "warn") if raised in grounds), None)
         # Without a verdict, the first release said warn.
@@ -106,7 +111,7 @@ def _verdicts_in(text: bytes) -> object:
 def _verdict_keys() -> type[BaseModel]:
     statuses = (status_key(check.name) for check in CHECKS)
     verdicts = RunResult.model_fields.keys() - {"rows_by_day", "periods", "trends"}
-    keys = (*verdicts, *statuses, "group_rates", "modelRisk")
+    keys = (*verdicts, *statuses, "group_rates", "modelRisk", "challenger")
     fields: dict[str, Any] = dict.fromkeys(keys, (Any, None))
     return create_model("Verdicts", **fields)
 

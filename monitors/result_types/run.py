@@ -87,9 +87,11 @@ class Reopening(Part):
 class Recovery(Part):
     """What the runs since a fault was last seen say of it."""
 
+    last_seen: Finding
+    """Its leading finding, as it was then."""
     runs: int
-    pooled: dict[str, tuple[float, float]]
-    """By finding, the estimate and its standard error. Higher is worse, and a ratio is a log."""
+    pooled: tuple[float, float] | None = None
+    """That finding's estimate and standard error. Higher is worse, and a ratio is a log."""
 
 
 class Issue(Part):

@@ -1,13 +1,16 @@
 """Issues that a committee has accepted, and what reopens them."""
 
+import copy
 import json
 
 import pytest
 import yaml
 
 import monitors
+from monitors.cli.terminal import show_issues
 from tests.monitors.cases import command, finding
 from tests.monitors.test_issues import after, drifted, first, sound
+from tests.report.pages import page_for
 
 WORDS = ["--by", "Risk committee", "--until", "2999-06-30", "--reason", "Wages: <b>rose</b>"]
 
@@ -93,3 +96,37 @@ def test_the_command_refuses_what_it_cannot_accept(saved, words, cause):
 def test_an_entry_must_say_what_it_covers(entry):
     with pytest.raises(monitors.InputError, match="up_to"):
         after(None, drifted(2), accepted=[entry | {"up_to": {}}])
+
+
+def test_the_first_page_says_who_accepted_what_and_why_and_what_reopened(entry):
+    idle = entry | {"issue": "column/gone"}
+    page = page_for(after(None, drifted(2), accepted=[entry, idle])).text("summary")
+    for words in (
+        "Until 30 June 2999",
+        "by Risk committee: Wages: <b>rose</b>",
+        "no issue column/g",
+    ):
+        assert words in page
+    assert "1. z has drifted" not in page
+    page = page_for(after(None, drifted(2), accepted=[entry | {"until": "2020-01-01"}])).text(
+        "summary"
+    )
+    assert "1. z has drifted" in page and "1 January 2020, but that day has passed" in page
+
+
+def test_questions_and_rules_stand_beside_their_issue_or_on_their_own(capsys):
+    result = copy.deepcopy(first())
+    asked = {"parameter": "baseline_is", "text": "Is it?", "line": "baseline_is: training"}
+    result["questions"] = [asked | {"findings": ["stability/psi/z"]}, asked | {"text": "Or not?"}]
+    for each in result["findings"]:
+        if each["status"] == "fail":
+            each |= {"status": "warn", "rule": "not_an_input"}
+    result["issues"][0]["status"] = "warn"
+    result |= {key: "warn" for key, value in result.items() if value == "fail"}
+    show_issues(result)
+    for text in (" ".join(capsys.readouterr().err.split()), page_for(result).text("summary")):
+        places = [
+            text.index(words) for words in ("the rule not_an_input", "Is it?", "Next", "Or not?")
+        ]
+        assert places == sorted(places) and text.count("baseline_is: training") == 2
+    assert list(monitors.tables(result)["questions"].text) == ["Is it?", "Or not?"]

@@ -286,9 +286,8 @@ def test_a_feed_of_zeros_is_told_by_its_value_its_month_and_its_effect():
     summary = digest(result, presentable(result))
     told = next(told for told in summary.issues if told.issue.names == ["x"])
     assert told.history == "since September 2024"
-    assert told.clue.startswith("Since September 2024: In x, the share of the value 0 went from")
-    assert "to 100.0%" in told.clue
-    assert told.besides.startswith("the model's scores have shifted")
+    assert "In x, the value 0 went from" in told.lead.message
+    assert "the model's scores have shifted" in dict(told.details)["Effects"]
     assert "from January 2024 to June 2024." in dict(summary.gaps)["Unlabelled rows"]
 
 
@@ -337,7 +336,7 @@ def test_sound_segments_stay_quiet_over_time():
 def test_a_fault_of_every_period_has_no_onset_and_says_so():
     found = finding(judged(with_years(np.nan, "2024-01")), id=MISSING)
     assert (found["status"], found["since"]) == ("fail", None)
-    assert "from the first period, January 2024, and may be older" in found["message"]
+    assert "from the start of the sample" in found["message"]
 
 
 def losses(frame, seed, factor=1.0):
@@ -381,4 +380,5 @@ def test_the_first_page_says_which_main_measures_are_of_a_stretch():
         whole,
     )
     assert "whole_value" not in measures["Highest feature PSI"]
-    assert f"Score PSI since November 2024 ({whole:.3f} in all)" in page_for(result).text("summary")
+    told = page_for(result).text("summary").partition(f"* Score PSI ({whole:.3f} in all)")[2]
+    assert told.partition(": ")[2].startswith("1 November 2024 to 31 December 2024.")

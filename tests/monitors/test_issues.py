@@ -69,7 +69,7 @@ def test_a_features_drift_tail_and_missing_values_are_one_issue():
 
 def test_a_dead_feed_is_called_by_its_name_and_not_drift():
     (issue,) = after(None, sound(1).assign(z=lambda rows: rows.z.mask(rows.index < 3000)))["issues"]
-    assert issue["title"] == "The share of missing values in z has changed"
+    assert issue["title"] == "z is missing more often"
     assert issue["impact"]["text"] == "About 3,000 more rows have no z."
 
 

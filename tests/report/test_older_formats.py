@@ -61,11 +61,12 @@ def test_old_findings_get_the_ids_that_a_new_run_gives():
 @pytest.mark.parametrize("version", [1, 2])
 def test_an_old_result_has_issues_and_serves_as_the_previous_one(version):
     old = stored("demo", version)
-    assert "1. utilisation has drifted" in page_for(old).text("summary")
-    assert "2. Selection rates differ by sex" in page_for(old).text("summary")
+    assert ". utilisation has drifted" in page_for(old).text("summary")
+    assert ". Selection rates differ by sex" in page_for(old).text("summary")
     tables = DATA / "baseline.csv", DATA / "sample.csv"
     params = old["provenance"]["parameters"] | {"robustness": False}
     params.pop("model_file", None)
+    old["provenance"]["sample"]["sha256"], old["lastPredictionDate"] = "another", "2026-09-02"
     result = monitors.run(*tables, DATA / "schema.avsc", params=params, previous=old)
     assert [issue["state"] for issue in result["issues"]] == ["persisting"] * 2
 

@@ -7,6 +7,7 @@ from monitors.checks.data_quality.counts import (
     count_column_quality,
     count_left_out,
     count_repeats,
+    count_stray_dates,
     count_untested_unparsed,
 )
 from monitors.checks.data_quality.limits import RULES
@@ -18,7 +19,13 @@ CHECK = Check(
     title="Data quality",
     rules=RULES,
     concerns=CONCERNS,
-    counts=(count_overlap, count_left_out, count_repeats, count_untested_unparsed),
+    counts=(
+        count_overlap,
+        count_left_out,
+        count_repeats,
+        count_stray_dates,
+        count_untested_unparsed,
+    ),
     column_counts=(count_column_quality,),
     claims=claims,
     result_type=DataQualityResult,

@@ -12,6 +12,7 @@ from monitors.checks.data_quality.counts import (
     count_column_quality,
     count_left_out,
     count_repeats,
+    count_stray_dates,
     count_untested_unparsed,
 )
 from monitors.checks.data_quality.overlap import overlap
@@ -67,6 +68,9 @@ def _of_tables(
         yield _counted(
             name, "repeated_identifier_share", counts[1], counts.sum(axis=0), scope.sample, what
         )
+    if (n := counted.of(count_stray_dates)) and (date := overview.roles.only("prediction_date")):
+        what = f"have a date in {date.name} that is far from all the others, and count as undated"
+        yield _unweighted(date.name, "stray_date_share", n, overview.sample.rows, what)
     for table, size in (("sample", overview.sample), ("baseline", overview.baseline)):
         if n := size.without_weight:
             what = f"of the {table} have no {size.weighted_by} and are left out of every test"

@@ -92,6 +92,10 @@ def count_left_out(data: Dataset) -> list[LeftOutCounts]:
     ]
 
 
+def count_stray_dates(data: Dataset) -> int:
+    return data.days.n_stray if data.days else 0
+
+
 def count_repeats(data: Dataset) -> tuple[list[str], np.ndarray] | None:
     """The identifiers, and the counts of the sample's first and repeated rows.
 

@@ -11,5 +11,6 @@ RULES = {
     "stray_share": Rule("above", "Share of words in a numerical column", watch=0.0),
     "repeated_identifier_share": Rule("above", "Share of rows that are there twice", watch=0.0),
     "baseline_overlap_share": Rule("above", "Share of rows that the baseline holds too", watch=0.1),
+    "stray_date_share": Rule("above", "Share of dates far from all the others", watch=0.0),
     "left_out_share": Rule("above", "Share of rows that a test had to leave out", watch=0.05),
 }

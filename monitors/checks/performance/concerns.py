@@ -23,20 +23,36 @@ _LEVEL = Concern(
     "Check that the labels are complete and defined as before, and that the period was not unusual "
     "for everyone. Then recalibrate, and review what rests on the predictions, such as the cut, "
     "prices or provisions.",
+    by_direction={
+        "up": "Outcomes run above what the model predicts",
+        "down": "Outcomes run below what the model predicts",
+    },
 )
 # These are asked only while the baseline is off too, or only while it is not.
 _LEVEL_AS_NEEDED = replace(_LEVEL, is_silent_when_sound=True)
-_SLOPE = replace(_LEVEL, title="The predictions are too extreme or too timid")
+_SLOPE = replace(
+    _LEVEL,
+    title="The predictions are too extreme or too timid",
+    by_direction={
+        "up": "The predictions spread the risks too little",
+        "down": "The predictions spread the risks too far",
+    },
+    symptom="slope",
+    follows="ranking",
+)
 _MISSED = Concern(
     "calibration",
     "More events slip past the cut than their scores imply",
     "Look at the missed events for a new pattern, such as fraud that has learnt the cut. Then "
     "retrain, and review the cut meanwhile.",
+    follows="ranking",
 )
 _SLICE = Concern(
     "column",
     "The model is off for some values of {name}",
     "Check whether {name} is defined as it was. If so, recalibrate for those rows, or retrain.",
+    symptom="slope",
+    follows="ranking",
     if_alone="calibration",
 )
 _ESTIMATED = Concern(
@@ -93,6 +109,10 @@ CONCERNS = {
         "The labels of the last periods look immature",
         "Set outcome_window to the time that an outcome takes to show, and run again. If the "
         "labels are final, set it to 0d.",
+        if_given=(
+            "outcome_window",
+            "Find out whether labels are late or lost, or take longer than the outcome window.",
+        ),
         is_silent_when_sound=True,
     ),
     "estimated_auc_drop": _ESTIMATED,

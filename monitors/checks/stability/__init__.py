@@ -5,6 +5,7 @@ from monitors.checks.stability.claims import claims
 from monitors.checks.stability.concerns import CONCERNS
 from monitors.checks.stability.counts import count_buckets
 from monitors.checks.stability.decisions import count_decisions
+from monitors.checks.stability.drawn_rows import draw_scored_rows
 from monitors.checks.stability.limits import RULES
 from monitors.checks.stability.overrides import count_overrides
 from monitors.checks.stability.result import StabilityResult, summarise
@@ -15,7 +16,7 @@ CHECK = Check(
     title="Stability",
     rules=RULES,
     concerns=CONCERNS,
-    counts=(count_decisions, count_overrides, probe_model),
+    counts=(count_decisions, count_overrides, draw_scored_rows, probe_model),
     column_counts=(count_buckets,),
     claims=claims,
     result_type=StabilityResult,

@@ -42,9 +42,10 @@ def decision_rate(counted: Counted, scope: Scope) -> Iterator[Evidence]:
     if (found := counted.of(count_decisions)) is None:
         return
     name, rarer = counted.overview.target.classes[found.rarer], found.rarer
-    rate = f"rate of the decision {name}"
+    rate, decision = f"rate of the decision {name}", f"the decision {name}"
     if (favourable := counted.overview.target.favourable) is not None:
         rate = "selection rate" if favourable == rarer else "rate of adverse decisions"
+        decision = f"the {'favourable' if favourable == rarer else 'unfavourable'} decision"
     totals = scope.totals(found.by_part, found.by_season)
     before, now = (
         side.share(counts[rarer], counts.sum(axis=0), found.icc)
@@ -63,8 +64,8 @@ def decision_rate(counted: Counted, scope: Scope) -> Iterator[Evidence]:
             p_equal_shares(now, before),
             impact=Impact(
                 abs(now.value - before.value) * totals[1][:, ROWS].sum(),
-                f"{'more' if now.value > before.value else 'fewer'} decisions are {name} than "
-                "at the baseline's rate",
+                f"{'more' if now.value > before.value else 'fewer'} rows got {decision} than at "
+                "the baseline's rate",
                 "decisions",
             ),
         )

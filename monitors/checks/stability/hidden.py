@@ -159,21 +159,15 @@ def _single_values(
             worst, p_value = worst_of(estimate.value[at, asked], p_values[at, asked], rule)
             i = asked[worst]
             p, q = earlier[at, i], later[at, i]
+            label, times = column.single_values.labels[i], estimate.value[at, i]
             statement = (
-                f"In {column.name}, the share of {column.single_values.labels[i]} went from "
-                f"{percent(p)} to {percent(q)}"
+                f"In {column.name}, {label} went from {percent(p)} to {percent(q)} of the rows"
             )
             if measure == "spike_ratio" and min(p, q) < _LEAST_BASE:
-                base = f"{_LEAST_BASE:.1%}"
-                statement += (
-                    f", and the larger is {estimate.value[at, i]:.1f} times a base of {base}"
-                )
+                statement += f", which counts as a ratio of {times:.1f}"
             else:
-                statement += f", a ratio of {estimate.value[at, i]:.2f}"
-            impact = Impact(
-                abs(q - p) * n_rows[at],
-                f"{'more' if q > p else 'fewer'} rows have that value of {column.name}",
-            )
+                statement += f", a ratio of {times:.2f}"
+            impact = Impact.of_excess((q - p) * n_rows[at], f"rows have {label} in {column.name}")
             claim = Evidence(
                 CHECK,
                 column.name,

@@ -85,7 +85,9 @@ class Cells:
                 f"Cannot use {self.where}: it holds lists, objects or bytes that are not UTF-8. "
                 "Give one plain value a cell, or give the column the role non_predictor."
             ) from None
-        return codes.astype(np.min_scalar_type(-1 - len(text))), tidy(text.cast(pa.string()))
+        return codes.astype(np.min_scalar_type(-1 - len(text)), copy=False), tidy(
+            text.cast(pa.string())
+        )
 
     def is_encoded(self) -> bool:
         """Whether `distinct` is nearly free."""
@@ -114,8 +116,11 @@ class Cells:
             return codes, np.asarray(distinct, dtype=object)
         encoded = pc.dictionary_encode(values)
         if isinstance(encoded, pa.ChunkedArray):
-            encoded = encoded.combine_chunks()
-        return encoded.indices.cast(pa.int32()).fill_null(-1).to_numpy(), encoded.dictionary
+            encoded = encoded.unify_dictionaries() if len(encoded) else encoded.combine_chunks()
+        chunks = chunks_of(encoded)
+        small = np.min_scalar_type(-1 - len(chunks[0].dictionary))
+        codes = [c.indices.cast(pa.int32()).fill_null(-1).to_numpy().astype(small) for c in chunks]
+        return np.concatenate(codes), chunks[0].dictionary
 
 
 def _addresses(objects: np.ndarray) -> np.ndarray:

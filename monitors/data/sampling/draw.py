@@ -66,7 +66,7 @@ def as_bits(field: Field, sides: Sequence[Side], is_exact: bool) -> list[np.ndar
         return [_bits_of(side.numbers(field.name).values, is_exact) for side in sides]
     found = levels_of(field, sides)
     ranks = np.argsort(np.argsort(found[0].labels.to_numpy(zero_copy_only=False)))
-    return [np.append(ranks, len(ranks)).astype(np.uint64)[levels.codes] for levels in found]
+    return [np.append(ranks, len(ranks)).astype(np.uint32)[levels.codes] for levels in found]
 
 
 def _bits_of(values: np.ndarray, is_exact: bool) -> np.ndarray:
@@ -74,5 +74,6 @@ def _bits_of(values: np.ndarray, is_exact: bool) -> np.ndarray:
         return np.where(np.isnan(values), np.nan, values + 0.0).astype(float).view(np.uint64)
     # As float32, so that the last digits that a file keeps do not change the draw.
     with np.errstate(over="ignore"):
-        single = np.where(np.isnan(values), np.inf, values + 0.0).astype(np.float32)
-    return single.view(np.uint32).astype(np.uint64)
+        single = values.astype(np.float32)
+    single[values == 0], single[np.isnan(values)] = 0, np.inf
+    return single.view(np.uint32)

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from monitors.params import Params
-from monitors.stats.tally import Coded
+from monitors.stats.tally import BLOCK, Coded
 from riskmon_core.cells import Cells, is_among
 from riskmon_core.numbers import NO_VALUE
 from riskmon_core.roles import Roles
@@ -24,11 +24,16 @@ def hash_column(table: Table, name: str) -> np.ndarray:
 
 
 def combined(hashes: np.ndarray, more: np.ndarray) -> np.ndarray:
-    return pd.util.hash_array(hashes + more)
+    """In blocks, as hashing makes several copies."""
+    found = hashes + more
+    for start in range(0, len(found), BLOCK):
+        found[start : start + BLOCK] = pd.util.hash_array(found[start : start + BLOCK])
+    return found
 
 
 def n_distinct(hashes: np.ndarray) -> int:
-    return int(np.count_nonzero(np.diff(np.sort(hashes)))) + bool(len(hashes))
+    ascending = np.sort(hashes)
+    return int(np.count_nonzero(ascending[1:] != ascending[:-1])) + bool(len(hashes))
 
 
 def find_cluster_column(roles: Roles, params: Params, tables: Sequence[Table]) -> str | None:

@@ -75,3 +75,12 @@ def schema(frame):
         for name, kind in frame.dtypes.items()
     ]
     return {"type": "record", "name": "portfolio", "fields": fields}
+
+
+def agree(findings, others):
+    """The same ids, statuses and words, and values that differ only by the order of a sum."""
+    words, values = (
+        [[[finding[key] for key in keys] for finding in each] for each in (findings, others)]
+        for keys in (("id", "status", "message"), ("value", "low", "high"))
+    )
+    return words[0] == words[1] and np.allclose(*np.array(values, float), 1e-9, equal_nan=True)

@@ -19,12 +19,6 @@ from benchmarks import portfolio
 
 ROOT = Path(__file__).parent.parent
 RISKMON = Path(sys.executable).with_name("riskmon")
-# A child's peak memory starts from its parent's, so the command is started by a small process.
-MEASURE = (
-    "import resource, subprocess, sys;"
-    "subprocess.run(sys.argv[1:], check=True, capture_output=True);"
-    "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
-)
 
 
 def seconds(work, repeats=3, clock=time.perf_counter):
@@ -99,7 +93,6 @@ def a_million_rows(rng, rows, folder, evidently):
     row("Each cell its own string object", api(apart, without=["day"]), apart_floor, "its floor")
     apart.clear()
     files = save(frames, folder, "parquet")
-    taken = whole_command(command(files, folder))
     if evidently:
         peer = [evidently, ROOT / "benchmarks/evidently_peer.py", *files]
         done = subprocess.run(
@@ -123,7 +116,6 @@ def a_million_rows(rng, rows, folder, evidently):
     five = [frame[text[:5]] for frame in frames]
     many = [pd.DataFrame({"c": portfolio.pick(rng, rows, codes)}) for _ in frames]
     row("One text column with 100,000 levels", api(many), api(five), "five ordinary ones")
-    return taken
 
 
 def many_parts(rng, rows):
@@ -152,19 +144,6 @@ def many_parts(rng, rows):
     row(f"Twenty protected classes of 100 groups, {size:,} rows", cpu(schema), plain, "two classes")
 
 
-def ten_million_rows(rng, rows, folder, one_million):
-    files = [folder / side for side in ("baseline", "sample")]
-    for parts in files:
-        parts.mkdir()
-        for number in range(10):
-            portfolio.draw(rng, rows).to_parquet(parts / f"{number}.parquet")
-    start = time.perf_counter()
-    measured = [sys.executable, "-c", MEASURE, *command(files, folder)]
-    peak = int(subprocess.run(measured, check=True, capture_output=True).stdout) / 2**20
-    work = f"`riskmon run`, {10 * rows:,} rows a side from Parquet: {peak:.2f} GB peak"
-    row(work, time.perf_counter() - start, one_million, "a tenth of them")
-
-
 def start_up(rng, folder):
     frames = [portfolio.draw(rng, 2_000) for _ in range(2)]
     row("`monitors.run`, 2,000 rows a side", api(frames))
@@ -184,8 +163,7 @@ def main():
     rng = np.random.default_rng(given.seed)
     print("| Work | Wall time | Ratio |\n|---|---|---|")
     with tempfile.TemporaryDirectory() as scratch:
-        from_parquet = a_million_rows(rng, given.rows, Path(scratch), given.evidently)
-        ten_million_rows(rng, given.rows, Path(scratch), from_parquet)
+        a_million_rows(rng, given.rows, Path(scratch), given.evidently)
         start_up(rng, Path(scratch))
     many_parts(rng, given.rows)
 

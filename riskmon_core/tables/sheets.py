@@ -126,8 +126,9 @@ def _cell(column: pa.ChunkedArray, row: int) -> str:
 
 
 def _is_rule(row: Sequence[str]) -> bool:
-    """Single dashes are missing values."""
-    return not "".join(row).strip(RULE_SIGNS) and max(map(len, row)) > 1
+    """Single dashes are as good as an empty row, but a single + may be a level."""
+    signs = RULE_SIGNS if max(map(len, row)) > 1 else "-"
+    return not "".join(row).strip(signs)
 
 
 def _without_rows_like(cells: pa.Table, row: Sequence[str]) -> pa.Table:

@@ -54,6 +54,7 @@ def assert_holds_the_rows(source):
         TEXT + "\r\n(4 rows affected)\r\n",
         TEXT + ",,\nSource: the ledger,,\n",
         TEXT + "# exported at noon",
+        TEXT.replace("\n", "\n,-,-\n", 1),
         TEXT.replace("\n", "\n----,------,---\n", 1) + "====,===,===\n",
         TEXT.replace(",", "|").replace("\n", "\n----+------+---\n", 1) + "(4 rows)\n",
         pd.concat([ROWS, ROWS[["amount"]]], axis=1).to_csv(index=False),

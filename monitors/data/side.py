@@ -67,7 +67,7 @@ class Side:
 
     def _amounts(self, column: Field) -> np.ndarray:
         """Nothing is at stake where the amount is missing or negative, as on a card in credit."""
-        cells = self.table.for_numbers().column(column.name)
+        cells = self.table.column(column.name)
         _require_numbers(cells, "amount")
         values = self.numbers(column.name).values
         counts = (values > 0) & (values < HUGE) & ~np.isin(values, column.all_special_numbers)
@@ -91,7 +91,7 @@ class Side:
         return None if self.weights is None else self.weights[rows]
 
     def numbers(self, name: str) -> Numbers:
-        numbers = read_numbers(self.table.for_numbers().column(name))
+        numbers = read_numbers(self.table.column(name))
         numbers = numbers if self.kept is None else numbers[self.kept]
         self.unparsed[name] = self.count(numbers.is_unparsed)
         # Arrow would keep the memory of the column as it was read, for each thread apart.
@@ -106,7 +106,7 @@ class Side:
     ) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """Several columns a batch at a time, each with its place among the rows that count."""
         read = counted = 0
-        for batch in self.table.for_numbers().batches(names, n_rows):
+        for batch in self.table.batches(names, n_rows):
             rows = slice(None) if self.kept is None else self.kept[read : read + len(batch[0])]
             columns = [parse_numbers(cells).values[rows] for cells in batch]
             yield slice(counted, counted + len(columns[0])), columns

@@ -8,7 +8,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections import Counter
+from collections import Counter, defaultdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -148,7 +148,7 @@ def adult(public, splits, with_peer):
     categories = list(rows[features].select_dtypes(object))
     rows[categories] = rows[categories].astype("category")
     heads = "Cost of 0.8 on the curve", "Picked: ratio", "Picked: cost", "Most under Fairlearn"
-    table("Split", "Group", *heads, "CPU s", "Fairlearn's", "Whole command")
+    table("Split", "Group", *heads, "CPU s: the curve", "The search", "Fairlearn", "The command")
     for split in range(splits):
         rows = rows.sample(frac=1, random_state=100 + split)
         model = CatBoostClassifier(300, 0.08, 5, cat_features=categories, **SHARED)
@@ -184,15 +184,19 @@ def adult(public, splits, with_peer):
                     peer_seconds = f"{taken:.1f}"
                 figures = np.interp(0.8, *curve, right=np.nan), *picked
                 shown = (f"{x:.{digits}f}" for x, digits in zip(figures, (4, 2, 4), strict=True))
-                row(split, gap[1], *shown, under, f"{seconds:.1f}", peer_seconds, f"{whole:.1f}")
+                row(split, gap[1], *shown, under, *seconds, peer_seconds, f"{whole:.1f}")
                 sys.stdout.flush()
 
 
 def our_curve(plan, unseen, gap):
-    """With the picked point, the seconds of the whole search, and the refit's trees."""
-    started = time.process_time()
-    found = monitors.alternatives(plan, plan.parent / "out")
-    seconds = time.process_time() - started
+    """With the picked point, the seconds of the curve and of the search, and the refit's trees."""
+    stamps, started = defaultdict(list), time.process_time()
+    found = monitors.alternatives(
+        plan, plan.parent / "out", progress=lambda at, *_: stamps[at].append(time.process_time())
+    )
+    whole = time.process_time() - started
+    others = sum(np.ptp(stamps[at]) for at in stamps if at.startswith(("Simple", "Without")))
+    seconds = f"{whole - others:.1f}", f"{whole:.1f}"
     (answer,) = (each for each in found["fairness"] if each["group"] == gap[1])
 
     def load(name):

@@ -149,6 +149,8 @@ def fairness(
         if cost is not None:
             change = f"a cost of {cost:.3f}" if cost >= 0.0005 else "no cost"
             text += f" On the report's rows, the curve reaches {gap.limit:g} at {change} in AUC."
+        else:
+            text += f" On the report's rows, the curve stays under {gap.limit:g}."
     return FairnessAnswer(
         verdict=verdict,
         text=text,

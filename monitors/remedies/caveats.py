@@ -62,9 +62,9 @@ def on_rows(
             "Accounts span the dates and are kept whole, so the report's rows are of other "
             "accounts, but not all later."
         )
-    if getattr(data.params, "baseline_is", None) == "training":
+    if data.params.baseline_is == "training":
         yield "The baseline is the training data, which overstates the performance that was lost."
-    if getattr(data.params, "calibration", None) in ("conservative", "relative"):
+    if data.params.calibration in ("conservative", "relative"):
         yield "The model is not meant to be calibrated exactly, so recalibrating may be unwanted."
     if skipped:
         yield f"No search was made for {', '.join(gap.name for gap in skipped)}."

@@ -28,7 +28,7 @@ _STEP, _LEAST_STEP, _LONGEST_STEP, _PAST_THE_LIMIT = 0.06, 0.03, 0.08, 0.18
 """In the group's ratio."""
 _NEAR = 1.25
 """In log-odds."""
-_ROWS_EXPLAINED = 1_000
+_ROWS_EXPLAINED, _FLATTERY = 1_000, 1.5
 
 
 @dataclass(frozen=True)
@@ -107,8 +107,8 @@ class Steering:
         self.learner, self.gap, choose = learner, gap, learner.parts[1]
         target = choose.data.target
         self.sign = 1 if target.favourable == target.positive else -1
-        self.is_seen = learner.is_taught.copy()
-        self.is_seen[learner.place_of(choose)] = True
+        self.is_held = np.zeros_like(learner.is_taught)
+        self.is_held[learner.place_of(choose)] = True
         self.group, self.reference = (self._shares(name) for name in (gap.group, gap.reference))
         group = self.group[learner.is_taught]
         weights = learner.weights[learner.is_taught] * ~np.isnan(group)
@@ -116,12 +116,17 @@ class Steering:
         self.pull = self.sign * np.nan_to_num(divide(group - share, 1 - share))
         """Towards the positive class, by taught row. Its mean is 0, and its size 1 in the group."""
 
-    def ratio(self, fitted: Fitted) -> float:
-        """On the taught rows and those for choosing: the latter alone are too few to steer by."""
-        margins, weights = fitted.margins[self.is_seen], self.learner.weights[self.is_seen]
-        is_approved = (margins > self.learner.cut(fitted.margins, self.is_seen)) == (self.sign > 0)
-        sizes = np.nan_to_num([self.group, self.reference])[:, self.is_seen] * weights
-        return float(divide(*divide(sizes @ is_approved, sizes.sum(axis=1))))
+    def ratio(self, fitted: Fitted, with_taught: bool = True) -> float:
+        """On the rows for choosing, which alone are too few to steer by."""
+        rows = self.is_held | (self.learner.is_taught & with_taught)
+        is_above = fitted.margins[rows] > self.learner.cut(fitted.margins, rows)
+        sizes = np.nan_to_num([self.group, self.reference])[:, rows] * self.learner.weights[rows]
+        return float(divide(*divide(sizes @ (is_above == (self.sign > 0)), sizes.sum(axis=1))))
+
+    def reaches_limit(self, fitted: Fitted) -> bool:
+        """With a margin, since the rows that were fitted on flatter a small group's ratio."""
+        n_rows = np.nansum(self.group[self.learner.is_taught])
+        return self.ratio(fitted) >= self.gap.limit + _FLATTERY / np.sqrt(n_rows)
 
     def drivers(self, refit: Fitted) -> list[str]:
         """The features whose SHAP values hold the group back, the most first."""
@@ -148,7 +153,8 @@ class Steering:
         last, ratio, strength, rise, n_idle = refit, self.ratio(refit), 0.12, 0.12, 0
         end = min(self.gap.limit + _PAST_THE_LIMIT, 1)
         for _ in range(_MOST_FITS):
-            if not ratio < end or n_idle == _MOST_IDLE_STEPS:
+            is_there = ratio >= end and self.ratio(last, with_taught=False) >= self.gap.limit
+            if is_there or not ratio < 1 / FOUR_FIFTHS or n_idle == _MOST_IDLE_STEPS:
                 return
             distance = (last.margins[is_taught] - learner.cut(last.margins, is_taught)) / _NEAR
             nearness = 4 * special.expit(distance) * special.expit(-distance)

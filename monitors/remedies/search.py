@@ -3,6 +3,7 @@
 import hashlib
 import re
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -33,8 +34,6 @@ from riskmon_core.progress import Progress, silent
 from riskmon_core.version import VERSION
 
 MOST_GROUPS, DRIVERS_DROPPED = 6, (1, 3)
-_FLATTERY = 0.04
-"""By about this, a ratio on the rows that were fitted on overstates that on new ones."""
 
 
 @dataclass
@@ -65,23 +64,18 @@ def search(
 ) -> tuple[Alternatives, dict[str, bytes]]:
     """The record, and the candidates' files by name."""
     _require_scores_and_labels(data)
-    progress("Refits", 0, 3)
-    gaps = fairer.shortfalls(data, limits)
-    settled, assumed = fairer.with_decisions_settled(data, gaps)
-    work = Workbench(split(settled, seed), baseline_rows(settled, seed))
-    learner, refit = work.refit()
-    progress("Refits", 2, 3)
-    about = "One shape for each feature, added up, on the same rows as " + refit.name
-    additive = work.add("additive", "additive", about, learner.fit(STUMPS))
-    progress("Refits", 3, 3)
-    remedies = []
-    for done, gap in enumerate(searched := gaps[:MOST_GROUPS]):
-        progress("Fairer refits", done, len(searched))
-        remedies.append(work.remedy(gap, learner, refit))
-        progress("Fairer refits", done + 1, len(searched))
+    with _stage("Refits", progress):
+        gaps = fairer.shortfalls(data, limits)
+        settled, assumed = fairer.with_decisions_settled(data, gaps)
+        work = Workbench(split(settled, seed), baseline_rows(settled, seed))
+        learner, refit = work.refit()
+    with _stage("Simple benchmark", progress):
+        about = f"One shape for each feature, added up, on the same rows as {refit.name}"
+        additive = work.add("additive", "additive", about, learner.fit(STUMPS))
+    remedies = [work.remedy(gap, learner, refit, progress) for gap in gaps[:MOST_GROUPS]]
     best = max((refit, additive), key=lambda each: each.on_choosing["r_squared"])
 
-    # Nothing above has read an outcome of the report's rows, and nothing below chooses.
+    # Only from here on are the labels of the report's rows read, and they pick nothing.
     files, candidates = work.report(progress)
     trial, line = work.trial(work.parts["report"]), work.recalibration
     mended = recalibrated(trial.rows, line)
@@ -122,6 +116,13 @@ def search(
         limits=[*proviso, *assumed, *caveats.on_rows(data, work.parts, gaps[MOST_GROUPS:])],
     )
     return record, files
+
+
+@contextmanager
+def _stage(name: str, progress: Progress) -> Iterator[None]:
+    progress(name, 0, 1)
+    yield
+    progress(name, 1, 1)
 
 
 def _require_scores_and_labels(data: Dataset) -> None:
@@ -176,22 +177,27 @@ class Workbench:
             found.append((learner, self.add("refit-pooled", "refit", about, learner.fit(TREES))))
         return max(found, key=lambda pair: pair[1].on_choosing["r_squared"])
 
-    def remedy(self, gap: Shortfall, learner: Learner, refit: Tried) -> Remedy:
+    def remedy(self, gap: Shortfall, learner: Learner, refit: Tried, progress: Progress) -> Remedy:
         ratio, steering = gap.among(refit.on_choosing["group_ratios"]), Steering(learner, gap)
         if not ratio or ratio.n < fairer.LEAST_ROWS_TO_STEER or not steering.pull.any():
             return Remedy(steering, [], [])
-        drivers = steering.drivers(refit.fitted)
-        for size in DRIVERS_DROPPED:
-            about = f"Without {', '.join(sorted(drivers[:size]))}"
-            is_new = all(each.description != about for each in self.tried.values())
-            if is_new and 0 < len(drivers[:size]) < self.frame.shape[1]:
-                name = f"without-{self._count('without_drivers') + 1}"
-                self.add(name, "without_drivers", about, learner.without(drivers[:size]).fit(TREES))
+        with _stage(f"Without the drivers, {gap.name}", progress):
+            drivers = steering.drivers(refit.fitted)
+            for size in DRIVERS_DROPPED:
+                self._try_without(drivers[:size], learner)
         path = [refit]
-        for step in steering.path(refit.fitted):
-            about = f"Step {len(path)} towards {gap.name}"
-            path.append(self.add(f"fairer-{self._count('fairer') + 1}", "fairer", about, step))
+        with _stage(f"Fairer refits, {gap.name}", progress):
+            for step in steering.path(refit.fitted):
+                about = f"Step {len(path)} towards {gap.name}"
+                path.append(self.add(f"fairer-{self._count('fairer') + 1}", "fairer", about, step))
         return Remedy(steering, drivers[: DRIVERS_DROPPED[-1]], path)
+
+    def _try_without(self, features: list[str], learner: Learner) -> None:
+        about = f"Without {', '.join(sorted(features))}"
+        is_new = all(each.description != about for each in self.tried.values())
+        if is_new and 0 < len(features) < self.frame.shape[1]:
+            name = f"without-{self._count('without_drivers') + 1}"
+            self.add(name, "without_drivers", about, learner.without(features).fit(TREES))
 
     def reported(self, tried: Tried) -> np.ndarray:
         return tried.margins[self.recent.place_of(self.parts["report"])]
@@ -232,7 +238,7 @@ class Workbench:
             for each in self.tried.values()
             if (ratio := gap.among(each.on_choosing["group_ratios"]))
             and answers.ends(ratio.challenger_ratio).high >= gap.limit
-            and remedy.steering.ratio(each.fitted) >= gap.limit + _FLATTERY
+            and remedy.steering.reaches_limit(each.fitted)
         ]
         best = max(reaching, key=lambda each: each.on_choosing["auc"], default=None)
         path = [candidates[each.name] for each in remedy.path]

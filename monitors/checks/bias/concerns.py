@@ -25,6 +25,7 @@ CONCERNS = {
     "selection_rate_ratio": replace(
         _GAP,
         title="Selection rates differ by {name}",
+        next_step=_GAP.next_step.removesuffix(".") + " with riskmon alternatives.",
         joint_title="Selection rates differ by {name} combined",
         headline="Selection ratio, {name}",
     ),

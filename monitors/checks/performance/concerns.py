@@ -6,7 +6,7 @@ from monitors.findings.concerns import Concern
 
 _REDEVELOP = (
     "Rule out a fault in the labels or the features. If there is none, retrain the model: "
-    "recalibrating will not bring this back."
+    "recalibrating will not bring this back. riskmon alternatives shows what a refit would."
 )
 _RANKS_WORSE = Concern(
     "ranking",
@@ -22,7 +22,7 @@ _LEVEL = Concern(
     "Outcomes differ from what the model predicts",
     "Check that the labels are complete and defined as before, and that the period was not unusual "
     "for everyone. Then recalibrate, and review what rests on the predictions, such as the cut, "
-    "prices or provisions.",
+    "prices or provisions. riskmon alternatives compares that with a refit.",
     by_direction={
         "up": "Outcomes run above what the model predicts",
         "down": "Outcomes run below what the model predicts",

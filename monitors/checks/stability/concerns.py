@@ -14,7 +14,7 @@ _DRIFT = Concern(
     "column",
     "{name} has drifted",
     "Ask the data's owner whether the source of {name} changed. If the population did, check "
-    "performance on the new range, and recalibrate or retrain.",
+    "performance on the new range, and recalibrate or retrain: riskmon alternatives tries both.",
     of_score=SHIFTED_SCORES,
 )
 _FEED = "Ask the data's owner whether the source or the coding of {name} changed."

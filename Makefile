@@ -67,6 +67,7 @@ bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.simulation $(PUBLIC:%=--public %)
 	$(BIN)/python -m benchmarks.estimates $(PUBLIC:%=--public %) --nannyml .venv-nannyml/bin/python
+	$(BIN)/python -m benchmarks.crossed
 	$(BIN)/python -m benchmarks.history
 	$(BIN)/python -m benchmarks.audits
 	$(BIN)/python -m benchmarks.lending

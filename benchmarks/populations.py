@@ -339,3 +339,9 @@ FAULTS = {
     ),
     "Eight weak proxies": (_both(_proxies), 2_000, "combined_proxy_strength", "sex"),
 }
+SURELY_FAIL = (
+    *("A shift of 0.7 deviations", "A doubled spread", "Replaced levels", "30% new nulls"),
+    *("Production cuts at 0.2, not 0.3", "An AUC 0.17 under the baseline's"),
+    *("Three times the rare events predicted", "An approval ratio of 0.6"),
+)
+"""The others have only a watch limit, or lie between the two limits."""

@@ -47,12 +47,13 @@ def in_season(
     def is_explained(claim: Claim, seasonal: Claim | None, alike: Scope) -> bool:
         if not (isinstance(claim, Evidence) and isinstance(seasonal, Evidence) and is_open(claim)):
             return False
-        # A few days' rows pass against nothing. The baseline's season must not be what is too thin.
-        rule = rule_in_force(claim, counted.limits)
-        before, after = Fault.of(claim, rule), Fault.of(seasonal, rule)
-        is_nearer = after.size(seasonal).value < before.size(claim).value
-        is_thin = alike.sample.size() <= alike.baseline.size()
-        return status(seasonal) == "pass" or (is_thin and is_nearer and not after.is_sure(seasonal))
+        if status(seasonal) == "pass":
+            return True
+        # Few rows pass against nothing. But a thin season must not be what hides a change.
+        fault = Fault.of(claim, rule := rule_in_force(claim, counted.limits))
+        is_thin = alike.baseline.size() < alike.sample.size()
+        is_nearer = fault.p_no_worse(claim, seasonal) < (0.05 if is_thin else 1)
+        return is_nearer and not Fault.of(seasonal, rule).is_sure(seasonal)
 
     for kind, alike in seasons.scopes(scope) if any(map(is_open, claims)) else ():
         lead = f"Against the baseline's same {kind}"

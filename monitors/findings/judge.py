@@ -50,7 +50,7 @@ def judge(
             continue
         must_pass = claim.standing == "must_pass"
         if isinstance(claim, Evidence):
-            ruling, lowered_by = _by_limits_and_rules(claim, limits, facts, chance)
+            ruling, lowered_by = by_limits_and_rules(claim, limits, facts, chance)
             remarks = [claim.timing.remark if claim.timing else ""]
             if ruling.status in RAISED:
                 remarks.append(claim.remark)
@@ -75,7 +75,7 @@ def judge(
     return [verdict for _, verdict in sorted(ranked, key=lambda pair: pair[0])]
 
 
-def _by_limits_and_rules(
+def by_limits_and_rules(
     evidence: Evidence, limits: Limits, facts: Facts, chance: Chance | None
 ) -> tuple[Ruling, RuleName | None]:
     ruling = rule_on(evidence, limits, chance)

@@ -8,13 +8,13 @@ from typing import NamedTuple
 import numpy as np
 from scipy import special
 
+from monitors.checks.facts import facts_of
 from monitors.findings.evidence import Evidence, Rule, Timing
 from monitors.findings.faults import Fault, widened
-from monitors.findings.judge import WORST_FIRST
+from monitors.findings.judge import WORST_FIRST, by_limits_and_rules
 from monitors.findings.rules import has_ended
-from monitors.findings.verdict import CERTAIN, rule_in_force, rule_on
+from monitors.findings.verdict import CERTAIN, rule_in_force
 from monitors.history.stretches import Stretches
-from monitors.result_types.run import Status
 from monitors.stats.change_points import episodes
 from monitors.stats.intervals import Estimate
 
@@ -40,8 +40,8 @@ class Course(NamedTuple):
 class Search:
     id: str
     whole: Evidence | None
-    whole_status: Status | None
-    """None unless the whole sample warns or fails."""
+    is_raised: bool
+    """Whether the whole sample warns or fails."""
     suspects: Sequence[Look]
     """The periods and latest stretches that are worth a closer look."""
     stretches: Stretches
@@ -51,7 +51,7 @@ class Search:
     def course(self) -> Course | None:
         """None where no stretch has anything to add to the whole sample's answer."""
         faults = [look.fault for look in self.suspects]
-        if self.whole and self.whole_status:
+        if self.whole and self.is_raised:
             faults.append(Fault.of(self.whole, self._rule))
         seen = [look for fault in dict.fromkeys(faults) for look in self._episodes(fault)]
         if not seen:
@@ -63,8 +63,12 @@ class Search:
         # Of equally bad stretches, the latest episode says most.
         looks = (self._showing(look.fault, look.stretch, self.level) for look in seen[::-1])
         others = (self._showing(look.fault, look.stretch, self.level) for look in self.suspects)
-        worst = min(filter(None, (*looks, *others)), key=self._rank, default=None)
-        if worst is None and not self.whole_status:
+        worst = min(
+            filter(None, (*looks, *others)),
+            key=lambda look: self._rank(look.evidence),
+            default=None,
+        )
+        if worst is None and not self.is_raised:
             return None
         steps = frozenset(step for look in seen for step in look.stretch)
         return Course(self._told(worst, seen, is_over), steps)
@@ -74,6 +78,9 @@ class Search:
         steps, runs = list(by_step), []
         if steps:
             series = Estimate(*np.array([fault.size(e) for e in by_step.values()]).T)
+            if fault.is_ratio:
+                # A fault the other way is no sound level to measure from.
+                series = Estimate(*np.maximum(series, -fault.first_limit))
             sizes = np.array([evidence.n for evidence in by_step.values()])
             runs = episodes(series, sizes, fault.first_limit)
         stretches = [range(steps[run[0]], steps[run[-1]] + 1) for run in runs]
@@ -136,11 +143,11 @@ class Search:
     def _told(self, worst: Look | None, seen: list[Look], is_over: bool) -> Evidence:
         calendar, onset, last = self.stretches.calendar, self._onset(seen), seen[-1].stretch
         until = calendar.first_day(last[-1]) if is_over else None
-        if self.whole and self.whole_status:
+        if self.whole and self.is_raised:
             # A screen is there to say what went wrong, which the sound rows would only blur.
             is_screen = onset is not None and self.whole.standing == "listed_if_raised"
-            rank = WORST_FIRST.index(self.whole_status) + (is_over or is_screen)
-            if worst is None or rank <= self._rank(worst):
+            rank = self._rank(self.whole) + (is_over or is_screen) / 2
+            if worst is None or rank <= self._rank(worst.evidence):
                 since = None if onset is None else calendar.first_day(onset)
                 remark = self._dating(onset, seen, is_over)
                 return replace(self.whole, timing=Timing(since, until, remark))
@@ -148,7 +155,7 @@ class Search:
         stretch, remarks = worst.stretch, []
         if stretch.stop <= last.start:
             onset = stretch.start
-            remarks.append(f"{calendar.span(last)} it was seen again.")
+            remarks.append(f"{calendar.span(last)} it was {seen[-1].evidence.value:.3f}.")
         elif onset is not None and onset != stretch.start:
             remarks.append(f"It dates from {calendar.name(onset)}.")
         other_way = [look for look in seen if look.fault != worst.fault and look.stretch != last]
@@ -198,11 +205,13 @@ class Search:
     def _in(self, steps: Sequence[int]) -> Evidence | None:
         return self.stretches.answer(self.id, self._like, steps) if steps else None
 
-    def _rank(self, look: Look) -> int:
-        """As a position in `WORST_FIRST`."""
-        chance = None if look.evidence.p_value is None else CERTAIN
-        ruling = rule_on(look.evidence, self.stretches.counted.limits, chance)
-        return WORST_FIRST.index(ruling.status)
+    def _rank(self, evidence: Evidence) -> int:
+        """Lower is worse. A failure that a rule will lower must not hide one that stands."""
+        counted, chance = self.stretches.counted, None if evidence.p_value is None else CERTAIN
+        ruling, rule = by_limits_and_rules(
+            evidence, counted.limits, counted.derived(facts_of), chance
+        )
+        return 2 * WORST_FIRST.index(ruling.status) - (rule is not None)
 
     @property
     def _like(self) -> Evidence:

@@ -51,8 +51,8 @@ def search(claims: list[Claim], counted: Counted, checks: Sequence[Check]) -> Hi
     faulty_steps = {}
     for id_, asked in answers.items():
         whole = claim if isinstance(claim := final.get(id_), Evidence) else None
-        status = rule_on(whole, limits, chances[id_]).status if whole else None
-        if raised := status if status in judge.RAISED else None:
+        raised = whole is not None and rule_on(whole, limits, chances[id_]).status in judge.RAISED
+        if raised:
             faulty_steps[id_] = frozenset(range(n_steps))
         suspects = [
             Look(stretch, found, fault)

@@ -5,6 +5,7 @@ import pandas as pd
 import pytest
 from scipy.special import expit
 from sklearn.metrics import roc_auc_score
+from statsmodels.stats.proportion import proportion_confint
 
 from monitors.digest import digest, presentable
 from monitors.report.trends import trends
@@ -226,6 +227,32 @@ def test_young_labels_that_hide_doubled_defaults_fail_and_name_the_parameter():
     assert timing(result, YOUNG) == ("warn", "2024-07-01", None)
     assert {YOUNG, EVENTS} <= set(question(result, "outcome_window")["findings"])
     assert "From January 2024 to June 2024 it was 2." in finding(result, id=EVENTS)["message"]
+
+
+def test_young_labels_on_the_prudent_side_do_not_hide_the_excess_before_them():
+    sample = with_more_events("2024-05", "2024-08")
+    sample.loc[within(sample, "2024-09"), "label"] = 0
+    found = finding(judged(sample, BASELINE.assign(label=np.nan)), id=EVENTS)
+    assert (found["status"], found["rule"], found["value"] > 2) == ("fail", None, True)
+
+
+def test_a_stretch_has_its_interval_widened_for_the_search():
+    sample = with_more_events("2024-12")
+    found, december = finding(judged(sample), id=EVENTS), sample[within(sample, "2024-12")]
+    # Twelve months, and thirteen places for an onset with the last week.
+    low, _ = proportion_confint(december.label.sum(), len(december), 0.05 / 25, method="wilson")
+    assert found["low"] == pytest.approx(low / december.p.mean(), rel=0.01)
+
+
+@pytest.mark.parametrize(("n_missing", "is_raised"), [(8, False), (16, True)])
+def test_a_stretch_must_rule_out_chance_among_all_questions_and_stretches(n_missing, is_raised):
+    """8 of 40 rows are past the limit, and far from the other 5%, at a p-value of about 0.001."""
+    baseline, sample = (
+        f.assign(years=f.years.mask(f.index % 20 == 0)) for f in (BASELINE, YEAR[:11_000])
+    )
+    last = YEAR[-40:].assign(years=[np.nan] * n_missing + [4] * (40 - n_missing))
+    found = finding(judged(pd.concat([sample, last]), baseline), id=MISSING)
+    assert (found["status"] in ("warn", "fail")) == is_raised
 
 
 def test_defaults_that_return_to_their_usual_level_are_not_young_labels():

@@ -48,7 +48,7 @@ def test_a_sound_portfolio_is_quiet(name, rng):
 def test_a_planted_fault_is_named(name, rng):
     plant, rows, measure, subject = populations.FAULTS[name]
     found = finding(plant(rng, rows).run(), measure=measure, subject=subject)
-    assert found["status"] in ("warn", "fail")
+    assert found["status"] == ("fail" if name in populations.SURELY_FAIL else "warn")
 
 
 def test_enough_sound_rows_pass_and_few_are_inconclusive(rng):

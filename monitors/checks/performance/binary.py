@@ -114,10 +114,8 @@ class Binary:
         shares, filled = np.nan_to_num(divide(table[:, 0], table.sum(axis=1))), table.any(axis=1)
         if not shares.any() or shares[filled].min() > _SELECTIVE_SPREAD * shares.max():
             return None
-        if (
-            p_same_distribution(table[filled] / self.sampling.design_effect(1.0))
-            > _SELECTIVE_P_VALUE
-        ):
+        effect = self.sampling.design_effect(max(self.ranking_icc, self.calibration_icc))
+        if p_same_distribution(table[filled] / effect) > _SELECTIVE_P_VALUE:
             return None
         ends = np.flatnonzero(self.labelled[:, ROWS])[[0, -1]]
         in_range = (np.arange(len(band)) >= ends[0]) & (np.arange(len(band)) <= ends[1])

@@ -8,6 +8,7 @@ import numpy as np
 
 _DAYS, _MONTHS = {"d": 1, "w": 7}, {"m": 1, "q": 3, "y": 12}
 _A_DAY, _A_MONTH = np.timedelta64(1, "D"), np.timedelta64(1, "M")
+_MOST_STRAY_SHARE, _LEAST_GAP = 0.01, 45
 
 
 def read_window(given: Any) -> str | None:
@@ -40,3 +41,24 @@ def day_before_window(end: np.datetime64, window: str) -> np.datetime64:
     if (end + _A_DAY).astype("datetime64[M]") > month:
         return last
     return min(earlier + (end - month), last)
+
+
+def are_stray(days: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
+    """A few rows beyond a gap far longer than any among the rest, as with a mistyped year.
+
+    Old accounts thin out by nature, so an early gap must also be longer than the rest's span.
+    """
+    shares = np.cumsum(n_rows) / n_rows.sum()
+    start, stop = np.searchsorted(shares, [_MOST_STRAY_SHARE + 1e-9, 1 - _MOST_STRAY_SHARE - 1e-9])
+    gaps = np.diff(days, prepend=days[0])
+    longest = max(3 * gaps[start + 1 : stop + 1].max(initial=0), _LEAST_GAP)
+    is_early = np.arange(len(days)) <= start
+    is_break = gaps > np.where(is_early, max(longest, days[stop] - days[start]), longest)
+    stretch = np.cumsum(is_break)
+    return stretch != stretch[start]
+
+
+def last_day(days: np.ndarray) -> date | None:
+    """Of those that are neither missing nor stray."""
+    known, n_rows = np.unique(days[~np.isnat(days)], return_counts=True)
+    return known[~are_stray(known.astype(np.int64), n_rows)][-1].item() if len(known) else None

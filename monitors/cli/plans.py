@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import date
-from functools import partial
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -15,10 +15,9 @@ from monitors.cli.terminal import show_issues
 from monitors.plan_file import Plan, read_plan
 from monitors.plans.running import results_folder, run_and_store
 from monitors.plans.store import stored_days
-from monitors.report.portfolio import SavedRun
+from monitors.report.portfolio import NotRun, read_saved
 from monitors.report.rendering import render_portfolio
 from monitors.request import RunRequest, prepare
-from monitors.result.reading import read_run
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs, write_atomically
 from riskmon_core.names import fold
@@ -36,20 +35,17 @@ def run_plans(
     paths = list({path.resolve(): path for path in paths}.values())
     if portfolio:
         check_outputs([require_ending(portfolio, PAGES)], paths)
-    plans, codes = dict[Path, Plan](), list[int]()
+    plans, not_run, codes = dict[Path, Plan](), list[NotRun](), list[int]()
     for path in paths:
         plan, prefix = None, f"{path}: " if len(paths) > 1 else ""
         try:
             plans[path] = plan = _apart_from(plans, read_plan(path), path)
-            with progress_bars() as progress:
-                progress("Reading the tables", 0, 1)
-                request = RunRequest.of(plan, path.parent, as_of)
-                prepared = prepare(request, scheduler, partial(_tell, prefix))
-                progress("Reading the tables", 1, 1)
-                result, report = run_and_store(plan, path, prepared, workers, progress)
+            result, report = _run(plan, path, as_of, workers, scheduler, prefix)
         except Exception as error:
             reason, code = explained(error)
             tell(f"{prefix}Error: {reason}")
+            about = (str(plan.name), reason, plan.owner, plan.tier) if plan else (str(path), reason)
+            not_run.append(NotRun(*about))
             codes.append(code)
             continue
         if len(paths) == 1:
@@ -57,12 +53,25 @@ def run_plans(
         tell(f"{prefix}{result['status']}. Report: {report}" if prefix else f"Report: {report}")
         codes.append(exit_code(result, fail_on or plan.fail_on))
     if portfolio:
-        _write_portfolio(portfolio, plans, as_of)
+        _write_portfolio(portfolio, plans, not_run, as_of)
     return max(codes)
 
 
-def _tell(prefix: str, text: str) -> None:
-    tell(prefix + text)
+def _run(
+    plan: Plan,
+    path: Path,
+    as_of: date | None,
+    workers: int | None,
+    scheduler: str | None,
+    prefix: str,
+) -> tuple[dict[str, Any], Path]:
+    """Its tables go when it returns, before the next plan's are read."""
+    with progress_bars() as progress:
+        progress("Reading the tables", 0, 1)
+        request = RunRequest.of(plan, path.parent, as_of)
+        prepared = prepare(request, scheduler, lambda guess: tell(prefix + guess))
+        progress("Reading the tables", 1, 1)
+        return run_and_store(plan, path, prepared, workers, progress)
 
 
 def _apart_from(others: dict[Path, Plan], plan: Plan, path: Path) -> Plan:
@@ -75,7 +84,9 @@ def _apart_from(others: dict[Path, Plan], plan: Plan, path: Path) -> Plan:
     return plan
 
 
-def _write_portfolio(out: Path, plans: dict[Path, Plan], as_of: date | None) -> None:
+def _write_portfolio(
+    out: Path, plans: dict[Path, Plan], not_run: list[NotRun], as_of: date | None
+) -> None:
     files = [
         file
         for path, plan in plans.items()
@@ -83,6 +94,6 @@ def _write_portfolio(out: Path, plans: dict[Path, Plan], as_of: date | None) -> 
         if day <= (as_of or day)
     ]
     check_outputs([out], [file.with_suffix(".html") for file in files])
-    runs = [SavedRun(file, read_run(file)) for file in files]
-    write_atomically(out, render_portfolio(runs).encode())
+    runs, damaged = read_saved(files)
+    write_atomically(out, render_portfolio(runs, [*not_run, *damaged], as_of).encode())
     click.echo(f"Portfolio: {out}", err=True)

@@ -7,7 +7,6 @@ from datetime import date
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pydantic_core
 
 from monitors.plan_file import Plan, read_plan
@@ -19,6 +18,7 @@ from riskmon_core.dates import read_days
 from riskmon_core.files import check_outputs, write_atomically
 from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import open_table, read_together
+from riskmon_core.windows import last_day
 
 
 def run_plan(
@@ -73,6 +73,4 @@ def _last_day(prepared: Prepared) -> date | None:
         return None
     sample = copy(open_table(prepared.sample, "the sample", prepared.job.roles.names))
     read_together([sample], [], {dated.name: dated.epoch_unit} if dated.epoch_unit else None)
-    days = read_days(sample.column(dated.name))
-    days = days[~np.isnat(days)]
-    return days.max().item() if len(days) else None
+    return last_day(read_days(sample.column(dated.name)))

@@ -13,7 +13,7 @@ from riskmon_core.levels import find_level, read_levels
 from riskmon_core.numbers import read_numbers
 from riskmon_core.tables.base import Table
 from riskmon_core.tables.sources import Between, Condition, Extract, Value
-from riskmon_core.windows import day_before_window
+from riskmon_core.windows import day_before_window, last_day
 
 log = logging.getLogger("riskmon")
 _MOST_LEVELS_SHOWN = 12
@@ -45,7 +45,7 @@ def _recent(table: Table, name: str | None, as_of: date | None, last: str | None
     table.require([name], "last")
     days = read_days(cells := table.column(name))
     is_dated = ~np.isnat(days)
-    end = np.datetime64(as_of or days.astype(np.int64).max().astype(days.dtype), "D")
+    end = np.datetime64(as_of or last_day(days) or "NaT", "D")
     kept = ~(days > end)
     if last:
         kept &= days > day_before_window(end, last)
@@ -56,6 +56,10 @@ def _recent(table: Table, name: str | None, as_of: date | None, last: str | None
         )
     if last and (n_undated := np.count_nonzero(~is_dated)):
         log.warning("Left out the rows of %s that have no date (rows: %d).", table.what, n_undated)
+    if not as_of and (n_stray := np.count_nonzero(days > end)):
+        log.warning(
+            "Left out the rows of %s dated far after the rest (rows: %d).", table.what, n_stray
+        )
     return table.only(kept)
 
 

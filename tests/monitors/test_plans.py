@@ -13,7 +13,7 @@ from sklearn.linear_model import LogisticRegression
 
 import monitors
 from monitors.result.json_schemas import json_schemas
-from tests.monitors.cases import command, without
+from tests.monitors.cases import command, job_for, without
 
 PLAN = {
     "baseline": {"path": "rows.csv", "where": {"use": "dev"}},
@@ -109,6 +109,27 @@ def test_an_undated_result_is_named_by_today_and_records_it(unreported):
     assert sorted(stored()) == [result["as_of"] + ending for ending in (".html", ".json")]
 
 
+def test_a_mistyped_year_neither_names_the_result_nor_ends_the_last_month(unreported):
+    ROWS.assign(day=ROWS.day.mask(ROWS.index == 3000, "2062-04-01")).to_csv("book/rows.csv")
+    result = monitors.run_plan(write())
+    assert result["provenance"]["sample"]["rows"] == (ROWS.day.dt.month == 4).sum() - 1
+    assert result["stored_runs"][0]["day"] == "2026-04-30"
+
+
+def test_a_plan_that_breaks_stops_no_other_and_shows_as_not_run(unreported):
+    plans = [
+        write("lost", sample="gone.csv", owner="Treasury"),
+        write("cards", owner="Retail", tier=2, fail_on="fail"),
+        write("copy", name="Cards"),
+    ]
+    done = command("run", *plans, "--report", "all.html")
+    assert (done.exit_code, sorted(stored())) == (2, ["2026-04-30.html", "2026-04-30.json"])
+    page = Path("all.html").read_text(encoding="utf-8")
+    for said in ("Not run", "gone.csv", "Treasury", "Retail", "z has drifted", "Give each its own"):
+        assert said in page
+    assert command("run", plans[1]).exit_code == 1
+
+
 def test_as_of_leaves_out_later_rows_by_a_guessed_date():
     tables = ["--baseline", "book/rows.csv", "--baseline-where", "use=dev"]
     tables += ["--sample", "book/rows.csv", "--sample-where", "use=live"]
@@ -149,6 +170,7 @@ def test_a_damaged_previous_result_is_not_passed_over():
 def test_a_key_of_the_plan_is_no_parameter_and_an_option_is_no_key():
     with pytest.raises(monitors.InputError, match="option --protected"):
         monitors.run(DEV, FEBRUARY, params={"protected": ["z"]}, **ROLES)
+    monitors.init(job_for({"fields": [{"name": "x"}]}, {"protected": ["z"], "fail_on": "fail"}))
     assert "--label cannot be given with a plan" in command("run", write(), "--label", "x").stderr
 
 

@@ -9,8 +9,7 @@ from monitors.stats.tally import Coded, tally
 from riskmon_core.errors import InputError
 from riskmon_core.limits import MAX_DAYS
 from riskmon_core.roles import Field
-
-_MOST_STRAY_SHARE, _LEAST_GAP = 0.01, 45
+from riskmon_core.windows import are_stray
 
 
 @dataclass(frozen=True)
@@ -44,7 +43,7 @@ def group_by_day(field: Field, sample: Side) -> Days | None:
     offsets = Coded(np.where(dated, numbers - first, last - first + 1), int(last - first) + 2)
     counts = tally(offsets)
     present = np.flatnonzero(counts[:-1])
-    is_stray = _are_stray(present, counts[present])
+    is_stray = are_stray(present, counts[present])
     n_stray, present = int(counts[present[is_stray]].sum()), present[~is_stray]
     if len(present) > MAX_DAYS:
         raise InputError(
@@ -61,18 +60,3 @@ def group_by_day(field: Field, sample: Side) -> Days | None:
         np.append(0, np.cumsum(counts[present])).astype(np.intp),
         n_stray,
     )
-
-
-def _are_stray(days: np.ndarray, n_rows: np.ndarray) -> np.ndarray:
-    """A few rows beyond a gap far longer than any among the rest, as with a mistyped year.
-
-    Old accounts thin out by nature, so an early gap must also be longer than the rest's span.
-    """
-    shares = np.cumsum(n_rows) / n_rows.sum()
-    start, stop = np.searchsorted(shares, [_MOST_STRAY_SHARE + 1e-9, 1 - _MOST_STRAY_SHARE - 1e-9])
-    gaps = np.diff(days, prepend=days[0])
-    longest = max(3 * gaps[start + 1 : stop + 1].max(initial=0), _LEAST_GAP)
-    is_early = np.arange(len(days)) <= start
-    is_break = gaps > np.where(is_early, max(longest, days[stop] - days[start]), longest)
-    stretch = np.cumsum(is_break)
-    return stretch != stretch[start]

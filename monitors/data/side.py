@@ -12,9 +12,19 @@ from riskmon_core.cells import Cells
 from riskmon_core.dates import read_days
 from riskmon_core.errors import InputError
 from riskmon_core.levels import Levels, read_levels
-from riskmon_core.numbers import HUGE, MOST_UNPARSED_SHARE, Numbers, parse_numbers, read_numbers
+from riskmon_core.numbers import (
+    HUGE,
+    MOST_UNPARSED_SHARE,
+    Numbers,
+    is_stored_as_numbers,
+    parse_numbers,
+    read_numbers,
+)
 from riskmon_core.roles import Field, Roles
 from riskmon_core.tables import Table
+
+MOST_ROWS_READ_WHOLE = 2_000_000
+BATCH_ROWS = 1 << 18
 
 
 @dataclass(frozen=True)
@@ -67,7 +77,7 @@ class Side:
 
     def _amounts(self, column: Field) -> np.ndarray:
         """Nothing is at stake where the amount is missing or negative, as on a card in credit."""
-        cells = self.table.column(column.name)
+        cells = self.table.for_numbers().column(column.name)
         _require_numbers(cells, "amount")
         values = self.numbers(column.name).values
         counts = (values > 0) & (values < HUGE) & ~np.isin(values, column.all_special_numbers)
@@ -90,9 +100,20 @@ class Side:
     def weights_of(self, rows: np.ndarray) -> np.ndarray | None:
         return None if self.weights is None else self.weights[rows]
 
+    def is_streamed(self, name: str) -> bool:
+        """Whether the column is long and of plain numbers. Each reading then makes a new array."""
+        return self.size.rows > MOST_ROWS_READ_WHOLE and is_stored_as_numbers(
+            self.table.for_numbers().head(name, 1)
+        )
+
     def numbers(self, name: str) -> Numbers:
-        numbers = read_numbers(self.table.column(name))
-        numbers = numbers if self.kept is None else numbers[self.kept]
+        if self.is_streamed(name):
+            numbers = Numbers(np.empty(self.size.rows))
+            for rows, (batch,) in self.number_batches([name], BATCH_ROWS):
+                numbers.values[rows] = batch
+        else:
+            numbers = read_numbers(self.table.for_numbers().column(name))
+            numbers = numbers if self.kept is None else numbers[self.kept]
         self.unparsed[name] = self.count(numbers.is_unparsed)
         # Arrow would keep the memory of the column as it was read, for each thread apart.
         pa.default_memory_pool().release_unused()
@@ -106,7 +127,7 @@ class Side:
     ) -> Iterator[tuple[slice, list[np.ndarray]]]:
         """Several columns a batch at a time, each with its place among the rows that count."""
         read = counted = 0
-        for batch in self.table.batches(names, n_rows):
+        for batch in self.table.for_numbers().batches(names, n_rows):
             rows = slice(None) if self.kept is None else self.kept[read : read + len(batch[0])]
             columns = [parse_numbers(cells).values[rows] for cells in batch]
             yield slice(counted, counted + len(columns[0])), columns

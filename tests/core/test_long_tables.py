@@ -20,8 +20,9 @@ def make_tables_long(monkeypatch, piece_bytes):
         "riskmon_core.tables.delimited.MOST_BYTES_HELD": 0,
         "riskmon_core.tables.delimited.PIECE_BYTES": piece_bytes,
         "riskmon_core.tables.delimited.BLOCK_BYTES": piece_bytes,
-        "monitors.data.bins.values.MOST_ROWS_HELD": 0,
-        "monitors.data.bins.values._BATCH_ROWS": 700,
+        "monitors.data.side.MOST_ROWS_READ_WHOLE": 0,
+        "monitors.data.side.BATCH_ROWS": 700,
+        "monitors.data.bins.values.BATCH_ROWS": 700,
     }.items():
         monkeypatch.setattr(name, value)
 

@@ -57,6 +57,8 @@ bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.standard_tests --evidently .venv-evidently/bin/python
 	$(BIN)/python -m benchmarks.history --cost
 	$(BIN)/python -m benchmarks.tables
+	$(BIN)/python -m benchmarks.sources
+	$(BIN)/python -m benchmarks.memory
 	$(BIN)/python -m benchmarks.plans
 	$(BIN)/python -m benchmarks.explainers
 	$(BIN)/python -m benchmarks.trees $(TREE_PEERS:%=--peers %/bin/python)

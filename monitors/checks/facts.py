@@ -44,8 +44,8 @@ def in_season(
         settled = ("pass", "inconclusive") if claim.standing == "listed_if_raised" else ("pass",)
         return isinstance(claim, Evidence) and status(claim) not in settled
 
-    def is_explained(claim: Claim, seasonal: Claim | None, alike: Scope) -> bool:
-        if not (isinstance(claim, Evidence) and isinstance(seasonal, Evidence) and is_open(claim)):
+    def is_explained(claim: Claim, seasonal: Evidence, alike: Scope) -> bool:
+        if not (isinstance(claim, Evidence) and is_open(claim)):
             return False
         if status(seasonal) == "pass":
             return True
@@ -57,15 +57,11 @@ def in_season(
 
     for kind, alike in seasons.scopes(scope) if any(map(is_open, claims)) else ():
         lead = f"Against the baseline's same {kind}"
-        seasonal = {
-            claim.measure: replace(claim, statement=f"{lead}: {claim.statement}")
-            for claim in ask(alike)
-            if isinstance(claim, Evidence)
-        }
-        claims = [
-            seasonal[c.measure] if is_explained(c, seasonal.get(c.measure), alike) else c
-            for c in claims
-        ]
+        seasonal = {(claim.subject, claim.measure): claim for claim in ask(alike)}
+        for position, claim in enumerate(claims):
+            other = seasonal.get((claim.subject, claim.measure))
+            if isinstance(other, Evidence) and is_explained(claim, other, alike):
+                claims[position] = replace(other, statement=f"{lead}: {other.statement}")
     return claims
 
 

@@ -25,11 +25,11 @@ class Buckets:
     """The bucket of each cell; -1 for one that is in none."""
 
     @cached_property
-    def _membership(self) -> np.ndarray:
+    def membership(self) -> np.ndarray:
         return self.of_cell == np.arange(len(self.labels))[:, None]
 
     def collect(self, by_cell: np.ndarray) -> np.ndarray:
-        totals = self._membership @ by_cell.reshape(len(by_cell), -1)
+        totals = self.membership @ by_cell.reshape(len(by_cell), -1)
         return totals.reshape(len(self.labels), *by_cell.shape[1:])
 
     def of_rows(self, cells: Coded) -> Coded:

@@ -73,13 +73,11 @@ class Sampling:
         n = n / self.design_effect(icc)
         return Share(rate * n, n)
 
-    def size_of_table(self, buckets: np.ndarray, icc: float) -> float:
+    def size_of_table(self, buckets: np.ndarray, icc: Any) -> Any:
         """For a chi-square test. Heavy rows in some buckets cost more than Kish allows."""
-        total = buckets.sum(axis=0)
-        if total[ROWS] == total[WEIGHT] == total[SQUARED]:  # Every weight is 1.
-            return float(total[ROWS] / self.design_effect(icc))
-        used = buckets[buckets[:, WEIGHT] > 0]
-        if not len(used):
-            return 0.0
-        effects = used[:, SQUARED] / used[:, WEIGHT] * total[WEIGHT] / total[SQUARED]
-        return float(self.size(total, icc) / max(effects @ effects / effects.sum(), 1))
+        total = buckets.sum(axis=-2, keepdims=True)
+        effects = divide(
+            buckets[..., SQUARED] * total[..., WEIGHT], buckets[..., WEIGHT] * total[..., SQUARED]
+        )
+        worst = divide(np.nansum(effects**2, axis=-1), np.nansum(effects, axis=-1))
+        return self.size(total[..., 0, :], icc) / np.fmax(worst, 1)

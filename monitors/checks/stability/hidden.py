@@ -5,11 +5,11 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.stability.counts import ColumnCounts, count_buckets
+from monitors.checks.stability.blocks import Block, blocks
+from monitors.checks.stability.counts import ColumnCounts
 from monitors.checks.stability.index import Shares
 from monitors.data.bins.numerical import TAIL
 from monitors.data.bins.spikes import LEAST_SHARE
-from monitors.data.buckets import Buckets
 from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Evidence, Impact
 from monitors.findings.limits import Limits
@@ -24,78 +24,61 @@ _LEAST_BASE = 0.005
 _GONE = 0.1
 
 
-def hidden_changes(column: ColumnCounts, scope: Scope, counted: Counted) -> list[Evidence]:
-    if scope.segment and not scope.is_stretch and scope.season is None:
-        return counted.derived(_of_segments)[column.name][scope.segment]
-    return _of_scopes(column, [scope], counted.limits)[0]
-
-
-def _of_segments(counted: Counted) -> dict[str, dict[str | None, list[Evidence]]]:
-    """All at once, since the tables are so small that NumPy's calls cost more than their work."""
-    scopes = [scope for scope in counted.overview.segment_scopes() if scope.baseline.rows]
-    names = [scope.segment for scope in scopes]
-    return {
-        column.name: dict(zip(names, _of_scopes(column, scopes, counted.limits), strict=True))
-        for column in counted.by_column(count_buckets)
-    }
-
-
-def _of_scopes(column: ColumnCounts, scopes: list[Scope], limits: Limits) -> list[list[Evidence]]:
-    by_cell = [column.cells.within(scope) for scope in scopes]
-    found: list[list[Evidence]] = [[] for _ in scopes]
-
-    def shares(
-        buckets: Buckets, among: np.ndarray | slice, asked: Sequence[int]
-    ) -> Iterator[Share]:
-        """For each side, by scope and bucket."""
-        for side in (0, 1):
-            counts = np.stack([by_cell[i][side] for i in asked], axis=1)
-            hits, totals = buckets.collect(counts).swapaxes(0, 1), counts[among].sum(axis=0)
-            each = [
-                scopes[i].sides[side].share(of_buckets, total, column.cells.icc)
-                for i, of_buckets, total in zip(asked, hits, totals, strict=True)
-            ]
-            sizes = np.array([share.n for share in each]).reshape(len(each), -1)
-            yield Share(*np.broadcast_arrays([share.hits for share in each], sizes))
-
-    ordinary = column.is_ordinary
-    filled = [i for i, sides in enumerate(by_cell) if all(c[ordinary].any() for c in sides)]
-    if column.tails and filled:
-        n_rows = [by_cell[i][1][ordinary, ROWS].sum() for i in filled]
-        tails = _tails(
-            column, column.tails, n_rows, limits, *shares(column.tails, ordinary, filled)
-        )
-        for i, claim in zip(filled, tails, strict=True):
-            found[i].append(claim)
-    if column.single_values.labels:
-        sides = shares(column.single_values, slice(None), range(len(scopes)))
-        for i, claim in _single_values(column, [s.sample.rows for s in scopes], limits, *sides):
-            found[i].append(claim)
-    for claims, counts, scope in zip(found, by_cell, scopes, strict=True):
-        claims += _other_values(column, counts, scope)
-    return found
-
-
-def _other_values(
-    column: ColumnCounts, by_cell: list[np.ndarray], scope: Scope
+def hidden_changes(
+    counted: Counted, columns: Sequence[ColumnCounts], scope: Scope
 ) -> Iterator[Evidence]:
-    if column.other_values:
-        found = Shares.of(column.other_values, by_cell, scope, column.cells.icc)
-        if min(found.sizes):
-            psi, p_value = found.test()
+    for block in blocks(counted, columns, _tails_of_ordinary):
+        yield from _tails(block, scope, counted.limits)
+    for block in blocks(counted, columns, _values_of_all):
+        yield from _single_values(block, scope, counted.limits)
+    for block in blocks(counted, columns, _apart_from_usual):
+        yield from _other_values(block, scope)
+
+
+def _tails_of_ordinary(column: ColumnCounts) -> np.ndarray | None:
+    return np.vstack([column.is_ordinary, column.tails.membership]) if column.tails else None
+
+
+def _values_of_all(column: ColumnCounts) -> np.ndarray | None:
+    # The decision rate says the same of a score of two classes.
+    is_decision = (
+        column.is_score and not column.cells.field.is_numerical and len(column.fine.labels) <= 2
+    )
+    if is_decision or not column.single_values.labels:
+        return None
+    return np.vstack([np.ones_like(column.is_ordinary), column.single_values.membership])
+
+
+def _apart_from_usual(column: ColumnCounts) -> np.ndarray | None:
+    return column.other_values.membership if column.other_values else None
+
+
+def _shares_of_first(block: Block, scope: Scope) -> Iterator[Share]:
+    """For each side, by column: the later buckets as shares of the first."""
+    for side, counts in zip(scope.sides, block.within(scope), strict=True):
+        yield Share(
+            *np.broadcast_arrays(*side.share(counts[:, 1:], counts[:, :1], block.icc[:, None]))
+        )
+
+
+def _other_values(block: Block, scope: Scope) -> Iterator[Evidence]:
+    found = Shares.of(block.within(scope), scope, block.icc)
+    psi, p_values = found.test()
+    for at, column in enumerate(block.columns):
+        if column.other_values and found.sizes[0][at] and found.sizes[1][at]:
+            move = found.largest_move(at, column.other_values.labels)
             statement = (
                 f"Apart from its usual value, {column.name} has a stability index of "
-                f"{psi.value:.3f}, "
-                f"chiefly as {found.largest_move(column.other_values.labels)}"
+                f"{psi.value[at]:.3f}, chiefly as {move}"
             )
             yield Evidence(
                 CHECK,
                 column.name,
                 "other_values_psi",
-                *psi,
-                found.sizes[1],
+                *psi.at(at),
+                found.sizes[1][at],
                 statement,
-                p_value,
+                p_values[at],
                 "listed_if_raised",
             )
 
@@ -104,18 +87,15 @@ def _multiple(top: Share, bottom: Share, least: float) -> Estimate:
     return ratio(top.estimate(), Estimate(*(np.maximum(end, least) for end in bottom.estimate())))
 
 
-def _tails(
-    column: ColumnCounts,
-    tails: Buckets,
-    n_rows: Sequence[float],
-    limits: Limits,
-    before: Share,
-    now: Share,
-) -> Iterator[Evidence]:
-    """One for each scope."""
+def _tails(block: Block, scope: Scope, limits: Limits) -> Iterator[Evidence]:
+    before, now = _shares_of_first(block, scope)
     multiple, p_values = _multiple(now, before, TAIL), p_equal_shares(now, before)
-    rule, sizes = limits.rule("tail_ratio", column.name), now.n.max(axis=1)
+    sizes, n_rows = now.n.max(axis=1), block.within(scope)[1][:, 0, ROWS]
     for at, (p, q) in enumerate(zip(before.value.tolist(), now.value.tolist(), strict=True)):
+        column = block.columns[at]
+        if not ((tails := column.tails) and n_rows[at] and before.n[at, 0]):
+            continue
+        rule = limits.rule("tail_ratio", column.name)
         worst, p_value = worst_of(multiple.value[at], p_values[at], rule)
         statement = (
             f"The share of {column.name} {tails.labels[worst]}, the baseline's "
@@ -139,23 +119,23 @@ def _tails(
         )
 
 
-def _single_values(
-    column: ColumnCounts, n_rows: Sequence[float], limits: Limits, before: Share, now: Share
-) -> Iterator[tuple[int, Evidence]]:
-    """Each with the position of its scope."""
-    searched = max(column.n_values_searched / now.hits.shape[1], 1)
+def _single_values(block: Block, scope: Scope, limits: Limits) -> Iterator[Evidence]:
+    before, now = _shares_of_first(block, scope)
+    n_values = np.array([[len(column.single_values.labels)] for column in block.columns])
+    searched = np.maximum([[column.n_values_searched] for column in block.columns] / n_values, 1)
+    is_value = np.arange(now.hits.shape[1]) < n_values
     p_values = np.minimum(p_equal_shares(now, before) * searched, 1)
     earlier, later, sizes = before.value, now.value, now.n.max(axis=1)
     remains = ratio(now.estimate(), before.estimate())
     rise, fall = _multiple(now, before, _LEAST_BASE), _multiple(before, now, _LEAST_BASE)
     spike = Estimate(*np.where(later >= earlier, rise, fall))
     for measure, estimate, is_asked in (
-        ("spike_ratio", spike, ~(remains.value < _GONE)),
+        ("spike_ratio", spike, is_value & ~(remains.value < _GONE)),
         ("vanished_ratio", remains, earlier >= LEAST_SHARE),
     ):
-        rule = limits.rule(measure, column.name)
         for at in np.flatnonzero(is_asked.any(axis=1)).tolist():
-            asked = np.flatnonzero(is_asked[at])
+            column, asked = block.columns[at], np.flatnonzero(is_asked[at])
+            rule = limits.rule(measure, column.name)
             worst, p_value = worst_of(estimate.value[at, asked], p_values[at, asked], rule)
             i = asked[worst]
             p, q = earlier[at, i], later[at, i]
@@ -167,8 +147,10 @@ def _single_values(
                 statement += f", which counts as a ratio of {times:.1f}"
             else:
                 statement += f", a ratio of {times:.2f}"
-            impact = Impact.of_excess((q - p) * n_rows[at], f"rows have {label} in {column.name}")
-            claim = Evidence(
+            impact = Impact.of_excess(
+                (q - p) * scope.sample.rows, f"rows have {label} in {column.name}"
+            )
+            yield Evidence(
                 CHECK,
                 column.name,
                 measure,
@@ -179,4 +161,3 @@ def _single_values(
                 "listed_if_raised",
                 impact=impact,
             )
-            yield at, claim

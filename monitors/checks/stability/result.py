@@ -77,7 +77,7 @@ def _total(terms: np.ndarray) -> float:
 def _analysis(column: ColumnCounts, overview: Overview) -> ColumnStability:
     by_cell = column.cells.within(overview.whole)
     coarse, fine = (
-        Shares.of(buckets, by_cell, overview.whole, column.cells.icc)
+        Shares.of(list(map(buckets.collect, by_cell)), overview.whole, column.cells.icc)
         for buckets in (column.coarse, column.fine)
     )
     p, q, filled = coarse.p, coarse.q, coarse.filled

@@ -18,6 +18,8 @@ from robustness.study.data import DONORS, IMPORTANCE_ROWS
 from robustness.study.single_swaps import needs_predictions
 
 BUDGET = 3e10
+MAX_REDUCED_COST = 8e6
+"""Of one explanation. A costlier one is spent on findings only."""
 COST_A_FEATURE, LEAST_FEATURES = 20.0, 25
 """Of one prediction, where nothing is known of the model. A short pipeline takes about this."""
 FEWEST_COALITIONS, COALITIONS_A_FEATURE = 512, 16
@@ -81,6 +83,8 @@ def within_budget(
         background = min(size.background, len(study.training))
         coalitions = 2 + (full if size.work == "full" else few)  # with the empty and the full one
         explanation = coalitions * background * mixed_row / prediction
+        if size.work == "reduced" and explanation * prediction > MAX_REDUCED_COST:
+            continue
         neighbours = {"full": 30, "reduced": 4}.get(size.work, 1)
         fixed = len(study.test) + 2 * is_kernel * predictions_to_balance(study.training, background)
         fixed += (neighbours > 1) * IMPORTANCE_ROWS * swaps

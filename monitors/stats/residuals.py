@@ -1,7 +1,7 @@
 """Tests of a regression's residuals. They take the rows in order, unweighted."""
 
 import numpy as np
-import scipy
+from scipy import special
 
 LEAST_RESIDUALS = 8
 MOST_LAGS = 10
@@ -36,11 +36,12 @@ def residual_tests(residuals: np.ndarray) -> dict[str, ResidualStatistics]:
 
 def cramer_von_mises(residuals: np.ndarray) -> ResidualStatistics:
     """SciPy's p-value is for a known mean and deviation. These are fitted, which fits closer."""
-    found = scipy.stats.cramervonmises(scipy.stats.zscore(residuals, ddof=1), "norm")
-    modified = min(found.statistic * (1 + 0.5 / len(residuals)), _CVM_MOST)
+    n, standard = len(residuals), (np.sort(residuals) - residuals.mean()) / residuals.std(ddof=1)
+    statistic = 1 / (12 * n) + ((special.ndtr(standard) - (np.arange(n) + 0.5) / n) ** 2).sum()
+    modified = min(statistic * (1 + 0.5 / n), _CVM_MOST)
     piece = np.searchsorted(_CVM_EDGES, modified, "right")
     tail = float(np.exp(np.polyval(_CVM_LOG_TAILS[piece], modified)))
-    return {"cvm_statistic": found.statistic, "cvm_p_value": 1 - tail if piece < 2 else tail}
+    return {"cvm_statistic": statistic, "cvm_p_value": 1 - tail if piece < 2 else tail}
 
 
 def ljung_box(residuals: np.ndarray) -> np.ndarray:

@@ -3,13 +3,15 @@
 import numpy as np
 import pandas as pd
 import pytest
+import statsmodels.api as sm
+from scipy import stats
 from scipy.special import expit, logit
 from sklearn import metrics
 
 import monitors
 from monitors.report import render_report
 from riskmon_core.errors import InputError
-from tests.monitors.cases import finding, run
+from tests.monitors.cases import finding, findings, run
 from tests.report.pages import Page
 
 ASIDE = {"role": "non_predictor"}
@@ -49,6 +51,7 @@ def gini_by_sorting(rows, column):
 def test_shorter_policies_are_no_fault_and_lift_is_by_exposure():
     baseline, sample = policies(shortest=0.9), policies(seed=1, shortest=0.05)
     result = run_policies(baseline, sample)
+    assert not findings(result, status="warn") + findings(result, status="fail")
     level = sample.label.sum() / (sample.score * sample.years).sum()
     assert finding(result, measure="actual_over_predicted")["value"] == pytest.approx(level)
     lift = result["lift"]
@@ -143,3 +146,170 @@ def test_rare_events_get_scikit_learns_precision_and_recall():
     for point in result["precision_recall"]:
         assert np.hypot(recall - point["recall"], precision - point["precision"]).min() < 1e-4
     assert "average_precision" not in run(payments(500, rate=0.3))
+
+
+def sales(error, seed=0, inflation=1.0, rows=1000):
+    rng = np.random.default_rng(seed)
+    x = rng.normal(size=rows)
+    score = inflation * 3e5 * np.exp(0.6 * x)
+    return pd.DataFrame({"x": x, "score": score, "label": score * rng.lognormal(0, error, rows)})
+
+
+def relative_error(label, prediction):
+    by_mean = np.full(len(label), label.mean())
+    return metrics.mean_absolute_error(label, prediction) / metrics.mean_absolute_error(
+        label, by_mean
+    )
+
+
+def test_larger_errors_fail_though_r2_hardly_moves():
+    baseline, sample = sales(0.05), sales(0.1, seed=1)
+    result = run(baseline, sample)
+    found = finding(result, measure="error_ratio")
+    before, now = (relative_error(rows.label, rows.score) for rows in (baseline, sample))
+    assert (found["status"], found["value"]) == ("fail", pytest.approx(now / before, 1e-5))
+    assert finding(result, measure="r2_drop_from_baseline")["status"] == "pass"
+
+
+def test_inflation_raises_neither_the_error_ratio_nor_the_slope():
+    plain, inflated = (run(sales(0.05), sales(0.05, 1, factor)) for factor in (1, 1.6))
+    unforeseen = run(sales(0.05), sales(0.05, 1).assign(label=lambda rows: 1.6 * rows.label))
+    for measure, other in (("error_ratio", inflated), ("calibration_slope", unforeseen)):
+        found = finding(other, measure=measure)
+        assert found["status"] == "pass"
+        assert found["value"] == pytest.approx(finding(plain, measure=measure)["value"], 1e-5)
+
+
+def test_the_error_ratio_is_on_row_totals_with_the_jackknifes_interval():
+    rows = policies(400)
+    found = finding(run_policies(rows, rows), measure="error_ratio")
+    totals = rows.label.to_numpy(), (rows.score * rows.years).to_numpy()
+    without_one = [np.log(relative_error(*np.delete(totals, i, axis=1))) for i in rows.index]
+    error = np.sqrt(2 * 399 * np.var(without_one))
+    assert np.log(found["high"]) == pytest.approx(1.96 * error, 0.04)
+
+
+def test_the_slope_and_its_interval_are_those_of_a_poisson_regression():
+    rows = policies(slope=0.4)
+    result = run_policies(rows, rows)
+    found, design = (
+        finding(result, measure="calibration_slope"),
+        sm.add_constant(np.log(rows.score)),
+    )
+    model = sm.GLM(rows.label, design, sm.families.Poisson(), exposure=rows.years)
+    wanted = model.fit(cov_type="HC0")
+    ends = [wanted.params.score, *wanted.conf_int().loc["score"]]
+    assert [found[key] for key in ("value", "low", "high")] == pytest.approx(ends, abs=1e-3)
+    assert found["status"] == "fail"
+    relative = run_policies(rows, rows, {"calibration": "relative"})
+    assert finding(relative, measure="calibration_slope")["status"] == "not_assessed"
+    assert finding(relative, measure="calibration_slope_change")["status"] == "pass"
+
+
+def test_the_slope_of_signed_values_is_that_of_least_squares():
+    rows = sales(0.3).assign(score=lambda rows: rows.x, label=lambda rows: rows.label / 3e5 - 1)
+    wanted = stats.linregress(rows.score, rows.label).slope
+    assert finding(run(rows), measure="calibration_slope")["value"] == pytest.approx(wanted, 1e-5)
+
+
+def test_errors_that_grow_in_one_segment_are_found_there_and_dated():
+    days = pd.Timestamp("2025-01-01") + pd.to_timedelta(np.arange(3000) % 360, "D")
+    baseline, sample = (
+        sales(0.05, seed, rows=3000).assign(day=days, town=lambda rows: rows.x > 1)
+        for seed in (0, 1)
+    )
+    is_late = sample.day >= "2025-07-01"
+    sample["label"] = sample.label.mask(is_late & sample.town, sales(0.2, 1, rows=3000).label)
+    result = run(baseline, sample, {"segments": "town"}, town=ASIDE)
+    by_segment = {each["segment"]: each for each in findings(result, measure="error_ratio")}
+    assert by_segment.keys() == {None, "town=True"}
+    assert by_segment["town=True"]["status"] == "fail"
+    assert by_segment[None]["since"] == "2025-07-01"
+
+
+AT_CUT = {"decision_threshold": 0.2, "amount_column": "paid"}
+
+
+def test_fraud_under_the_cut_is_named_with_recall_precision_and_money():
+    baseline, sample = payments(), payments(seed=1, evading=0.4)
+    result = run(baseline, sample, AT_CUT)
+    found = finding(result, measure="missed_events_ratio")
+    missed = sample[(sample.score < 0.2) & (sample.label == 1)]
+    assert found["status"] == "warn"
+    assert found["low"] < len(missed) / sample.score[sample.score < 0.2].sum() < found["high"]
+    for name, metric in (
+        ("recall went", metrics.recall_score),
+        ("precision", metrics.precision_score),
+    ):
+        before, now = (metric(rows.label, rows.score >= 0.2) for rows in (baseline, sample))
+        assert f"{name} from {before:.1%} to {now:.1%}" in found["message"]
+    (impact,) = (each["impact"] for each in result["issues"] if found["id"] in each["findings"])
+    assert impact["amount"] / impact["count"] == pytest.approx(missed.paid.mean(), 0.05)
+
+
+def test_larger_sums_under_the_cut_show_in_money_alone_and_inflation_does_not():
+    baseline, sample = payments(), payments(seed=1)
+    is_missed = (sample.score < 0.2) & (sample.label == 1)
+    for factors, status in ((1 + 3 * is_missed, "fail"), (4, "pass")):
+        result = run(baseline, sample.assign(paid=sample.paid * factors), AT_CUT)
+        assert finding(result, measure="missed_amount_ratio")["status"] == status
+        assert finding(result, measure="missed_events_ratio")["status"] == "pass"
+    assert not findings(run(baseline.head(3000)), measure="missed_events_ratio")
+
+
+def defaults(worse=1.0, seed=0, rows=2000):
+    rng = np.random.default_rng(seed)
+    pool = rng.integers(0, 3, rows)
+    score = np.array([0.05, 0.2, 0.5])[pool]
+    mean = score * np.where(pool == 1, worse, 1)
+    label = rng.beta(0.3 * mean, 0.3 * (1 - mean)).round(2)
+    frame = pd.DataFrame({"pool": np.array(list("CBA"))[pool], "score": score, "label": label})
+    return frame.assign(paid=rng.lognormal(9, 1, rows))
+
+
+POOLED = {"grade_column": "pool", "amount_column": "paid"}
+
+
+def test_a_regressions_pools_have_scipys_tests_and_the_one_that_is_off_is_named():
+    baseline, sample = defaults(), defaults(2, seed=1)
+    result = run(baseline, sample, POOLED | {"calibration": "conservative"}, pool=ASIDE)
+    assert [row["grade"] for row in result["grades"]] == list("CBA")
+    for row in (*result["grades"], result["backtest"]):
+        rows = sample[sample.pool == row.get("grade", sample.pool)]
+        wanted = stats.ttest_rel(rows.label, rows.score, alternative="greater").pvalue
+        assert row["t_test_p"] == pytest.approx(wanted, 1e-4)
+        shortfall = 1 - rows.paid @ rows.score / (rows.paid @ rows.label)
+        assert row["loss_shortfall"] == pytest.approx(shortfall, 1e-4)
+    before, now = ((stats.somersd(t.score, t.label).statistic + 1) / 2 for t in (baseline, sample))
+    test = result["backtest"]
+    assert [test["baseline_generalised_auc"], test["generalised_auc"]] == pytest.approx(
+        [before, now], 1e-5
+    )
+    failed = findings(result, check="backtest", status="fail")
+    assert {each["subject"] for each in failed} == {"pool B"}
+    assert Page(render_report(result)).rows("backtest", "B")[0][1] == "Fail"
+
+
+def test_the_generalised_auc_of_many_estimates_has_the_bootstraps_error():
+    rows = defaults(rows=3000).assign(score=lambda rows: rows.score + rows.paid / 1e6)
+    weaker = rows.assign(label=rows.label.mask(rows.index % 8 == 0, rows.label[::-1].to_numpy()))
+    test = run(rows, weaker, POOLED, pool=ASIDE)["backtest"]
+
+    def auc(frame):
+        tau, n = stats.kendalltau(frame.score, frame.label).statistic, len(frame)
+        tied_x, tied_y = ((frame[name].value_counts() ** 2).sum() for name in ("score", "label"))
+        return (1 + tau * np.sqrt((n**2 - tied_y) / (n**2 - tied_x))) / 2
+
+    assert test["generalised_auc"] == pytest.approx(auc(weaker), abs=1e-4)
+    error = np.std([auc(weaker.sample(frac=1, replace=True, random_state=i)) for i in range(150)])
+    z = (auc(rows) - auc(weaker)) / error
+    assert -stats.norm.ppf(test["generalised_auc_change_p"]) == pytest.approx(z, 0.15)
+
+
+def test_a_small_pool_joins_its_neighbour_and_one_without_a_loss_is_not_sure():
+    rows = defaults(rows=300)
+    rows.loc[:2, ["pool", "score"]] = "D", 0.9
+    rows.loc[3:12, ["pool", "score", "label"]] = "E", 0.03, 0.0
+    result = run(rows, rows, POOLED, pool=ASIDE)
+    assert [row["grade"] for row in result["grades"]] == ["E", "C", "B", "A to D"]
+    assert finding(result, subject="pool E")["status"] == "inconclusive"

@@ -9,6 +9,7 @@ from monitors.findings.attribution import Attribution
 from monitors.findings.causes import Gathering, by_cause, rank
 from monitors.findings.concerns import FADED, Traced
 from monitors.findings.ids import issue_id
+from monitors.findings.phrases import amount
 from monitors.result_types.run import Finding, Issue, IssueImpact, Provenance
 
 MOST_NAMED = 2
@@ -186,5 +187,9 @@ def _impact(lead: Traced) -> IssueImpact | None:
         return None
     count, segment = round(impact.n), lead.finding.segment
     about = f"In {segment}, about" if segment else "About"
-    text = f"{about} {float(f'{count:.3g}'):,.0f} {impact.what}."
-    return IssueImpact(count=count, unit=impact.unit, text=text)
+    text = f"{about} {float(f'{count:.3g}'):,.0f} {impact.what}"
+    if impact.amount is None:
+        return IssueImpact(count=count, unit=impact.unit, text=f"{text}.")
+    money = float(f"{impact.amount:.3g}")
+    text += f", with about {amount(money)} at stake."
+    return IssueImpact(count=count, unit=impact.unit, text=text, amount=money)

@@ -313,3 +313,8 @@ def test_a_small_pool_joins_its_neighbour_and_one_without_a_loss_is_not_sure():
     result = run(rows, rows, POOLED, pool=ASIDE)
     assert [row["grade"] for row in result["grades"]] == ["E", "C", "B", "A to D"]
     assert finding(result, subject="pool E")["status"] == "inconclusive"
+
+
+def test_a_pool_that_was_estimated_to_lose_nothing_fails_when_it_does():
+    rows = defaults().assign(score=lambda rows: rows.score.mask(rows.pool == "C", 0))
+    assert finding(run(rows, rows, POOLED, pool=ASIDE), subject="pool C")["status"] == "fail"

@@ -1,7 +1,8 @@
 """A regression's outcomes over its estimates, for all pools together and for each."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from monitors.stats.sampling import ROWS, Sampling
 CHECK = "backtest"
 ALL_POOLS = "all pools"
 MEASURE = "pool_actual_over_predicted"
-_PRIOR_ROWS = 10
+_PRIOR_ROWS, _LARGEST_RATIO = 10, 1_000
 _RARE = 1e-6
 """At so low a rate, the tests of a share are those of Poisson's counts."""
 
@@ -56,13 +57,17 @@ class PoolTable:
     def realised(self) -> np.ndarray:
         return divide(self.sums[:, 1:].sum(axis=1), self.sums[:, 0])
 
-    def squares(
-        self, estimate: np.ndarray | float, excess: float, constant: np.ndarray | float = 0
-    ) -> np.ndarray:
-        """Of a combination of the variables, under the squared weights."""
-        terms = np.nan_to_num(
-            np.stack(np.broadcast_arrays(constant, estimate, excess, self.estimated)[:3], axis=-1)
-        )
+    @property
+    def reference(self) -> np.ndarray:
+        """The estimates' sum, or NaN where no ratio can be taken. A loss against 0 must show."""
+        estimates, outcomes = self.sums[:, 1], self.sums[:, 1:].sum(axis=1)
+        floored = np.where(estimates == 0, outcomes / _LARGEST_RATIO, estimates)
+        return np.where((floored > 0) & (self.counts[:, ROWS] >= LEAST_ROWS), floored, np.nan)
+
+    def squares(self, constant: Any, estimate: Any, excess: Any) -> np.ndarray:
+        """The sum of the square of this combination of the variables, under the squared weights."""
+        terms = np.zeros(self.sums.shape)
+        terms[:, 0], terms[:, 1], terms[:, 2] = map(np.nan_to_num, (constant, estimate, excess))
         return np.einsum("pi,pij,pj->p", terms, self.products, terms).clip(0)
 
     def dispersion(self) -> np.ndarray:
@@ -71,27 +76,24 @@ class PoolTable:
         Where few outcomes are above 0, it leans on all pools, lest no loss at all look sure.
         """
         totals = self.sums[:, 1:].sum(axis=1).clip(0)
-        scatter = self.squares(1 - divide(self.realised, self.estimated), 1)
-        n_losses = np.nan_to_num(divide(totals**2, self.squares(1, 1)))
-        usual = (
-            scatter[:-1].sum() / totals[-1]
-            if totals[-1]
-            else divide(self.squares(1, 0)[-1], self.sums[-1, 1])
-        )
+        scatter = self.squares(0, 1 - divide(self.realised, self.estimated), 1)
+        n_losses = np.nan_to_num(divide(totals**2, self.squares(0, 1, 1)))
         own = n_losses * np.nan_to_num(divide(scatter, totals))
+        usual = divide(scatter[:-1].sum(), totals[-1])
+        if not totals[-1]:
+            usual = divide(self.products[-1, 1, 1], self.sums[-1, 1])
         return (own + _PRIOR_ROWS * usual) / (n_losses + _PRIOR_ROWS) * self.design_effects
 
-    def as_counts(self, other: "PoolTable | None") -> Share:
+    def as_events(self, other: "PoolTable | None") -> Share:
         """The outcomes as events of one size, whose rate is `_RARE` if the estimates are right."""
         # A table that happens to lack large values would look too sure by its own errors alone.
         unit = np.fmax(self.dispersion(), other.dispersion() if other else 0)
-        estimates = np.where(self.sums[:, 1] > 0, self.sums[:, 1], np.nan)
-        unit = np.fmax(unit, 1e-7 * estimates)
-        n = estimates / unit / _RARE
-        return Share(np.minimum(divide(self.sums[:, 1:].sum(axis=1).clip(0), unit), n), n)
+        unit = np.maximum(unit, 1e-7 * self.reference)
+        n = self.reference / unit / _RARE
+        return Share(np.minimum(self.sums[:, 1:].sum(axis=1).clip(0) / unit, n), n)
 
-    def ratio_interval(self, other: "PoolTable | None") -> Estimate:
-        return scaled(self.as_counts(other).estimate(), 1 / _RARE)
+    def ratio(self, other: "PoolTable | None") -> Estimate:
+        return scaled(self.as_events(other).estimate(), 1 / _RARE)
 
 
 def subject_of_pool(name: str) -> str:
@@ -106,56 +108,42 @@ def pool_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         reason = f"{n:,} rows of the sample have no pool"
         yield not_assessed(CHECK, n, reason, "ungraded rows", standing=standing)
     now = pools.sample and PoolTable.of(pools.sample, scope.sample)
-    if not now or not _is_testable(now)[-1]:
+    if not now or np.isnan(now.reference[-1]):
         reason = f"it needs {LEAST_ROWS} rows with a pool and a label, and a mean estimate above 0"
         yield not_assessed(CHECK, scope.sample.rows, reason)
         return
-    before = PoolTable.of(reference, scope.baseline) if (reference := pools.baseline) else None
-    counts, earlier_counts = now.as_counts(before), before and before.as_counts(now)
-    subjects, column = (
-        [*map(subject_of_pool, pools.names), ALL_POOLS],
-        counted.overview.params.amount_column,
-    )
+    before = PoolTable.of(pools.baseline, scope.baseline) if pools.baseline else None
+    subjects = [*map(subject_of_pool, pools.names), ALL_POOLS]
+    events, earlier = now.as_events(before), before and before.as_events(now)
     # Periods are many, and each is asked about all pools together.
-    asked = np.flatnonzero(_is_testable(now))[0 if scope.is_whole or scope.segment else -1 :]
-    for i in asked:
-        subject, n = subjects[i], now.counts[i, ROWS]
-        events = counts.at(i)
-        level = scaled(events.estimate(), 1 / _RARE)
-        statement = (
-            f"In {subject}, the mean outcome is {amount(now.realised[i])} against an estimate of "
-            f"{amount(now.estimated[i])}{ratio_phrase(level.value)}"
-        )
-        shortfall = now.money[i, 1] / now.sums[i, 0] * n
-        what = f"rows of {subject} are {'under' if level.value > 1 else 'over'}estimated on average"
-        is_alike = column and (shortfall > 0) == (level.value > 1)
-        impact = Impact(n, what, amount=abs(shortfall) if is_alike else None)
-        standing = "must_pass" if subject == ALL_POOLS else "can_raise"
-        p_value = p_share_is(events, _RARE)
-        yield Evidence(
-            CHECK, subject, MEASURE, *level, n, statement, p_value, standing, impact=impact
-        )
-        if before and earlier_counts and _is_testable(before)[i] and before.realised[i] > 0:
-            earlier = earlier_counts.at(i)
-            change = ratio(events.estimate(), earlier.estimate())
-            statement = (
-                f"In {subject}, outcomes over estimates went from {earlier.value / _RARE:.3f} to "
-                f"{level.value:.3f}{ratio_phrase(change.value)}"
-            )
-            standing = standing_of_change(counted) if subject == ALL_POOLS else "listed_if_raised"
-            p_value = p_equal_shares(events, earlier)
-            yield Evidence(
-                CHECK,
-                subject,
-                f"{MEASURE}_change",
-                *change,
-                n,
-                statement,
-                p_value,
-                standing,
-                impact=impact,
+    for i in np.flatnonzero(now.reference > 0)[0 if scope.is_whole or scope.segment else -1 :]:
+        level = _level(counted, subjects[i], now, i, events.at(i))
+        yield level
+        if earlier and earlier.hits[i] > 0:
+            change = ratio(events.at(i).estimate(), earlier.at(i).estimate())
+            is_main = subjects[i] == ALL_POOLS
+            yield replace(
+                level,
+                measure=f"{MEASURE}_change",
+                statement=f"In {subjects[i]}, outcomes over estimates went from "
+                f"{earlier.value[i] / _RARE:.3f} to {level.value:.3f}{ratio_phrase(change.value)}",
+                p_value=p_equal_shares(events.at(i), earlier.at(i)),
+                standing=standing_of_change(counted) if is_main else "listed_if_raised",
+                impact=None,
+                **change._asdict(),
             )
 
 
-def _is_testable(table: PoolTable) -> np.ndarray:
-    return (table.counts[:, ROWS] >= LEAST_ROWS) & (table.sums[:, 1] > 0)
+def _level(counted: Counted, subject: str, now: PoolTable, i: int, events: Share) -> Evidence:
+    level, n = scaled(events.estimate(), 1 / _RARE), now.counts[i, ROWS]
+    statement = (
+        f"In {subject}, the mean outcome is {amount(now.realised[i])} against an estimate of "
+        f"{amount(now.estimated[i])}{ratio_phrase(level.value) if now.estimated[i] else ''}"
+    )
+    way, sign = ("under", 1) if level.value > 1 else ("over", -1)
+    impact = Impact(n, f"rows of {subject} are {way}estimated on average")
+    if counted.overview.params.amount_column:
+        impact = impact.at(sign * now.money[i, 1] / now.sums[i, 0])
+    standing: Standing = "must_pass" if subject == ALL_POOLS else "can_raise"
+    p_value = p_share_is(events, _RARE)
+    return Evidence(CHECK, subject, MEASURE, *level, n, statement, p_value, standing, impact=impact)

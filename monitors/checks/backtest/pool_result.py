@@ -10,7 +10,7 @@ from monitors.data.sampling.scope import Scope
 from monitors.result_types.part import Part
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 from monitors.stats import backtest
-from monitors.stats.intervals import divide
+from monitors.stats.intervals import divide, scaled
 from monitors.stats.sampling import ROWS, SQUARED, WEIGHT, kish
 
 
@@ -53,13 +53,13 @@ def summarise_pools(
         return [], None
     before = PoolTable.of(found.baseline, whole.baseline) if found.baseline else None
     excess = now.realised - now.estimated
-    variance = divide(now.squares(0, 1, -excess), now.counts[:, SQUARED])
-    ends = now.ratio_interval(before)
+    variance = divide(now.squares(-excess, 0, 1), now.counts[:, SQUARED])
+    ends = scaled(now.ratio(before), divide(now.reference, now.sums[:, 0]))
     columns = {
         "estimated": now.estimated,
         "observed": now.realised,
-        "low": ends.low * now.estimated,
-        "high": ends.high * now.estimated,
+        "low": ends.low,
+        "high": ends.high,
         "t_test_p": backtest.t_test_p(excess, variance, kish(now.counts)),
         "loss_shortfall": divide(now.money[:, 1], now.money.sum(axis=1)),
     }

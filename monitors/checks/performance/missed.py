@@ -26,6 +26,7 @@ from monitors.stats.sampling import ROWS, WEIGHT
 from monitors.stats.tally import Coded, tally
 
 MISSED, CAUGHT = range(2)
+_HALF_AN_EVENT = 0.5
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,9 @@ def count_at_cut(data: Dataset) -> AtCut | None:
     return found
 
 
-def _baseline_rates(sides: list[Scored], labels: Coded, is_ranking_only: bool) -> list | None:
+def _baseline_rates(
+    sides: list[Scored], labels: Coded, is_ranking_only: bool
+) -> list[np.ndarray | None] | None:
     """For each row of both tables, the baseline's share of positives at its score."""
     bins = [side.score_bins for side in sides if side.score_bins]
     table = tally(bins[0], labels, weights=sides[0].weights)[:-1, :UNLABELLED]
@@ -101,66 +104,50 @@ def missed_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     """Plain recall would blame a sound model for a safer population."""
     if (found := counted.of(count_at_cut)) is None:
         return
-    target, column, event = (
-        counted.overview.target,
-        counted.overview.params.amount_column,
-        found.event,
-    )
+    target, event = counted.overview.target, found.event
     sides = [(int(scope.is_within_sample), scope.baseline), (1, scope.sample)]
     before, now = (found.rows[table].within(side) for table, side in sides)
     if min(before.rows[MISSED], now.rows[MISSED]) < LEAST_ROWS:
         return
     assert target.scale and target.cut is not None
-    name, n_missed = class_name(target, event), now.counts[MISSED, event, ROWS]
-    at_cut = f"At the cut of {target.scale.spell(target.cut)}"
-    claim = _missed("missed_events_ratio", before, now, event)
-    statement = (
-        f"{at_cut}{_recall_and_precision(before, now, event)}, and {n_missed:,.0f} rows with the "
-        f"label {name} are missed"
-    )
-    excess = n_missed * (1 - divide(1.0, float(claim.value)))
-    impact = Impact.of_excess(
-        excess, f"rows with the label {name} than expected are missed at the cut"
-    )
-    mean_amount = now.mean_amount(event)[MISSED]
-    yield replace(claim, statement=statement + claim.statement, impact=impact.at(mean_amount))
+    rows, n = f"rows with the label {class_name(target, event)}", now.counts[MISSED, event, ROWS]
+    at_cut, mean = f"At the cut of {target.scale.spell(target.cut)}", now.mean_amount(event)[MISSED]
+    stated = f"{at_cut}{_recall_and_precision(before, now, event)}, and {n:,.0f} {rows} are missed"
+    claim = _missed("missed_events_ratio", stated, before, now, event)
+    excess = n * (1 - divide(1.0, float(claim.value)))
+    impact = Impact.of_excess(excess, f"{rows} than expected are missed at the cut")
+    yield replace(claim, impact=impact.at(mean))
 
-    if column and not found.money:
-        if scope.is_whole:
-            reason = f"the baseline lacks {column}, so the missed amount has no reference"
-            yield not_assessed("performance", 0, reason, "missed amount", standing="can_raise")
-    elif column:
-        before, now = (
-            found.money[table][0].within(found.money[table][1].sampling(side.parts))
-            for table, side in sides
+    if (column := counted.overview.params.amount_column) and not found.money and scope.is_whole:
+        reason = f"the baseline lacks {column}, so the missed amount has no reference"
+        yield not_assessed("performance", 0, reason, "missed amount", standing="can_raise")
+    if not found.money or n < LEAST_ROWS:
+        return
+    before, now = (
+        found.money[table][0].within(found.money[table][1].sampling(side.parts))
+        for table, side in sides
+    )
+    if all(t.labelled[MISSED, WEIGHT] and t.counts[:, event, WEIGHT].any() for t in (before, now)):
+        stated = (
+            f"{at_cut}, recall by {column} went from {percent(_recall(before, event))} to "
+            f"{percent(_recall(now, event))}, and {amount(n * mean)} is missed"
         )
-        if (
-            before.labelled[MISSED, WEIGHT]
-            and now.counts[:, event, WEIGHT].any()
-            and n_missed >= LEAST_ROWS
-        ):
-            claim = _missed("missed_amount_ratio", before, now, event)
-            statement = (
-                f"{at_cut}, recall by {column} went from {percent(_recall(before, event))} to "
-                f"{percent(_recall(now, event))}, and {amount(n_missed * mean_amount)} is missed"
-            )
-            impact = Impact(n_missed, f"rows with the label {name} are missed at the cut")
-            yield replace(
-                claim, statement=statement + claim.statement, impact=impact.at(mean_amount)
-            )
+        claim = _missed("missed_amount_ratio", stated, before, now, event)
+        yield replace(claim, impact=Impact(n, f"{rows} are missed at the cut").at(mean))
 
 
-def _missed(measure: str, before: EventTable, now: EventTable, event: int) -> Evidence:
-    (change, reference), observed = now.change_from(before, event), now.observed(event).at(MISSED)
-    statement = (
-        f", {factor:.2f} times what the baseline's rates imply for such scores"
-        if np.isfinite(factor := change.value[MISSED])
-        else ", where the baseline missed none"
-    )
-    p_value = p_equal_shares(observed, reference.at(MISSED))
-    return Evidence(
-        "performance", "cut", measure, *change.at(MISSED), observed.n, statement, p_value
-    )
+def _missed(measure: str, stated: str, before: EventTable, now: EventTable, event: int) -> Evidence:
+    (changes, references), observed = now.change_from(before, event), now.observed(event).at(MISSED)
+    change, reference = changes.at(MISSED), references.at(MISSED)
+    if reference.hits:
+        stated += f", {change.value:.2f} times what the baseline's rates imply for such scores"
+    else:
+        stated += ", where the baseline missed none"
+        change = change._replace(
+            value=max(observed.value * reference.n / _HALF_AN_EVENT, change.low)
+        )
+    p_value = p_equal_shares(observed, reference)
+    return Evidence("performance", "cut", measure, *change, observed.n, stated, p_value)
 
 
 def _recall(table: EventTable, event: int) -> float:

@@ -146,8 +146,12 @@ class Search:
         if self.whole and self.is_raised:
             # A screen is there to say what went wrong, which the sound rows would only blur.
             is_screen = onset is not None and self.whole.standing == "listed_if_raised"
-            rank = self._rank(self.whole) + (is_over or is_screen) / 2
-            if worst is None or rank <= self._rank(worst.evidence):
+            whole, stretch_rank = (
+                self._rank(self.whole),
+                self._rank(worst.evidence) if worst else None,
+            )
+            is_tie_won = whole == stretch_rank and not (is_over or is_screen)
+            if stretch_rank is None or whole < stretch_rank or is_tie_won:
                 since = None if onset is None else calendar.first_day(onset)
                 remark = self._dating(onset, seen, is_over)
                 return replace(self.whole, timing=Timing(since, until, remark))
@@ -205,13 +209,13 @@ class Search:
     def _in(self, steps: Sequence[int]) -> Evidence | None:
         return self.stretches.answer(self.id, self._like, steps) if steps else None
 
-    def _rank(self, evidence: Evidence) -> int:
+    def _rank(self, evidence: Evidence) -> tuple[int, bool]:
         """Lower is worse. A failure that a rule will lower must not hide one that stands."""
         counted, chance = self.stretches.counted, None if evidence.p_value is None else CERTAIN
         ruling, rule = by_limits_and_rules(
             evidence, counted.limits, counted.derived(facts_of), chance
         )
-        return 2 * WORST_FIRST.index(ruling.status) - (rule is not None)
+        return WORST_FIRST.index(ruling.status), rule is None
 
     @property
     def _like(self) -> Evidence:

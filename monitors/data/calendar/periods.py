@@ -53,7 +53,9 @@ class Calendar:
         first, last = self.name(steps[0]), period_name(self.first_day(steps[-1]), self.unit)
         if first == last:
             return f"{'On' if self.unit == 'day' else 'In'} {first}"
-        return f"From {first} to {'the end of ' * (first[0].isdigit() > last[0].isdigit())}{last}"
+        if self.step_starts[steps[0]] not in self.starts:
+            return f"From {first} to the end of {last}"
+        return f"From {first} to {last}"
 
 
 @dataclass(frozen=True)

@@ -6,13 +6,13 @@ BIN := .venv/bin
 # Each of the many commands that the tests and benchmarks start would compile our source again.
 unexport PYTHONDONTWRITEBYTECODE
 
-.PHONY: setup demo demo-history test lint bench simulate
+.PHONY: setup demo demo-history test lint bench simulate formats
 
 setup: .venv/.ready
 
 .venv/.ready: pyproject.toml requirements.txt constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[xgboost,lightgbm,skops,dask,postgres,delta,dev]"
+	$(BIN)/python -m pip install --quiet --constraint constraints.txt --editable ".[xgboost,lightgbm,onnx,skops,dask,postgres,delta,dev]"
 	touch $@
 
 demo: setup
@@ -53,7 +53,26 @@ lint: setup
 		scikit-learn==1.5.2 pandas==2.2.3 numpy==1.26.4 scipy==1.14.1
 	touch $@
 
-bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
+# sklearn2pmml and its engine need Java 11 or later, and these exporters need older pins than ours.
+.venv-exporters/.ready:
+	$(PYTHON) -m venv .venv-exporters
+	.venv-exporters/bin/python -m pip install --quiet --requirement requirements.txt \
+		sklearn2pmml==0.133.0 jpmml-evaluator==0.16.0 skl2onnx==1.20.0 onnxmltools==1.16.0 \
+		optbinning==1.0.0 scorecardpy==0.1.9.7 mlflow-skinny==3.19.0 interpret-core==0.7.8 \
+		scikit-learn==1.9.0 $(if $(filter Darwin,$(shell uname)),xgboost,xgboost-cpu)==3.2.0 \
+		lightgbm==4.7.0 "ortools<10" "setuptools<81" onnxruntime openpyxl pytest skops
+	touch $@
+
+results/formats/large: .venv-exporters/.ready benchmarks/formats_exporters.py
+	.venv-exporters/bin/python -m benchmarks.formats_exporters results/formats
+	touch $@
+
+formats: setup results/formats/large
+	$(BIN)/python -m benchmarks.formats results/formats
+	$(BIN)/python -m benchmarks.formats results/formats --fuzz 5000
+	.venv-exporters/bin/python -m pytest --quiet tests/robustness/test_glassboxes.py
+
+bench: setup results/formats/large .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.standard_tests --evidently .venv-evidently/bin/python
 	$(BIN)/python -m benchmarks.history --cost
 	$(BIN)/python -m benchmarks.tables
@@ -63,6 +82,7 @@ bench: setup .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.explainers
 	$(BIN)/python -m benchmarks.trees $(TREE_PEERS:%=--peers %/bin/python)
 	$(BIN)/python -m benchmarks.additive
+	$(BIN)/python -m benchmarks.formats results/formats --speed
 	$(BIN)/python -m benchmarks.experiment
 
 # PUBLIC names a folder with UCI's adult.csv and taiwan_credit_default.csv, for the rows on real data.

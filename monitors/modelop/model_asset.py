@@ -10,7 +10,7 @@ from monitors.modelop.job import Asset, Job
 from riskmon_core.errors import InputError, listing
 from riskmon_core.files import file_sha256
 
-PLAIN_SUFFIXES = (".json", ".txt")
+PLAIN_SUFFIXES = (".json", ".txt", ".xml", ".csv", ".tsv", ".xlsx", ".xlsm", ".xls")
 
 
 @contextmanager
@@ -65,7 +65,7 @@ def _model_assets(job: Job) -> list[Asset]:
 def _is_loadable(asset: Asset) -> bool:
     from robustness.models import MODEL_SUFFIXES
 
-    # Other additional assets are often JSON or text, so those count only as declared weights.
+    # Other additional assets are often text or tables, so those count only as declared weights.
     suffix = PurePath(asset.filename).suffix.lower()
     return suffix in MODEL_SUFFIXES and (asset.is_weights or suffix not in PLAIN_SUFFIXES)
 
@@ -93,8 +93,12 @@ def _unpack(content: str, path: Path) -> Path:
 
 
 def _check(model: Path, name: str, job: Job) -> None:
-    if not model.is_file():
+    from robustness.models.mlflow_folders import delivered
+
+    if not model.exists():
         raise InputError(f"Cannot open the model file {model}: there is no such file.")
+    if (file := delivered(model).file) != model:
+        model, name = file, file.name
     listed = [asset for asset in job.assets if asset.sha256]
     same_name = {a.sha256 for a in listed if PurePath(a.filename).name == PurePath(name).name}
     # A renamed copy must still be one of the files that the job lists as the model.

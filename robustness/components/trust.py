@@ -26,7 +26,11 @@ def is_trusting() -> bool:
 
 
 def allow_imports_for(path: Path) -> None:
-    """A trusted file's classes may be in modules beside it, or in the working folder."""
-    for folder in map(str, (Path.cwd(), path.resolve().parent)):
+    """A trusted file's classes may be in modules beside it, or in the working folder.
+
+    An MLflow folder's own code is never run.
+    """
+    folders = (Path.cwd(), path.resolve().parent)
+    for folder in (str(one) for one in folders if not (one / "MLmodel").exists()):
         if folder not in sys.path:
             sys.path.append(folder)

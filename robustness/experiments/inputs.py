@@ -21,6 +21,7 @@ from robustness.components.plan import StudyPlan
 from robustness.experiments.config import DatasetBlock, ExperimentConfig
 from robustness.models import Model, Predictor, load_model
 from robustness.models.labels import binary_indices, class_indices
+from robustness.models.mlflow_folders import delivered
 from robustness.study import StudyData
 from robustness.study.reading import read_column, read_features, with_true_task
 
@@ -103,7 +104,7 @@ def read_inputs(config: ExperimentConfig, model: Model, plan: StudyPlan) -> Expe
         answers = np.concatenate([study.outputs, predictor.output(training[:1000])])
         hashes["model_predictions_sha256"] = hashlib.sha256(answers.tobytes()).hexdigest()
     else:
-        hashes["model_sha256"] = file_sha256(block.file_path)
+        hashes["model_sha256"] = file_sha256(delivered(block.file_path).file)
         paths.append(block.file_path)
     return ExperimentInputs(study, hashes, paths, tables, dataset.special_values)
 

@@ -36,6 +36,8 @@ class Model:
     """A pattern that matches the start of this architecture's files."""
     package: ClassVar[str | None] = None
     """The package whose fitted objects belong to this architecture."""
+    class_names: ClassVar[tuple[str, ...]] = ()
+    """The classes of that package that do, if not all."""
 
     feature_names: tuple[str, ...] | None = None
     stores_names: bool = True

@@ -11,6 +11,7 @@ from riskmon_core.errors import InputError
 from robustness.components.registry import MODELS
 from robustness.components.trust import allow_imports_for, is_trusting
 from robustness.models.base import Model, version_advice
+from robustness.models.mlflow_folders import delivered, readable_file
 from robustness.models.offset import OffsetModel
 from robustness.models.versions import check_pickled_xgboost, is_newer, too_new
 
@@ -19,7 +20,8 @@ PICKLE_SIGNATURE = rb"\x80[\x02-\x05]"
 # zlib, gzip, bz2 and xz, with which joblib compresses a pickle.
 COMPRESSED_SIGNATURE = rb"x[\x01\x5e\x9c\xda]|\x1f\x8b|BZh|\xfd7zXZ"
 FORMATS = (
-    "CatBoost's .cbm, XGBoost's .json or .ubj, LightGBM's text format, or scikit-learn in .skops"
+    "CatBoost's .cbm, XGBoost's .json or .ubj, LightGBM's text format, scikit-learn in .skops, "
+    "PMML, ONNX, an MLflow folder, or a points table in CSV or Excel"
 )
 
 
@@ -46,16 +48,20 @@ def _load(source: Any, architecture: str | None, missing_category: str) -> Model
     is_file = isinstance(source, str | PathLike)
     notices: list[warnings.WarningMessage] = []
     try:
-        kind, fitted = named, source
+        kind, fitted, names = named, source, None
         if is_file:
-            with warnings.catch_warnings(record=True) as notices:
+            found = delivered(Path(source))
+            with warnings.catch_warnings(record=True) as notices, readable_file(found) as file:
                 warnings.simplefilter("always")
-                kind, fitted = _read(Path(source), named)
+                (kind, fitted), names = _read(file, named), found.names
             if (saved := _saved_version(notices)) and is_newer(saved, "sklearn"):
                 raise too_new(source, "sklearn", saved)
-            if is_trusting() and Path(source).is_file():
-                check_pickled_xgboost(Path(source))
+            if is_trusting():
+                check_pickled_xgboost(found.file)
         model = (kind or architecture_of(fitted))(fitted, missing_category)
+        if names and not model.feature_names:
+            model = model.named_after(names)
+            model.stores_names = True
     except InputError:
         raise
     except OSError as error:
@@ -96,9 +102,11 @@ def _saved_version(notices: list[warnings.WarningMessage]) -> str | None:
 
 def architecture_of(fitted: Any) -> type[Model]:
     """By the package of the object's class. Whatever no other claims is used as an estimator."""
-    package = type(fitted).__module__.partition(".")[0]
-    kinds = map(MODELS.get, MODELS.names())
-    return next((kind for kind in kinds if kind.package == package), MODELS.get("ScikitLearn"))
+    package, name = type(fitted).__module__.partition(".")[0], type(fitted).__name__
+    for kind in map(MODELS.get, MODELS.names()):
+        if kind.package == package and (not kind.class_names or name in kind.class_names):
+            return kind
+    return MODELS.get("ScikitLearn")
 
 
 def _read(path: Path, named: type[Model] | None) -> tuple[type[Model] | None, Any]:
@@ -109,7 +117,9 @@ def _read(path: Path, named: type[Model] | None) -> tuple[type[Model] | None, An
         start = file.read(256)
     kinds = [MODELS.get(name) for name in MODELS.names()]
     signed = [kind for kind in kinds if kind.signature and re.match(kind.signature, start)]
-    by_ending = [kind for kind in kinds if not kind.signature and path.suffix in kind.suffixes]
+    by_ending = [
+        kind for kind in kinds if not kind.signature and path.suffix.lower() in kind.suffixes
+    ]
     is_pickle = re.match(PICKLE_SIGNATURE, start) or path.suffix.lower() in PICKLE_SUFFIXES
     is_unclaimed = not named and not by_ending and re.match(COMPRESSED_SIGNATURE, start)
     if not signed and (is_pickle or is_unclaimed):

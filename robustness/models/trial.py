@@ -58,6 +58,12 @@ def _load(library: str, path: Path) -> Any:
         import xgboost
 
         return xgboost.Booster({"nthread": 1}, model_file=bytearray(path.read_bytes()))
+    if library == "onnxruntime":
+        import onnxruntime
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads, options.log_severity_level = 1, 4
+        return onnxruntime.InferenceSession(path.read_bytes(), options, ["CPUExecutionProvider"])
     import lightgbm
 
     # Read as text, since LightGBM's byte offsets do not survive Windows line ends.
@@ -82,9 +88,21 @@ def _exercise(library: str, fitted: Any) -> None:
         fitted.save_raw()
         zeros = xgboost.DMatrix(np.zeros((2, fitted.num_features())))
         fitted.predict(zeros, validate_features=False)
+    elif library == "onnxruntime":
+        # An encoder may refuse these rows. Only a crash counts.
+        with suppress(Exception):
+            fitted.run(None, {one.name: _any_row(one) for one in fitted.get_inputs()})
     else:
         fitted.model_to_string()
         fitted.predict(np.zeros((2, fitted.num_feature())))
+
+
+def _any_row(declared: Any) -> Any:
+    import numpy as np
+
+    kind = declared.type.removeprefix("tensor(").removesuffix(")")
+    shape = [size if isinstance(size, int) else 1 for size in declared.shape]
+    return np.zeros(shape, {"float": np.float32, "string": str}.get(kind, kind))
 
 
 class _WithoutOptionals:

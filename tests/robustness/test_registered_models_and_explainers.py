@@ -21,8 +21,9 @@ def shipped(registry):
     return [n for n in registry.names() if registry.get(n).__module__.startswith("robustness.")]
 
 
-# statsmodels has no file of its own, and takes no missing value or unseen level.
-ARCHITECTURES = [name for name in shipped(MODELS) if name != "Statsmodels"]
+# These have tests of their own, since they lack a file, or a library that fits them here.
+APART = ("Statsmodels", "PMML", "ONNX", "PointsTable", "ExplainableBoosting", "OptBinning")
+ARCHITECTURES = [name for name in shipped(MODELS) if name not in APART]
 METHODS = shipped(EXPLAINERS)
 PAIRS = [(kind, method) for kind in ARCHITECTURES for method in METHODS]
 PAIRS += [("without trees", method) for method in METHODS if method != "TreeSHAP"]

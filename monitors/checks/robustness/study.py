@@ -13,6 +13,7 @@ from monitors.checks.check import RunContext
 from monitors.checks.robustness.misses import Misses, count_misses, reproduction_of
 from monitors.result_types.run import ModelIdentity
 from riskmon_core.files import file_sha256
+from robustness.models.mlflow_folders import delivered
 
 if TYPE_CHECKING:
     from monitors.checks.robustness.budget import Budget
@@ -79,7 +80,9 @@ def run_study(context: RunContext) -> Studied | None:
     for result in results.values():
         result["explainer"] |= budget.recorded if budget else {}
     about = describe_model(study.predictor) | {
-        "sha256": file_sha256(Path(model)) if isinstance(model, str | os.PathLike) else None,
+        "sha256": file_sha256(delivered(Path(model)).file)
+        if isinstance(model, str | os.PathLike)
+        else None,
         "random_seed": study.seed,
         "baseline_rows_used": len(study.training),
         "sample_rows_used": len(study.test),

@@ -1,0 +1,124 @@
+"""What one cell of a points table's bin column means."""
+
+import math
+import re
+import unicodedata
+from dataclasses import dataclass, field
+from decimal import Decimal
+from typing import Literal, NamedTuple
+
+Dialect = Literal["typed", "optbinning", "scorecardpy"]
+MAX_RANGE_LENGTH = 120
+MISSING_WORDS = {"missing", "(missing)", "blank", "(blank)", "null", "nan", "no value", "<na>"}
+OTHER = re.compile(r"(all |any(thing)? |every(thing)? )?(others?|else)( values| levels)?|otherwise")
+_NUMBER = r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+)(?:e[-+]?\d\d?)?%?"
+_END = rf"{_NUMBER}|[-+]?inf(?:inity)?|low|high"
+_NAME = r"[^\W\d][\w ]*?"
+_SIGNS = str.maketrans(
+    {"≤": "<=", "≥": ">=", "\u2212": "-", "\u2013": "-", "\u2014": "-", "∞": "inf"}
+    | dict.fromkeys("$€£", "")
+)
+RANGES = tuple(
+    re.compile(pattern.replace("LOW", f"(?P<low>{_END})").replace("HIGH", f"(?P<high>{_END})"))
+    for pattern in (
+        r"(?:\[|(?P<above>[(\]])) ?LOW ?[,;] ?HIGH ?(?:\]|(?P<below>[)\[]))",
+        r"(?:>=|(?P<above>>)|from)? ?LOW ?(?:-|to|\.\.|and|&) ?(?:<=|(?P<below><|under))? ?HIGH",
+        rf"LOW ?(?:<=|(?P<above><)) ?{_NAME} ?(?:<=|(?P<below><)) ?HIGH",
+        rf"(?:(?:{_NAME} ?)?(?:<=|(?P<below><))|up to|at most) ?HIGH",
+        rf"(?:(?:{_NAME} ?)?(?:>=|(?P<above>>))|from|at least) ?LOW",
+        r"(?P<below>under|below|less than) HIGH",
+        r"(?P<above>over|above|more than) LOW",
+        r"HIGH (?:or|and) (?:less|fewer|under|below)",
+        r"LOW(?: ?\+| (?:or|and) (?:more|over|above|up))",
+    )
+)
+# A comma between two digits may be a decimal mark.
+_SEPARATOR = re.compile(r"%,%|[;|]|(?<!\d),|,(?!\d)| or (?=missing)", re.IGNORECASE)
+_QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,]+)""")
+
+
+class Range(NamedTuple):
+    low: float
+    high: float
+    has_low: bool
+    has_high: bool
+    step: float
+    """One in the last digit of the end that is written with the most."""
+
+    @property
+    def is_empty(self) -> bool:
+        return self.low == self.high and not (self.has_low and self.has_high)
+
+
+@dataclass
+class Bin:
+    """A bin may hold several kinds at once, as `[-inf,5.0)%,%missing` does."""
+
+    row: int
+    spelt: str
+    points: float
+    ranges: list[Range] = field(default_factory=list)
+    values: list[str] = field(default_factory=list)
+    is_missing: bool = False
+    is_other: bool = False
+
+
+def read_bin(row: int, spelt: str, points: float, dialect: Dialect) -> Bin | None:
+    """None for a row of optbinning's that only has a name."""
+    found = Bin(row, spelt, points)
+    if dialect == "scorecardpy":  # its levels are the data's own, whatever they look like
+        for part in spelt.split("%,%"):
+            if span := read_range(part) if part.startswith("[") else None:
+                found.ranges.append(span)
+            elif part == "missing":
+                found.is_missing = True
+            else:
+                found.values.append(part)
+        return found
+    span = read_range(spelt)
+    if not span and spelt[0] + spelt[-1] == "[]":
+        quoted = _QUOTED.findall(spelt[1:-1])
+        found.values = [re.sub(r"\\(.)", r"\1", "".join(groups)) for groups in quoted]
+        return found
+    # A name may stand before special values, as in `No record: -9, -8`.
+    codes = re.fullmatch(r"[^\W\d][^:]*:([-+\d.,; ]+)", spelt)
+    parts = [spelt] if span else _SEPARATOR.split(codes[1] if codes else spelt)
+    for part in filter(None, map(str.strip, parts)):
+        if span := read_range(part):
+            found.ranges.append(span)
+        elif part.lower() in MISSING_WORDS:
+            found.is_missing = True
+        elif OTHER.fullmatch(part.lower()):
+            found.is_other = True
+        elif dialect == "optbinning" and math.isnan(read_number(part)):
+            return None
+        else:
+            found.values.append(part)
+    return found
+
+
+def read_range(spelt: str) -> Range | None:
+    if len(plain := _plain(spelt)) > MAX_RANGE_LENGTH:
+        return None
+    if not (match := next(filter(None, (one.fullmatch(plain) for one in RANGES)), None)):
+        return None
+    parts = match.groupdict()
+    low, high = _decimal(parts.get("low") or "low"), _decimal(parts.get("high") or "high")
+    last = min((int(end.as_tuple().exponent) for end in (low, high) if end.is_finite()), default=0)
+    ends = float(low), float(high), not parts.get("above"), not parts.get("below")
+    return Range(*ends, float(Decimal(1).scaleb(min(last, 0))))
+
+
+def read_number(spelt: str) -> float:
+    """NaN for anything else."""
+    plain = _plain(spelt)
+    return float(_decimal(plain)) if re.fullmatch(_NUMBER, plain) else math.nan
+
+
+def _plain(spelt: str) -> str:
+    return " ".join(unicodedata.normalize("NFKC", spelt).translate(_SIGNS).lower().split())
+
+
+def _decimal(end: str) -> Decimal:
+    value = Decimal({"low": "-inf", "high": "inf"}.get(end, end).replace(",", "").rstrip("%"))
+    return value.scaleb(-2) if end.endswith("%") else value

@@ -1,0 +1,133 @@
+"""From a sheet to a scorecard, as optbinning or scorecardpy exports it or as a person types it."""
+
+import logging
+import math
+import re
+from collections import defaultdict
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from riskmon_core.errors import InputError, listing
+from riskmon_core.names import fold
+from riskmon_core.numbers import parse_numbers
+from riskmon_core.tables import Table, open_table, read_together
+from robustness.models.points.bins import Bin, Dialect, read_bin
+from robustness.models.points.characteristic import Characteristic
+
+log = logging.getLogger("riskmon")
+
+MAX_BYTES, MAX_ROWS, MAX_CELL = 5 << 20, 20_000, 20_000
+HEADERS = (
+    ("characteristic", "variable", "feature", "predictor", "field"),
+    ("bin", "attribute", "range", "band", "category", "level", "value"),
+    ("points", "score", "partial score", "scorecard points"),
+)
+BASE = re.compile(r"(base|initial|starting)[ _]?(points|score)?|\(?intercept\)?|constant|offset")
+
+
+@dataclass(frozen=True)
+class PointsCard:
+    base: float
+    characteristics: list[Characteristic]
+    uncoded: dict[str, float]
+    """The points of optbinning's Special rows, whose codes its table leaves out."""
+
+
+def read_card(path: Path) -> PointsCard:
+    if path.stat().st_size > MAX_BYTES:
+        raise _too_large(path)
+    table = open_table(path, "the points table", [name for names in HEADERS for name in names])
+    if table.n_rows > MAX_ROWS:
+        raise _too_large(path)
+    header = [_column_name(table, names) for names in HEADERS]
+    read_together([table], header[2:])
+    names, spelt = (_texts(table, name) for name in header[:2])
+    points = parse_numbers(table.column(header[2])).values
+    counts = parse_numbers(table.column("Count")).values if "Count" in table else 0 * points
+    dialect: Dialect = "typed"
+    if header == ["variable", "bin", "points"] and "basepoints" in names:
+        dialect = "scorecardpy"
+    elif header == ["Variable", "Bin", "Points"] and spelt.count("Missing") == len(set(names)):
+        is_theirs = any(cell.startswith(("(-inf, ", "['")) for cell in spelt)
+        dialect = "optbinning" if is_theirs else dialect
+
+    bases, name, uncoded = [], "", {}
+    bins: dict[str, list[Bin]] = defaultdict(list)
+    for at, (cell, bin_cell, value) in enumerate(zip(names, spelt, points.tolist(), strict=True)):
+        name = cell or name  # people write a characteristic once, above its bins
+        if cell and not bin_cell and math.isnan(value) and not BASE.fullmatch(fold(cell)):
+            continue
+        where = f"In the points table, row {at + 2} ({name:.80}, {bin_cell!r:.80})"
+        if not math.isfinite(value):
+            raise InputError(f"{where} has no number of points. Fill it in.")
+        if _is_base(cell, bin_cell):
+            bases.append(value)
+            if len(bases) > 1:
+                raise InputError(f"{where} gives base points a second time. Keep one row.")
+        elif not name or not bin_cell:
+            raise InputError(
+                f"{where} needs a characteristic and a bin, or the name 'Base points'."
+            )
+        elif dialect == "optbinning" and bin_cell == "Special" and not counts[at] > 0:
+            uncoded[name] = value
+        else:
+            found = read_bin(at + 2, bin_cell, value, dialect)
+            if found is None:
+                raise InputError(
+                    f"{where} does not say which values it holds. Write them after its name, as "
+                    "in 'Special: -9, -8', or remove the row."
+                )
+            bins[name].append(found)
+    if not bins or len(set(map(fold, bins))) < len(bins):
+        raise InputError("The points table needs characteristics, each spelt in one way.")
+    if uncoded and "Count" not in table:
+        log.warning(
+            "The points table's Special rows list no values. If the scorecard has special codes, "
+            "write them in, as in 'Special: -9, -8'."
+        )
+    parts = [
+        Characteristic(name, _with_unlisted(found, dialect), dialect == "typed")
+        for name, found in bins.items()
+    ]
+    return PointsCard(float(np.sum(bases)), parts, uncoded)
+
+
+def _with_unlisted(bins: list[Bin], dialect: Dialect) -> list[Bin]:
+    """To a value in no bin, scorecardpy's scorer gives 0, and optbinning's those of Missing."""
+    if dialect == "typed" or any(one.is_other for one in bins):
+        return bins
+    missing = (one.points for one in bins if one.is_missing and dialect == "optbinning")
+    return [*bins, Bin(0, "\0other", next(missing, 0.0), is_other=True)]
+
+
+def _is_base(name: str, spelt: str) -> bool:
+    words = [word for word in (fold(name), fold(spelt)) if word.strip("-") not in ("", "nan", "na")]
+    return bool(words) and all(map(BASE.fullmatch, words)) and (bool(name) or " " in words[0])
+
+
+def _column_name(table: Table, names: tuple[str, ...]) -> str:
+    spelt = {fold(column): column for column in table.columns}
+    if found := next((spelt[name] for name in names if name in spelt), None):
+        return found
+    raise InputError(
+        f"A model in a sheet is a points table, and {table.what} has no column {names[0]!r} (or "
+        f"{listing(names[1:])}). Give it a row for each bin, under Characteristic, Bin and Points."
+    )
+
+
+def _texts(table: Table, name: str) -> list[str]:
+    texts = [(cell or "").strip() for cell in table.column(name).values.to_pylist()]
+    if max(map(len, texts)) > MAX_CELL:
+        raise InputError(
+            f"A cell of {table.what} has more than {MAX_CELL:,} characters. Part its bin in two."
+        )
+    return texts
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(
+        f"The points table {path} has more than {MAX_ROWS:,} rows or {MAX_BYTES >> 20} MB. Check "
+        "that it is the scorecard, and not the data."
+    )

@@ -233,3 +233,17 @@ def test_a_linear_regression_takes_an_offset():
     found = explain(fitted, table[:3], table[:9], offset_column="shift")
 
     assert_close(totals(found), (fitted.predict(table) + table["shift"])[:3])
+
+
+@pytest.mark.parametrize("method", ["TreeSHAP", "KernelSHAP"])
+def test_xgboost_reads_a_stored_zero_as_zero_and_keeps_its_short_cut(method):
+    encoder = preprocessing.OneHotEncoder(), ["c0", "c1"]
+    columns = make_column_transformer(encoder, remainder="passthrough", sparse_threshold=1)
+    filled = SimpleImputer(strategy="constant", fill_value=0)
+    model = make_pipeline(columns, filled, xgboost.XGBClassifier(n_estimators=5, n_jobs=1))
+    rows = TABLE[TABLE.x0.isna()][:8]
+
+    found = explain(model.fit(TABLE, LABELS), rows, TABLE[:8], method)
+
+    assert found.path.startswith("tree_")
+    assert_close(totals(found), model.predict_proba(rows)[:, 1])

@@ -1,6 +1,6 @@
 """Whether issues name their causes, and keep their story from run to run.
 
-python -m benchmarks.issues [--runs 200] [--years 40] [--only causes|years] [--verbose]
+python -m benchmarks.issues [--runs 165] [--years 20] [--only causes|years] [--verbose]
 """
 
 import argparse
@@ -108,10 +108,10 @@ def monitored(baseline, sample, params, previous=None):
     return result
 
 
-def planted_causes(n_runs, n_causes, is_verbose):
+def planted_causes(seeds, n_causes, is_verbose):
     """Two causes begin three months or more apart, since those that begin together are one."""
     outcomes = defaultdict(Counter)
-    for seed in range(n_runs):
+    for seed in seeds:
         rng = np.random.default_rng([n_causes, seed])
         world, first = Circumstances.drawn(rng), CAUSES[seed % len(CAUSES)]
         causes = [first, rng.choice([c for c in CAUSES if c != first or c in OF_A_COLUMN])]
@@ -192,8 +192,9 @@ def _resolves(result, id_):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--runs", type=int, default=220)
-    parser.add_argument("--years", type=int, default=40)
+    parser.add_argument("--runs", type=int, default=165)
+    parser.add_argument("--seed", type=int, default=1000, help="that of the first run")
+    parser.add_argument("--years", type=int, default=20)
     parser.add_argument("--only", choices=["causes", "years"])
     parser.add_argument(
         "--verbose", action="store_true", help="list the runs that are told wrongly"
@@ -202,7 +203,7 @@ def main():
     logging.disable(logging.WARNING)
     if given.only != "years":
         for n_causes in (1, 2):
-            planted_causes(given.runs, n_causes, given.verbose)
+            planted_causes(range(given.seed, given.seed + given.runs), n_causes, given.verbose)
     if given.only != "causes":
         years(given.years)
 

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from datetime import date
 from itertools import islice
 from typing import Any
 
@@ -163,11 +164,15 @@ def history(issue: Issue, unit: PeriodUnit | None) -> str:
 def window(measure: MainMeasure, result: RunResult) -> str:
     """The days of a measure that is not of the whole period. Empty for one that is."""
     days = measure.first_day, measure.last_day
-    if days[0] and days[1] and days != (result.firstPredictionDate, result.lastPredictionDate):
+    if days[0] and days[1] and days != _period(result):
         return days_between(days[0], days[1], result)
     if result.period_unit and measure.whole_value is not None:
         return when(measure, result.period_unit) or "the first periods"
     return ""
+
+
+def _period(result: RunResult) -> tuple[date | None, date | None]:
+    return result.firstPredictionDate, result.lastPredictionDate
 
 
 def acceptance(entry: Acceptance) -> str:
@@ -202,8 +207,15 @@ def _standing(issue: Issue, findings: list[Finding], result: RunResult) -> Itera
         reasons = joined(f"{LOWERINGS[rule].reason} (the rule {rule})" for rule in rules)
         yield "Lowered", f"Its limits would fail it, but {reasons}."
     for question in result.questions:
-        if not set(question.findings).isdisjoint(issue.findings):
-            yield "Question", _question(question)[1]
+        asked = [
+            (number, each)
+            for number, each in enumerate(result.issues, 1)
+            if not set(question.findings).isdisjoint(each.findings)
+        ]
+        if asked and asked[0][1] is issue:
+            yield _question(question)
+        elif any(each is issue for _, each in asked):
+            yield "Question", f"That of issue {asked[0][0]}, on {question.parameter}."
 
 
 def _question(question: Question) -> Row:
@@ -214,13 +226,13 @@ def _details(issue: Issue, findings: list[Finding], result: RunResult) -> Iterat
     lead, *others = findings
     own, effects = ([f for f in others if (f.id in issue.effects) == e] for e in (False, True))
     if not is_tiny(result):
-        yield "Cause", issue.clue or ""
+        yield "Evidence", issue.clue or ""
         first, last = issue.first_day, issue.last_day
         days = days_between(first, last, result) if first and last else ""
         if issue.impact:
             yield ", ".join(filter(None, ("Impact", days))), issue.impact.text
-        elif lead.whole_value is None:
-            yield "Rows of", days and f"{days}."
+        elif lead.whole_value is None and (first, last) != _period(result):
+            yield "Dates", days and f"{days}."
     if all(each.status != issue.status for each in (lead, *effects)):
         yield "Fails on", next((each.message for each in own if each.status == "fail"), "")
     if effects:
@@ -230,11 +242,13 @@ def _details(issue: Issue, findings: list[Finding], result: RunResult) -> Iterat
 
 
 def _facets(lead: Finding, others: list[Finding], issue: Issue, result: RunResult) -> str:
-    told, *titles = (concern_of(f, CONCERNS, result.provenance).title for f in (lead, *others))
+    told, *concerns = (concern_of(f, CONCERNS, result.provenance) for f in (lead, *others))
+    # The measures of ranking all say the same to a reader.
+    titles = {c.cause if c.cause == "ranking" else c.title: c.title for c in concerns}
     facets = [
         (title[0].lower() + title[1:]).format(name=" and ".join(issue.names))
-        for title in dict.fromkeys(titles)
-        if title != told and (len(issue.names) == 1 or "{name}" not in title)
+        for title in titles.values()
+        if title != told.title and (len(issue.names) == 1 or "{name}" not in title)
     ]
     return "; ".join(facets[:MOST_FACETS]) + "." * bool(facets)
 

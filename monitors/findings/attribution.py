@@ -127,7 +127,8 @@ class Attribution:
     def cause_of(self, symptom: Symptom, finding: Finding, causes: Sequence[Names]) -> Names | None:
         """The first of the few that account for it. None do, for `()`: it is the scoring itself."""
         scope = self._scope(finding)
-        if not self._parts or not (seen := self._size(symptom, self._scores, scope)).is_clear:
+        seen = self._size(symptom, self._scores, scope)
+        if not self._parts or not seen.value > 2 * seen.noise:
             return None
         if (whole := self._size(symptom, self._sum, scope)).is_far_below(seen, 1 / 4):
             return ()
@@ -141,7 +142,8 @@ class Attribution:
             chosen.append(best)
             left.remove(best)
             rest = rest - self._part(best)
-            if sizes[best].is_far_below(whole, 1 / 2):
+            is_gone = sizes[best].value < whole.value / 3 and sizes[best].noise < whole.value
+            if is_gone or sizes[best].is_far_below(whole, 1 / 2):
                 return chosen[0]
         # What is left can be too little to measure, where the model is these columns alone.
         is_all = chosen and self._part(chosen[0]).var() > 0.8 * self._sum.var()
@@ -162,12 +164,16 @@ class Attribution:
         sides = self._sides(self._scores - self._sum, scope, needs_labels=False)
         gap = symptoms.shift_of_mean(*sides) if sides else None
         moved = self._size("shift", self._sum, scope).value
-        return gap is not None and gap.is_clear and gap.value > max(_NOTABLE, 0.7 * moved)
+        return gap is not None and gap.is_clear and gap.value > max(_NOTABLE, moved / 3)
 
     def still_ranks(self, finding: Finding) -> bool:
         """Whether its rows are surely ranked about as well as the baseline's."""
         loss = self._size("ranking", self._scores, self._scope(finding))
         return bool(loss.value + 2 * loss.noise < 0.1)
+
+    def period_after(self, day: date) -> date | None:
+        later = self.rows.periods[self.rows.periods > np.datetime64(day)]
+        return later.min().item() if len(later) else None
 
     def was_there_before(self, symptom: Symptom, finding: Finding, day: date) -> bool | None:
         """None where the rows cannot tell."""

@@ -138,7 +138,7 @@ class _Tracer:
         """A column with no fault of its own is named if it stopped telling the labels apart."""
         columns = [group for group in self.groups if group.cause.kind == "column"]
         causes = [g.cause.names for g in columns if not self._is_older(symptom, finding, g)]
-        faded = rows.faded(finding) if symptom in ("ranking", "slope") else {}
+        faded = rows.faded(finding)
         causes += [(name,) for name in faded if not self._of(Cause("column", (name,)))]
         if (names := rows.cause_of(symptom, finding, causes)) is None:
             return None
@@ -168,10 +168,17 @@ class _Tracer:
         return None
 
     def _began_with(self, kind: str, each: Traced, host: Gathering) -> bool:
-        """A weak symptom may have no onset, and yet be absent before the host's."""
+        """A weak symptom may be dated a period late, or have no onset and yet be absent before."""
         finding, onset = each.finding, host.first.since
-        if finding.since or not onset or not self.rows:
+        if not onset or not self.rows or _onset(finding) == _onset(host.first):
             return bool(onset) and _onset(finding) == _onset(host.first)
+        if finding.since:
+            is_next = finding.since == self.rows.period_after(onset)
+            return (
+                is_next
+                and finding.until == host.first.until
+                and not self._is_apart(kind, each, host)
+            )
         symptom = each.concern.symptom or SYMPTOMS[kind]
         return self.rows.was_there_before(symptom, finding, onset) is False
 

@@ -15,6 +15,7 @@ SYMPTOMS: dict[str, Symptom] = {
     "estimate": "shift",
     "ranking": "ranking",
     "calibration": "level",
+    "immature_labels": "level",
 }
 """The kinds of cause that may be an effect of a column or of an earlier one, and how each shows."""
 Days = tuple[date, date]

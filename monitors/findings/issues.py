@@ -9,7 +9,7 @@ from monitors.findings.attribution import Attribution
 from monitors.findings.causes import Gathering, by_cause, rank
 from monitors.findings.concerns import FADED, Traced
 from monitors.findings.ids import issue_id
-from monitors.findings.phrases import amount
+from monitors.findings.phrases import amount, with_ranges_in_words
 from monitors.result_types.run import Finding, Issue, IssueImpact, Provenance
 
 MOST_NAMED = 2
@@ -78,6 +78,7 @@ def _in_order(group: Gathering, known: Collection[str]) -> list[Traced]:
     worst = min(map(rank, own))
     oldest = min(each.finding.since or date.min for each in own if rank(each) == worst)
     is_old = any(each.finding.id in known for each in own)
+    changes = {(f"{each.finding.measure}_change", each.finding.segment) for each in own}
 
     def explains(each: Traced) -> bool:
         """A new outage leads an old drift of its column, however few rows it has."""
@@ -90,12 +91,13 @@ def _in_order(group: Gathering, known: Collection[str]) -> list[Traced]:
         return (
             each.finding.until is not None,
             not explains(each),
+            # A level is what a reader acts on, and its change only supports it.
+            (each.finding.measure, each.finding.segment) in changes,
             rank(each),
             len(each.cause.names) > 1 or each.concern.if_alone is not None,
             each.finding.segment is not None,
             not each.is_main and each.concern.headline is None,
             each.concern.symptom is not None,
-            each.finding.measure.endswith("_change") and not each.concern.is_specific,
         )
 
     lead = min(own, key=precedence)
@@ -179,7 +181,7 @@ def _some(names: Sequence[str], plural: str) -> str:
 def _where(findings: list[Finding]) -> str:
     """Nothing, unless the fault shows in segments alone."""
     segments = list(dict.fromkeys(finding.segment or "" for finding in findings))
-    return "" if "" in segments else f" in {_some(segments, 'segments')}"
+    return "" if "" in segments else with_ranges_in_words(f" in {_some(segments, 'segments')}")
 
 
 def _impact(lead: Traced) -> IssueImpact | None:
@@ -187,7 +189,7 @@ def _impact(lead: Traced) -> IssueImpact | None:
         return None
     count, segment = round(impact.n), lead.finding.segment
     about = f"In {segment}, about" if segment else "About"
-    text = f"{about} {float(f'{count:.3g}'):,.0f} {impact.what}"
+    text = with_ranges_in_words(f"{about} {float(f'{count:.3g}'):,.0f} {impact.what}")
     if impact.amount is None:
         return IssueImpact(count=count, unit=impact.unit, text=f"{text}.")
     money = float(f"{impact.amount:.3g}")

@@ -9,6 +9,7 @@ import numpy as np
 from monitors.findings.evidence import Claim, Evidence, Timing
 from monitors.findings.ids import ids_of
 from monitors.findings.limits import Limits
+from monitors.findings.phrases import with_ranges_in_words
 from monitors.findings.rules import LOWERINGS, Facts, rule_that_lowers
 from monitors.findings.verdict import Chance, Ruling, is_past, rule_in_force, rule_on
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
@@ -130,7 +131,9 @@ def _finding(
         high=high,
         limit=limit,
         n=round(claim.n),
-        message=f"In {claim.segment}: {message}" if claim.segment else message,
+        message=with_ranges_in_words(
+            f"In {claim.segment}: {message}" if claim.segment else message
+        ),
         segment=claim.segment,
         since=timing.since if timing else None,
         **_of_stretch(timing),

@@ -14,6 +14,9 @@ def main_measures(traced: Sequence[Traced], about: Provenance) -> list[MainMeasu
     for each in traced:
         finding, headline, names = each.finding, each.concern.headline, each.cause.names
         is_whole = not finding.segment and len(names) < 2
+        # Under `calibration: relative`, the level means nothing.
+        if finding.status == "not_assessed" and each.cause.kind == "calibration":
+            continue
         if headline and is_whole and finding.value is not None and finding.n >= LEAST_ROWS_TO_JUDGE:
             candidates[finding.measure, headline.format(name="".join(names))].append(each)
     measures = list(about.limits)

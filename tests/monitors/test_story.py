@@ -8,6 +8,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.issues import PARAMS, Circumstances, monitored, month_of, table
+from monitors.findings.phrases import with_ranges_in_words
 from tests.monitors.cases import finding, findings
 
 PLAIN = Circumstances(6000, 0, False, False, False, False, False)
@@ -144,3 +145,11 @@ def test_the_thin_start_of_a_loan_book_is_not_stray():
     ages = pd.to_timedelta(np.random.default_rng(0).exponential(400, 4000).round(), "D")
     result = month(1, change=lambda rows: rows.assign(day=rows.day - ages))
     assert not findings(result, measure="stray_date_share")
+
+
+def test_a_band_is_named_in_words():
+    text = "age=(-inf, 24] against age=(24, 6e+01) & x=(60, inf]"
+    assert (
+        with_ranges_in_words(text)
+        == "age up to 24 against age above 24 and below 6e+01 & x above 60"
+    )

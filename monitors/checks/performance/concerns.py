@@ -45,6 +45,7 @@ _MISSED = Concern(
     "More events slip past the cut than their scores imply",
     "Look at the missed events for a new pattern, such as fraud that has learnt the cut. Then "
     "retrain, and review the cut meanwhile.",
+    symptom="ranking",
     follows="ranking",
 )
 _SLICE = Concern(

@@ -123,11 +123,11 @@ def damaged(text: str, draw: random.Random) -> str:
     for _ in range(draw.choice((1, 1, 2, 4))):
         lines, how = text.splitlines(keepends=True) or [""], draw.random()
         at = draw.randrange(len(lines))
-        if how < 0.25:
-            line = lines[at] if how < 0.08 else lines.pop(at)
-            lines.insert(draw.randrange(len(lines) + 1), line * (how < 0.16))
+        if how < 0.15:
+            line = lines[at] if how < 0.05 else lines.pop(at)
+            lines.insert(draw.randrange(len(lines) + 1), line * (how < 0.1))
             text = "".join(lines)
-        elif how < 0.27:
+        elif how < 0.16:
             text = text[: draw.randrange(len(text) + 1)]
         else:
             kinds = (r'(?<==")[^"]*', r"(?<=<)\w+(?=[^>]*/>)", r' [\w-]+="[^"]*"', r"(?<=>)[^<\s]+")

@@ -70,7 +70,8 @@ def explain(
     loaded = loaded.named_after(tables[0].columns)
     names = list(loaded.feature_names or ())
     frames = read_model_frames(loaded, tables)
-    space = FeatureSpace.fit(names, *frames)
+    codes = {names[at]: values for at, values in loaded.special_values.items()}
+    space = FeatureSpace.fit(names, *frames, special_values=codes)
     training, table = map(space.encode, frames)
     predictor = Predictor(with_true_task(loaded, space, training, None), space, target_class)
     if loaded.saved_version:  # TreeSHAP would never look at the probabilities

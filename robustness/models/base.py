@@ -1,7 +1,7 @@
 """What the explainers need of a model."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from copy import copy
 from functools import cache, cached_property
 from importlib.metadata import version
@@ -51,6 +51,8 @@ class Model:
     has_trees: bool = False
     missing_value: float | None = None
     """The number that stood for a missing one in training."""
+    special_values: Mapping[int, Sequence[float]] = {}
+    """By position, the numbers that it reads as codes, such as -9. They are never perturbed."""
     was_fitted_with_offset: bool = False
     """As far as the model remembers."""
     saved_version: str | None = None

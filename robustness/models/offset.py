@@ -30,7 +30,13 @@ class OffsetModel(Model):
     def _wrap(self, inner: Model) -> None:
         self.inner = inner
         shared = ("name", "package", "classes", "threshold", "has_trees", "saved_version")
-        for key in (*shared, "categorical_positions", "missing_value", "stores_names"):
+        for key in (
+            *shared,
+            "categorical_positions",
+            "missing_value",
+            "stores_names",
+            "special_values",
+        ):
             setattr(self, key, getattr(inner, key))
         names, count = inner.feature_names, inner.feature_count
         if fold(self.column) in map(fold, names or ()):

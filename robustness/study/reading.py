@@ -43,8 +43,10 @@ def read_features(
     categories = {*lists.categorical_features, *categorical}
     frames = read_model_frames(model, tables, categories, numerical, rows)
     numbers = {
-        name: _special_numbers([*special_values.get(name, ()), model.missing_value])
-        for name in names
+        name: _special_numbers(
+            [*special_values.get(name, ()), model.missing_value, *model.special_values.get(at, ())]
+        )
+        for at, name in enumerate(names)
         if not isinstance(frames[0][name].dtype, pd.CategoricalDtype)
     }
     space = FeatureSpace.fit(names, *frames, special_values=numbers)

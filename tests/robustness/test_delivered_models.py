@@ -26,6 +26,7 @@ from robustness.components.trust import trusting_model_files
 from robustness.models import load_model, trial
 from tests.monitors.cases import job_for
 from tests.robustness.exported import FOLDER, ROWS, TYPED, altered
+from tests.robustness.references import fit_catboost
 
 NUMBERS = list(ROWS)[:4]
 KNOWN = ROWS.query("region != 'abroad'").dropna(subset="age")
@@ -82,6 +83,15 @@ def test_tree_shap_needs_counts_of_rows_and_then_equals_the_librarys(no_trial):
     for name in ("forest.pmml", "xgboost.pmml", "forest.onnx"):
         with pytest.raises(InputError, match="Use KernelSHAP"):
             explain(FOLDER / name, KNOWN, method="TreeSHAP")
+
+
+def test_catboosts_missing_values_are_refused_where_its_file_misplaces_them(tmp_path):
+    table = ROWS[["income", "debt ratio"]]
+    model = fit_catboost(table, (table.income.fillna(90) > 35) * 1, nan_mode="Max", depth=3)
+    model.save_model(str(path := tmp_path / "model.pmml"), format="pmml")
+
+    with pytest.raises(InputError, match="no score where 'income' is missing"):
+        our_scores(load_model(path), table)
 
 
 def test_rows_that_the_engine_does_not_score_are_refused_by_their_feature(tmp_path):
@@ -157,6 +167,13 @@ def test_a_bare_matrix_takes_the_predictors_in_their_order(tmp_path):
     )
 
     assert reproduction(result)["value"] == 0
+
+
+def test_an_exposure_multiplies_a_poisson_models_counts(no_trial):
+    rows = KNOWN.assign(offset=np.log(2))
+    for name in ("poisson.pmml", "poisson.onnx"):
+        plain, exposed = (load_model(FOLDER / name, offset_column=one) for one in (None, "offset"))
+        np.testing.assert_allclose(our_scores(exposed, rows), 2 * our_scores(plain, rows))
 
 
 def reproduction(result):

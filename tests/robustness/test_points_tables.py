@@ -91,6 +91,11 @@ def test_a_fault_is_refused_with_its_row(old, new, message, tmp_path):
         our_scores(load_model(altered(TYPED.name, tmp_path, old, new)), ROWS)
 
 
+def test_a_special_value_is_no_number_to_draw_around():
+    assert load_model(TYPED).special_values == {0: [], 1: [], 2: [-9], 3: [], 4: []}
+    assert explain(TYPED, ROWS[:1], ROWS, "TabularLIME", num_samples=500).values.any()
+
+
 def message_of(card, scores):
     table = ROWS.assign(score=scores, bad=(scores < np.median(scores)) * 1)
     params = {"robustness": {"sample_size": 4}}

@@ -11,6 +11,7 @@ import pandas as pd
 
 from robustness.components.registry import MODELS
 from robustness.models.base import Model, as_outputs, require_extra
+from robustness.models.calibration import apply_link, log_odds
 from robustness.models.sums import MarginSums, SummedModel
 
 
@@ -49,6 +50,13 @@ class ONNXModel(SummedModel):
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
         return as_outputs(self.fitted.scores(frame), self)
+
+    def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
+        """From onnxruntime's own scores, since nothing would check our reading of the trees."""
+        if self.link not in ("logistic", "exp") and (self.classes or self.link != "identity"):
+            return Model.predict_with_offset(self, frame, offsets)
+        undo: Any = {"logistic": log_odds, "exp": np.log}.get(self.link or "", np.asarray)
+        return as_outputs(apply_link(self.link, undo(self.predict(frame)[:, -1]) + offsets), self)
 
     def as_classifier(self, frame: pd.DataFrame, classes: Sequence[Any] | None) -> Model:
         """A network may end in one sigmoid, with no word of its classes."""

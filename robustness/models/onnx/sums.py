@@ -53,7 +53,7 @@ class ReadONNX(ONNXGraph):
     @cached_property
     def sums(self) -> MarginSums | None:
         """Whatever is not as expected only rules out the short cuts."""
-        with suppress(LookupError, ValueError):
+        with suppress(Exception):
             return self._read_sums()
         return None
 

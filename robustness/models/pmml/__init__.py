@@ -22,6 +22,7 @@ class PMMLModel(SummedModel):
         super().__init__(fitted, missing_category)
         self.feature_names, self.feature_count = fitted.names, len(fitted.names)
         self.categorical_positions, self.classes = fitted.categorical_positions, fitted.classes
+        self.special_values = fitted.special_values
 
     @classmethod
     def read(cls, path: Path) -> Any:

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from riskmon_core.errors import InputError
 from robustness.models.pmml.document import (
     EXPRESSIONS,
     Element,
@@ -36,7 +37,7 @@ from robustness.models.pmml.fields import (
     type_of,
 )
 
-MAX_EXPRESSIONS = 200_000
+MAX_EXPRESSIONS = 50_000
 COMPARISONS = {
     "equal": np.equal,
     "notEqual": np.not_equal,
@@ -63,7 +64,7 @@ OF_ONE: dict[str, Any] = {
 }
 OF_TWO = ARITHMETIC | COMPARISONS | {"pow": np.power, "threshold": np.greater}
 OF_MANY: dict[str, Any] = {"min": np.fmin, "max": np.fmax, "and": np.minimum, "or": np.maximum}
-OF_TEXT = {"lowercase": str.lower, "uppercase": str.upper, "trimBlanks": str.strip}
+OF_TEXT: dict[str, Any] = {"lowercase": str.lower, "uppercase": str.upper, "trimBlanks": str.strip}
 OTHERS = ("if", "isMissing", "isNotMissing", "isIn", "isNotIn")
 
 
@@ -94,7 +95,9 @@ class FieldScope:
             if self.parent is None:
                 raise damaged(element, f"reads {name!r:.80}, which is no input or derived field")
             return self.parent.find(element, name)
-        if getattr(derived := self.names[name], "tag", None) == "DerivedField":
+        if isinstance(derived := self.names[name], InputError):
+            raise derived
+        if getattr(derived, "tag", None) == "DerivedField":
             inner = self.expression(child(derived, *EXPRESSIONS))
             self.names[name] = _cast(derived, inner)
         return self.names[name]

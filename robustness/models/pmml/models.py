@@ -1,12 +1,13 @@
 """A PMML file's model, with all its segments, as one sum of trees and weighted columns."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
+from riskmon_core.errors import InputError
 from riskmon_core.limits import MAX_CLASSES, MAX_COLUMNS
 from robustness.models.pmml.document import (
     EXPRESSIONS,
@@ -64,6 +65,7 @@ class ReadPMML:
         self.sums = reader.sums()
         self.names, self.classes, self.levels = reader.names, reader.classes, reader.levels
         self.categorical_positions = reader.categorical_positions
+        self.special_values = reader.special_values
 
     def __reduce__(self) -> tuple[Any, ...]:
         return ReadPMML, (self._content,)
@@ -96,6 +98,12 @@ class _ModelReader:
             dict.fromkeys(_typed(one, value) for value in listed_values(one, "valid"))
             for one in declared
         ]
+        self.special_values = {
+            at: [
+                x for x in pd.to_numeric(listed_values(one, "missing"), "coerce") if np.isfinite(x)
+            ]
+            for at, one in enumerate(declared)
+        }
         functions = root.iterfind("TransformationDictionary/DefineFunction")
         shared = Definitions({text(one, "name"): one for one in functions}, self.levels)
         self._scope = FieldScope(shared, None, dict(zip(self.names, features, strict=True)))
@@ -104,6 +112,10 @@ class _ModelReader:
         self._columns = FieldColumns(self.names)
         self._rules: dict[str, set[tuple[str, str]]] = {}
         self._is_catboost = root.get("exporter") == "CatBoost"
+        # CatBoost leaves out half its defaults. Unless one shows nan_mode Max, all are the same.
+        self._missing_fails = self._is_catboost and not model.xpath(
+            "boolean(.//Node[@defaultChild = Node[1]/@id])"
+        )
 
     def _read_classes(self, target: Element) -> None:
         self._spelt: list[str] = []
@@ -152,7 +164,7 @@ class _ModelReader:
             raise unsupported(model, "that classifies inside a regression")
         scope = self._scope_of(model, scope)
         if model.tag == "TreeModel":
-            reader = TreeReader(model, scope, self._columns, classes, is_vote, self._is_catboost)
+            reader = TreeReader(model, scope, self._columns, classes, is_vote, self._missing_fails)
             prediction = Prediction([{tree: 1.0} for tree in reader.trees()])
         elif is_vote:
             raise unsupported(model, "that votes")
@@ -202,17 +214,22 @@ class _ModelReader:
         for model in models[:-1]:
             prediction = self._read(model, scope)
             for output in model.iterfind("Output/OutputField"):
-                margin = partial(
-                    self._output, output, prediction, replace(scope, names=dict(scope.names))
-                )
-                scope.names[text(output, "name")] = cache(margin)
-        if (
-            self._is_catboost and classes and len(models) == 2
-        ):  # its last tree only tells the sign of the log-odds
+                scope.names[text(output, "name")] = self._passed_on(output, prediction, scope)
+        if self._is_catboost and classes and len(models) == 2:
+            # Its last tree only tells the sign of the log-odds.
             return prediction._replace(link="logistic")
         if models[-1].get("functionName") != ("classification" if classes else "regression"):
             raise damaged(models[-1], "has another functionName than its chain")
         return self._read(models[-1], scope)
+
+    def _passed_on(
+        self, output: Element, prediction: Prediction, scope: FieldScope
+    ) -> Margin | InputError:
+        """An output that cannot be read does no harm until a later model reads it."""
+        try:
+            return self._output(output, prediction, scope)
+        except InputError as refusal:
+            return refusal
 
     def _output(self, output: Element, prediction: Prediction, scope: FieldScope) -> Margin:
         """What a later model of a chain reads. It must still be a sum."""
@@ -232,9 +249,8 @@ def _linear(element: Element, scope: FieldScope) -> Margin:
     if element.tag == "Constant":
         return {None: literal(element, element.text or "", "double")}
     if element.tag == "FieldRef":
-        read: Callable[[], Margin] = scope.find(element, text(element, "field"))
-        if callable(read):
-            return read()
+        if isinstance(read := scope.find(element, text(element, "field")), dict):
+            return read
     elif element.tag == "Apply" and len(element) == 2:
         function = choice(element, "function", ARITHMETIC)
         left, right = (_linear(one, scope) for one in element)

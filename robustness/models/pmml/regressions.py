@@ -141,7 +141,7 @@ def _table(table: Element, scope: FieldScope) -> Margin:
             read = _power(term, scope.named(term, key), exponent)
         else:
             read = scope.find(term, text(term, key))
-        margin: Margin = {numeric(term, read): 1.0} if isinstance(read, PMMLField) else read()
+        margin: Margin = {numeric(term, read): 1.0} if isinstance(read, PMMLField) else read
         parts.append((number(term, "coefficient"), margin))
     return weighted(parts)
 

@@ -42,11 +42,11 @@ class TreeReader:
         scope: FieldScope,
         columns: FieldColumns,
         classes: Sequence[str],
-        is_vote: bool = False,
-        is_catboost: bool = False,
+        is_vote: bool,
+        missing_fails: bool,
     ) -> None:
         self._scope, self._columns, self._classes, self._is_vote = scope, columns, classes, is_vote
-        self._root, self._is_catboost = child(model, "Node"), is_catboost
+        self._root, self._missing_fails = child(model, "Node"), missing_fails
         self._strategy = choice(model, "missingValueStrategy", STRATEGIES, "none")
         endings = ("returnNullPrediction", "returnLastPrediction")
         self._keeps_last = choice(model, "noTrueChildStrategy", endings, endings[0]) == endings[1]
@@ -117,8 +117,7 @@ class TreeReader:
             if len(set(columns)) > 1:
                 raise unsupported(node, "with a defaultChild among tests of several fields")
             return named[0]
-        # CatBoost leaves out half its defaults. By its own rule, a missing value fails the test.
-        if self._strategy not in ("none", "lastPrediction") and not self._is_catboost:
+        if self._strategy not in ("none", "lastPrediction") and not self._missing_fails:
             self._columns.required.update(columns)
         return None
 

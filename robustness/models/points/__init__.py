@@ -25,6 +25,7 @@ class PointsTable(SummedModel):
         parts = fitted.characteristics
         self.feature_names, self.feature_count = tuple(one.name for one in parts), len(parts)
         self.categorical_positions = tuple(at for at, one in enumerate(parts) if not one.ranges)
+        self.special_values = {at: one.special_values() for at, one in enumerate(parts)}
 
     @classmethod
     def read(cls, path: Path) -> Any:

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from itertools import pairwise
+from itertools import count, pairwise, takewhile
 from typing import Any
 
 import numpy as np
@@ -25,6 +25,7 @@ class Characteristic:
         )
         self.values = [value for one in bins for value in one.values]
         self._filled = [(span, one) for span, one in self.ranges if not span.is_empty]
+        self._table = np.array([(*_first_and_last(s), one.points) for s, one in self._filled]).T
         self._by_key: dict[Any, float] = {}
         owners: dict[Any, Bin] = {}
         for one in bins:
@@ -56,6 +57,17 @@ class Characteristic:
                 f"{row!r} with the points that production gives them."
             )
         return points[rows]
+
+    def special_values(self) -> list[float]:
+        """The listed numbers, but for those that go on from a range, as 0 does beside "1-2"."""
+        ordinary: set[float] = set()
+        for span, _ in self._filled:
+            scale = round(1 / span.step)
+            for end, has_end, way in ((span.low, span.has_low, -1), (span.high, span.has_high, 1)):
+                if math.isfinite(end):
+                    beyond = (at / scale for at in count(round(end * scale) + way * has_end, way))
+                    ordinary.update(takewhile(self._numbers.__contains__, beyond))
+        return sorted(self._numbers.keys() - ordinary) if self._filled else []
 
     def near(self, value: float) -> set[float]:
         """The points of each range that could hold the value before its ends were rounded."""
@@ -96,9 +108,9 @@ class Characteristic:
         return points
 
     def _in_bins(self, values: np.ndarray) -> np.ndarray:
-        firsts, lasts = np.array([_first_and_last(span) for span, _ in self._filled]).T
+        firsts, lasts, points = self._table
         at = firsts.searchsorted(values, "right") - 1
-        points = np.array([one.points for _, one in self._filled])[at]
+        points = points[at]
         points[(at < 0) | ~(values <= lasts[at])] = math.nan
         for value, to in self._numbers.items():
             points[values == value] = to

@@ -10,6 +10,7 @@ MOST_ROWS_FOR_EXACT = 10_000  # SciPy's own switch
 MOST_SAMPLES_FOR_EXACT = 100
 _LEAST_SIZE_FOR_SERIES = 1_000
 _CELLS_A_ROOT_OF_THE_SIZE = 10
+_VALUES_AT_ONCE = 1 << 18
 
 # SciPy says so where a p-value rounds to just over 1, and then gives the right one.
 warnings.filterwarnings("ignore", "ks_2samp: Exact calculation unsuccessful")
@@ -64,13 +65,18 @@ def ks_statistics(
     bounds = np.negative(gaps[:, :-1])
     np.maximum(bounds, gaps[:, 1:], out=bounds)
     bounds += slack
-    sample, cell = np.divmod(np.flatnonzero(bounds > best[:, None]), len(slack))
-    first, lengths = ranks[sample, cell], ranks[sample, cell + 1] - ranks[sample, cell]
-    rank = np.arange(lengths.sum()) + np.repeat(first - np.cumsum(lengths) + lengths, lengths)
-    sample = np.repeat(sample, lengths)
-    below, up_to = _shares_around(baseline, values[starts[sample] + rank])
-    n = sizes[sample]
-    np.maximum.at(best, sample, np.maximum((rank + 1) / n - up_to, below - rank / n))
+    samples, cells = np.divmod(np.flatnonzero(bounds > best[:, None]), len(slack))
+    counts = ranks[samples, cells + 1] - ranks[samples, cells]
+    # Where a sample is nearly the baseline itself, that is every value.
+    breaks = np.flatnonzero(np.diff(np.cumsum(counts) // _VALUES_AT_ONCE)) + 1
+    blocks = (np.split(each, breaks) for each in (samples, cells, counts))
+    for sample, cell, lengths in zip(*blocks, strict=True):
+        first = ranks[sample, cell]
+        rank = np.arange(lengths.sum()) + np.repeat(first - np.cumsum(lengths) + lengths, lengths)
+        sample = np.repeat(sample, lengths)
+        below, up_to = _shares_around(baseline, values[starts[sample] + rank])
+        n = sizes[sample]
+        np.maximum.at(best, sample, np.maximum((rank + 1) / n - up_to, below - rank / n))
     return best
 
 

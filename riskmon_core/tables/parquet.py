@@ -130,8 +130,9 @@ class ParquetTable(Table):
         self, files: Sequence[PurePath], what: str, folder: PurePath | None, store: Any = None
     ) -> None:
         def open_file(path: PurePath, **options: Any) -> pq.ParquetFile:
-            # Buffering joins the requests to a store, but on a disk it only costs memory.
-            return pq.ParquetFile(str(path), filesystem=store, pre_buffer=bool(store), **options)
+            # A store is asked seldom, for much. Of a disk, a row group need not be held whole.
+            options |= {"pre_buffer": bool(store), "buffer_size": 0 if store else 1 << 16}
+            return pq.ParquetFile(str(path), filesystem=store, **options)
 
         # pandas teaches Arrow its periods at the first conversion. Unlearnt, they read as integers.
         pa.array(pd.PeriodIndex([], freq="M"))

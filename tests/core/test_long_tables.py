@@ -2,9 +2,11 @@
 
 import numpy as np
 import pytest
+from scipy import stats
 
 import monitors
 from benchmarks import portfolio
+from monitors.stats.ks import ks_statistics
 from riskmon_core.errors import InputError
 from riskmon_core.numbers import read_numbers
 from riskmon_core.tables import open_table, read_together
@@ -21,6 +23,7 @@ def make_tables_long(monkeypatch, piece_bytes):
         "riskmon_core.tables.delimited.PIECE_BYTES": piece_bytes,
         "riskmon_core.tables.delimited.BLOCK_BYTES": piece_bytes,
         "monitors.data.side.MOST_ROWS_READ_WHOLE": 0,
+        "monitors.stats.ks._VALUES_AT_ONCE": 20,
         "monitors.data.side.BATCH_ROWS": 700,
         "monitors.data.bins.values.BATCH_ROWS": 700,
     }.items():
@@ -78,6 +81,15 @@ def test_a_file_that_cannot_be_copied_in_pieces_is_held(saved, monkeypatch, capl
         monkeypatch.setattr("tempfile.tempdir", "/no/such/folder")
     assert contents(saved(TEXT if " " in encoding else TEXT.encode(encoding)))[1:] == expected
     assert "into memory whole" in caplog.text
+
+
+def test_ks_in_blocks_where_a_sample_is_nearly_its_baseline(monkeypatch):
+    make_tables_long(monkeypatch, 1_000)
+    rng = np.random.default_rng(4)
+    baseline = np.sort(rng.normal(size=5_000))
+    sample = np.sort(baseline + rng.normal(size=5_000) / 1_000)
+    found = ks_statistics(baseline, sample, np.array([0]), np.array([5_000]))
+    assert found == pytest.approx(stats.ks_2samp(baseline, sample, method="asymp").statistic)
 
 
 def test_long_tables_give_the_same_result(tmp_path, monkeypatch):

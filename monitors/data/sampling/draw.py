@@ -11,7 +11,7 @@ import pandas as pd
 
 from monitors.data.sampling.design import SamplingDesign
 from monitors.data.sampling.identifiers import combined, n_distinct
-from monitors.data.side import Side, levels_of
+from monitors.data.side import BATCH_ROWS, Side, levels_of
 from monitors.stats.sampling import Sampling
 from riskmon_core.roles import Field, Roles
 
@@ -63,10 +63,17 @@ def most_telling_first(roles: Roles) -> list[Field]:
 def as_bits(field: Field, sides: Sequence[Side], is_exact: bool) -> list[np.ndarray]:
     """For each side. Equal values have equal bits."""
     if field.is_numerical:
-        return [_bits_of(side.numbers(field.name).values, is_exact) for side in sides]
+        return [_number_bits(side, field.name, is_exact) for side in sides]
     found = levels_of(field, sides)
     ranks = np.argsort(np.argsort(found[0].labels.to_numpy(zero_copy_only=False)))
     return [np.append(ranks, len(ranks)).astype(np.uint32)[levels.codes] for levels in found]
+
+
+def _number_bits(side: Side, name: str, is_exact: bool) -> np.ndarray:
+    if not side.is_streamed(name):
+        return _bits_of(side.numbers(name).values, is_exact)
+    batches = side.number_batches([name], BATCH_ROWS)
+    return np.concatenate([_bits_of(values, is_exact) for _, (values,) in batches])
 
 
 def _bits_of(values: np.ndarray, is_exact: bool) -> np.ndarray:

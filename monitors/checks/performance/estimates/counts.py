@@ -75,13 +75,14 @@ def _count(
     is_labelled = ~np.isnan(outcomes[0]) & (cells.codes < cells.size - 1)
     known = np.where(is_labelled, outcomes, 0)
     counts = design.count(periods, Coded(is_labelled.view(np.uint8), 2), cells)[0, :, :, :-1]
+    mean = known[0].sum() / max(is_labelled.sum(), 1)
     probability = found.probability if has_bins else None
     drawn = select(cells, scored.draw.rows).codes.astype(np.intp)
     return ScoredRows(
         counts,
         np.stack([design.sum(outcome, cells)[0, :-1] for outcome in known]),
         None if probability is None else design.sum(probability, cells)[0, :-1],
-        design.icc((known[0] - known[0].sum() / max(is_labelled.sum(), 1)) * is_labelled),
+        design.icc((known[0] - mean) * is_labelled) if design.clusters else 0.0,
         np.where(drawn < cells.size - 1, drawn, -1),
         periods.codes[scored.draw.rows],
         outcomes[:, scored.draw.rows],

@@ -91,6 +91,7 @@ simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.estimates $(PUBLIC:%=--public %) --nannyml .venv-nannyml/bin/python
 	$(BIN)/python -m benchmarks.crossed
 	$(BIN)/python -m benchmarks.history
+	$(BIN)/python -m benchmarks.issues
 	$(BIN)/python -m benchmarks.audits
 	$(BIN)/python -m benchmarks.lending
 	$(BIN)/python -m benchmarks.roles

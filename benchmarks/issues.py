@@ -193,7 +193,7 @@ def _resolves(result, id_):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=165)
-    parser.add_argument("--seed", type=int, default=1000, help="that of the first run")
+    parser.add_argument("--seed", type=int, default=2000, help="that of the first run")
     parser.add_argument("--years", type=int, default=20)
     parser.add_argument("--only", choices=["causes", "years"])
     parser.add_argument(

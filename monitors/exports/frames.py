@@ -157,7 +157,9 @@ def _flat(record: Record, prefix: str = "") -> dict[str, Any]:
     row: dict[str, Any] = {}
     for key, value in record.items():
         name = prefix.removesuffix("_") if prefix and key == "value" else f"{prefix}{key}"
-        if isinstance(value, Mapping):
+        if key == "up_to":
+            row[name] = setting(value)
+        elif isinstance(value, Mapping):
             row |= _flat(value, f"{name}_")
         elif isinstance(value, list | tuple) and not _is_table(value):
             row[name] = "; ".join(map(str, value)) or None

@@ -121,6 +121,8 @@ class Attribution:
 
     def movement(self, names: Names, finding: Finding) -> float:
         """How far these columns moved the score, in its standard deviations."""
+        if self._parts.keys().isdisjoint(names):
+            return 0.0
         moved = self._size("shift", self._part(names), self._scope(finding)).value
         return float(np.nan_to_num(moved))
 
@@ -142,7 +144,9 @@ class Attribution:
             chosen.append(best)
             left.remove(best)
             rest = rest - self._part(best)
-            is_gone = sizes[best].value < whole.value / 3 and sizes[best].noise < whole.value
+            # A fall in AUC just past its limit is too faint here to be seen to go.
+            faint = 2 / 3 if symptom == "ranking" and not sizes[best].is_clear else 1 / 3
+            is_gone = sizes[best].value < faint * whole.value and sizes[best].noise < whole.value
             if is_gone or sizes[best].is_far_below(whole, 1 / 2):
                 return chosen[0]
         # What is left can be too little to measure, where the model is these columns alone.

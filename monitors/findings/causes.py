@@ -188,10 +188,13 @@ class _Tracer:
         return self.rows.movement(host.cause.names, host.first) < HARMLESS
 
     def _is_apart(self, kind: str, each: Traced, host: Gathering) -> bool:
-        """Whether it is older than the host, or surely there without the host's columns."""
+        """Whether it is older than the host, or surely there without it."""
         symptom, finding = each.concern.symptom or SYMPTOMS[kind], each.finding
         if self._is_older(symptom, finding, host):
             return True
+        if host.cause.kind == "ranking":
+            # Rows in the wrong order make no more events.
+            return symptom == "level" and each.concern.follows is None
         is_testable = host.cause.kind == "column" and not each.concern.if_alone
         return bool(
             is_testable and self.rows and self.rows.remains(symptom, finding, host.cause.names)

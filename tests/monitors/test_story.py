@@ -153,3 +153,8 @@ def test_a_band_is_named_in_words():
         with_ranges_in_words(text)
         == "age up to 24 against age above 24 and below 6e+01 & x above 60"
     )
+
+
+def test_more_events_are_no_effect_of_a_fall_in_ranking():
+    result, _ = planted(PLAIN, ("noisy labels", 0, 0), ("more events", 0, 0))
+    assert sorted(ids(result["issues"])) == ["calibration", "ranking"]

@@ -5,10 +5,13 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import beta
 from sklearn.metrics import roc_auc_score
 
 from benchmarks.issues import PARAMS, Circumstances, monitored, month_of, table
+from monitors.digest import digest
 from monitors.findings.phrases import with_ranges_in_words
+from monitors.result.reading import read_run
 from tests.monitors.cases import finding, findings
 
 PLAIN = Circumstances(6000, 0, False, False, False, False, False)
@@ -158,3 +161,23 @@ def test_a_band_is_named_in_words():
 def test_more_events_are_no_effect_of_a_fall_in_ranking():
     result, _ = planted(PLAIN, ("noisy labels", 0, 0), ("more events", 0, 0))
     assert sorted(ids(result["issues"])) == ["calibration", "ranking"]
+
+
+def test_every_grade_that_jeffreys_rejects_is_named_whatever_its_status():
+    sizes = {"A": 7, "B": 30, "C": 52}
+    rows = pd.concat(
+        pd.DataFrame({"grade": grade, "score": 0.02, "label": 1 * (np.arange(1000) < events)})
+        for grade, events in sizes.items()
+    )
+    result = read_run(monitored(rows, rows, PARAMS | {"grade_column": "grade"}))
+    assert [g for g, k in sizes.items() if beta.cdf(0.02, k + 0.5, 1000.5 - k) < 0.05] == ["B", "C"]
+    assert dict(digest(result, result.findings).notes)["Back-test"].endswith(
+        ("s B and C.", "s C and B.")
+    )
+
+
+def test_advice_does_not_ask_for_a_parameter_that_was_given():
+    rng = np.random.default_rng(0)
+    rows = pd.concat(month_of(rng, 1500, m, events=1 if m < 9 else 0.3) for m in range(12))
+    result = monitored(BASELINE, rows, PARAMS | {"outcome_window": "7d"})
+    assert result["issues"] and "outcome_window" not in str(result["issues"] + result["questions"])

@@ -94,4 +94,5 @@ simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.issues
 	$(BIN)/python -m benchmarks.audits
 	$(BIN)/python -m benchmarks.lending
+	$(BIN)/python -m benchmarks.measures
 	$(BIN)/python -m benchmarks.roles

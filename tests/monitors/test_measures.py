@@ -86,6 +86,14 @@ def test_the_deviance_suits_the_label_and_equals_scikit_learns(power, label):
     )
 
 
+def test_with_an_exposure_r2_is_judged_only_by_a_limit_of_ones_own():
+    rows = policies(300)
+    assert not findings(run_policies(rows, rows), subject="r2")
+    assert (
+        finding(run_policies(rows, rows, {"limits": {"r2": 0.9}}), measure="r2")["status"] == "fail"
+    )
+
+
 def test_no_band_of_the_lift_rests_on_a_few_rows():
     rows = policies(23)
     assert min(band["rows"] for band in run_policies(rows, rows)["lift"]["bands"]) >= 5

@@ -249,7 +249,7 @@ def _regression(
     if (now := headline(sample, scope.sample)) is None:
         yield not_assessed(CHECK, scope.sample.rows, _ONE_LABEL)
     # The shorter the exposures, the more of a rate is noise. So R² would fall for a sound model.
-    elif not counted.overview.params.exposure_column:
+    elif not counted.overview.params.exposure_column or counted.limits.is_set("r2"):
         yield from ranking_claims(
             counted, scope, headline(baseline, scope.baseline) if baseline else None, now
         )

@@ -126,6 +126,8 @@ def _issue(
         title += f", together with {_some(others, 'columns')}"
     is_failure = any(each.finding.status == "fail" for each in members)
     first_day, last_day = lead.days or (None, None)
+    # A regression's level counts no rows, but its pools know the money.
+    in_money = (each for each in members if each.impact and each.impact.amount is not None)
     return Issue(
         id=issue_id(*cause),
         title=title
@@ -143,7 +145,7 @@ def _issue(
         is_minor=not is_failure and all(_touches_few(each, about) for each in members),
         since=lead.finding.since,
         has_ended=has_ended,
-        impact=_impact(lead),
+        impact=_impact(lead if lead.impact else next(in_money, lead)),
         next_step=_AFTERWARDS
         if has_ended
         else next_step.format(name=_some([*names, *others], "columns")),

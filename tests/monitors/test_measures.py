@@ -323,6 +323,13 @@ def test_a_small_pool_joins_its_neighbour_and_one_without_a_loss_is_not_sure():
     assert finding(result, subject="pool E")["status"] == "inconclusive"
 
 
+def test_the_issue_of_a_regressions_level_has_its_pools_shortfall_in_money():
+    sample = defaults(2, seed=1)
+    issue = run(defaults(), sample, POOLED, pool=ASIDE)["issues"][0]
+    rows = sample[sample.pool == "B"]
+    assert issue["impact"]["amount"] == pytest.approx(rows.paid @ (rows.label - rows.score), 0.01)
+
+
 def test_a_pool_that_was_estimated_to_lose_nothing_fails_when_it_does():
     rows = defaults().assign(score=lambda rows: rows.score.mask(rows.pool == "C", 0))
     assert finding(run(rows, rows, POOLED, pool=ASIDE), subject="pool C")["status"] == "fail"

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from itertools import islice
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Generic, Literal
 
 import numpy as np
 from pydantic import Field
@@ -23,7 +23,7 @@ from robustness.explainers.kernel_shap.additive_sums import AdditiveSums
 from robustness.explainers.kernel_shap.blend_sums import checked_blend
 from robustness.explainers.kernel_shap.coalitions import Coalitions, sample, sample_size
 from robustness.explainers.kernel_shap.mixed_rows import MixedRows, checked_last_step
-from robustness.explainers.kernel_shap.self_check import Evaluator, reproduces
+from robustness.explainers.kernel_shap.self_check import Evaluator, Plan, Row, Work, reproduces
 from robustness.features import row_hashes
 
 MAX_MIXED_ROWS = 25_000_000
@@ -34,10 +34,10 @@ KEPT_PLAN_BYTES = 256 << 20
 
 
 @dataclass(frozen=True, eq=False)
-class _Kept:
+class _Kept(Generic[Plan, Row, Work]):
     rows: np.ndarray
-    evaluator: Evaluator
-    work: list[Any]
+    evaluator: Evaluator[Plan, Row, Work]
+    work: list[Work]
     """The work of the first rows, as far as memory allows."""
 
 
@@ -107,7 +107,7 @@ class KernelSHAP(Explainer):
         if isinstance(evaluator, AdditiveSums):
             return Attributions(self._explain_together(evaluator, rows), bases)
         values = np.empty(rows.shape)
-        kept: list[Any] = []
+        kept: list[object] = []
         pairs = zip(evaluator.read(rows), self._varying(rows), strict=True)
         for position, (row, varying) in enumerate(pairs):
             coalitions, plan = self._plan(evaluator, varying)
@@ -118,7 +118,7 @@ class KernelSHAP(Explainer):
             advance()
         return Attributions(values, bases, work=_Kept(rows, evaluator, kept))
 
-    def _explain_near(self, kept: _Kept, neighbours: np.ndarray) -> np.ndarray:
+    def _explain_near(self, kept: _Kept[Plan, Row, Work], neighbours: np.ndarray) -> np.ndarray:
         evaluator, values = kept.evaluator, np.empty(neighbours.shape)
         families = np.concatenate([kept.rows[:, None], neighbours], axis=1)
         read = evaluator.read(families.reshape(-1, families.shape[-1]))
@@ -212,12 +212,14 @@ class KernelSHAP(Explainer):
         ends = self.set_up.get("ends", lambda: np.sort(self.background, axis=0)[[0, -1]])
         return ~np.isclose(rows[:, None], ends, equal_nan=True).all(axis=1)
 
-    def _plan(self, evaluator: Evaluator, varying: np.ndarray) -> tuple[Coalitions, Any]:
+    def _plan(
+        self, evaluator: Evaluator[Plan, Row, Work], varying: np.ndarray
+    ) -> tuple[Coalitions, Plan]:
         samples = self.set_up.get("samples", lambda: SetUp(KEPT_PLANS))
         most = max(2, min(KEPT_PLAN_BYTES // evaluator.plan_bytes, KEPT_PLANS))
         plans = self.set_up.get(("plans", evaluator.path), lambda: SetUp(most))
 
-        def build() -> tuple[Coalitions, Any]:
+        def build() -> tuple[Coalitions, Plan]:
             players = int(varying.sum())
             drawn = samples.get(
                 (self.seed, players), lambda: sample(players, self._asked, self.seed)

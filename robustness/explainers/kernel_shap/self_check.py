@@ -1,7 +1,7 @@
 """Holding a short cut to the model's own predictions before it is used."""
 
 from collections.abc import Iterator
-from typing import Any, Protocol
+from typing import Protocol, TypeVar
 
 import numpy as np
 
@@ -14,8 +14,12 @@ CHECKED_MIXED_ROWS = 5000
 # XGBoost's own sums, in single precision, are no closer than this.
 TOLERANCE, MAX_TOLERANCE = 1e-5, 1e-3
 
+Plan = TypeVar("Plan")
+Row = TypeVar("Row")
+Work = TypeVar("Work")
 
-class Evaluator(Protocol):
+
+class Evaluator(Protocol[Plan, Row, Work]):
     """A way to get each coalition's mean output over the background."""
 
     path: str
@@ -25,23 +29,23 @@ class Evaluator(Protocol):
     cost: float
     """Of one explanation, in nominal nanoseconds: a fixed estimate from sizes, never a timing."""
 
-    def read(self, rows: np.ndarray) -> Iterator[Any]:
+    def read(self, rows: np.ndarray) -> Iterator[Row]:
         """Each row in the form that `evaluate` takes."""
 
-    def plan(self, masks: np.ndarray) -> Any:
+    def plan(self, masks: np.ndarray) -> Plan:
         """What all rows with these coalitions share."""
 
-    def evaluate(self, plan: Any, row: Any) -> tuple[np.ndarray, Any]:
+    def evaluate(self, plan: Plan, row: Row) -> tuple[np.ndarray, Work]:
         """The outputs, and the work, of `nbytes`, from which the row's neighbours start."""
 
     def evaluate_near(
-        self, plan: Any, row: Any, work: Any, neighbour: Any
-    ) -> tuple[np.ndarray, Any]:
+        self, plan: Plan, row: Row, work: Work, neighbour: Row
+    ) -> tuple[np.ndarray, Work]:
         """As `evaluate`, redoing only what differs from `row`. The work lasts one more call."""
 
 
 def reproduces(
-    evaluator: Evaluator,
+    evaluator: Evaluator[Plan, Row, Work],
     predictor: Predictor,
     background: np.ndarray,
     splits: Splits | None = None,

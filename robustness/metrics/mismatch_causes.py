@@ -11,6 +11,7 @@ from riskmon_core.errors import InputError, listing
 from robustness.features import draw_rows, row_hashes
 from robustness.models import Predictor
 from robustness.models.base import version_advice
+from robustness.models.offset import OffsetModel
 from robustness.models.points import PointsTable
 from robustness.study import StudyData
 
@@ -169,6 +170,9 @@ def _other_scorings(
     target = model.classes[predictor.target] if model.classes else None
     for phrase, other in model.scorings_to_try().items():
         yield MismatchCause("rounds", phrase), Predictor(other, predictor.space, target), rows
+    if isinstance(model, OffsetModel) and (rows[:, -1] > 0).all():
+        cause = MismatchCause("offset", "offset_column holds the exposure: give its logarithm")
+        yield cause, predictor, np.column_stack([rows[:, :-1], np.log(rows[:, -1])])
     if model.missing_value is not None:
         return
     gaps = np.isnan(rows) & is_number

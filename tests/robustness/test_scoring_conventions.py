@@ -22,6 +22,7 @@ from sklearn.naive_bayes import GaussianNB
 from sklearn.pipeline import make_pipeline
 from sklearn.svm import LinearSVC
 
+import monitors
 from monitors.cli import riskmon
 from riskmon_core.errors import InputError
 from robustness import explain, run_experiment
@@ -111,6 +112,16 @@ def test_an_offset_is_added_to_the_margin(fit):
             model, rows, np.log(expected), method="TreeSHAP", offset_column="exposure"
         )
         np.testing.assert_array_equal(found.values[:, -1], OFFSET[:8])
+
+
+def test_an_exposure_given_in_place_of_its_logarithm_is_named():
+    model, _ = _xgboost_counts()
+    rows = NUMBERS.assign(years=np.exp(OFFSET), score=model.predict(NUMBERS, base_margin=OFFSET))
+    params = {"robustness": {"offset_column": "years", "sample_size": 10}}
+
+    result = monitors.run(rows.assign(y=SCORE), rows, None, model, params, label="y", score="score")
+
+    assert any("give its logarithm" in found["message"] for found in result["findings"])
 
 
 def test_an_offset_that_cannot_be_used_says_why():

@@ -22,6 +22,7 @@ from robustness.experiments.config import DatasetBlock, ExperimentConfig
 from robustness.models import Model, Predictor, load_model
 from robustness.models.labels import binary_indices, class_indices
 from robustness.models.mlflow_folders import delivered
+from robustness.models.predictor import ROWS_FOR_THE_CUT
 from robustness.study import StudyData
 from robustness.study.reading import read_column, read_features, with_true_task
 
@@ -81,6 +82,8 @@ def read_inputs(config: ExperimentConfig, model: Model, plan: StudyPlan) -> Expe
         found = find_level(dataset.positive_label, model.classes)
         target = None if found is None else model.classes[found]
     predictor = Predictor(model, space, target, block.decision_threshold)
+    if block.decision_threshold is None and model.task == "binary":
+        predictor.threshold = predictor.own_threshold(test[:ROWS_FOR_THE_CUT])
 
     label, training_labels, test_labels = dataset.target_label, None, None
     if label is not None:

@@ -71,6 +71,10 @@ class Model:
         """A column of probabilities for each class, or one of values. Features are in order."""
         raise NotImplementedError
 
+    def decisions(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """Positions in `classes`, if it has a way of its own to choose from its probabilities."""
+        return None
+
     def margins(self, frame: pd.DataFrame) -> np.ndarray:
         """If it `has_trees`: a column for each class, or one for a regression or two classes."""
         raise NotImplementedError

@@ -1,7 +1,7 @@
 """The one number of a model that is explained, and the model's decision."""
 
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,9 @@ from riskmon_core.levels import find_level, label_of
 from riskmon_core.progress import advance
 from robustness.features import FeatureSpace
 from robustness.models.base import Model, version_advice
+
+ROWS_FOR_THE_CUT = 10_000
+_ROUNDING = 1e-9
 
 
 class Predictor:
@@ -58,6 +61,26 @@ class Predictor:
         if self.threshold is None:
             return output, outputs.argmax(axis=1)
         return output, np.where(output >= self.threshold, self.target, 1 - self.target)
+
+    def own_threshold(self, matrix: np.ndarray) -> float | None:
+        """The stored `threshold`, unless the model's own `predict` cuts these rows elsewhere.
+
+        Then it is the roundest number between the rows that `predict` sets apart.
+        """
+        decided = None
+        with suppress(InputError), blaming_the_model(self.space):
+            decided = self.model.decisions(self.space.decode(matrix))
+        if decided is None or self.model.task != "binary":
+            return self.threshold
+        output, is_target = self.output(matrix), decided == self.target
+        low = output[~is_target].max(initial=-1.0) + _ROUNDING
+        high = output[is_target].min(initial=2.0)
+        if self.threshold is None and low - 2 * _ROUNDING <= 0.5 <= high + _ROUNDING:
+            return None  # the likelier class, which tells nothing of production's cut
+        if self.threshold and low < self.threshold <= high:
+            return self.threshold
+        cuts = (round(float(max(low, 0) + min(high, 1)) / 2, digits) for digits in range(1, 9))
+        return next((cut for cut in cuts if low < cut < high - _ROUNDING), self.threshold)
 
     @property
     def members(self) -> "list[Predictor]":

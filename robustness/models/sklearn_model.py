@@ -90,16 +90,18 @@ class ScikitLearnModel(TreeModel):
         return self._columns.levels_as_trained(position, tables)
 
     def predict(self, frame: pd.DataFrame) -> np.ndarray:
-        answers = self._answers(frame)
         if self._gives != "labels":
-            return as_outputs(answers, self)
-        decided = class_indices(pd.Series(np.ravel(answers)), self.classes)
+            return as_outputs(self._answers(frame, self._gives), self)
+        decided = self.decisions(frame)
         if decided is None or (decided == UNLABELLED).any():
             raise InputError(
                 "The model's predict gave a value that is none of its classes. List them all in "
                 "its attribute classes_."
             )
         return np.eye(len(self.classes))[decided]
+
+    def decisions(self, frame: pd.DataFrame) -> np.ndarray | None:
+        return class_indices(pd.Series(np.ravel(self._answers(frame))), self.classes)
 
     def predict_with_offset(self, frame: pd.DataFrame, offsets: np.ndarray) -> np.ndarray:
         link = None if self.has_trees else _linear_link(self._last)
@@ -134,14 +136,14 @@ class ScikitLearnModel(TreeModel):
             other._gives, other.classes = "labels", tuple(found)
         return other
 
-    def _answers(self, frame: pd.DataFrame) -> Any:
+    def _answers(self, frame: pd.DataFrame, kind: str = "labels") -> Any:
         from joblib import parallel_config
 
         with parallel_config("sequential"), self._openmp.limit(limits=1):
             table = self._as_trained(frame)
-            if self._gives == "anomaly scores":  # scikit-learn negates them
+            if kind == "anomaly scores":  # scikit-learn negates them
                 return -self.fitted.score_samples(table)
-            if self._gives == "probabilities":
+            if kind == "probabilities":
                 return self.fitted.predict_proba(table)
             return self.fitted.predict(table)
 

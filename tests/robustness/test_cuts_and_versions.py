@@ -8,6 +8,7 @@ import pytest
 import skops.io
 import xgboost
 from sklearn import base
+from sklearn.ensemble import RandomForestClassifier, StackingClassifier
 from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import f1_score, make_scorer
 from sklearn.model_selection import (
@@ -18,8 +19,10 @@ from sklearn.model_selection import (
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
+import monitors
 from riskmon_core.errors import InputError
-from robustness.models import load_model
+from robustness.features import FeatureSpace
+from robustness.models import Predictor, load_model
 from robustness.models.versions import check_pickled_xgboost, check_xgboost
 from tests.robustness.model_kinds import save
 from tests.robustness.references import classes_of, fit_catboost, random_table
@@ -40,9 +43,40 @@ def test_a_stored_cut_gives_the_models_own_decisions(is_tuned, response, label):
         )
     model = GridSearchCV(make_pipeline(StandardScaler(), cut), {}, cv=2).fit(TABLE, LABELS)
 
-    is_second = model.predict_proba(TABLE)[:, 1] >= load_model(model).threshold
+    predictor = Predictor(load_model(model), FeatureSpace.fit(list(TABLE), TABLE))
+    is_second = model.predict_proba(TABLE)[:, 1] >= predictor.own_threshold(TABLE.to_numpy())
 
     np.testing.assert_array_equal(model.classes_[is_second * 1], model.predict(TABLE))
+
+
+class Cautious(LogisticRegression):
+    def predict(self, rows):
+        return self.classes_[(self.predict_proba(rows)[:, 1] > 0.9) * 1]
+
+
+FOREST = RandomForestClassifier(5, random_state=0, max_samples=0.1)
+AT_THE_END = FixedThresholdClassifier(LogisticRegression(), threshold=0.9)
+
+
+@pytest.mark.parametrize(
+    ("model", "source"),
+    [
+        (LogisticRegression(), "assumed"),
+        (Cautious(), "model"),
+        (FixedThresholdClassifier(FOREST, threshold=0.6), "model"),
+        (StackingClassifier([("forest", FOREST)], AT_THE_END, cv=2), "model"),
+    ],
+    ids=["no cut", "in a subclass", "rows on the cut", "in a stack"],
+)
+def test_the_reported_recall_is_that_of_the_models_own_predict(model, source):
+    rows = TABLE.assign(label=LABELS, score=model.fit(TABLE, LABELS).predict_proba(TABLE)[:, 0])
+    named = {"label": "label", "score": "score", "positive_label": "bad"}
+
+    result = monitors.run(rows, rows, model=model, params={"robustness": False}, **named)
+
+    recall = (model.predict(TABLE) == "bad")[LABELS == "bad"].mean()
+    assert result["recall"] == pytest.approx(recall, abs=1e-4)
+    assert result["provenance"]["decision_threshold_source"] == source
 
 
 def test_catboosts_cut_is_found_at_the_end_of_a_pipeline():

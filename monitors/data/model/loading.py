@@ -1,11 +1,13 @@
 """The model as a run sees it, and what it declares about the data."""
 
 from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import numpy as np
 
 from monitors.params import Params
+from riskmon_core.errors import InputError
 from riskmon_core.levels import find_level
 from riskmon_core.names import fold
 from riskmon_core.roles import Field, Roles
@@ -13,7 +15,7 @@ from riskmon_core.set_aside import SetAside
 from riskmon_core.tables import Table
 
 if TYPE_CHECKING:
-    from robustness.models import Model
+    from robustness.models import Model, Predictor
 
 
 def read_model(source: object, roles: Roles, params: Params) -> "Model | None":
@@ -84,6 +86,17 @@ def predictions(
     classes: Sequence[str] | None = None,
 ) -> tuple[Callable[[np.ndarray], np.ndarray], list[np.ndarray]]:
     """A function from encoded rows to all the model's outputs, and those rows of each table."""
+    predictor, matrices = _predictor(model, roles, tables, rows, classes)
+    return lambda matrix: predictor.run(predictor.model, predictor.space.decode(matrix)), matrices
+
+
+def _predictor(
+    model: "Model",
+    roles: Roles,
+    tables: Sequence[Table],
+    rows: Sequence[np.ndarray | slice],
+    classes: Sequence[str] | None = None,
+) -> "tuple[Predictor, list[np.ndarray]]":
     from robustness.features import FeatureSpace
     from robustness.models import Predictor
     from robustness.models.frames import read_model_frames
@@ -94,13 +107,21 @@ def predictions(
     space = FeatureSpace.fit(model.feature_names or (), *frames)
     matrices = list(map(space.encode, frames))
     model = with_true_task(model, space, max(matrices, key=len), classes)
-    predictor = Predictor(model, space, model.classes[-1] if model.classes else None)
-    return lambda matrix: predictor.run(model, space.decode(matrix)), matrices
+    return Predictor(model, space, model.classes[-1] if model.classes else None), matrices
 
 
-def stored_cut(model: "Model | None", positive_class: str) -> float | None:
+def own_cut(model: "Model", roles: Roles, tables: Sequence[Table], positive: str) -> float | None:
     """The model's own threshold, as a probability of the data's positive class."""
-    if model is None or model.threshold is None:
+    from robustness.models import Predictor
+    from robustness.models.predictor import ROWS_FOR_THE_CUT
+
+    if model.task != "binary":
         return None
-    is_first = find_level(positive_class, model.classes) == 0
-    return 1 - model.threshold if is_first else model.threshold
+    is_first = find_level(positive, model.classes) == 0
+    if model.package == "sklearn":  # any other's `predict` is its library's
+        rows = [slice(0, None, -(-table.n_rows // ROWS_FOR_THE_CUT)) for table in tables]
+        with suppress(InputError):  # the checks that need these rows say why
+            found, matrices = _predictor(model, roles, tables, rows)
+            predictor = Predictor(model, found.space, model.classes[not is_first])
+            return predictor.own_threshold(np.vstack(matrices))
+    return 1 - model.threshold if is_first and model.threshold else model.threshold

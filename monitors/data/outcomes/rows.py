@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 import pyarrow as pa
 
-from monitors.data.model.loading import stored_cut
+from monitors.data.model.loading import own_cut
 from monitors.data.outcomes import task
 from monitors.data.outcomes.classes import Classes, settle_classes
 from monitors.data.outcomes.exposure import EXPOSURE_OR_AMOUNT, require_totals
@@ -300,7 +300,8 @@ def _with_cut(
     if (shown := _cut_shown(roles, sides[-1], sample.score)) is not None:
         return replace(target, cut=shown, cut_source="logged decisions")
     if scale.kind == "probability":
-        if (stored := stored_cut(model, target.classes[target.positive or 0])) is not None:
+        tables, positive = [side.table for side in sides], target.classes[target.positive or 0]
+        if model and (stored := own_cut(model, roles, tables, positive)) is not None:
             cut = 1 - stored if scale.is_falling else stored
             return replace(target, cut=cut, cut_source="model")
         return replace(target, cut=0.5, cut_source="assumed")

@@ -14,6 +14,7 @@ from monitors.data.calendar.periods import Periods, read_periods
 from monitors.data.calendar.seasons import Seasons, read_seasons
 from monitors.data.model.baseline_scores import with_scores
 from monitors.data.named_columns import require_named_columns, with_named_columns
+from monitors.data.outcomes.bands import Bands, cut_bands
 from monitors.data.outcomes.maturity import (
     Maturity,
     blanked,
@@ -114,6 +115,10 @@ class Dataset:
         """Whose correlation within clusters a change is held to. A fault must not widen its own
         interval, so it is the baseline's if that has repeats."""
         return 0 if self.baseline.design.clusters else 1
+
+    @cached_property
+    def bands(self) -> Bands | None:
+        return cut_bands(self.target, [(side.outcomes, side.design) for side in self.sides])
 
     @cached_property
     def baseline_expectation(self) -> Expectation | None:

@@ -251,6 +251,25 @@ def test_no_step_of_the_roc_rests_on_a_few_rows_even_beside_the_other_cuts(n_row
     assert not ((apart > 0) & (apart < 5)).any()
 
 
+def test_the_roc_keeps_clear_of_the_grades_and_the_score_bands():
+    before, rows = (loans(400, seed).eval("grade = p // 0.13") for seed in (0, 1))
+    params, events = PARAMS | {"grade_column": "grade"}, rows.label.sum()
+    result = run(before, rows, params, grade={"role": "non_predictor"})
+    below = [400 - round(p["fpr"] * (400 - events) + p["tpr"] * events) for p in result["roc"]]
+    tables = result["grades"], result["scorecard"]["sample"]["bands"][::-1]
+    ends = np.concatenate([np.cumsum([row["n"] for row in table]) for table in tables])
+    apart = np.abs(np.subtract.outer(below[1:-1], ends))
+    assert len(below) > 15 and not ((apart > 0) & (apart < 5)).any()
+
+
+@pytest.mark.parametrize(("n_rows", "is_listed"), [(1, False), (5, True)])
+def test_no_slice_of_errors_stands_beside_a_tiny_segment(n_rows, is_listed):
+    sample = with_few(n_rows, 1, region="isle")
+    sample.loc[sample.region == "north", "label"] = 1 - sample.score
+    result = run(with_few(0, 0), sample, PARAMS)
+    assert any(row["column"] == "region" for row in result["performance_by_segment"]) == is_listed
+
+
 def test_a_slice_needs_labelled_rows():
     sample = prices(2000, 1).assign(branch=np.resize(["a", "b", "b", "c", "c"], 2000))
     sample.loc[sample.branch == "a", "label"] = np.nan

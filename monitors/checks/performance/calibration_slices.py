@@ -29,7 +29,7 @@ class SliceSums:
 
 
 def count_slice_outcomes(data: Dataset, column: Column) -> SliceSums | None:
-    if column.field.role != "predictor" or data.expectation is None:
+    if not column.may_slice(data.params) or data.expectation is None:
         return None
     fine, design = column.bins.fine, data.sample.design
     sums = fine.collect(data.expectation.by(column.bins.cells[1], design.undivided)[0])

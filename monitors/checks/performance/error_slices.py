@@ -55,7 +55,7 @@ class Slice:
 
 
 def count_errors(data: Dataset, column: Column) -> ColumnErrors | None:
-    if column.field.role != "predictor":
+    if not column.may_slice(data.params):
         return None
     fine = column.bins.fine
     before, now = (

@@ -4,12 +4,14 @@ import math
 from dataclasses import dataclass, replace
 
 import numpy as np
+import pandas as pd
 
 from monitors.data.dataset import Dataset, Scored
-from monitors.data.outcomes.rows import Target
 from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE, UNLABELLED, binary_labels
+from monitors.data.outcomes.task import has_values
 from monitors.data.privacy import pooled_ends, shown_cuts
 from monitors.data.sampling.design import SamplingDesign
+from monitors.data.side import levels_of
 from monitors.stats.classification import Ranking, binary_metrics
 from monitors.stats.intervals import (
     Share,
@@ -56,15 +58,16 @@ class Measured:
 
 
 def measure_baseline(data: Dataset) -> Measured | None:
-    return _measure(data.baseline, data.target, with_curves=data.target.is_scorecard)
+    return _measure(data.baseline, data, with_curves=data.target.is_scorecard)
 
 
 def measure_sample(data: Dataset) -> Measured | None:
-    return _measure(data.sample, data.target, with_curves=True)
+    return _measure(data.sample, data, with_curves=True)
 
 
-def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured | None:
+def _measure(scored: Scored, data: Dataset, *, with_curves: bool) -> Measured | None:
     """None when no row has both a label and a score."""
+    target = data.target
     if target.task == "regression":
         return _regressed(scored)
     label, decision, risk = scored.outcomes.label, scored.outcomes.decision, scored.outcomes.risk
@@ -90,9 +93,10 @@ def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured |
     if not ranking.has_both_classes:
         return measured
     if with_curves:
-        # The confusion matrix and the deciles cut the same rows.
-        published = [np.count_nonzero(known & (decision.codes != target.positive))]
+        # The confusion matrix, the deciles, the bands and the grades cut the same rows.
+        published = [int((known & (decision.codes != target.positive)).sum())]
         published += np.cumsum(measured.deciles.rows).tolist() if measured.deciles else []
+        published += _rows_up_to_levels(scored, data, known)
         cuts = ranking.cuts()
         cuts = cuts[shown_cuts(ranking.rows_below(cuts), published)]
         roc = np.column_stack(ranking.rates_from(cuts[::-1]))
@@ -102,6 +106,18 @@ def _measure(scored: Scored, target: Target, *, with_curves: bool) -> Measured |
         average = ranking.average_precision()
         measured = replace(measured, average_precision=average, precisions=precisions)
     return replace(measured, auc=ranking.auc())
+
+
+def _rows_up_to_levels(scored: Scored, data: Dataset, known: np.ndarray) -> list[int]:
+    """The `known` rows from the safest to the end of each band and of each grade."""
+    sizes, name = [], data.params.grade_column
+    if (bands := data.bands) and (own := bands.sample if scored is data.sample else bands.baseline):
+        sizes.append(own.counts[:, ::-1, :UNLABELLED, ROWS].sum(axis=(0, 2)))
+    if name and has_values(scored.side, (field := data.roles.named(name)).name):
+        (grades,) = levels_of(field, [scored.side])
+        risks = pd.Series(scored.outcomes.risk)[known].groupby(grades.codes[known])
+        sizes.append(risks.size()[risks.mean().sort_values().index].to_numpy())
+    return [int(end) for rows in sizes for end in np.cumsum(rows)]
 
 
 def _deciles(probability: np.ndarray, labels: Coded, design: SamplingDesign) -> Deciles:

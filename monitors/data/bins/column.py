@@ -10,6 +10,7 @@ from monitors.data.bins.numerical import bin_numbers
 from monitors.data.buckets import OTHER
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.outcomes.strata import UNKNOWN
+from monitors.data.privacy import are_few
 from monitors.data.sampling.scope import Scope
 from monitors.params import Params
 from monitors.stats.tally import Coded, select, tally
@@ -51,6 +52,13 @@ class Column:
     def labelled_rows(self, side: int) -> np.ndarray:
         """Those with a label and a score, by fine bucket."""
         return self.bins.fine.collect(self.rows_by_stratum[side][..., :UNKNOWN].sum(axis=(1, 2, 3)))
+
+    def may_slice(self, params: Params) -> bool:
+        """Beside a tiny group, segment or grade, a slice less its other figures tells of a few."""
+        field = self.field
+        is_published = field.protected_class or params.divides_rows_by(field.name)
+        is_telling = is_published and are_few(self.labelled_rows(1)).any()
+        return field.role == "predictor" and not is_telling
 
 
 def tested_columns(roles: Roles, params: Params) -> list[str]:

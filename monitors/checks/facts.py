@@ -1,6 +1,6 @@
 """The facts of a run, and the comparisons that they choose."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable
 from dataclasses import replace
 
 from monitors.broken import Broken
@@ -9,7 +9,7 @@ from monitors.data.model_probe import probe_model
 from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.faults import Fault
-from monitors.findings.rules import Facts
+from monitors.findings.rules import Facts, is_from_baseline_output
 from monitors.findings.verdict import CERTAIN, rule_in_force, rule_on
 
 
@@ -37,6 +37,8 @@ def in_season(
     if seasons is None:
         return claims
 
+    facts = counted.derived(facts_of)
+
     def status(evidence: Evidence) -> str:
         return rule_on(evidence, counted.limits, CERTAIN).status
 
@@ -53,7 +55,9 @@ def in_season(
         fault = Fault.of(claim, rule := rule_in_force(claim, counted.limits))
         is_thin = alike.baseline.size() < alike.sample.size()
         is_nearer = fault.p_no_worse(claim, seasonal) < (0.05 if is_thin else 1)
-        return is_nearer and not Fault.of(seasonal, rule).is_sure(seasonal)
+        # Scores on training rows are unlike new ones in any season.
+        is_trained_on = facts.baseline_is_training and is_from_baseline_output(claim, rule, facts)
+        return is_nearer and (is_trained_on or not Fault.of(seasonal, rule).is_sure(seasonal))
 
     for kind, alike in seasons.scopes(scope) if any(map(is_open, claims)) else ():
         lead = f"Against the baseline's same {kind}"
@@ -63,27 +67,3 @@ def in_season(
             if isinstance(other, Evidence) and is_explained(claim, other, alike):
                 claims[position] = replace(other, statement=f"{lead}: {other.statement}")
     return claims
-
-
-def against_first_periods(
-    counted: Counted, scope: Scope, ask: Callable[[Scope], Iterable[Claim]]
-) -> Iterator[Evidence]:
-    """Training rows flatter a model, so a later break is also sought within the sample itself."""
-    overview = counted.overview
-    if overview.params.baseline_is != "training" or scope.segment or not overview.calendar:
-        return
-    first, calendar = overview.first_periods, overview.calendar
-    steps = range(len(calendar.step_starts)) if scope.steps is None else scope.steps
-    if not first or not (later := [step for step in steps if step not in first]):
-        return
-    earlier, rest = map(overview.sizes[1].sampling, (first, later))
-    lead = f"With the sample up to {calendar.name(first[-1])} as the baseline"
-    for claim in ask(Scope(earlier, rest, steps=later, is_brief=True, is_within_sample=True)):
-        if isinstance(claim, Evidence):
-            yield replace(
-                claim,
-                statement=f"{lead}: {claim.statement}",
-                topic=f"{claim.topic or claim.subject} after the first periods",
-                standing="listed_if_raised",
-                is_within_sample=True,
-            )

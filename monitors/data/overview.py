@@ -60,15 +60,6 @@ class Overview:
         """Some of the calendar's steps, against the whole baseline."""
         return Scope(self.whole.baseline, self.sizes[1].sampling(steps), steps=steps)
 
-    @cached_property
-    def first_periods(self) -> range:
-        """The steps of those that hold the first quarter of the labels, or else of the rows."""
-        assert self.calendar
-        by_day = self.labelled_by_day if self.labelled_by_day.any() else self.rows_by_day
-        so_far = np.cumsum(self.calendar.by_step(by_day))
-        period = self.calendar.period_of_step[np.searchsorted(so_far, so_far[-1] / 4)]
-        return range(self.calendar.steps_of(period).stop)
-
     def segment_scopes(self) -> Iterator[Scope]:
         """Each level that is large enough, against the same level of the baseline."""
         n_steps, n_slots = self._n_steps, self._slots[-1] + 1

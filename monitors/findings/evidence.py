@@ -123,8 +123,8 @@ class Evidence:
     is_premise: bool = False
     """When it fails, the other findings are moot, so it comes first."""
     level: EventLevel | None = None
-    is_within_sample: bool = False
-    """The reference is the sample's own first periods."""
+    is_past_first_periods: bool = False
+    """A stretch is surely past the fail limit against the sample's own first periods too."""
     follows_model_file: bool = False
     """The log differs from the model file only by a monotone map, a cut or a few overrides."""
     default_limit: float | None = None

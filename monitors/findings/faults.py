@@ -19,6 +19,7 @@ class Fault:
     is_ratio: bool
     """A ratio is bad both ways, and is taken on the log scale."""
     first_limit: float
+    last_limit: float
 
     @classmethod
     def of(cls, evidence: Evidence, rule: Rule) -> "Fault":
@@ -29,7 +30,7 @@ class Fault:
         else:
             sign = 1 if rule.bad_side == "above" else -1
             bounds = [sign * bound for bound in rule.bounds]
-        return cls(sign, is_ratio, min(bounds, default=math.inf))
+        return cls(sign, is_ratio, min(bounds, default=math.inf), max(bounds, default=math.inf))
 
     def size(self, evidence: Evidence) -> Estimate:
         value, low, high = map(self._scaled, (evidence.value, evidence.low, evidence.high))
@@ -53,6 +54,15 @@ class Fault:
     def p_no_worse(self, evidence: Evidence, other: Evidence) -> float:
         gap = difference(self.size(evidence), self.size(other))
         return p_no_gap(gap) if gap.value > 0 else 1.0
+
+    def least_rise(self, evidence: Evidence, earlier: Evidence, z: float) -> float:
+        """By how much it is surely worse. Of an index, it is the roots that are distances."""
+        now, before = self.size(evidence), self.size(earlier)
+        if is_index := evidence.measure == "psi":
+            now, before = (Estimate(*map(math.sqrt, each)) for each in (now, before))
+        gap = difference(now, before)
+        least = max(gap.value - (gap.value - gap.low) * z / Z, 0)
+        return float(least**2 if is_index else least)
 
     def _scaled(self, number: float) -> float:
         if self.is_ratio:

@@ -44,14 +44,22 @@ def _ended(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
 def _prudent_side(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
     if (level := evidence.level) is None or facts.is_calibration_declared:
         return False
-    as_in_baseline = level.in_baseline is None or level.in_baseline.high < 1
-    return evidence.value < 1 and as_in_baseline and level.event != facts.favourable_class
+    if level.in_baseline is None:
+        # With no change to judge, only the dates can show that it was not always so.
+        was_always_so = not (evidence.timing and evidence.timing.since)
+    else:
+        was_always_so = level.in_baseline.high < 1
+    return evidence.value < 1 and was_always_so and level.event != facts.favourable_class
+
+
+def is_from_baseline_output(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
+    is_of_scores = evidence.check == "stability" and evidence.subject in facts.outputs
+    return rule.from_baseline_output or is_of_scores
 
 
 def _training_baseline(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
-    is_of_scores = evidence.check == "stability" and evidence.subject in facts.outputs
-    is_difference = rule.from_baseline_output or is_of_scores
-    return facts.baseline_is_training and is_difference and not evidence.is_within_sample
+    is_difference = is_from_baseline_output(evidence, rule, facts)
+    return facts.baseline_is_training and is_difference and not evidence.is_past_first_periods
 
 
 def _not_an_input(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
@@ -65,9 +73,7 @@ def _same_model(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
 LOWERINGS: dict[RuleName, Lowering] = {
     "ended": Lowering(_ended, "it has ended"),
     "prudent_side": Lowering(_prudent_side, "the model errs on the prudent side"),
-    "training_baseline": Lowering(
-        _training_baseline, "the baseline is the model's training data, where any model does better"
-    ),
+    "training_baseline": Lowering(_training_baseline, "the baseline is the model's training data"),
     "not_an_input": Lowering(_not_an_input, "this column is no input of the model"),
     "same_model": Lowering(_same_model, "it is still the model behind them"),
 }

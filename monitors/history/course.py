@@ -12,7 +12,7 @@ from monitors.checks.facts import facts_of
 from monitors.findings.evidence import Evidence, Rule, Timing
 from monitors.findings.faults import Fault, widened
 from monitors.findings.judge import WORST_FIRST, by_limits_and_rules
-from monitors.findings.rules import has_ended
+from monitors.findings.rules import has_ended, is_from_baseline_output
 from monitors.findings.verdict import CERTAIN, rule_in_force
 from monitors.history.stretches import Stretches
 from monitors.stats.change_points import episodes
@@ -21,6 +21,7 @@ from monitors.stats.intervals import Estimate
 _CLEAR = 0.01
 """The level for placing a fault that is already established, before allowing for the search."""
 _RECURRING = 3
+_PAST_FIRST_PERIODS = "It is past the limit against the sample's first periods too."
 
 
 class Look(NamedTuple):
@@ -43,7 +44,7 @@ class Search:
     is_raised: bool
     """Whether the whole sample warns or fails."""
     suspects: Sequence[Look]
-    """The periods and latest stretches that are worth a closer look."""
+    """The periods and latest stretches that are worth a closer look, the shortest first."""
     stretches: Stretches
     level: float
     """The p-value that rules out chance, among all the run's questions and stretches."""
@@ -70,6 +71,8 @@ class Search:
         )
         if worst is None and not self.is_raised:
             return None
+        if worst and not is_over:
+            worst = min(self._lasting(worst), worst, key=lambda look: self._rank(look.evidence))
         steps = frozenset(step for look in seen for step in look.stretch)
         return Course(self._told(worst, seen, is_over), steps)
 
@@ -84,7 +87,7 @@ class Search:
             sizes = np.array([evidence.n for evidence in by_step.values()])
             runs = episodes(series, sizes, fault.first_limit)
         stretches = [range(steps[run[0]], steps[run[-1]] + 1) for run in runs]
-        stretches += sorted((look.stretch for look in self.suspects), key=len)
+        stretches += [look.stretch for look in self.suspects]
         seen: list[Look] = []
         for stretch in stretches:
             is_new = all(set(stretch).isdisjoint(look.stretch) for look in seen)
@@ -104,6 +107,15 @@ class Search:
             rest = self._in([step for step in range(self._n_steps) if step not in stretch])
             if not (rest and fault.p_no_worse(found, rest) < 0.05 / self.stretches.n_looks):
                 return None
+        facts = self.stretches.counted.derived(facts_of)
+        if facts.baseline_is_training and is_from_baseline_output(found, self._rule, facts):
+            # The first 1, 2, 4... periods, since the fault may have begun in any of them.
+            stops = {
+                min(2**power, stretch.start) for power in range(stretch.start.bit_length() + 1)
+            }
+            firsts = filter(None, (self._in(range(stop)) for stop in stops))
+            if any(fault.least_rise(found, first, z) > fault.last_limit for first in firsts):
+                wide = replace(wide, is_past_first_periods=True, remark=_PAST_FIRST_PERIODS)
         return Look(stretch, wide.beyond_chance(), fault)
 
     def _lasting(self, last: Look) -> Look:
@@ -159,17 +171,19 @@ class Search:
         stretch, remarks = worst.stretch, []
         if stretch.stop <= last.start:
             onset = stretch.start
-            remarks.append(f"{calendar.span(last)} it was {seen[-1].evidence.value:.3f}.")
+            remarks.append(f"{calendar.span(last)} {self._it} was {seen[-1].evidence.value:.3f}.")
         elif onset is not None and onset != stretch.start:
             remarks.append(f"It dates from {calendar.name(onset)}.")
         other_way = [look for look in seen if look.fault != worst.fault and look.stretch != last]
-        remarks += [f"{calendar.span(s)} it was {e.value:.3f}." for s, e, _ in other_way[-1:]]
+        remarks += [
+            f"{calendar.span(s)} {self._it} was {e.value:.3f}." for s, e, _ in other_way[-1:]
+        ]
         if last.stop < self._n_steps and not is_over:
             remarks.append("Later rows do not show that it has ended.")
         whole_value = self.whole.value if self.whole and math.isfinite(self.whole.value) else None
         if whole_value is not None:
             span = "all of the segment's periods" if worst.evidence.segment else "the whole sample"
-            remarks.append(f"Over {span} it is {whole_value:.3f}.")
+            remarks.append(f"Over {span} {self._it} is {whole_value:.3f}.")
         start = stretch.start if onset is None else onset
         since = calendar.first_day(start) if start or is_over else None
         timing = Timing(since, until, " ".join(remarks), whole_value, stretch)
@@ -181,10 +195,11 @@ class Search:
         calendar, last = self.stretches.calendar, seen[-1]
         if is_over:
             when = calendar.span(last.stretch)
-            return f"{when} it was {last.evidence.value:.3f}, and that has ended."
+            return f"{when} {self._it} was {last.evidence.value:.3f}, and that has ended."
         if onset is not None:
             since = self._in(range(onset, self._n_steps)) or last.evidence
-            return f"It dates from {calendar.name(onset)}, and is {since.value:.3f} since then."
+            first = calendar.name(onset)
+            return f"It dates from {first}, and since then {self._it} is {since.value:.3f}."
         if seen[0].stretch.start == 0:
             return "It is there from the start of the sample."
         return "The periods do not show when it began."
@@ -193,9 +208,15 @@ class Search:
         calendar = self.stretches.calendar
         if stretch.stop < self._n_steps:
             return calendar.span(stretch)
-        latest = max(stretch.start, *self._by_step(), 0)
-        if calendar.period_of_step[latest] < calendar.period_of_step[-1]:
-            return f"{calendar.span(range(stretch.start, latest + 1))}, the latest that can tell"
+        overview = self.stretches.counted.overview
+        labelled = np.flatnonzero(calendar.by_step(overview.labelled_by_day))
+        latest = max([stretch.start, *labelled[-1:]])
+        if (
+            self._rule.of_outcomes
+            and self._like.measure != "labelled_share"
+            and calendar.period_of_step[latest] < calendar.period_of_step[-1]
+        ):
+            return f"{calendar.span(range(stretch.start, latest + 1))}, the latest with labels"
         return f"Since {calendar.name(stretch.start)}"
 
     def _is_worse(self, look: Look, than: range) -> bool:
@@ -216,6 +237,11 @@ class Search:
             evidence, counted.limits, counted.derived(facts_of), chance
         )
         return WORST_FIRST.index(ruling.status), rule is None
+
+    @property
+    def _it(self) -> str:
+        """The statement of a drop begins with the AUC or R² itself, which "it" would seem to be."""
+        return "the drop" if "_drop_" in self._like.measure else "it"
 
     @property
     def _like(self) -> Evidence:

@@ -56,7 +56,9 @@ def search(claims: list[Claim], counted: Counted, checks: Sequence[Check]) -> Hi
             faulty_steps[id_] = frozenset(range(n_steps))
         suspects = [
             Look(stretch, found, fault)
-            for stretch, found in sorted(asked.items(), key=lambda pair: pair[0].start)
+            for stretch, found in sorted(
+                asked.items(), key=lambda pair: (len(pair[0]), pair[0].start)
+            )
             if (found.p_value or 0) < _WORTH_A_LOOK
             and (fault := Fault.of(found, rule_in_force(found, limits))).is_past(found)
             and fault.p_value(found) < _WORTH_A_LOOK

@@ -192,13 +192,31 @@ def test_a_label_feed_that_died_is_named_and_holds_back_a_pass():
     assert "November 2024" in finding(result, subject="latest period")["message"]
 
 
-def test_a_break_behind_a_training_baseline_fails_against_the_first_periods():
-    is_late = within(YEAR, "2024-10") & (YEAR.index % 4 > 0)
-    sample = YEAR.assign(p=YEAR.p.mask(is_late, np.roll(YEAR.p, 7)))
-    result = judged(sample, baseline_is="training")
+@pytest.mark.parametrize("first", ["2024-03", "2024-10"])
+def test_a_break_behind_a_training_baseline_fails_against_the_first_periods(first):
+    trained = BASELINE.assign(p=0.8 * BASELINE.p + 0.2 * BASELINE.label)
     drop = "performance/auc_drop_from_baseline/auc"
-    assert finding(result, id=drop)["rule"] == "training_baseline"
-    assert timing(result, f"{drop} after the first periods") == ("fail", "2024-10-01", None)
+    assert finding(judged(YEAR, trained, baseline_is="training"), id=drop)["status"] == "warn"
+    sample = YEAR.assign(p=YEAR.p.mask(within(YEAR, first), np.roll(YEAR.p, 7)))
+    result = judged(sample, trained, baseline_is="training")
+    assert timing(result, drop) == ("fail", f"{first}-01", None)
+
+
+def test_a_training_baseline_has_its_seasons_too():
+    def seasonal(frame):
+        return frame.assign(p=frame.p.mask(frame.day.str[5:7] == "12", frame.p**0.4))
+
+    trained = BASELINE.assign(p=0.9 * BASELINE.p + 0.1 * BASELINE.label)
+    result = judged(seasonal(YEAR), seasonal(trained), baseline_is="training")
+    assert result["stability_status"] == "warn"
+
+
+def test_labels_that_stop_in_one_segment_or_are_all_0_do_not_pass():
+    result = judged(YEAR.assign(label=YEAR.label.mask(YEAR.region == "west")), segments=["region"])
+    assert finding(result, measure="labelled_share", segment="region=west")["status"] == "warn"
+    dead = YEAR.assign(label=YEAR.label.mask(within(YEAR, "2024-10"), 0))
+    result = judged(dead, calibration="conservative", outcome_window="0d")
+    assert timing(result, YOUNG) == ("warn", "2024-10-01", None)
 
 
 def test_more_defaults_in_the_last_mature_months_fail_behind_young_labels():

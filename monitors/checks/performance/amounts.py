@@ -113,8 +113,7 @@ def _icc(
 
 
 def _sides(counted: Counted, scope: Scope) -> list[tuple[AmountCounts | None, Sampling]]:
-    counts = counted.of(count_amounts)
-    return [(counts[scope.is_within_sample], scope.baseline), (counts[1], scope.sample)]
+    return list(zip(counted.of(count_amounts), scope.sides, strict=True))
 
 
 def log_slopes(counted: Counted, scope: Scope) -> list[Estimate] | None:

@@ -37,15 +37,13 @@ def binary_calibration(
     counted: Counted, scope: Scope, before: Binary | None, now: Binary, event: int
 ) -> Iterator[Claim]:
     """`event` is the rarer label: a ratio of the commoner one would hide any error."""
-    target, params = counted.overview.target, counted.overview.params
+    target = counted.overview.target
     name, fit = class_name(target, event), now.recalibration()
     if not target.is_ranking_only:
         level = EventLevel(name, counted.derived(_baseline_levels).get(event))
         yield from _levels(counted, now, fit, event, level)
     if before and before.has_probabilities and before.observed(event).hits:
-        # On training rows the slope of probabilities says nothing of new ones, but the level does.
-        is_in_sample = params.baseline_is == "training" and not scope.is_within_sample
-        built = before.recalibration(with_slope=target.is_ranking_only or not is_in_sample)
+        built = before.recalibration(with_slope=_is_slope_change_asked(counted))
         for change in _changes(before, now, (built, fit), event, name):
             yield replace(change, standing=standing_of_change(counted))
     elif standing_of_change(counted) == "must_pass":
@@ -56,6 +54,12 @@ def standing_of_change(counted: Counted) -> Standing:
     """It is the main question where the level means nothing."""
     is_relative = counted.overview.params.calibration == "relative"
     return "must_pass" if is_relative or counted.overview.target.is_ranking_only else "can_raise"
+
+
+def _is_slope_change_asked(counted: Counted) -> bool:
+    """A slope on training rows says little of new ones, so it serves only for want of a level."""
+    is_in_sample = counted.overview.params.baseline_is == "training"
+    return not is_in_sample or standing_of_change(counted) == "must_pass"
 
 
 def no_reference(counted: Counted, n: float) -> Claim:
@@ -182,10 +186,7 @@ def regression_calibration(
         *earlier, slope = log_slopes(counted, scope) or map(ErrorMoments.slope, moments, sizes)
         p_value = p_no_gap(difference(slope, exactly(1)))
         yield from _slope(slope, sizes[-1], p_value, "predictions")
-        is_in_sample = (
-            counted.overview.params.baseline_is == "training" and not scope.is_within_sample
-        )
-        if before and before.has_enough(scope.baseline) and not is_in_sample:
+        if before and before.has_enough(scope.baseline) and _is_slope_change_asked(counted):
             changes += _slope_change(earlier[0], slope, sizes[-1])
     yield from (replace(change, standing=standing_of_change(counted)) for change in changes)
     if not changes and standing_of_change(counted) == "must_pass":

@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.facts import against_first_periods
 from monitors.checks.performance.amounts import error_ratio
 from monitors.checks.performance.binary import Binary
 from monitors.checks.performance.calibration import (
@@ -38,7 +37,7 @@ from monitors.data.outcomes.score_bins import UNLABELLED, class_name
 from monitors.data.overview import Overview
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.sampling.scope import Scope
-from monitors.findings.evidence import Claim, Evidence, Impact, Note, assumption, not_assessed
+from monitors.findings.evidence import Claim, Impact, Note, assumption, not_assessed
 from monitors.result_types.run import Question
 from monitors.stats.classification import is_censored, kappa
 from monitors.stats.intervals import Estimate
@@ -54,7 +53,7 @@ _CENSORED = "only rows of one predicted class have a label, and there are no pro
 
 def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     overview, sample = counted.overview, counted.of(count_sample)
-    baseline = counted.of(count_baseline)
+    baseline: Any = counted.of(count_baseline)
     if scope.is_whole:
         yield from assumptions(overview.target)
         yield from estimate_claims(counted)
@@ -71,32 +70,18 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
             reason += f" that is mature, as those up to {overview.maturity.last_mature_day} are"
         yield not_assessed(CHECK, scope.sample.rows, reason)
         return
-    yield from _compared(counted, scope, baseline, sample)
-
-    def since_first_periods(later: Scope) -> Iterator[Claim]:
-        if scored_rows(sample, later.sample)[1, ROWS] >= LEAST_ROWS:
-            for claim in _compared(counted, later, sample, sample):
-                if (
-                    isinstance(claim, Evidence)
-                    and counted.limits.rule(claim.measure).from_baseline_output
-                ):
-                    yield claim
-
-    yield from against_first_periods(counted, scope, since_first_periods)
+    if baseline and scored_rows(baseline, scope.baseline)[1, ROWS] < LEAST_ROWS:
+        baseline = None
+    if isinstance(sample, BinaryCounts):
+        yield from _binary(counted, scope, baseline, sample)
+    elif isinstance(sample, MulticlassCounts):
+        yield from _multiclass(counted, scope, baseline, sample)
+    else:
+        yield from _regression(counted, scope, baseline, sample)
     if scope.is_whole:
         yield from fall_of_events(counted)
         yield from slice_calibration(counted)
         yield from slice_claims(counted, _is_reference(baseline, scope.baseline))
-
-
-def _compared(counted: Counted, scope: Scope, baseline: Any, sample: Counts) -> Iterator[Claim]:
-    if baseline and scored_rows(baseline, scope.baseline)[1, ROWS] < LEAST_ROWS:
-        baseline = None
-    if isinstance(sample, BinaryCounts):
-        return _binary(counted, scope, baseline, sample)
-    if isinstance(sample, MulticlassCounts):
-        return _multiclass(counted, scope, baseline, sample)
-    return _regression(counted, scope, baseline, sample)
 
 
 def _binary(

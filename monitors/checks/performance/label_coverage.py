@@ -37,7 +37,7 @@ def scored_rows(counts: Counts, side: Sampling) -> np.ndarray:
 def label_coverage(counted: Counted, scope: Scope, counts: Counts) -> Iterator[Claim]:
     """A sample without any label is not assessed, which is no fault of a feed."""
     overview = counted.overview
-    if scope.segment or scored_rows(counts, overview.whole.sample)[1, ROWS] < LEAST_ROWS:
+    if scored_rows(counts, overview.whole.sample)[1, ROWS] < LEAST_ROWS:
         return
     if scored_rows(counts, scope.sample).any():
         yield _labelled_share(counts, scope.sample, "mature" if overview.maturity else "scored")

@@ -26,7 +26,7 @@ from monitors.stats.intervals import Share, divide, p_equal_shares, ratio
 from monitors.stats.sampling import ROWS, WEIGHT
 
 MEASURE = "late_event_rate_ratio"
-_CLEAR = 0.001
+_CLEAR, _LOST = 0.001, 0.25
 
 
 @dataclass(frozen=True)
@@ -49,8 +49,13 @@ def fall_of_events(counted: Counted) -> Iterator[Evidence]:
     """The surest fall that neither the scores nor a return to the baseline's level explain."""
     overview, counts = counted.overview, counted.of(count_sample)
     calendar, limit = overview.calendar, counted.limits.rule(MEASURE).watch
-    if not calendar or overview.maturity or counts is None or not limit:
+    if not calendar or counts is None or not limit:
         return
+    if overview.maturity:
+        if overview.params.calibration != "conservative":
+            return
+        # No fall fails such a model, and a good year is none of its faults. But a feed can die.
+        limit = min(limit, _LOST)
     n_steps, sizes = len(calendar.step_starts), overview.sizes[1]
     code = _telling_code(counts, n_steps)
     events = _events(counts, code, overview.target)

@@ -105,8 +105,7 @@ def missed_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if (found := counted.of(count_at_cut)) is None:
         return
     target, event = counted.overview.target, found.event
-    sides = [(int(scope.is_within_sample), scope.baseline), (1, scope.sample)]
-    before, now = (found.rows[table].within(side) for table, side in sides)
+    before, now = (rows.within(side) for rows, side in zip(found.rows, scope.sides, strict=True))
     if min(before.rows[MISSED], now.rows[MISSED]) < LEAST_ROWS:
         return
     assert target.scale and target.cut is not None
@@ -124,8 +123,8 @@ def missed_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if not found.money or n < LEAST_ROWS:
         return
     before, now = (
-        found.money[table][0].within(found.money[table][1].sampling(side.parts))
-        for table, side in sides
+        counts.within(sizes.sampling(side.parts))
+        for (counts, sizes), side in zip(found.money, scope.sides, strict=True)
     )
     if all(t.labelled[MISSED, WEIGHT] and t.counts[:, event, WEIGHT].any() for t in (before, now)):
         stated = (

@@ -13,8 +13,9 @@ from monitors.findings.judge import RAISED, Verdict
 from monitors.result_types.run import Question
 
 CHECK = "performance"
-_NEAR_PERFECT = 0.99
+_NEAR_PERFECT, _WEIGHTED = 0.99, 0.4
 _ODDS_OF_RESAMPLING = 1.5
+_SIGNS_OF_RESAMPLING = ("observed_over_expected_change", "label_share_ratio")
 _SIGNS_OF_YOUTH = ("late_event_rate_ratio", "labelled_share")
 
 
@@ -79,7 +80,7 @@ def questions(counted: Counted, verdicts: Sequence[Verdict]) -> Iterator[Questio
 def _of_young_labels(counted: Counted, raised: dict[str, Evidence]) -> Iterator[Question]:
     if not counted.overview.calendar or counted.overview.maturity:
         return
-    ids = [id_ for id_, claim in raised.items() if counted.limits.rule(claim.measure).of_outcomes]
+    ids = [id_ for id_, claim in raised.items() if claim.check in (CHECK, "backtest")]
     if ids:
         looks_young = any(raised[id_].measure in _SIGNS_OF_YOUTH for id_ in ids)
         text = (
@@ -96,7 +97,10 @@ def _of_training(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Ques
     if params.baseline_is == "training":
         if params.expected_auc is None and counted.overview.target.task == "binary":
             text = "What was the AUC on held-out rows? A drop from training rows only warns."
-            yield _question("expected_auc", text, "expected_auc: 0.75")
+            yield _question("expected_auc", text, "expected_auc: <that AUC>")
+        if floors := [id_ for id_, claim in steady.items() if claim.measure == "r2"]:
+            text = "What R² did validation accept on held-out rows? Training rows cannot tell."
+            yield _question("limits", text, "limits: {r2: <the lowest acceptable>}", floors)
         return
     ids = [
         id_
@@ -126,19 +130,24 @@ def _of_calibration(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Q
             "Are the predictions meant to be right on average (exact), to overstate "
             "(conservative), or only to rank, as with class weights (relative)?"
         )
-        yield _question("calibration", text, "calibration: conservative", ids)
+        likelier = (
+            "relative" if min(steady[id_].value for id_ in ids) < _WEIGHTED else "conservative"
+        )
+        yield _question("calibration", text, f"calibration: {likelier}", ids)
 
 
 def _of_resampling(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Question]:
     overview, counts = counted.overview, (counted.of(count_baseline), counted.of(count_sample))
     if not steady or overview.params.baseline_event_rate is not None:
         return
+    # Where outcomes are as the baseline's scores promised, the population has merely moved.
+    has_changed = any(claim.measure in _SIGNS_OF_RESAMPLING for claim in steady.values())
     sides = [
         Binary.of(each, side) if isinstance(each, BinaryCounts) else None
         for each, side in zip(counts, overview.whole.sides, strict=True)
     ]
     before, now = (side if side and side.labelled.any() else None for side in sides)
-    if before is None or not (now or before.has_probabilities):
+    if before is None or not (has_changed if now else before.has_probabilities):
         return
     share = before.observed(POSITIVE).value
     usual = now.observed(POSITIVE).value if now else before.expected(POSITIVE)
@@ -151,7 +160,7 @@ def _of_resampling(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Qu
             "that they had before."
         )
         ids = [id_ for id_, c in steady.items() if c.check in (CHECK, "stability", "backtest")]
-        yield _question("baseline_event_rate", text, "baseline_event_rate: 0.05", ids)
+        yield _question("baseline_event_rate", text, "baseline_event_rate: <that share>", ids)
 
 
 def _odds_of_rarer(share: float) -> float:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from monitors.checks.check import Counted
-from monitors.checks.facts import against_first_periods, facts_of, in_season
+from monitors.checks.facts import facts_of, in_season
 from monitors.checks.stability.blocks import Block, blocks
 from monitors.checks.stability.counts import ColumnCounts, count_buckets
 from monitors.checks.stability.decisions import decision_rate
@@ -28,14 +28,8 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
         yield not_assessed(CHECK, scope.sample.rows, "the baseline has no such rows")
         return
     columns = [column for column in columns if scope.predictor in (None, column.name)]
-
-    def of_outputs(asked: Scope) -> Iterator[Claim]:
-        yield from _indices(counted, [column for column in columns if column.is_score], asked)
-        yield from decision_rate(counted, asked)
-
     yield from in_season(counted, scope, partial(_of_columns, counted, columns))
     yield from in_season(counted, scope, partial(decision_rate, counted))
-    yield from against_first_periods(counted, scope, of_outputs)
     yield from overrides(counted, scope)
     if scope.is_whole:
         yield from correlation_changes(counted)

@@ -14,7 +14,7 @@ from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE, ROWS, WEIGHT
 from monitors.stats.tally import Coded
 
 _SIZES = {"months": 12, "weekdays": 7}
-_LEAST_COVERED = 0.98
+_LEAST_COVERED, _ALIKE = 0.98, 0.1
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,9 @@ class Seasons:
             by_step = self.by_step[kind]
             mix = (by_step if scope.steps is None else by_step[scope.steps]).sum(axis=0)
             covered = mix * (counts[segment, :, ROWS] >= LEAST_ROWS_TO_JUDGE)
-            if covered.sum() > _LEAST_COVERED * mix.sum():
+            usual = counts[segment, :, ROWS]
+            is_other_mix = np.abs(divide(mix, mix.sum()) - usual / usual.sum()).sum() > _ALIKE
+            if is_other_mix and covered.sum() > _LEAST_COVERED * mix.sum():
                 factors = {name: np.zeros(each.shape) for name, each in self.counts.items()}
                 weights = np.nan_to_num(divide(covered, counts[segment, :, WEIGHT]))
                 factors[kind][segment] = np.column_stack([weights > 0, weights, weights**2])
@@ -43,10 +45,9 @@ class Seasons:
 def read_seasons(
     baseline_days: np.ndarray, design: SamplingDesign, days: Days, calendar: Calendar
 ) -> tuple[Seasons, SamplingDesign]:
-    """With the design that counts the baseline by season. Longer periods hold every weekday."""
-    kinds = ["months", "weekdays"] if calendar.unit == "day" else ["months"]
+    """With the design that counts the baseline by season."""
     segments, partitions, by_step = design.partitions, [], {}
-    for kind in kinds:
+    for kind in _SIZES:
         season = _season(baseline_days, kind)
         partitions += [season, *(segment.crossed(season) for segment in segments)]
         by_step[kind] = np.zeros((len(calendar.step_starts), season.size))
@@ -56,7 +57,7 @@ def read_seasons(
     n_levels = 1 + sum(segment.size for segment in segments)
     blocks = np.split(design.sizes.counts, [n_levels * by_step["months"].shape[1]])
     counts = {
-        kind: block.reshape(n_levels, -1, 3) for kind, block in zip(kinds, blocks, strict=False)
+        kind: block.reshape(n_levels, -1, 3) for kind, block in zip(_SIZES, blocks, strict=True)
     }
     return Seasons(counts, by_step), design
 

@@ -23,8 +23,6 @@ class Scope:
     """Screens may be left out, as they are for each of many periods."""
     predictor: str | None = None
     """Where it is given, only the questions about this column are wanted."""
-    is_within_sample: bool = False
-    """Other parts of the sample stand in the baseline's place."""
     season: np.ndarray | None = None
     """Factors that give the baseline's counts by season the sample's mix of months or weekdays."""
 
@@ -43,5 +41,5 @@ class Scope:
         if self.season is not None and by_season is not None:
             before = np.einsum("p...k,pk->...k", by_season, self.season)
         else:
-            before = self.baseline.total(by_part[self.is_within_sample])
+            before = self.baseline.total(by_part[0])
         return [before, self.sample.total(by_part[1])]

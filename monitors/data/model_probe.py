@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from monitors.data.dataset import Dataset
-from monitors.data.model.loading import predictions
+from monitors.data.model.loading import predictor_and_rows
 from monitors.stats.classification import implied_cut
 from riskmon_core.names import fold
 
@@ -45,10 +45,10 @@ def probe_model(data: Dataset) -> Probe:
         for some, scored in zip(rows, data.sides, strict=True)
     ]
     tables = [scored.side.table for scored in data.sides]
-    predict, (baseline, sample) = predictions(
+    predictor, (baseline, sample) = predictor_and_rows(
         data.model, data.roles, tables, in_table, data.target.classes
     )
-    outputs = predict(sample)
+    predict, outputs = predictor.outputs, predictor.outputs(sample)
     idle = list(positions.values())
     for n_rows in (FIRST_ROWS, MOST_ROWS):
         idle = _without_effect(predict, sample[:n_rows], outputs[:n_rows], baseline, idle)

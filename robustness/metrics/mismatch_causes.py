@@ -87,8 +87,7 @@ def cause_in_decisions(study: StudyData, ids: np.ndarray, logged: np.ndarray) ->
         distance = np.abs((first + end) / 2 - cut)
     else:
         overridden, is_expected = missed, study.decisions[ids] == study.predictor.target
-        rows = study.predictor.space.decode(study.test[ids])
-        leading = np.sort(study.predictor.run(study.predictor.model, rows), axis=1)
+        leading = np.sort(study.predictor.outputs(study.test[ids]), axis=1)
         distance = leading[:, -1] - leading[:, -2]
     count = overridden.sum()
     nearest = np.lexsort((row_hashes(study.test[ids]), distance))

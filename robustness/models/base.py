@@ -228,16 +228,12 @@ class TreeModel(Model):
         """`trees`, read once."""
         return cache(self.trees)
 
-    def forest(self, margin: int) -> Forest | None:
-        trees = self.stored_trees(margin)
-        return trees if isinstance(trees, Forest) else None
-
     @cached_property
     def descent(self) -> "Callable[[int], Descent]":
-        """For each margin that has a `forest`."""
+        """For each margin whose trees are a `Forest`."""
         from robustness.models.descent import Descent
 
-        return cache(lambda margin: Descent(self.forest(margin)))  # type: ignore[arg-type]
+        return cache(lambda margin: Descent(self.stored_trees(margin)))  # type: ignore[arg-type]
 
     def tree_inputs(self, frame: pd.DataFrame) -> np.ndarray:
         """The float64 columns that the trees' splits read."""

@@ -14,6 +14,8 @@ from robustness.models.additive import Additive
 from robustness.models.base import LevelsOf, Model, TreeModel
 from robustness.models.levels import RawLevels
 
+_SHARED = ("name", "package", "classes", "threshold", "has_trees", "saved_version", "stores_names")
+
 
 class OffsetModel(Model):
     """The offset is the last feature."""
@@ -29,14 +31,7 @@ class OffsetModel(Model):
 
     def _wrap(self, inner: Model) -> None:
         self.inner = inner
-        shared = ("name", "package", "classes", "threshold", "has_trees", "saved_version")
-        for key in (
-            *shared,
-            "categorical_positions",
-            "missing_value",
-            "stores_names",
-            "special_values",
-        ):
+        for key in (*_SHARED, "categorical_positions", "missing_value", "special_values"):
             setattr(self, key, getattr(inner, key))
         names, count = inner.feature_names, inner.feature_count
         if fold(self.column) in map(fold, names or ()):

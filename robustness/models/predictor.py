@@ -12,6 +12,7 @@ from riskmon_core.levels import find_level, label_of
 from riskmon_core.progress import advance
 from robustness.features import FeatureSpace
 from robustness.models.base import Model, version_advice
+from robustness.models.trees import Forest
 
 ROWS_FOR_THE_CUT = 10_000
 _ROUNDING = 1e-9
@@ -44,9 +45,12 @@ class Predictor:
                 "model. Remove the threshold."
             )
 
+    def outputs(self, matrix: np.ndarray) -> np.ndarray:
+        return self.run(self.model, self.space.decode(matrix))
+
     def output(self, matrix: np.ndarray) -> np.ndarray:
         """The explained class's probability, or the predicted value."""
-        return self.run(self.model, self.space.decode(matrix))[:, self.target]
+        return self.outputs(matrix)[:, self.target]
 
     def decide(self, matrix: np.ndarray) -> np.ndarray | None:
         """Each row's predicted class, as a position in `model.classes`."""
@@ -54,7 +58,7 @@ class Predictor:
 
     def assess(self, matrix: np.ndarray) -> tuple[np.ndarray, np.ndarray | None]:
         """`output` and `decide` from one call of the model."""
-        outputs = self.run(self.model, self.space.decode(matrix))
+        outputs = self.outputs(matrix)
         output = outputs[:, self.target]
         if self.model.task == "regression":
             return output, None
@@ -81,6 +85,17 @@ class Predictor:
             return self.threshold
         cuts = (round(float(max(low, 0) + min(high, 1)) / 2, digits) for digits in range(1, 9))
         return next((cut for cut in cuts if low < cut < high - _ROUNDING), self.threshold)
+
+    @property
+    def forests(self) -> list[Forest]:
+        """All on which the output depends, or none if other kinds of trees are among them."""
+        found = [
+            member.model.stored_trees(margin)
+            for member in self.model.tree_members
+            for margin in member.needed_margins(self.target)
+        ]
+        forests = [trees for trees in found if isinstance(trees, Forest)]
+        return forests if len(forests) == len(found) else []
 
     @property
     def members(self) -> "list[Predictor]":

@@ -14,16 +14,9 @@ LEAST_FEATURES, LEAST_WORK = 16, 5_000
 
 
 def walks_trees(predictor: Predictor) -> bool:
-    members, features = predictor.model.tree_members, len(predictor.space.names)
-    if not members or features < LEAST_FEATURES:
-        return False
-    forests = [
-        member.model.forest(margin)
-        for member in members
-        for margin in member.needed_margins(predictor.target)
-    ]
-    trees = [len(forest.roots) for forest in forests if forest]
-    return len(trees) == len(forests) and features * sum(trees) >= LEAST_WORK
+    features = len(predictor.space.names)
+    forests = predictor.forests if features >= LEAST_FEATURES else []
+    return bool(forests) and features * sum(len(one.roots) for one in forests) >= LEAST_WORK
 
 
 def needs_predictions(predictor: Predictor) -> bool:

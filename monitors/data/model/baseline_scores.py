@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 import pandas as pd
 
-from monitors.data.model.loading import predictions
+from monitors.data.model.loading import predictor_and_rows
 from riskmon_core.guessing import holds_numbers
 from riskmon_core.levels import read_levels
 from riskmon_core.numbers import parse_numbers
@@ -31,8 +31,8 @@ def with_scores(
     """The baseline, with each `lacking` score that the model can be seen to give in the sample."""
     baseline, sample = tables
     rows = np.unique(np.linspace(0, sample.n_rows - 1, MOST_ROWS_TO_MATCH).astype(np.intp))
-    predict, (_, matrix) = predictions(model, roles, tables, [slice(0), rows])
-    outputs, fields = predict(matrix), {field.name: field for field in roles.fields}
+    predictor, (_, matrix) = predictor_and_rows(model, roles, tables, [slice(0), rows])
+    outputs, fields = predictor.outputs(matrix), {field.name: field for field in roles.fields}
     loggers = {
         name: logger
         for name in lacking
@@ -42,10 +42,9 @@ def with_scores(
         return baseline
     step, batches = _CELLS_A_BATCH // max(matrix.shape[1], 1), []
     for start in range(0, baseline.n_rows, step):
-        predict, (matrix, _) = predictions(
-            model, roles, tables, [slice(start, start + step), slice(0)]
-        )
-        batches.append(predict(matrix))
+        batch = [slice(start, start + step), slice(0)]
+        predictor, (matrix, _) = predictor_and_rows(model, roles, tables, batch)
+        batches.append(predictor.outputs(matrix))
     outputs = np.concatenate(batches)
     return ExtendedTable(baseline, {name: logger(outputs) for name, logger in loggers.items()})
 

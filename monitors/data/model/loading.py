@@ -1,6 +1,6 @@
 """The model as a run sees it, and what it declares about the data."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
@@ -78,25 +78,14 @@ def with_inputs_as_predictors(
     return Roles(tuple(map(settled, roles.fields)))
 
 
-def predictions(
-    model: "Model",
-    roles: Roles,
-    tables: Sequence[Table],
-    rows: Sequence[np.ndarray | slice],
-    classes: Sequence[str] | None = None,
-) -> tuple[Callable[[np.ndarray], np.ndarray], list[np.ndarray]]:
-    """A function from encoded rows to all the model's outputs, and those rows of each table."""
-    predictor, matrices = _predictor(model, roles, tables, rows, classes)
-    return lambda matrix: predictor.run(predictor.model, predictor.space.decode(matrix)), matrices
-
-
-def _predictor(
+def predictor_and_rows(
     model: "Model",
     roles: Roles,
     tables: Sequence[Table],
     rows: Sequence[np.ndarray | slice],
     classes: Sequence[str] | None = None,
 ) -> "tuple[Predictor, list[np.ndarray]]":
+    """The model on encoded rows, and those rows of each table."""
     from robustness.features import FeatureSpace
     from robustness.models import Predictor
     from robustness.models.frames import read_model_frames
@@ -121,7 +110,7 @@ def own_cut(model: "Model", roles: Roles, tables: Sequence[Table], positive: str
     if model.package == "sklearn":  # any other's `predict` is its library's
         rows = [slice(0, None, -(-table.n_rows // ROWS_FOR_THE_CUT)) for table in tables]
         with suppress(InputError):  # the checks that need these rows say why
-            found, matrices = _predictor(model, roles, tables, rows)
+            found, matrices = predictor_and_rows(model, roles, tables, rows)
             predictor = Predictor(model, found.space, model.classes[not is_first])
             return predictor.own_threshold(np.vstack(matrices))
     return 1 - model.threshold if is_first and model.threshold else model.threshold

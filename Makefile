@@ -95,4 +95,5 @@ simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.audits
 	$(BIN)/python -m benchmarks.lending
 	$(BIN)/python -m benchmarks.measures
+	$(BIN)/python -m benchmarks.reasons
 	$(BIN)/python -m benchmarks.roles

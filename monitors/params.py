@@ -19,6 +19,8 @@ from riskmon_core.limits import (
     MAX_GRADES,
     MAX_GROUP_PROBABILITIES,
     MAX_PROTECTED_CLASSES,
+    MAX_REASON_CODES,
+    MAX_REASON_COLUMNS,
 )
 from riskmon_core.names import fold
 from riskmon_core.roles import Scalar
@@ -74,6 +76,10 @@ class Params(Settings):
     """A regression's score is a rate per unit of it, and its label is the row's total."""
     amount_column: str | None = None
     """The money at stake in a row, such as a balance or a payment."""
+    reason_columns: list[str] = Field(default_factory=list, max_length=MAX_REASON_COLUMNS)
+    """The reasons that production logged for a decline, the principal one first."""
+    reason_codes: dict[str, list[str]] = Field(default_factory=dict, max_length=MAX_REASON_CODES)
+    """The features behind each code, and none for a policy rule. By default, codes are names."""
     baseline_is: Literal["held_out", "training"] = "held_out"
     """Whether the model was trained on the baseline's rows."""
     baseline_event_rate: Annotated[float, Field(gt=0, lt=1)] | None = None
@@ -126,7 +132,7 @@ class Params(Settings):
     _window = field_validator("outcome_window", mode="before")(read_window)
     _day = field_validator("as_of", mode="before")(read_day)
 
-    @field_validator("segments", "control_columns", mode="before")
+    @field_validator("segments", "control_columns", "reason_columns", mode="before")
     @classmethod
     def one_or_several(cls, given: Any) -> Any:
         return [given] if isinstance(given, str) else given
@@ -137,6 +143,19 @@ class Params(Settings):
         if not isinstance(given, Mapping):
             return given
         return {name: [each] if isinstance(each, Scalar) else each for name, each in given.items()}
+
+    @field_validator("reason_codes", mode="before")
+    @classmethod
+    def codes_as_text(cls, given: Any) -> Any:
+        """YAML reads a numbered code as a number."""
+        if not isinstance(given, Mapping):
+            return given
+        if len(set(map(label_of, given))) < len(given):
+            raise ValueError("it names a code twice. Keep one")
+        return {
+            label_of(code): [] if names is None else [names] if isinstance(names, str) else names
+            for code, names in given.items()
+        }
 
     @field_validator("master_scale", mode="before")
     @classmethod

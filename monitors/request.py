@@ -148,6 +148,7 @@ def _drafted(
     """The job, and the guesses that no model will settle."""
     from monitors.modelop.job import Job
 
+    tables[-1].require(params.reason_columns, "the parameter reason_columns")
     draft = draft_schema(
         tables,
         request.label,
@@ -157,7 +158,7 @@ def _drafted(
         request.weight,
         request.date,
         request.predictors,
-        request.ignore,
+        [*request.ignore, *params.reason_columns],
         filtered_by,
     )
     aside = None if request.predictors else draft.set_aside

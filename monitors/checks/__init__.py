@@ -13,6 +13,7 @@ _FOLDERS = (
     "proxy",
     "challenger",
     "robustness",
+    "reasons",
     "data_quality",
     "diagnostics",
 )

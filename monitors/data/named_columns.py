@@ -21,6 +21,7 @@ def with_named_columns(roles: Roles, params: Params) -> Roles:
         *params.columns_of_the_sample().values(),
         *filter(None, [params.exposure_column]),
         *params.control_columns,
+        *params.reason_columns,
         *probabilities,
     ):
         if fold(name) not in known:
@@ -42,10 +43,11 @@ def with_named_columns_apart(roles: Roles, params: Params, read: Iterable[str] =
     others = [params.previous_grade_column or "", params.exposure_column or ""]
     others += params.probability_columns_of_groups()
     unread = set(map(fold, others)) - set(map(fold, read))
+    untested: dict[str, object] = {"role": "non_predictor", "drift_candidate": False}
     change: dict[str, dict[str, object]] = {
         **{name: {"role": "non_predictor"} for name in unread},
         fold(params.challenger_column or ""): {"role": "non_predictor"},
-        fold(params.cluster_column or ""): {"role": "non_predictor", "drift_candidate": False},
+        **{fold(name): untested for name in (params.cluster_column or "", *params.reason_columns)},
     }
     return Roles(
         tuple(
@@ -64,6 +66,7 @@ def require_named_columns(params: Params, baseline: Table, sample: Table) -> Non
             table.require([params.exposure_column], "the parameter exposure_column")
     for parameter, name in params.columns_of_the_sample().items():
         sample.require([name], f"the parameter {parameter}")
+    sample.require(params.reason_columns, "the parameter reason_columns")
     sample.require(params.control_columns, "the parameter control_columns")
     sample.require(params.probability_columns_of_groups(), "the parameter protected_probabilities")
 
@@ -79,6 +82,10 @@ def _check(roles: Roles, params: Params) -> None:
         raise InputError(
             "The parameter control_columns is for gaps between groups, but there is no protected "
             "class. Name one, or remove the parameter."
+        )
+    if params.reason_codes and not params.reason_columns:
+        raise InputError(
+            "reason_codes needs reason_columns. Name the columns that hold the logged reasons."
         )
     _check_is_not_the_label(roles, params)
     if params.exposure_column and roles.named(params.exposure_column).role in ("weight", "score"):
@@ -108,6 +115,7 @@ def _check_is_not_the_label(roles: Roles, params: Params) -> None:
         ("probability_column", params.probability_column),
         ("cluster_column", params.cluster_column),
         ("exposure_column", params.exposure_column),
+        *(("reason_columns", name) for name in params.reason_columns),
         *(("protected_probabilities", name) for name in params.probability_columns_of_groups()),
     ]
     for parameter, name in named:

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import pandas as pd
 
 from riskmon_core.errors import InputError
 from riskmon_core.progress import Progress, counting, listening, silent, worth
@@ -19,6 +20,9 @@ from robustness.models import Predictor, load_model
 from robustness.models.frames import read_model_frames
 from robustness.study.reading import with_true_task
 
+if TYPE_CHECKING:
+    import shap
+
 
 @dataclass(frozen=True, eq=False)
 class Explanation:
@@ -31,6 +35,26 @@ class Explanation:
     """How the values were computed."""
     local_fit: np.ndarray | None
     """Each row's R², for LIME."""
+    rows: pd.DataFrame
+    """The features as the model read them."""
+
+    def to_shap(self) -> "shap.Explanation":
+        """For shap's plots. They colour by a category's code, and print its name."""
+        import shap
+
+        numbers = self.rows.apply(_as_numbers).to_numpy(float)
+        has_categories = any(dtype == "category" for dtype in self.rows.dtypes)
+        return shap.Explanation(
+            self.values,
+            self.base_values,
+            data=numbers,
+            display_data=self.rows.to_numpy(object) if has_categories else None,
+            feature_names=self.feature_names,
+        )
+
+
+def _as_numbers(column: pd.Series) -> pd.Series:
+    return column.cat.codes.where(column.notna()) if column.dtype == "category" else column
 
 
 def explain(
@@ -82,5 +106,11 @@ def explain(
         with listening(count), worth(len(table)):
             found, about = explainer.explain(table), explainer.describe()
     return Explanation(
-        found.values, found.base_values, names, about["units"], about["path"], found.local_fit
+        found.values,
+        found.base_values,
+        names,
+        about["units"],
+        about["path"],
+        found.local_fit,
+        space.decode(table),
     )

@@ -3,7 +3,7 @@
 The right ones are worked out here, by the lender's formula or by shap, from development rows that
 the monitor never sees.
 
-    python -m benchmarks.reasons [--runs 8] [--sources best average ...]
+    python -m benchmarks.reasons [--runs 20] [--sources best average ...]
 """
 
 import argparse
@@ -226,7 +226,7 @@ def main() -> None:
     for source in options.sources:
         found: dict[str, list[tuple[str, float, str]]] = {"right": [], "half shuffled": []}
         for run in range(options.runs):
-            seed = 1_000 * SOURCES.index(source) + run
+            seed = 1_000 * SOURCES.index(source) + 700 + run
             how = Circumstances.drawn(np.random.default_rng(seed))
             with tempfile.TemporaryDirectory() as folder:
                 n_rows = 1_600 if source == "KernelSHAP" else 4_000

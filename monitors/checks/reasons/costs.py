@@ -9,17 +9,17 @@ import numpy as np
 from monitors.checks.robustness import budget
 from monitors.checks.robustness.matching import match_classes
 from monitors.data.dataset import Dataset
+from monitors.data.model.loading import predictor_and_rows
 from robustness.explainers.kernel_shap import KernelSHAP
 from robustness.explainers.tree_shap import TreeSHAP
-from robustness.features import FeatureSpace, draw_rows
+from robustness.features import draw_rows
 from robustness.models import Predictor
-from robustness.models.frames import read_model_frames
-from robustness.study.reading import with_true_task
 
 MOST_EXPLAINED = 4_000
 BANDS_ABOVE_THE_CUT = (0.05, 0.1, 0.2)
-"""As shares of the approved rows. Each lender has its own width, so all of them are allowed."""
-STANDARD_ERRORS = 2.5
+"""As shares of the approved rows. Each lender has its own width, so each is tried."""
+STANDARD_ERRORS = 1.5
+SMALL_BACKGROUND = 50
 EXPLAINER_NOISE = 0.05
 """Of a row's largest cost. Two explainers need not even agree on the sign of less."""
 
@@ -47,12 +47,10 @@ def costs_of(
         for some, scored in zip(wanted, data.sides, strict=True)
     ]
     tables = [scored.side.table for scored in data.sides]
-    numerical = [field.name for field in data.roles.fields if field.is_numerical]
-    others = set(data.roles.names) - set(numerical)
-    frames = read_model_frames(data.model, tables, others, numerical, in_table)
-    space = FeatureSpace.fit(data.model.feature_names or (), *frames)
-    baseline, both = map(space.encode, frames)
-    model = with_true_task(data.model, space, both, data.target.classes)
+    predictor, (baseline, both) = predictor_and_rows(
+        data.model, data.roles, tables, in_table, data.target.classes
+    )
+    model, space = predictor.model, predictor.space
     sample, declined = np.split(both, [len(drawn[1])])
     classes = match_classes(model, space, sample, drawn[1], data)
     predictor = Predictor(model, space, model.classes[classes[favourable]] if classes else None)
@@ -118,10 +116,10 @@ def _references(
     for points, weight in zip(sides, weights, strict=True):
         totals = points.sum(axis=1)
         if (is_above := totals >= cut).any():
-            tops = (_quantile(totals[is_above], weight[is_above], b) for b in BANDS_ABOVE_THE_CUT)
-            bands = (is_above & (totals <= top) for top in tops)
-            ends = np.vstack([_range_of_mean(points[band], weight[band]) for band in bands])
-            yield "points below the average just above the cut-off", ends.min(0), ends.max(0)
+            for width in BANDS_ABOVE_THE_CUT:
+                band = is_above & (totals <= _quantile(totals[is_above], weight[is_above], width))
+                least, most = _range_of_mean(points[band], weight[band])
+                yield "points below the average just above the cut-off", least, most
 
 
 def _range_of_mean(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -150,5 +148,7 @@ def _explained(predictor: Predictor, training: np.ndarray, rows: np.ndarray, sig
             cost = min(coalitions, 2**width) * len(explainer.background) * prediction
         rows = rows[: max(int(budget.BUDGET / 2 / max(cost, 1)), 1)]
     values = -sign * explainer.explain(rows).values
-    slack = EXPLAINER_NOISE * np.abs(values.max(axis=1, keepdims=True)) * np.ones(width)
-    return Costs(explainer.name, values, slack / 2, least_share=0.5)
+    # Production's background is a small sample, which shifts all the values of a feature alike.
+    shifts = STANDARD_ERRORS * values.std(axis=0) / np.sqrt(SMALL_BACKGROUND)
+    slack = np.hypot(shifts, EXPLAINER_NOISE * values.max(axis=1, keepdims=True))
+    return Costs(explainer.name, values, slack, least_share=0.5)

@@ -152,7 +152,7 @@ def _audit(
     best, powers = tried[0][1], weights[:, None] ** np.arange(3)
     sums = [x.T @ powers for x in (best.is_cited, best.is_mismatch, best.has_helped, best.decides)]
     cited = set(np.unique(logged.cells[is_declined]).tolist())
-    is_named = logged.members[[reason for reason in cited if reason >= 0]].any(axis=0)
+    named = logged.members[[reason for reason in cited if reason >= 0]]
     is_mismatch, has_helped = (x.sum(axis=1) > 0 for x in (best.is_mismatch, best.has_helped))
     return Audit(
         fits,
@@ -163,7 +163,7 @@ def _audit(
             Reason(
                 logged.names[at],
                 [features[position] for position in np.flatnonzero(members)],
-                at in cited or bool(is_named[members].any()),
+                at in cited or bool(named[:, members].any()),
                 *(each[at] for each in sums),
             )
             for at, members in enumerate(logged.members)

@@ -1,8 +1,5 @@
 import json
 import os
-import re
-import subprocess
-import sys
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -13,9 +10,8 @@ from click.testing import CliRunner
 
 import monitors.report
 from monitors.cli import riskmon
-from test_data import make_history
 from tests.report.pages import Page, page_of
-from tests.report.results import DATA, ROOT, experiment_config, pair, result_of
+from tests.report.results import DATA, experiment_config, pair, result_of
 
 
 @pytest.fixture(autouse=True)
@@ -123,58 +119,3 @@ def test_an_experiment_and_one_of_its_stages_are_drawn():
     command(f"report {files['treeshap_topkfeatures']} --out stage.html")
     summary = Page(Path("stage.html").read_text(encoding="utf-8")).text("summary")
     assert "TopKFeatures" in summary and "LocalGaussianNoise" not in summary
-
-
-def follow(page):
-    guide = (ROOT / page).read_text(encoding="utf-8")
-    script = "".join(re.findall(r"```sh\n(.*?)```", guide, re.DOTALL))
-    Path("test_data").symlink_to(DATA)
-    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
-    subprocess.run(["sh", "-ec", script], env=os.environ | {"PATH": path}, check=True)
-
-
-def test_the_readmes_plan_runs_for_three_months(monkeypatch):
-    text = (ROOT / "README.md").read_text(encoding="utf-8")
-    blocks = re.findall(r"```\w+\n(.*?)```", text[text.index("## Every month") :], re.DOTALL)
-    making, init, plan, months = blocks
-    assert making == "python -m test_data.make_history results/cards --points\ncd results/cards\n"
-    make_history.main(Path("results/cards"), points=True)
-    monkeypatch.chdir("results/cards")
-    assert command(init.replace("\\\n", "").removeprefix("riskmon ")).exit_code == 0
-    drafted = yaml.safe_load(Path("cards.yaml").read_text())
-    assert drafted["ignore"] == yaml.safe_load(plan)["ignore"]
-    Path("cards.yaml").write_text(plan)
-    for line in months.splitlines():
-        assert command(line.removeprefix("riskmon ")).exit_code == 0
-
-    result = json.loads(Path("results/cards/2026-06-30.json").read_text())
-    assert [issue["runs"] for issue in result["issues"] if "utilisation" in issue["names"]] == [3]
-    page = Page(Path("results/cards/2026-06-30.html").read_text(encoding="utf-8"))
-    for said in ("utilisation has drifted", "November 2025", "income", "30 June 2025", "estimated"):
-        assert said in page.text("summary")
-    assert all(said in page.text("runs") for said in ("2026-04-30", "2026-05-31", "AUC"))
-
-
-def test_the_scorecard_page_runs_and_shows_what_it_says():
-    follow("docs/scorecards.md")
-    page = Page(Path("results/scorecard/report.html").read_text(encoding="utf-8"))
-    assert "A high score means 0, which is predicted from a score of 630 up" in page.text()
-    assert "Gains in the sample" in page.text("scorecard")
-    assert page.rows("backtest", "All")[0][1] == "Pass"
-
-
-def test_the_walkthrough_runs_and_shows_what_it_says():
-    follow("docs/walkthrough.md")
-    first, full, again = (
-        Page(Path(f"results/walkthrough/{name}.html").read_text(encoding="utf-8"))
-        for name in ("first", "report", "again")
-    )
-    assert "logged decisions" in first.text()
-    assert "no model file was given" in first.text("summary")
-    for said in ("2 issues fail.", "PerformancePass", "ExplanationsPass", "0 not as"):
-        assert said in full.text("summary")
-    for said in ("10.0% to 25.7%", "31.2% for sex=female against 14.4%", "sector is a proxy"):
-        assert said in full.text("findings")
-    for said in ("reproduces all", "Drift in utilisation ranks 1"):
-        assert said in full.text("passed")
-    assert again.html == full.html

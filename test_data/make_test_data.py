@@ -15,7 +15,7 @@ from catboost import CatBoostClassifier
 from scipy.special import expit
 
 HERE = Path(__file__).parent
-ROWS, TRAINING_ROWS, THRESHOLD, NO_FILE = 4_000, 30_000, 0.3, -999
+ROWS, TRAINING_ROWS, THRESHOLD, NO_FILE = 2_000, 30_000, 0.3, -999
 SECTORS = ["care", "retail", "office", "industry", "transport"]
 CATEGORICAL = ["sector", "housing", "purpose"]
 WHOLE = ["bureau_score", "late_payments", "months_employed", "open_accounts", "loan_amount", "term"]

@@ -5,7 +5,6 @@ from pathlib import Path
 import click
 
 from monitors.cli.options import PATH, tell, trust_option
-from monitors.cli.progress import progress_bars
 
 
 @click.command(short_help="Look for a recalibration, a refit or a fairer model.")
@@ -25,6 +24,8 @@ def alternatives(plan: Path, out: Path, as_of: str | None, seed: int) -> None:
     Example:
       riskmon alternatives cards.yaml --out alternatives/2026
     """
+    from monitors.cli.progress import progress_bars
+
     with progress_bars() as progress:
         progress("Reading the tables", 0, 1)
         from monitors.plans import searching

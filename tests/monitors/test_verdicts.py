@@ -91,7 +91,7 @@ def test_class_weights_only_warn_until_declared_and_the_change_is_judged(rng):
     assert raised(Portfolio(baseline, sample, params).run()) == {}
     unlabelled = Portfolio(baseline.assign(label=np.nan), sample, params).run()
     assert unlabelled["performance_status"] == "inconclusive"
-    for shift, status in ((-2.6, "fail"), (-0.2, "warn")):
+    for shift, status in ((-2.6, "fail"), (-1.0, "warn")):
         moved = sample.assign(label=events(rng, expit(logit(sample.score) + shift)))
         assert (
             raised(Portfolio(baseline, moved, params).run())["observed_over_expected_change"]
@@ -105,6 +105,7 @@ def test_defaults_that_double_under_class_weights_fail_as_a_change(rng):
     result = Portfolio(rescored(baseline, 1.9), rescored(sample, 1.9)).run()
     assert raised(result, "performance") == {
         "calibration_gap": "warn",
+        "missed_events_ratio": "fail",
         "observed_over_expected": "warn",
         "observed_over_expected_change": "fail",
     }

@@ -50,7 +50,7 @@ def test_every_finding_is_in_the_report(kind):
 def test_the_demos_first_page_has_two_issues_and_no_pair_of_groups():
     text = page_of("demo").text("summary")
     assert re.findall(r"Fail(\d)\. (\w+)", text) == [("1", "Selection"), ("2", "utilisation")]
-    assert "54.6% for sex=female against 78.3%" in text and " & " not in text
+    assert "54.7% for sex=female against 76.5%" in text and " & " not in text
 
 
 def test_a_crowded_first_page_has_each_protected_class_and_counts_the_rest():

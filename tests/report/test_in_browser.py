@@ -108,9 +108,9 @@ def test_the_printed_first_page_has_the_status_and_cuts_no_ordinary_text(show, k
 def test_each_issues_chart_shows_its_figures(show):
     tab = show("demo")
     men, women = (bar.bounding_box()["width"] for bar in tab.locator(".thumbnail .groups i").all())
-    assert women / men == pytest.approx(0.546 / 0.783, abs=0.01)
+    assert women / men == pytest.approx(0.547 / 0.765, abs=0.01)
     *_, before, now = (bar.bounding_box() for bar in tab.locator(".thumbnail .columns i").all())
-    assert now["height"] / before["height"] == pytest.approx(0.257 / 0.1, abs=0.05)
+    assert now["height"] / before["height"] == pytest.approx(0.265 / 0.1, abs=0.05)
 
 
 def test_a_dot_lies_at_its_value_on_the_axis(show):

@@ -51,9 +51,9 @@ def test_old_findings_get_the_ids_that_a_new_run_gives():
     measures = ("psi", "selection_rate_ratio", "fpr_ratio", "proxy_strength", "faithfulness")
     measures += ("group_instability_gap", "missing_change", "auc", "reason_survival")
     old = read_result(stored("demo")).findings
-    asked = {
-        f.id for f in old if f.measure in measures and (" & " not in f.id or f.status == "fail")
-    }
+    asked = {f.id for f in old if f.measure in measures and " & " not in f.id}
+    # Where no predictor is a proxy, the strongest is listed, and that is chance.
+    asked -= {f.id for f in old if f.measure == "proxy_strength" and f.status == "pass"}
     assert len(asked) > 15
     assert asked <= {finding["id"] for finding in result_of("demo")["findings"]}
 

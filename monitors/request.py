@@ -54,14 +54,14 @@ class RunRequest:
     tier: str | None = None
 
     @classmethod
-    def of(cls, plan: Plan, folder: Path, as_of: Day | None = None) -> "RunRequest":
+    def of(cls, plan: Plan, folder: Path, as_of: Day | str | None = None) -> "RunRequest":
         own = {"name", "schema_file", "model", "results", "fail_on"}
         return cls(
             **{key: value for key, value in plan if key not in own},
             schema=plan.schema_file and folder / plan.schema_file,
             model=plan.model and folder / plan.model,
             overrides={"model_name": plan.name},
-            as_of=as_of,
+            as_of=day_of(as_of),
             folder=folder,
         )
 
@@ -105,7 +105,8 @@ def prepare(
             "Give the columns' roles in exactly one way: by a ModelOp job, by a schema, or by "
             "label and score. Of the names of columns, only date can join a job or a schema."
         )
-    params = _params(request)
+    overrides = {**request.overrides, "as_of": request.as_of}
+    params = given_params(request.params) | {k: value for k, value in overrides.items() if value}
     roles = None if request.schema is None else read_roles(request.schema).dated_by(request.date)
     job = _job_in_file(request, params) if request.job_file else None
     roles = job.roles if job else roles
@@ -133,6 +134,8 @@ def prepare(
             # The later rows must not shape the other guesses either.
             tell(f"Schema: {guesses[guessed.name]}")
             return prepare(replace(request, date=guessed.name), scheduler, tell)
+    if request.as_of and not roles.only("prediction_date"):
+        tell("No column is named as the date, so as_of leaves no rows out.")
     for guess in guesses.values():
         tell(f"Schema: {guess}")
     job = replace(job or Job(roles, checked), owner=request.owner, tier=request.tier)
@@ -160,6 +163,7 @@ def _drafted(
         request.predictors,
         [*request.ignore, *params.reason_columns],
         filtered_by,
+        is_cut_at_a_day=request.as_of is not None,
     )
     aside = None if request.predictors else draft.set_aside
     job = Job(read_roles(draft.schema), params, is_drafted=True, set_aside=aside)
@@ -168,15 +172,13 @@ def _drafted(
     return job, {n: g for n, g in draft.guesses.items() if not (has_model and n in for_the_model)}
 
 
-def _params(request: RunRequest) -> dict[str, Any]:
-    given: Any = request.params
+def given_params(given: Any) -> dict[str, Any]:
     if isinstance(given, str | os.PathLike):
         given = read_yaml(os.fspath(given), "the parameters")
     if not isinstance(given, Mapping | None):
         raise InputError("The parameters must be a mapping of names to values.")
     refuse_plan_keys(given or {})
-    overrides = {**request.overrides, "as_of": request.as_of}
-    return {**(given or {}), **{key: value for key, value in overrides.items() if value}}
+    return dict(given or {})
 
 
 def _job_in_file(request: RunRequest, params: Mapping[str, Any]) -> "Job":

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 
@@ -42,13 +43,14 @@ _OF_ANOTHER_EVENT = re.compile(
 )
 _LEAST_FILLED = 0.9
 _PROBE_ROWS = 200
+ONE_OF_SEVERAL = "it is one of several dates, and none is named as the date"
 
 
 def date_roles(
     columns: Mapping[str, Contents], tables: Sequence[Table], *, is_named: bool
 ) -> dict[str, tuple[str, str]]:
     """The role of each column of dates, with the reason. `is_named` if the user chose the date."""
-    roles, ranks = {}, {}
+    roles, ranks, read = {}, {}, {}
     for name, contents in columns.items():
         words = _words(name)
         if _are_years(contents):
@@ -68,14 +70,11 @@ def date_roles(
             roles[name] = "non_predictor", "it holds dates"
             if name in tables[-1] and not _OF_ANOTHER_EVENT.search(words) and _can_date_rows(days):
                 fits = (bool(re.search(pattern, words)) for pattern in _LIKELIEST_FIRST)
-                ranks[name] = list(fits).index(True)
+                ranks[name], read[name] = list(fits).index(True), days
     best = [name for name, rank in ranks.items() if rank == min(ranks.values())]
-    for name in () if is_named else best:
-        if len(best) == 1:
-            roles[name] = "prediction_date", "it holds dates"
-        else:
-            roles[name] = "non_predictor", "it is one of several dates; name one with --date"
-    return roles
+    best = [name for name in best if not any(_are_months_of(read[name], read[b]) for b in best)]
+    role = ("non_predictor", ONE_OF_SEVERAL) if best[1:] else ("prediction_date", "it holds dates")
+    return roles if is_named else roles | dict.fromkeys(best, role)
 
 
 def numbers_a_period(name: str, contents: Contents) -> bool:
@@ -113,6 +112,11 @@ def _are_serial_days(words: str, contents: Contents) -> bool:
 def _look_like_dates(name: str, contents: Contents, tables: Sequence[Table]) -> bool:
     heads = (table.head(name, _PROBE_ROWS) for table in tables if name in table)
     return contents.type == "string" and any(map(look_like_dates, heads))
+
+
+def _are_months_of(months: np.ndarray, days: np.ndarray) -> bool:
+    same = partial(np.array_equal, months, equal_nan=True)
+    return same(days.astype("datetime64[M]")) and not same(days)
 
 
 def _can_date_rows(days: np.ndarray) -> bool:

@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from riskmon_core.cells import Cells
+from riskmon_core.date_columns import ONE_OF_SEVERAL
 from riskmon_core.errors import InputError, listing
 from riskmon_core.guessing import GUESS_ROWS, MOST_LEVELS, Contents, contents_of
 from riskmon_core.levels import BOOLEANS, find_level, read_levels
@@ -53,6 +54,7 @@ def draft_schema(
     predictors: Sequence[str] = (),
     ignore: Sequence[str] = (),
     filtered_by: Sequence[str] = (),
+    is_cut_at_a_day: bool = False,
 ) -> Draft:
     """From one table, or from the baseline and the sample, which `filtered_by` tell apart."""
     table = tables[-1]
@@ -77,6 +79,11 @@ def draft_schema(
     contents = {name: contents_of(name, tables) for name in names}
     free = {n: contents[n] for n in names if fold(n) not in given.keys() | protected_names}
     guessed = set_aside(free, tables, label, score, filtered_by, is_dated=bool(date))
+    if is_cut_at_a_day and (tied := [n for n in guessed if guessed[n].reason == ONE_OF_SEVERAL]):
+        raise InputError(
+            f"To leave out the rows after as_of, name the column that dates them: {listing(tied)}. "
+            "Give it as date in a plan, or by --date."
+        )
     decisions = [name for name, guess in guessed.items() if guess.reason == DECISION]
     fields, guesses, open_guesses = [], dict[str, str](), {}
     for name, held in contents.items():
@@ -128,12 +135,10 @@ def _check_lists(
     for table in tables:
         table.require(predictors, "the list of predictors")
     tables[-1].require([name for name in ignore if name not in tables[0]], "the list to ignore")
-    for name in (*predictors, *ignore):
+    for name in predictors:
         if role := roles.get(fold(name)):
-            raise InputError(
-                f"{name!r} is the {role.removeprefix('prediction_')}, so it cannot be a predictor "
-                "or be ignored. Take it off that list."
-            )
+            role = role.removeprefix("prediction_")
+            raise InputError(f"{name!r} is the {role}. Take it off the list of predictors.")
     if both := [name for name in ignore if fold(name) in map(fold, predictors)]:
         raise InputError(f"{listing(both)} cannot be a predictor and be ignored. Keep one.")
 

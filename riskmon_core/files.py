@@ -38,6 +38,16 @@ def write_atomically(path: Path, content: bytes) -> None:
             draft.unlink()
 
 
+def make_folder(folder: Path) -> Path:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(
+            f"Cannot make the folder {folder}: {error.strerror}. Choose another for the results."
+        ) from None
+    return folder
+
+
 def check_outputs(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuse, before any work, an output that cannot be written or would replace an input."""
     taken = [path.resolve() for path in inputs]

@@ -5,16 +5,13 @@ import shlex
 from collections.abc import Mapping
 from datetime import date
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from monitors.cli.options import PATH, input_options, table_block, tell
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs, write_atomically
-
-if TYPE_CHECKING:
-    from riskmon_core.progress import Progress
 
 
 @click.command(short_help="Write a plan: one file for all of a model's runs.")
@@ -40,22 +37,25 @@ def init(out: Path, as_of: date | None, workers: int | None, **options: Any) -> 
 
     with progress_bars() as progress:
         progress("Reading the tables", 0, 1)
-        text = _tried(_keys(options, out), out, as_of, workers, progress)
-    write_atomically(out, text.encode())
+        from monitors.plan_file import plan_of
+        from monitors.plans.writing import plan_text
+        from monitors.request import RunRequest, given_params, prepare
+        from monitors.result.reading import read_run
+
+        keys = _keys(options, given_params(options["params"]), out)
+        request = RunRequest.of(plan_of(keys, out), out.parent, as_of)
+        prepared = prepare(request, tell=lambda guess: None)
+        progress("Reading the tables", 1, 1)
+        trial = read_run(prepared.run(workers=workers, progress=progress))
+    write_atomically(out, plan_text(keys, prepared, trial).encode())
     tell(f"Plan: {out}. Settle its comments, and then: riskmon run {shlex.quote(str(out))}")
 
 
-def _keys(given: Mapping[str, Any], out: Path) -> dict[str, Any]:
+def _keys(given: Mapping[str, Any], params: dict[str, Any], out: Path) -> dict[str, Any]:
     """Those of the plan, with its paths starting from its folder."""
-    from riskmon_core.documents import read_yaml
 
     def moved(path: Path | str | None) -> str | None:
-        if (
-            path is None
-            or "://" in str(path)
-            or str(path).startswith("$")
-            or Path(path).is_absolute()
-        ):
+        if path is None or "://" in str(path) or str(path).startswith("$") or os.path.isabs(path):
             return None if path is None else str(path)
         return os.path.relpath(Path(path).parent.resolve() / Path(path).name, out.parent.resolve())
 
@@ -63,9 +63,6 @@ def _keys(given: Mapping[str, Any], out: Path) -> dict[str, Any]:
     for side in ("baseline", "sample"):
         keys[side] = moved(keys[side])
         keys[side] = table_block(keys, side)
-    params = read_yaml(keys["params"], "the parameters") if keys["params"] else None
-    if not isinstance(params := params or {}, dict):
-        raise InputError("The parameters must be a mapping of names to values.")
     names = params.pop("model_name", None), keys.pop("model_name")
     model_file = params.pop("model_file", None)
     params |= {key: value for key in ("segments", "period") if (value := keys.pop(key))}
@@ -77,17 +74,3 @@ def _keys(given: Mapping[str, Any], out: Path) -> dict[str, Any]:
         "results": f"results/{out.stem}",
     }
     return {key: value for key, value in keys.items() if value}
-
-
-def _tried(
-    keys: dict[str, Any], out: Path, as_of: date | None, workers: int | None, progress: "Progress"
-) -> str:
-    from monitors.plan_file import plan_of
-    from monitors.plans.writing import plan_text
-    from monitors.request import RunRequest, prepare
-    from monitors.result.reading import read_run
-
-    request = RunRequest.of(plan_of(keys, out), out.parent, as_of)
-    prepared = prepare(request, tell=lambda guess: None)
-    progress("Reading the tables", 1, 1)
-    return plan_text(keys, prepared, read_run(prepared.run(workers=workers, progress=progress)))

@@ -100,8 +100,8 @@ def table_block(options: dict[str, Any], side: str) -> str | dict[str, Any]:
     return {"path": path, "where": plain} if where else path
 
 
-def tell(text: str) -> None:
-    click.echo(text, err=True)
+def tell(text: str, prefix: str = "") -> None:
+    click.echo(prefix + text, err=True)
 
 
 def write_json(document: Any, out: Path | None) -> None:

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import date
+from functools import partial
 from pathlib import Path
-from typing import Any
-
-import click
 
 from monitors.cli.exit_codes import exit_code, explained
 from monitors.cli.options import tell
@@ -17,7 +15,6 @@ from monitors.plans.running import results_folder, run_and_store
 from monitors.plans.store import stored_days
 from monitors.report.portfolio import NotRun, read_saved
 from monitors.report.rendering import render_portfolio
-from monitors.request import RunRequest, prepare
 from riskmon_core.errors import InputError
 from riskmon_core.files import check_outputs, write_atomically
 from riskmon_core.names import fold
@@ -40,7 +37,9 @@ def run_plans(
         plan, prefix = None, f"{path}: " if len(paths) > 1 else ""
         try:
             plans[path] = plan = _apart_from(plans, read_plan(path), path)
-            result, report = _run(plan, path, as_of, workers, scheduler, prefix)
+            with progress_bars() as progress:
+                say = partial(tell, prefix=prefix)
+                result, report = run_and_store(plan, path, as_of, workers, scheduler, progress, say)
         except Exception as error:
             reason, code = explained(error)
             tell(f"{prefix}Error: {reason}")
@@ -55,23 +54,6 @@ def run_plans(
     if portfolio:
         _write_portfolio(portfolio, plans, not_run, as_of)
     return max(codes)
-
-
-def _run(
-    plan: Plan,
-    path: Path,
-    as_of: date | None,
-    workers: int | None,
-    scheduler: str | None,
-    prefix: str,
-) -> tuple[dict[str, Any], Path]:
-    """Its tables go when it returns, before the next plan's are read."""
-    with progress_bars() as progress:
-        progress("Reading the tables", 0, 1)
-        request = RunRequest.of(plan, path.parent, as_of)
-        prepared = prepare(request, scheduler, lambda guess: tell(prefix + guess))
-        progress("Reading the tables", 1, 1)
-        return run_and_store(plan, path, prepared, workers, progress)
 
 
 def _apart_from(others: dict[Path, Plan], plan: Plan, path: Path) -> Plan:
@@ -96,4 +78,4 @@ def _write_portfolio(
     check_outputs([out], [file.with_suffix(".html") for file in files])
     runs, damaged = read_saved(files)
     write_atomically(out, render_portfolio(runs, [*not_run, *damaged], as_of).encode())
-    click.echo(f"Portfolio: {out}", err=True)
+    tell(f"Portfolio: {out}")

@@ -30,14 +30,10 @@ def portfolio(results: Sequence[Path], out: Path, as_of: str | None) -> None:
     check_outputs([require_ending(out, PAGES)], files)
     from monitors.report.portfolio import read_saved
     from monitors.report.rendering import render_portfolio
-    from riskmon_core.windows import read_day
+    from monitors.request import day_of
 
-    try:
-        day = read_day(as_of)
-    except ValueError as error:
-        raise InputError(f"--as-of is no day: {error}.") from None
     runs, unread = read_saved(files)
-    write_atomically(out, render_portfolio(runs, unread, day).encode())
+    write_atomically(out, render_portfolio(runs, unread, day_of(as_of)).encode())
     click.echo(f"Portfolio: {out}", err=True)
     if unread:
         raise InputError("\n".join(each.reason for each in unread))

@@ -1,6 +1,7 @@
 """Running a plan: finding its day and its earlier runs, and storing what comes out."""
 
 import os
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from datetime import date
@@ -12,10 +13,10 @@ import pydantic_core
 from monitors.plan_file import Plan, read_plan
 from monitors.plans import store
 from monitors.report import render_report
-from monitors.request import Prepared, RunRequest, day_of, prepare
+from monitors.request import Prepared, RunRequest, log, prepare
 from monitors.result_types.run import StoredRun
 from riskmon_core.dates import read_days
-from riskmon_core.files import check_outputs, write_atomically
+from riskmon_core.files import check_outputs, make_folder, write_atomically
 from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import open_table, read_together
 from riskmon_core.windows import last_day
@@ -35,20 +36,27 @@ def run_plan(
     are those of `run`. Bad input raises `InputError`.
     """
     plan = read_plan(path := Path(path))
-    prepared = prepare(RunRequest.of(plan, path.parent, day_of(as_of)), scheduler)
-    return run_and_store(plan, path, prepared, workers, progress or silent)[0]
+    return run_and_store(plan, path, as_of, workers, scheduler, progress or silent)[0]
 
 
 def run_and_store(
-    plan: Plan, path: Path, prepared: Prepared, workers: int | None, progress: Progress
+    plan: Plan,
+    path: Path,
+    as_of: date | str | None,
+    workers: int | None,
+    scheduler: str | None,
+    progress: Progress,
+    tell: Callable[[str], None] = log.warning,
 ) -> tuple[dict[str, Any], Path]:
     """The result, and the file of its report."""
+    progress("Reading the tables", 0, 1)
+    prepared = prepare(RunRequest.of(plan, path.parent, as_of), scheduler, tell)
+    progress("Reading the tables", 1, 1)
     job = prepared.job
     if (day := job.params.as_of or _last_day(prepared)) is None:
         day = date.today()
         job = replace(job, params=job.params.model_copy(update={"as_of": day}))
-    folder = results_folder(plan, path)
-    store.make_folder(folder)
+    folder = make_folder(results_folder(plan, path))
     file, report = folder / f"{day}.json", folder / f"{day}.html"
     check_outputs([file, report], [path, *prepared.files])
     earlier = store.earlier_runs(folder, day, job.name)

@@ -13,9 +13,8 @@ from monitors.pipeline import with_model
 from monitors.plan_file import read_plan
 from monitors.remedies.search import search
 from monitors.report.rendering import render_alternatives
-from monitors.request import RunRequest, day_of, prepare
-from riskmon_core.errors import InputError
-from riskmon_core.files import check_outputs, write_atomically
+from monitors.request import RunRequest, prepare
+from riskmon_core.files import check_outputs, make_folder, write_atomically
 from riskmon_core.progress import Progress, silent
 from riskmon_core.thread_limits import one_thread
 
@@ -37,8 +36,8 @@ def alternatives(
     """
     plan, progress = read_plan(path := Path(path)), progress or silent
     progress("Reading the tables", 0, 1)
-    prepared = prepare(RunRequest.of(plan, path.parent, day_of(as_of)))
-    folder, inputs = None if out is None else _made(Path(out)), [path, *prepared.files]
+    prepared = prepare(RunRequest.of(plan, path.parent, as_of))
+    folder, inputs = None if out is None else make_folder(Path(out)), [path, *prepared.files]
     if folder:
         check_outputs([folder / RECORD, folder / PAGE], inputs)
     with find_model(prepared.job, prepared.folder, prepared.model) as found, one_thread("blas"):
@@ -55,13 +54,3 @@ def alternatives(
         for name, content in files.items():
             write_atomically(folder / name, content)
     return stored
-
-
-def _made(folder: Path) -> Path:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make the folder {folder}: {error.strerror}. Choose another."
-        ) from None
-    return folder

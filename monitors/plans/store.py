@@ -8,7 +8,7 @@ from pathlib import Path
 from monitors.result.reading import read_run
 from monitors.result_types.run import RunResult
 from riskmon_core.errors import InputError
-from riskmon_core.files import file_sha256, write_atomically
+from riskmon_core.files import file_sha256, make_folder, write_atomically
 from riskmon_core.names import fold
 
 MOST_EARLIER_RUNS = 35
@@ -49,20 +49,11 @@ def earlier_runs(folder: Path, day: date, name: str) -> dict[date, RunResult]:
     return {each: run for each, run in runs.items() if each < day}
 
 
-def make_folder(folder: Path) -> None:
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(
-            f"Cannot make the folder {folder}: {error.strerror}. Give another under results."
-        ) from None
-
-
 def store_result(file: Path, content: bytes) -> None:
     """One that it replaces may have been signed off, so that is kept, with its report."""
     report = file.with_suffix(".html")
     if file.exists() and file.read_bytes() != content:
-        make_folder(replaced := file.parent / "replaced")
+        replaced = make_folder(file.parent / "replaced")
         # Not .json, or a portfolio of the folder would take it for a run.
         stem = f"{file.stem}.{file_sha256(file)[:12]}"
         write_atomically(replaced / f"{stem}.json.old", file.read_bytes())

@@ -68,7 +68,7 @@ def _usual_questions(given: Mapping[str, Any], run: RunResult) -> Iterator[Quest
         ("protected: [sex]", not has_groups and "schema" not in given,
          "Which columns are protected classes? Without one, fairness is not tested."),
         ("date: scored_on", not is_dated,
-         "Which column dates the rows? Without one, --as-of leaves none out."),
+         "Which column dates the rows? --as-of needs it to leave out later ones."),
         (f"decision_threshold: {about.decision_threshold}",
          about.decision_threshold_source in ("assumed", "logged decisions"),
          f"What is the cut-off? This one comes from: {about.decision_threshold_source}."),

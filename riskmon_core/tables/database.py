@@ -31,6 +31,8 @@ def read_query(database: str, query: str, folder: Path, what: str) -> pa.Table:
     failure = "Cannot connect to the database of {}: {} Check its URL, and that it is running."
     try:
         with _engine(url, what).connect() as connection:
+            if url.get_backend_name() == "sqlite":  # It would commit a DROP by itself.
+                connection.exec_driver_sql("pragma query_only = on")
             failure = "The database refused the query of {}: {} Correct the query."
             # Without no_parameters, a driver would take the % of a LIKE for a placeholder.
             as_written = connection.execution_options(stream_results=True, no_parameters=True)

@@ -209,9 +209,12 @@ def test_a_missing_extra_is_named(tmp_path, monkeypatch, caplog):
     assert '".[delta]"' in refusal(caplog, path=str(tmp_path))
 
 
-def test_sqlite_lies_beside_the_plan_and_workers_get_its_rows(tmp_path):
+def test_sqlite_lies_beside_the_plan_is_only_read_and_workers_get_its_rows(tmp_path, caplog):
     with closing(sqlite3.connect(tmp_path / "a.db")) as connection:
         pd.DataFrame({"n": [1, 2]}).to_sql("t", connection)
+    assert "readonly" in refusal(
+        caplog, database=f"sqlite:///{tmp_path}/a.db", query="drop table t"
+    )
     query = "select n from t union all select 2.5 union all select 'Exempt'"
     table = for_workers(extract(tmp_path, database="sqlite:///a.db", query=query), "it")
     assert levels(pickle.loads(pickle.dumps(table)), "n") == ["1", "2", "2.5", "Exempt"]

@@ -115,6 +115,8 @@ def test_the_drafted_class_of_a_column(drafted, spell, data_class):
         ({"when": DAYS.dt.to_period("Q"), "paid_on": DAYS.where(DAYS.index < 50)}, "when"),
         ({"DOB": DAYS, "default_date": DAYS}, None),
         ({"signed": DAYS, "sent": DAYS}, None),
+        ({"vintage": DAYS.dt.strftime("%Y%m"), "book_dt": DAYS}, "book_dt"),
+        ({"cohort": DAYS.dt.strftime("%Y%m"), "book_dt": DAYS + pd.Timedelta(days=40)}, None),
         ({"date": ["01/02/2024"] * N}, None),
         ({"paid": DAYS.dt.strftime("%b-%Y").where(DAYS.index % 3 > 0, "Never")}, None),
         ({"vintage": DAYS.dt.quarter.map("{}Q24".format)}, None),

@@ -25,6 +25,8 @@ PLAN = {
     "params": {"decision_threshold": 0.3},
 }
 ROLES = {"label": "bad", "score": "score"}
+OPTIONS = ["--baseline", "book/rows.csv", "--baseline-where", "use=dev", "--label", "bad"]
+OPTIONS += ["--sample", "book/rows.csv", "--sample-where", "use=live", "--score", "score"]
 
 
 def extract(n=3200):
@@ -131,10 +133,17 @@ def test_a_plan_that_breaks_stops_no_other_and_shows_as_not_run(unreported):
 
 
 def test_as_of_leaves_out_later_rows_by_a_guessed_date():
-    tables = ["--baseline", "book/rows.csv", "--baseline-where", "use=dev"]
-    tables += ["--sample", "book/rows.csv", "--sample-where", "use=live"]
-    done = command("run", *tables, "--label", "bad", "--score", "score", "--as-of", "2026-02-28")
+    done = command("run", *OPTIONS, "--as-of", "2026-02-28")
     assert json.loads(done.stdout)["provenance"]["sample"]["rows"] == len(FEBRUARY)
+
+
+def test_as_of_among_several_dates_is_refused_until_one_is_named(unreported):
+    ROWS.rename(columns={"day": "sent"}).assign(signed=ROWS.day).to_csv("book/rows.csv")
+    keys = {"sample": {"path": "rows.csv", "where": {"use": "live"}}, "ignore": ["sent", "signed"]}
+    with pytest.raises(monitors.InputError, match=r"'sent'.*'signed'"):
+        monitors.run_plan(write(date=None, **keys), "2026-02-28")
+    result = monitors.run_plan(write(date="sent", **keys), "2026-02-28")
+    assert result["provenance"]["sample"]["rows"] == len(FEBRUARY)
 
 
 @pytest.mark.parametrize(
@@ -175,9 +184,7 @@ def test_a_key_of_the_plan_is_no_parameter_and_an_option_is_no_key():
 
 
 def test_init_writes_a_plan_that_runs_and_whose_every_suggestion_can_be_switched_on(unreported):
-    tables = ["--baseline", "book/rows.csv", "--baseline-where", "use=dev"]
-    tables += ["--sample", "book/rows.csv", "--sample-where", "use=live"]
-    words = ("init", *tables, "--label", "bad", "--score", "score", "--out", "book/cards.yaml")
+    words = ("init", *OPTIONS, "--out", "book/cards.yaml")
     assert command(*words).exit_code == 0
     text = Path("book/cards.yaml").read_text()
     plan = yaml.safe_load(text)

@@ -55,6 +55,9 @@ def applicants(rng, n, setting, year, fault=None):
         "region": 1.2 * rows.planted,
     }
     truth = margin + change.get(fault, 0)
+    if fault == "proxy":
+        rows["noise"] += is_woman - 0.4
+        margin += 0.4 * rows.noise
     if setting["regression"]:
         rows = rows.assign(score=margin, label=truth + 2 * rng.normal(size=n))
     else:
@@ -111,11 +114,12 @@ def simulation(runs, only):
         "intercept": "The log-odds rose by 0.6",
         "relation": "One feature's effect turned",
         "region": "They rose by 1.2 in 5% of the rows",
+        "proxy": "The model leans on a useless proxy for sex",
     }
     for at, fault in enumerate(each for each in truths if only in (None, each or "true")):
         made = Counter()
         for run in range(runs):
-            made.update(claims(simulate(fault, run, with_groups=fault is None)))
+            made.update(claims(simulate(fault, run, with_groups=fault in (None, "proxy"))))
         if not at:
             table("Truth", "Runs", *made)
         row(truths[fault], runs, *(n / runs for n in made.values()))
@@ -229,7 +233,7 @@ def command_seconds(plan):
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--runs", type=int, default=60, help="of each truth")
-    parser.add_argument("--only", choices=("true", "intercept", "relation", "region"))
+    parser.add_argument("--only", choices=("true", "intercept", "relation", "region", "proxy"))
     parser.add_argument("--public", type=Path, help="a folder with adult.csv")
     parser.add_argument("--splits", type=int, default=5, help="of Adult")
     parser.add_argument("--no-peer", action="store_true", help="leave Fairlearn out")

@@ -72,6 +72,12 @@ formats: setup results/formats/large
 	$(BIN)/python -m benchmarks.formats results/formats --fuzz 5000
 	.venv-exporters/bin/python -m pytest --quiet tests/robustness/test_glassboxes.py
 
+# Fairlearn must fit our CatBoost, so it joins our environment for that one benchmark.
+.venv-fairlearn/.ready: .venv/.ready
+	$(BIN)/python -m pip install --quiet --upgrade --no-deps --target .venv-fairlearn \
+		fairlearn==0.15.0 narwhals==2.31.0
+	touch $@
+
 bench: setup results/formats/large .venv-evidently/.ready $(TREE_PEERS:%=%/.ready)
 	$(BIN)/python -m benchmarks.standard_tests --evidently .venv-evidently/bin/python
 	$(BIN)/python -m benchmarks.history --cost
@@ -86,7 +92,7 @@ bench: setup results/formats/large .venv-evidently/.ready $(TREE_PEERS:%=%/.read
 	$(BIN)/python -m benchmarks.experiment
 
 # PUBLIC names a folder with UCI's adult.csv and taiwan_credit_default.csv, for the rows on real data.
-simulate: setup .venv-nannyml/.ready
+simulate: setup .venv-nannyml/.ready $(if $(PUBLIC),.venv-fairlearn/.ready)
 	$(BIN)/python -m benchmarks.simulation $(PUBLIC:%=--public %)
 	$(BIN)/python -m benchmarks.estimates $(PUBLIC:%=--public %) --nannyml .venv-nannyml/bin/python
 	$(BIN)/python -m benchmarks.crossed
@@ -97,3 +103,4 @@ simulate: setup .venv-nannyml/.ready
 	$(BIN)/python -m benchmarks.measures
 	$(BIN)/python -m benchmarks.reasons
 	$(BIN)/python -m benchmarks.roles
+	PYTHONPATH=.venv-fairlearn $(BIN)/python -m benchmarks.alternatives $(PUBLIC:%=--public %)

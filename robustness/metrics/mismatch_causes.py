@@ -5,9 +5,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 import numpy as np
-import pandas as pd
 
-from riskmon_core.errors import InputError, listing
+from riskmon_core.errors import InputError
 from robustness.features import draw_rows, row_hashes
 from robustness.models import Predictor
 from robustness.models.base import version_advice
@@ -48,8 +47,12 @@ def cause_in_scores(
     tried = np.flatnonzero(missed)[draw_rows(study.test[ids[missed]], TRIED_ROWS, 0, "cause")]
     if isinstance(model, PointsTable):
         frame = study.predictor.space.decode(study.test[ids[tried]])
-        if left_out := _left_out_of(model, frame, logged[tried], tolerance[tried]):
-            return left_out
+        if model.could_give(frame, logged[tried], tolerance[tried]).mean() > 0.98:
+            return MismatchCause(
+                "rounded_edges",
+                "the table's edges are rounded, and these rows lie next to one: export it with "
+                "more digits, as with optbinning's fit(show_digits=6)",
+            )
     for cause, predictor, rows in _other_scorings(study.predictor, study.test[ids[tried]]):
         with suppress(InputError):
             if (np.abs(predictor.output(rows) - logged[tried]) <= tolerance[tried]).mean() > 0.98:
@@ -142,24 +145,6 @@ def rank_correlation(outputs: np.ndarray, logged: np.ndarray) -> float | None:
 
     is_defined = logged.min() < logged.max() and outputs.min() < outputs.max()
     return float(spearmanr(outputs, logged).statistic) if is_defined else None
-
-
-def _left_out_of(
-    table: PointsTable, frame: pd.DataFrame, logged: np.ndarray, tolerance: np.ndarray
-) -> MismatchCause | None:
-    if table.could_give(frame, logged, tolerance).mean() > 0.98:
-        phrase = (
-            "the table's edges are rounded, and these rows lie next to one: export it with more "
-            "digits, as with optbinning's fit(show_digits=6)"
-        )
-        return MismatchCause("rounded_edges", phrase)
-    if names := table.special_codes(frame, logged, tolerance):
-        phrase = (
-            f"they got the Special points of {listing(names)}, whose codes the table leaves out: "
-            "write them in, as in 'Special: -9, -8'"
-        )
-        return MismatchCause("special_codes", phrase)
-    return None
 
 
 def _other_scorings(

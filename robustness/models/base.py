@@ -152,10 +152,10 @@ class Model:
             self.check_width(len(columns))
             names = tuple(columns)
         else:
-            # LightGBM stores a space in a name as an underscore.
-            offered = [*others, *columns]
-            spelt = {name.replace(" ", "_"): name for name in offered} | {n: n for n in offered}
-            names = tuple(spelt.get(name, name) for name in self.feature_names)
+            # LightGBM stores a space in a name as an underscore, and ONNX any sign.
+            offered, signs = [*others, *columns], (r"\W", " ")
+            spelt = {re.sub(sign, "_", name): name for sign in signs for name in offered}
+            names = tuple(n if n in offered else spelt.get(n, n) for n in self.feature_names)
         named = copy(self)
         named.feature_names = names
         named.stores_names = self.stores_names and self.feature_names is not None

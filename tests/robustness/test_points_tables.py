@@ -64,7 +64,10 @@ def test_a_value_is_the_characteristics_points_less_their_mean():
         ("over 1.5%", (0.015, np.inf, False, True)),
         ("> 5 and <= 9", (5, 9, False, True)),
         ("age < 30", (-np.inf, 30, True, False)),
-        ("0,1 - 0,2", None),
+        ("0,1 - 0,2", (0.1, 0.2, True, True)),
+        ("25-50%", (0.25, 0.5, True, True)),
+        ("< 10 000", (-np.inf, 10_000, True, False)),
+        ("1,2", None),
     ],
 )
 def test_ranges_as_they_are_typed(spelt, expected):
@@ -81,6 +84,7 @@ def test_ranges_as_they_are_typed(spelt, expected):
         ("35 to 59", "59 to 35", "ends before it starts"),
         ("60+,25", "60+,", "row 6 .* no number of points"),
         ("No record: -9", "No record", "'No record'.* neither a range nor a number"),
+        ("No record: -9", '"No record: 998,999"', "list values with spaces"),
         ("Attribute", "Thing", "no column 'bin'"),
         (",Missing,-5\n", "", "no bin for a missing value of 'Age'"),
         (",All others,2\n", ",Missing,2\n", "no bin for some values of 'Home'"),
@@ -89,6 +93,43 @@ def test_ranges_as_they_are_typed(spelt, expected):
 def test_a_fault_is_refused_with_its_row(old, new, message, tmp_path):
     with pytest.raises(InputError, match=message):
         our_scores(load_model(altered(TYPED.name, tmp_path, old, new)), ROWS)
+
+
+def card_of(folder, bins, header="Variable name;Bin range;Score points"):
+    """Each bin's points are its place, from 1."""
+    rows = [f"x;{spelt};{at}" for at, spelt in enumerate([*bins, "Other"], 1)]
+    (path := folder / "card.csv").write_text("\n".join([header, *rows]))
+    return load_model(path)
+
+
+@pytest.mark.parametrize(
+    ("bins", "cells", "points"),
+    [
+        (["1,2", "3"], [1, 2, 3, 4], [1, 1, 2, 3]),
+        (["own or rent", "a/b", "b"], ["rent", "a", "a/b", "b", "c"], [1, 2, 2, 3, 4]),
+        (["own", "N/A"], ["own", None], [1, 2]),
+        (["own", "Missing/Unknown"], ["unknown", None], [2, 2]),
+        (["Missing or <25", "25+"], [1, None, 30], [1, 1, 2]),
+        (["Yes"], [True, False], [1, 2]),
+        (["=0", ">0"], [0, 1], [1, 2]),
+        (["<0,5", "0,5-1,5", ">1,5"], [0.4, 1, 2], [1, 2, 3]),
+        (["<25 years", "25+ years"], [20, 30], "only words"),
+        (["<10.000", ">=10.000"], [500], "thousands or decimals"),
+    ],
+)
+def test_a_bin_that_is_not_understood_never_sends_its_rows_to_other(bins, cells, points, tmp_path):
+    rows = pd.DataFrame({"x": cells})
+    if isinstance(points, str):
+        with pytest.raises(InputError, match=points):
+            our_scores(card_of(tmp_path, bins), rows)
+    else:
+        assert our_scores(card_of(tmp_path, bins), rows)[:, 0].tolist() == points
+
+
+def test_a_code_is_special_even_next_to_a_range(tmp_path, caplog):
+    card = card_of(tmp_path, ["-1", "0", "1-98", "No record: 99"], "Attribute;Range;Pts")
+    assert card.special_values == {0: [-1, 99]}
+    assert "no row of base points" in caplog.text
 
 
 def test_a_special_value_is_no_number_to_draw_around():
@@ -118,13 +159,12 @@ def test_the_finding_names_rounded_edges_but_not_for_other_points(tmp_path):
     assert "edges are rounded" not in message_of(tmp_path / "other.csv", scores)
 
 
-def test_special_codes_are_asked_for_and_then_used(tmp_path):
+def test_special_codes_are_used_once_written_in(tmp_path):
     coded = altered("optbinning.csv", tmp_path, "enquiries,Special", "enquiries,Special: -9")
     points = pd.read_csv(coded).query("Variable == 'enquiries'").Points.to_numpy()
     scores = np.ravel(json.loads((FOLDER / "optbinning.csv.json").read_text()))
     scores += (ROWS.enquiries == -9) * (points[-2] - points[0])
 
-    assert "Special points of 'enquiries'" in message_of(FOLDER / "optbinning.csv", scores)
     np.testing.assert_allclose(our_scores(load_model(coded), ROWS)[:, 0], scores)
     with pytest.raises(InputError, match=r"'no_record'.* does not say which values"):
         load_model(altered("optbinning.csv", tmp_path, "enquiries,Special", "enquiries,no_record"))

@@ -1,6 +1,5 @@
 """ONNX, predicted by onnxruntime. Both libraries are imported when a file is opened."""
 
-import re
 from collections.abc import Sequence
 from copy import copy
 from pathlib import Path
@@ -36,14 +35,6 @@ class ONNXModel(SummedModel):
     @property
     def sums(self) -> MarginSums | None:
         return self.fitted.sums
-
-    def named_after(self, columns: Sequence[str], others: Sequence[str] = ()) -> Model:
-        """An exporter writes each sign in a name as an underscore."""
-        named, offered = copy(self), [*others, *columns]
-        if self.feature_names:
-            spelt = {re.sub(r"\W", "_", name): name for name in offered} | {n: n for n in offered}
-            named.feature_names = tuple(spelt.get(name, name) for name in self.feature_names)
-        return Model.named_after(named, columns, others)
 
     def known_levels(self, position: int) -> Sequence[Any]:
         return self.fitted.levels.get(position, ())

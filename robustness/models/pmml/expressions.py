@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import reduce
 from typing import Any
@@ -47,21 +47,10 @@ COMPARISONS = {
     "greaterOrEqual": np.greater_equal,
 }
 ARITHMETIC = {"+": np.add, "-": np.subtract, "*": np.multiply, "/": np.divide}
-OF_ONE: dict[str, Any] = {
-    "ln": np.log,
-    "log10": np.log10,
-    "ln1p": np.log1p,
-    "exp": np.exp,
-    "expm1": np.expm1,
-    "sqrt": np.sqrt,
-    "abs": np.abs,
-    "floor": np.floor,
-    "ceil": np.ceil,
-    "rint": np.rint,
-    "round": lambda x: np.floor(x + 0.5),
-    "tanh": np.tanh,
-    "not": lambda x: 1 - x,
-}
+_AS_IN_NUMPY = ("log10", "exp", "expm1", "sqrt", "abs", "floor", "ceil", "rint", "tanh")
+OF_ONE: dict[str, Any] = {name: getattr(np, name) for name in _AS_IN_NUMPY}
+OF_ONE |= {"ln": np.log, "ln1p": np.log1p, "round": lambda x: np.floor(x + 0.5)}
+OF_ONE["not"] = lambda x: 1 - x
 OF_TWO = ARITHMETIC | COMPARISONS | {"pow": np.power, "threshold": np.greater}
 OF_MANY: dict[str, Any] = {"min": np.fmin, "max": np.fmax, "and": np.minimum, "or": np.maximum}
 OF_TEXT: dict[str, Any] = {"lowercase": str.lower, "uppercase": str.upper, "trimBlanks": str.strip}
@@ -87,9 +76,6 @@ class FieldScope:
     parent: "FieldScope | None" = None
     names: dict[str, Any] = field(default_factory=dict)
 
-    def inner(self) -> "FieldScope":
-        return FieldScope(self.shared, self)
-
     def find(self, element: Element, name: str) -> Any:
         if name not in self.names:
             if self.parent is None:
@@ -98,8 +84,7 @@ class FieldScope:
         if isinstance(derived := self.names[name], InputError):
             raise derived
         if getattr(derived, "tag", None) == "DerivedField":
-            inner = self.expression(child(derived, *EXPRESSIONS))
-            self.names[name] = _cast(derived, inner)
+            self.names[name] = _cast(derived, self.expression(child(derived, *EXPRESSIONS)))
         return self.names[name]
 
     def named(self, element: Element, attribute: str = "field") -> PMMLField:
@@ -214,8 +199,8 @@ def _reference(scope: FieldScope, element: Element) -> PMMLField:
     return _strict(element, of.kind, lambda x: x, of) if "mapMissingTo" in element.attrib else of
 
 
-def _indicator(scope: FieldScope, element: Element) -> PMMLField:
-    of = scope.named(element)
+def indicator(scope: FieldScope, element: Element, attribute: str = "field") -> PMMLField:
+    of = scope.named(element, attribute)
     equals = scope.equals(element, of, text(element, "value"))
     return _strict(element, "double", lambda _, is_equal: is_equal, of, equals)
 
@@ -228,10 +213,8 @@ def _line(scope: FieldScope, element: Element) -> PMMLField:
     slopes = (np.diff(heights) / np.diff(knots))[[0, -1]]
 
     def line(values: np.ndarray) -> np.ndarray:
-        beyond, inside = (
-            values - values.clip(knots[0], knots[-1]),
-            np.interp(values, knots, heights),
-        )
+        beyond = values - values.clip(knots[0], knots[-1])
+        inside = np.interp(values, knots, heights)
         if outliers == "asIs":
             return inside + beyond * slopes[(beyond > 0).astype(int)]
         return np.where((beyond != 0) & (outliers == "asMissingValues"), math.nan, inside)
@@ -258,13 +241,12 @@ def _mapping(scope: FieldScope, element: Element) -> PMMLField:
     pair = child(element, "FieldColumnPair")
     of, rows = scope.named(pair), element.findall("InlineTable/row")
 
-    def cells(column: str) -> Iterator[Any]:
-        for row in rows:
-            yield child(row, column.rpartition(":")[2]).text or ""
+    def cells(column: str) -> list[str]:
+        return [child(row, column.rpartition(":")[2]).text or "" for row in rows]
 
-    outputs = list(cells(text(element, "outputColumn")))
+    outputs = cells(text(element, "outputColumn"))
     kind = _kind_of(element, [*outputs, element.get("defaultValue"), element.get("mapMissingTo")])
-    keys = scope.literals(element, of, list(cells(text(pair, "column"))))
+    keys = scope.literals(element, of, cells(text(pair, "column")))
     table = {key: literal(element, one, kind) for key, one in zip(keys, outputs, strict=True)}
     other = literal(element, element.get("defaultValue"), kind)
     return _strict(element, kind, lambda x: looked_up(x, table, other, kind), of)
@@ -342,5 +324,5 @@ BUILDERS: dict[str, Callable[[FieldScope, Element], PMMLField]] = {
     "MapValues": _mapping,
     "Discretize": _bins,
     "NormContinuous": _line,
-    "NormDiscrete": _indicator,
+    "NormDiscrete": indicator,
 }

@@ -17,12 +17,7 @@ from robustness.models.sums import distinct_cells
 
 KINDS = ("boolean", "integer", "float", "double", "string")
 MAX_STEPS = 100
-CLOSURES = {
-    "closedClosed": (np.greater_equal, np.less_equal),
-    "closedOpen": (np.greater_equal, np.less),
-    "openClosed": (np.greater, np.less_equal),
-    "openOpen": (np.greater, np.less),
-}
+CLOSURES = ("closedClosed", "closedOpen", "openClosed", "openOpen")
 
 
 @dataclass(frozen=True, eq=False)
@@ -109,7 +104,9 @@ def looked_up(values: np.ndarray, table: dict[Any, Any], other: Any, kind: str) 
 
 
 def interval(element: Element, kind: str) -> Callable[[np.ndarray], np.ndarray]:
-    above, below = CLOSURES[choice(element, "closure", CLOSURES)]
+    closure = choice(element, "closure", CLOSURES)
+    above = np.greater if closure.startswith("open") else np.greater_equal
+    below = np.less if closure.endswith("Open") else np.less_equal
     low = literal(element, element.get("leftMargin", "-inf"), kind)
     high = literal(element, element.get("rightMargin", "inf"), kind)
     return lambda values: above(values, low) & below(values, high)
@@ -202,10 +199,9 @@ class FieldColumns:
         self._codes: dict[PMMLField, tuple[int, dict[Hashable, int]]] = {}
 
     def add(self, field: PMMLField) -> int:
-        if field not in self._positions:
-            self._positions[field] = len(self.fields)
+        if (position := self._positions.setdefault(field, len(self.fields))) == len(self.fields):
             self.fields.append(field)
-        return self._positions[field]
+        return position
 
     def add_codes(
         self, element: Element, field: PMMLField, values: Sequence[Any]

@@ -42,11 +42,8 @@ from robustness.models.pmml.trees import TreeReader
 from robustness.models.sums import MarginSums
 from robustness.models.trees import LEAF, Forest, Tree
 
-REGRESSIONS = {
-    "RegressionModel": regression,
-    "GeneralRegressionModel": general_regression,
-    "Scorecard": scorecard,
-}
+REGRESSIONS = {"RegressionModel": regression, "GeneralRegressionModel": general_regression}
+REGRESSIONS["Scorecard"] = scorecard
 METHODS = (
     *("sum", "weightedSum", "average", "weightedAverage"),
     *("majorityVote", "weightedMajorityVote", "modelChain"),
@@ -59,20 +56,11 @@ NO_TREE = Tree(np.full((1, 2), LEAF), _ZERO, _ZERO, _ZERO > 0, _ZERO * 1.0, np.o
 class ReadPMML:
     """It reaches another process as the file's bytes."""
 
-    def __init__(self, content: bytes) -> None:
-        self._content = content
-        reader = _ModelReader(parse(content))
-        self.sums = reader.sums()
-        self.names, self.classes, self.levels = reader.names, reader.classes, reader.levels
-        self.categorical_positions = reader.categorical_positions
-        self.special_values = reader.special_values
-
     def __reduce__(self) -> tuple[Any, ...]:
         return ReadPMML, (self._content,)
 
-
-class _ModelReader:
-    def __init__(self, root: Element) -> None:
+    def __init__(self, content: bytes) -> None:
+        self._content, root = content, parse(content)
         self._model = model = child(root, *MODELS)
         self._declared = {text(one, "name"): one for one in child(root, "DataDictionary")}
         roles = {
@@ -98,12 +86,8 @@ class _ModelReader:
             dict.fromkeys(_typed(one, value) for value in listed_values(one, "valid"))
             for one in declared
         ]
-        self.special_values = {
-            at: [
-                x for x in pd.to_numeric(listed_values(one, "missing"), "coerce") if np.isfinite(x)
-            ]
-            for at, one in enumerate(declared)
-        }
+        codes = (pd.to_numeric(listed_values(one, "missing"), "coerce") for one in declared)
+        self.special_values = {at: list(one[np.isfinite(one)]) for at, one in enumerate(codes)}
         functions = root.iterfind("TransformationDictionary/DefineFunction")
         shared = Definitions({text(one, "name"): one for one in functions}, self.levels)
         self._scope = FieldScope(shared, None, dict(zip(self.names, features, strict=True)))
@@ -116,6 +100,7 @@ class _ModelReader:
         self._missing_fails = self._is_catboost and not model.xpath(
             "boolean(.//Node[@defaultChild = Node[1]/@id])"
         )
+        self.sums = self._sums()
 
     def _read_classes(self, target: Element) -> None:
         self._spelt: list[str] = []
@@ -135,7 +120,7 @@ class _ModelReader:
         self._spelt = sorted(typed, key=typed.__getitem__)
         self.classes = tuple(typed[one] for one in self._spelt)
 
-    def sums(self) -> MarginSums:
+    def _sums(self) -> MarginSums:
         margins, link = self._read(self._model, self._scope)
         fields = [part for margin in margins for part in margin if isinstance(part, PMMLField)]
         columns = self._columns
@@ -176,7 +161,7 @@ class _ModelReader:
 
     def _scope_of(self, model: Element, outer: FieldScope) -> FieldScope:
         """Engines differ on an inner model's own rules for a field, so it may only repeat them."""
-        scope = outer if model is self._model else outer.inner()
+        scope = outer if model is self._model else FieldScope(outer.shared, outer)
         for mining in child(model, "MiningSchema"):
             name = text(mining, "name")
             if model is self._model and name in self.names:
@@ -214,22 +199,16 @@ class _ModelReader:
         for model in models[:-1]:
             prediction = self._read(model, scope)
             for output in model.iterfind("Output/OutputField"):
-                scope.names[text(output, "name")] = self._passed_on(output, prediction, scope)
+                try:
+                    scope.names[text(output, "name")] = self._output(output, prediction, scope)
+                except InputError as refusal:  # it does no harm until a later model reads it
+                    scope.names[text(output, "name")] = refusal
         if self._is_catboost and classes and len(models) == 2:
             # Its last tree only tells the sign of the log-odds.
             return prediction._replace(link="logistic")
         if models[-1].get("functionName") != ("classification" if classes else "regression"):
             raise damaged(models[-1], "has another functionName than its chain")
         return self._read(models[-1], scope)
-
-    def _passed_on(
-        self, output: Element, prediction: Prediction, scope: FieldScope
-    ) -> Margin | InputError:
-        """An output that cannot be read does no harm until a later model reads it."""
-        try:
-            return self._output(output, prediction, scope)
-        except InputError as refusal:
-            return refusal
 
     def _output(self, output: Element, prediction: Prediction, scope: FieldScope) -> Margin:
         """What a later model of a chain reads. It must still be a sum."""

@@ -20,7 +20,7 @@ from robustness.models.pmml.document import (
     text,
     unsupported,
 )
-from robustness.models.pmml.expressions import FieldScope
+from robustness.models.pmml.expressions import FieldScope, indicator
 from robustness.models.pmml.fields import PMMLField, constant, derive, numeric
 from robustness.models.sums import AnyLink
 from robustness.models.trees import Tree
@@ -79,13 +79,10 @@ def general_regression(model: Element, scope: FieldScope, classes: Sequence[str]
     for cell in model.iterfind("PPMatrix/PPCell"):
         if "targetCategory" in cell.attrib:
             raise unsupported(cell, "for one class alone")
-        of = scope.named(cell, "predictorName")
         if cell.get("predictorName") in factors:
-            term = _product(
-                cell, [scope.equals(cell, of, text(cell, "value")), _one_if_known(cell, of)]
-            )
+            term = indicator(scope, cell, "predictorName")
         else:
-            term = _power(cell, of, number(cell, "value"))
+            term = _power(cell, scope.named(cell, "predictorName"), number(cell, "value"))
         terms[choice(cell, "parameterName", terms)].append(term)
     parts: dict[Any, list[tuple[float, Margin]]] = defaultdict(list)
     for cell in model.iterfind("ParamMatrix/PCell"):
@@ -148,10 +145,6 @@ def _table(table: Element, scope: FieldScope) -> Margin:
 
 def _power(element: Element, of: PMMLField, exponent: float) -> PMMLField:
     return derive(element, "double", lambda x: x**exponent, numeric(element, of))
-
-
-def _one_if_known(element: Element, of: PMMLField) -> PMMLField:
-    return derive(element, "double", lambda x: np.where(x == x, 1.0, math.nan), of)
 
 
 def _product(element: Element, factors: list[PMMLField]) -> PMMLField:

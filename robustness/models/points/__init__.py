@@ -50,20 +50,6 @@ class PointsTable(SummedModel):
             fits.append(np.abs(totals - scores[len(fits)]).min())
         return np.array(fits) <= slack
 
-    def special_codes(
-        self, frame: pd.DataFrame, scores: np.ndarray, slack: np.ndarray
-    ) -> list[str]:
-        """The characteristics in which one value often got the points of an uncoded Special row."""
-        points, found = self._points(frame), []
-        gaps = scores - self.fitted.base - points.sum(axis=1)
-        for (name, column), own, part in zip(
-            frame.items(), points.T, self.fitted.characteristics, strict=True
-        ):
-            fits = np.abs(self.fitted.uncoded.get(part.name, np.nan) - own - gaps) <= slack
-            if (column[fits].value_counts() > len(frame) / 5).any():
-                found.append(str(name))
-        return found
-
     def _points(self, frame: pd.DataFrame) -> np.ndarray:
         pairs = zip(self.fitted.characteristics, frame.items(), strict=True)
         return np.column_stack([one.points(column) for one, (_, column) in pairs])

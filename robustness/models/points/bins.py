@@ -9,11 +9,11 @@ from typing import Literal, NamedTuple
 
 Dialect = Literal["typed", "optbinning", "scorecardpy"]
 MAX_RANGE_LENGTH = 120
-MISSING_WORDS = {"missing", "(missing)", "blank", "(blank)", "null", "nan", "no value", "<na>"}
+MISSING = re.compile(r"\(?(missing( values?| data)?|blank|null|nan|n/a|no value|<na>)\)?")
 OTHER = re.compile(r"(all |any(thing)? |every(thing)? )?(others?|else)( values| levels)?|otherwise")
 _NUMBER = r"[-+]?(?:(?:[1-9]\d{0,2}(?:,\d{3})+(?!\d)|\d+)(?:\.\d*)?|\.\d+)(?:e[-+]?\d\d?)?%?"
 _END = rf"{_NUMBER}|[-+]?inf(?:inity)?|low|high"
-_NAME = r"[^\W\d][\w ]*?"
+_NAME = r"(?!not |.* or )[^\W\d][\w ]*?"
 _SIGNS = str.maketrans(
     {"≤": "<=", "≥": ">=", "\u2212": "-", "\u2013": "-", "\u2014": "-", "∞": "inf"}
     | dict.fromkeys("$€£", "")
@@ -32,8 +32,10 @@ RANGES = tuple(
         r"LOW(?: ?\+| (?:or|and) (?:more|over|above|up))",
     )
 )
-# A comma between two digits may be a decimal mark.
-_SEPARATOR = re.compile(r"%,%|[;|]|(?<!\d),|,(?!\d)| or (?=missing)", re.IGNORECASE)
+# A comma between two digits may be a decimal mark, or stand between thousands.
+_SEPARATOR = re.compile(
+    r"%,%|[;|]|(?<!\d),|,(?!\d)|(?: or |/ ?)(?=missing)|(?<=missing)(?: or | ?/)", re.IGNORECASE
+)
 _QUOTED = re.compile(r"""'((?:[^'\\]|\\.)*)'|"((?:[^"\\]|\\.)*)"|([^\s,]+)""")
 
 
@@ -86,10 +88,12 @@ def read_bin(row: int, spelt: str, points: float, dialect: Dialect) -> Bin | Non
     for part in filter(None, map(str.strip, parts)):
         if span := read_range(part):
             found.ranges.append(span)
-        elif part.lower() in MISSING_WORDS:
+        elif MISSING.fullmatch(part.lower()):
             found.is_missing = True
         elif OTHER.fullmatch(part.lower()):
             found.is_other = True
+        elif re.fullmatch(r"-?\d+(,\d+)+", part) and math.isnan(read_number(part)):
+            found.values += part.split(",")
         elif dialect == "optbinning" and math.isnan(read_number(part)):
             return None
         else:
@@ -100,10 +104,14 @@ def read_bin(row: int, spelt: str, points: float, dialect: Dialect) -> Bin | Non
 def read_range(spelt: str) -> Range | None:
     if len(plain := _plain(spelt)) > MAX_RANGE_LENGTH:
         return None
-    if not (match := next(filter(None, (one.fullmatch(plain) for one in RANGES)), None)):
+    spellings = plain, re.sub(r"(?<=\d),(?=\d)", ".", plain)  # or else with decimal commas
+    matches = (one.fullmatch(text) for text in spellings for one in RANGES)
+    if not (match := next(filter(None, matches), None)):
         return None
     parts = match.groupdict()
-    low, high = _decimal(parts.get("low") or "low"), _decimal(parts.get("high") or "high")
+    first, second = parts.get("low") or "low", parts.get("high") or "high"
+    shares_sign = bool(re.fullmatch(r"[\d.,]+ ?(-|to) ?[\d.,]+%", plain))  # as in 25-50%
+    low, high = _decimal(first + "%" * shares_sign), _decimal(second)
     last = min((int(end.as_tuple().exponent) for end in (low, high) if end.is_finite()), default=0)
     ends = float(low), float(high), not parts.get("above"), not parts.get("below")
     return Range(*ends, float(Decimal(1).scaleb(min(last, 0))))
@@ -116,7 +124,8 @@ def read_number(spelt: str) -> float:
 
 
 def _plain(spelt: str) -> str:
-    return " ".join(unicodedata.normalize("NFKC", spelt).translate(_SIGNS).lower().split())
+    words = unicodedata.normalize("NFKC", spelt).translate(_SIGNS).lower().split()
+    return re.sub(r"^= ?(?![ <>])|(?<=\d) (?=\d{3}\b|%)", "", " ".join(words))
 
 
 def _decimal(end: str) -> Decimal:

@@ -1,6 +1,7 @@
 """One characteristic of a scorecard: from a cell to its points."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import count, pairwise, takewhile
 from typing import Any
@@ -13,6 +14,8 @@ from riskmon_core.levels import label_of
 from riskmon_core.names import fold
 from robustness.models.points.bins import Bin, Range, read_number
 from robustness.models.sums import distinct_cells
+
+YES_NO = {"yes": "true", "no": "false"}
 
 
 class Characteristic:
@@ -36,10 +39,16 @@ class Characteristic:
                 self._by_key[key] = one.points
         for one in bins:  # a column may hold the bins themselves, or a level may have a comma
             self._by_key.setdefault(self._key(one.spelt), one.points)
+        for one in bins if is_typed and not self.ranges else ():
+            for level in (part for value in one.values for part in re.split(" or |/", value)):
+                self._by_key.setdefault(self._key(level), one.points)
         self._other = self._by_key.get("\0other", math.nan)
         self._missing = self._by_key.get("\0missing", self._other)
         self._numbers = {key: to for key, to in self._by_key.items() if isinstance(key, float)}
         self._check_ranges()
+        self._has_only_words = (
+            is_typed and not self.ranges and np.isnan(list(map(read_number, self.values))).all()
+        )
 
     def points(self, column: pd.Series) -> np.ndarray:
         cells, rows = distinct_cells(column)
@@ -47,6 +56,12 @@ class Characteristic:
             points = np.array([self._of_level(cell) for cell in cells], float)
         else:
             points = self._of_numbers(cells)
+        unlisted = cells[np.isnan(points)] if self._has_only_words and self.values else ()
+        if any(not math.isnan(read_number(label_of(cell))) for cell in unlisted):
+            raise InputError(
+                f"The data has numbers in {self.name!r}, but the points table has only words, such "
+                f"as {self._where(self.bins[0])}. Give the numbers bins, in digits without units."
+            )
         points[np.isnan(points)] = self._other
         points[pd.isna(cells)] = self._missing
         if np.isnan(points).any():
@@ -67,6 +82,8 @@ class Characteristic:
                 if math.isfinite(end):
                     beyond = (at / scale for at in count(round(end * scale) + way * has_end, way))
                     ordinary.update(takewhile(self._numbers.__contains__, beyond))
+        named = {self._key(value) for one in self.bins if ":" in one.spelt for value in one.values}
+        ordinary = {value for value in ordinary - named if value >= 0}
         return sorted(self._numbers.keys() - ordinary) if self._filled else []
 
     def near(self, value: float) -> set[float]:
@@ -79,14 +96,16 @@ class Characteristic:
 
     def _key(self, value: Any, owner: Bin | None = None) -> Any:
         label = label_of(value)
-        if not math.isnan(number := read_number(label)) and (self.ranges or "." in label):
-            return number
-        if self.ranges and owner:
+        number = read_number(label)
+        is_unclear = "," in label and self._is_typed if not math.isnan(number) else self.ranges
+        if owner and is_unclear:
             raise InputError(
-                f"In the points table, {self._where(owner)} is neither a range nor a number. Write "
-                "decimals with a point, and special values after their name: 'No record: -9, -8'."
+                f"In the points table, {self._where(owner)} is neither a range nor a number. Leave "
+                "out units, and list values with spaces, after any name: 'No record: 998, 999'."
             )
-        return fold(label) if self._is_typed else label
+        if not math.isnan(number) and (self.ranges or "." in label):
+            return number
+        return YES_NO.get(fold(label), fold(label)) if self._is_typed else label
 
     def _of_level(self, cell: Any) -> float:
         if pd.isna(cell):
@@ -117,6 +136,12 @@ class Characteristic:
         return points
 
     def _check_ranges(self) -> None:
+        ends = re.findall(r"[1-9][\d.]*|0\.\d+", " ".join(one.spelt for _, one in self.ranges))
+        if self._is_typed and ends and all(re.fullmatch(r"[1-9]\d*\.\d00", end) for end in ends):
+            raise InputError(
+                f"In the points table, {self._where(self.ranges[0][1])} may mean thousands or "
+                "decimals. Write 2500 or 2.5."
+            )
         for span, one in self.ranges:
             if span.low > span.high or (span.low == span.high and math.isinf(span.low)):
                 raise InputError(
@@ -145,9 +170,6 @@ class Characteristic:
 
 
 def _first_and_last(span: Range) -> tuple[float, float]:
-    return (
-        span.low if span.has_low or math.isinf(span.low) else math.nextafter(span.low, math.inf),
-        span.high
-        if span.has_high or math.isinf(span.high)
-        else math.nextafter(span.high, -math.inf),
-    )
+    low, high = span[:2]
+    first = low if span.has_low or math.isinf(low) else math.nextafter(low, math.inf)
+    return first, high if span.has_high or math.isinf(high) else math.nextafter(high, -math.inf)

@@ -4,10 +4,8 @@ import logging
 import math
 import re
 from collections import defaultdict
-from dataclasses import dataclass
 from pathlib import Path
-
-import numpy as np
+from typing import NamedTuple
 
 from riskmon_core.errors import InputError, listing
 from riskmon_core.names import fold
@@ -20,19 +18,17 @@ log = logging.getLogger("riskmon")
 
 MAX_BYTES, MAX_ROWS, MAX_CELL = 5 << 20, 20_000, 20_000
 HEADERS = (
-    ("characteristic", "variable", "feature", "predictor", "field"),
-    ("bin", "attribute", "range", "band", "category", "level", "value"),
-    ("points", "score", "partial score", "scorecard points"),
+    ("characteristic", "variable", "feature", "predictor", "field", "factor", "attribute"),
+    ("bin", "attribute", "range", "interval", "band", "category", "group", "level", "value"),
+    ("points", "score", "pts"),
 )
 BASE = re.compile(r"(base|initial|starting)[ _]?(points|score)?|\(?intercept\)?|constant|offset")
+NO_BIN = ("", "nan", "n/a", "na", "all")
 
 
-@dataclass(frozen=True)
-class PointsCard:
+class PointsCard(NamedTuple):
     base: float
     characteristics: list[Characteristic]
-    uncoded: dict[str, float]
-    """The points of optbinning's Special rows, whose codes its table leaves out."""
 
 
 def read_card(path: Path) -> PointsCard:
@@ -41,7 +37,9 @@ def read_card(path: Path) -> PointsCard:
     table = open_table(path, "the points table", [name for names in HEADERS for name in names])
     if table.n_rows > MAX_ROWS:
         raise _too_large(path)
-    header = [_column_name(table, names) for names in HEADERS]
+    header: list[str] = []
+    for words in HEADERS:
+        header.append(_column_name(table, words, header))
     read_together([table], header[2:])
     names, spelt = (_texts(table, name) for name in header[:2])
     points = parse_numbers(table.column(header[2])).values
@@ -53,7 +51,7 @@ def read_card(path: Path) -> PointsCard:
         is_theirs = any(cell.startswith(("(-inf, ", "['")) for cell in spelt)
         dialect = "optbinning" if is_theirs else dialect
 
-    bases, name, uncoded = [], "", {}
+    bases, name, has_uncoded = [], "", False
     bins: dict[str, list[Bin]] = defaultdict(list)
     for at, (cell, bin_cell, value) in enumerate(zip(names, spelt, points.tolist(), strict=True)):
         name = cell or name  # people write a characteristic once, above its bins
@@ -71,7 +69,7 @@ def read_card(path: Path) -> PointsCard:
                 f"{where} needs a characteristic and a bin, or the name 'Base points'."
             )
         elif dialect == "optbinning" and bin_cell == "Special" and not counts[at] > 0:
-            uncoded[name] = value
+            has_uncoded = True  # its table leaves out the codes
         else:
             found = read_bin(at + 2, bin_cell, value, dialect)
             if found is None:
@@ -82,7 +80,9 @@ def read_card(path: Path) -> PointsCard:
             bins[name].append(found)
     if not bins or len(set(map(fold, bins))) < len(bins):
         raise InputError("The points table needs characteristics, each spelt in one way.")
-    if uncoded and "Count" not in table:
+    if not bases and dialect == "typed":
+        log.warning("The points table has no row of base points below its header, so they are 0.")
+    if has_uncoded and "Count" not in table:
         log.warning(
             "The points table's Special rows list no values. If the scorecard has special codes, "
             "write them in, as in 'Special: -9, -8'."
@@ -91,7 +91,7 @@ def read_card(path: Path) -> PointsCard:
         Characteristic(name, _with_unlisted(found, dialect), dialect == "typed")
         for name, found in bins.items()
     ]
-    return PointsCard(float(np.sum(bases)), parts, uncoded)
+    return PointsCard(sum(bases, 0.0), parts)
 
 
 def _with_unlisted(bins: list[Bin], dialect: Dialect) -> list[Bin]:
@@ -103,14 +103,16 @@ def _with_unlisted(bins: list[Bin], dialect: Dialect) -> list[Bin]:
 
 
 def _is_base(name: str, spelt: str) -> bool:
-    words = [word for word in (fold(name), fold(spelt)) if word.strip("-") not in ("", "nan", "na")]
+    words = [word for word in (fold(name), fold(spelt)) if word.strip("-") not in NO_BIN]
     return bool(words) and all(map(BASE.fullmatch, words)) and (bool(name) or " " in words[0])
 
 
-def _column_name(table: Table, names: tuple[str, ...]) -> str:
-    spelt = {fold(column): column for column in table.columns}
-    if found := next((spelt[name] for name in names if name in spelt), None):
-        return found
+def _column_name(table: Table, names: tuple[str, ...], taken: list[str]) -> str:
+    """The column of one of these names, or else the only one with that word in its name."""
+    free = {fold(column): column for column in table.columns if column not in taken}
+    for pattern in (*names, *(rf"(.*[ _])?{name}([ _].*)?" for name in names)):
+        if len(found := [free[one] for one in free if re.fullmatch(pattern, one)]) == 1:
+            return found[0]
     raise InputError(
         f"A model in a sheet is a points table, and {table.what} has no column {names[0]!r} (or "
         f"{listing(names[1:])}). Give it a row for each bin, under Characteristic, Bin and Points."

@@ -13,7 +13,7 @@ import pandas as pd
 from scipy.special import expit
 
 import monitors
-from monitors.findings.acceptance import worst_plausible
+from monitors.findings.acceptance import terms
 from monitors.result.reading import read_run
 
 X = [f"x{i}" for i in range(8)]
@@ -175,14 +175,10 @@ def years(n_years):
     for seed in range(n_years // 4):
         rng, fault = np.random.default_rng([seed, 13]), {"events": 1.7, "shift": 0.6}
         first = read_run(next(_year(rng, 8_000, [fault])))
-        bounds = {f.id: worst_plausible(f, first.provenance) for f in first.findings}
-        entries = [
-            {"issue": issue.id, "by": "A", "reason": "B", "until": "2999-01-01"}
-            | {"up_to": {id_: bounds[id_] for id_ in issue.findings}}
-            for issue in first.issues
-        ]
+        words = {"by": "A", "reason": "B", "until": "2999-01-01"}
+        entries = [words | terms(issue, first) for issue in first.issues]
         for result in _year(rng, 8_000, [fault] * 6, PARAMS | {"accepted": entries}):
-            reopened.update(i.get("reopened", {}).get("because", "no") for i in result["issues"])
+            reopened.update("no" if i["accepted"] else i["status"] for i in result["issues"])
     print(f"A steady accepted issue reopened: {dict(reopened)}")
 
 

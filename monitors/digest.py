@@ -183,7 +183,8 @@ def reopening(why: Reopening) -> str:
     reasons = {
         "expired": "that day has passed",
         "worse": "it has grown past what was accepted",
-        "not_listed": "it now has a finding that was not accepted",
+        "reversed": "it now runs the other way",
+        "not_listed": "that does not cover all it shows now",
     }
     return f"{acceptance(why.entry)}, but {reasons[why.because]}."
 
@@ -233,7 +234,7 @@ def _details(issue: Issue, findings: list[Finding], result: RunResult) -> Iterat
             yield ", ".join(filter(None, ("Impact", days))), issue.impact.text
         elif lead.whole_value is None and (first, last) != _period(result):
             yield "Dates", days and f"{days}."
-    if all(each.status != issue.status for each in (lead, *effects)):
+    if all(each.status != "fail" for each in (lead, *effects)):
         yield "Fails on", next((each.message for each in own if each.status == "fail"), "")
     if effects:
         worst = min(effects, key=lambda each: (each.status != "fail", each.check == "stability"))
@@ -290,7 +291,7 @@ def _since_previous(result: RunResult) -> str:
     if previous.order == "same":
         opening = "This repeats the previous run, and is not counted as another"
     sentence = (
-        f"{opening}: {n['new']:,} new, {n['persisting']:,} persisting, "
+        f"{opening}: {counted(n['new'], 'new issue')}, {n['persisting']:,} persisting, "
         f"{len(result.resolved_issues):,} resolved."
     )
     return sentence + (" The model file has changed." if previous.has_another_model_file else "")
@@ -310,7 +311,7 @@ def _accepted(result: RunResult) -> Iterator[Row]:
 
 def _notes(result: RunResult) -> Iterator[Row]:
     minor = [issue for issue in result.issues if issue.is_minor and not issue.accepted]
-    lists = [("Few rows only", minor, ""), ("Resolved", result.resolved_issues, "")]
+    lists = [("Minor warning", minor, ""), ("Resolved", result.resolved_issues, "")]
     if (previous := result.previous) and previous.order != "later":
         unsure = " Not seen in this run, but it takes more rows to be sure that it has gone."
         lists += [

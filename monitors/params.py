@@ -45,6 +45,8 @@ class Accepted(Settings):
     until: date
     up_to: Annotated[dict[str, float | None], Field(min_length=1)]
     """By finding id, the worst value that is accepted. Null is any."""
+    sides: dict[str, str] = Field(default_factory=dict)
+    """By finding id, the group that is worse off, or `up` or `down`."""
 
     _day = field_validator("until", mode="before")(read_day)
 

@@ -28,26 +28,26 @@ def accept(result: Path, issue: str, by: str, until: str, reason: str) -> None:
     """
     import yaml
 
-    from monitors.findings.acceptance import worst_plausible
+    from monitors.findings.acceptance import terms
     from monitors.params import Accepted
     from monitors.result.reading import read_run
     from riskmon_core.settings import parse
 
     run = read_run(result)
-    named = {str(number): each for number, each in enumerate(run.issues, 1)}
-    named |= {each.id: each for each in run.issues}
+    named = {key: each for n, each in enumerate(run.issues, 1) for key in (str(n), each.id)}
     if issue not in named:
         ids = [each.id for each in run.issues]
         known = f"Give one of {listing(ids)}, or its number." if ids else "It has none to accept."
         raise InputError(f"{result} has no issue {issue[:80]!r}. {known}")
-    chosen, findings = named[issue], {finding.id: finding for finding in run.findings}
-    up_to = {id_: worst_plausible(findings[id_], run.provenance) for id_ in chosen.findings}
-    given = {"issue": chosen.id, "by": by, "reason": reason, "until": until, "up_to": up_to}
+    chosen = named[issue]
+    given = {"by": by, "reason": reason, "until": until, **terms(chosen, run)}
     entry = parse(Accepted, given, "the options")
     if (day := run.as_of or run.lastPredictionDate) and entry.until < day:
         raise InputError(f"--until is {entry.until}, before this result's {day}. Give a later day.")
     click.echo(
         f"Put this under `accepted` in the parameters, to accept {chosen.title!r}:", err=True
     )
-    text = yaml.safe_dump([entry.model_dump()], sort_keys=False, allow_unicode=True)
+    text = yaml.safe_dump(
+        [entry.model_dump(exclude_defaults=True)], sort_keys=False, allow_unicode=True
+    )
     click.echo(text, nl=False)

@@ -4,36 +4,30 @@ from collections.abc import Sequence
 from datetime import date
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
-from monitors.findings.concerns import Traced
-from monitors.findings.ids import issue_id
-from monitors.result_types.run import Acceptance, Finding, Issue, Provenance, Reopening
+from monitors.findings.issues import by_harm, is_high
+from monitors.result_types.run import Acceptance, Finding, Issue, Provenance, Reopening, RunResult
 
 
 def with_acceptances(
-    issues: Sequence[Issue],
-    traced: Sequence[Traced],
-    entries: Sequence[Acceptance],
-    about: Provenance,
-    today: date,
+    run: RunResult, entries: Sequence[Acceptance], today: date
 ) -> tuple[list[Issue], list[Acceptance]]:
     """The issues, each accepted if all its findings are covered, and the entries that match none.
 
     A cause may take in other columns or effects from one run to the next, so an entry follows its
     findings to whichever issue holds them.
     """
-    by_id = {each.finding.id: each for each in traced}
-    causes = [issue.id for issue in issues]
-    causes += [issue_id(*by_id[id_].cause) for issue in issues for id_ in issue.findings]
-    present = set().union(*map(_single_causes, causes))
-    known = [entry for entry in entries if _single_causes(entry.issue) & present]
+    by_id = {finding.id: finding for finding in run.findings}
+    present = {cause for issue in run.issues for cause in _single_causes(issue.id)}
+    effects = {id_ for issue in run.issues for id_ in issue.effects}
+    known = [e for e in entries if _single_causes(e.issue) & present or e.up_to.keys() & effects]
     judged, matched = [], []
-    for issue in issues:
+    for issue in run.issues:
         own = [e for e in known if e.issue == issue.id or e.up_to.keys() & set(issue.findings)]
         own.sort(key=lambda entry: (entry.issue == issue.id, entry.until), reverse=True)
         matched += own
-        findings = [by_id[id_].finding for id_ in issue.findings]
-        judged.append(_under(own, issue, findings, about, today) if own else issue)
-    return judged, [entry for entry in entries if entry not in matched]
+        findings = [by_id[id_] for id_ in issue.findings]
+        judged.append(_under(own, issue, findings, run.provenance, today) if own else issue)
+    return by_harm(judged, run.findings), [entry for entry in entries if entry not in matched]
 
 
 def _single_causes(id_: str) -> set[tuple[str, str]]:
@@ -47,14 +41,26 @@ def _under(
     in_force = [entry for entry in entries if today <= entry.until]
     if not in_force:
         return issue.model_copy(update={"reopened": Reopening(entry=entries[0], because="expired")})
-    for finding in findings:
-        bounds = [entry.up_to[finding.id] for entry in in_force if finding.id in entry.up_to]
-        if not any(_covers(bound, finding, about) for bound in bounds):
-            reopened = Reopening(
-                entry=in_force[0], because="worse" if bounds else "not_listed", finding=finding.id
+    for finding in sorted(findings, key=lambda each: each.status != "fail"):
+        listing = [entry for entry in in_force if finding.id in entry.up_to]
+        side = _side_of(finding, issue)
+        alike = [entry for entry in listing if side in (None, entry.sides.get(finding.id, side))]
+        if not any(_covers(entry.up_to[finding.id], finding, about) for entry in alike):
+            why = Reopening(
+                entry=(alike or listing or in_force)[0],
+                because="worse" if alike else "reversed" if listing else "not_listed",
+                finding=finding.id,
             )
-            return issue.model_copy(update={"reopened": reopened})
+            # What is covered stays so, and a stray warning brings back no accepted failure.
+            return issue.model_copy(update={"reopened": why, "status": finding.status})
     return issue.model_copy(update={"accepted": in_force[0]})
+
+
+def _side_of(finding: Finding, issue: Issue) -> str | None:
+    """Which of two groups is worse off or, for a leading finding, which way it went."""
+    if " | " in finding.id:
+        return finding.subject
+    return issue.direction if finding.id == issue.findings[0] else None
 
 
 def _covers(bound: float | None, finding: Finding, about: Provenance) -> bool:
@@ -68,15 +74,7 @@ def _covers(bound: float | None, finding: Finding, about: Provenance) -> bool:
     return finding.high is None or finding.high >= bound
 
 
-def is_high(finding: Finding, about: Provenance) -> bool:
-    """Whether its fault is too high a value. A stored ratio is null where it is infinite."""
-    bad_side = about.limits[finding.measure].bad_side
-    if bad_side == "either":
-        return finding.value is None or finding.value > 1
-    return bad_side == "above"
-
-
-def worst_plausible(finding: Finding, about: Provenance) -> float | None:
+def _worst_plausible(finding: Finding, about: Provenance) -> float | None:
     """The bad end of its interval, so that a steady fault does not reopen by chance."""
     if finding.measure not in about.limits:
         return None
@@ -85,3 +83,13 @@ def worst_plausible(finding: Finding, about: Provenance) -> float | None:
     end = next((each for each in ends if each is not None), None)
     outward = Context(prec=3, rounding=ROUND_CEILING if high else ROUND_FLOOR)
     return None if end is None else float(outward.create_decimal(repr(end)))
+
+
+def terms(issue: Issue, run: RunResult) -> dict[str, object]:
+    """The part of an entry that says what is accepted."""
+    by_id = {finding.id: finding for finding in run.findings}
+    return {
+        "issue": issue.id,
+        "up_to": {id_: _worst_plausible(by_id[id_], run.provenance) for id_ in issue.findings},
+        "sides": {id_: side for id_ in issue.findings if (side := _side_of(by_id[id_], issue))},
+    }

@@ -132,6 +132,11 @@ class Attribution:
         seen = self._size(symptom, self._scores, scope)
         if not self._parts or not seen.value > 2 * seen.noise:
             return None
+        # What is left is too little to measure, where the model is these columns alone.
+        for names in causes if symptom != "level" else ():
+            is_all = self._part(names).var() > 0.8 * self._sum.var()
+            if is_all and self.movement(names, finding) > _NOTABLE:
+                return names
         if (whole := self._size(symptom, self._sum, scope)).is_far_below(seen, 1 / 4):
             return ()
         if symptom in ("shift", "level") and self._is_rescaled(scope):
@@ -149,14 +154,6 @@ class Attribution:
             is_gone = sizes[best].value < faint * whole.value and sizes[best].noise < whole.value
             if is_gone or sizes[best].is_far_below(whole, 1 / 2):
                 return chosen[0]
-        # What is left can be too little to measure, where the model is these columns alone.
-        is_all = chosen and self._part(chosen[0]).var() > 0.8 * self._sum.var()
-        if (
-            is_all
-            and symptom in ("ranking", "slope")
-            and self.movement(chosen[0], finding) > _NOTABLE
-        ):
-            return chosen[0]
         if symptom == "shift" and left:
             every = self._part(tuple(name for names in left for name in names))
             if self._size(symptom, rest - every, scope).is_far_below(whole, 1 / 2):
@@ -174,10 +171,6 @@ class Attribution:
         """Whether its rows are surely ranked about as well as the baseline's."""
         loss = self._size("ranking", self._scores, self._scope(finding))
         return bool(loss.value + 2 * loss.noise < 0.1)
-
-    def period_after(self, day: date) -> date | None:
-        later = self.rows.periods[self.rows.periods > np.datetime64(day)]
-        return later.min().item() if len(later) else None
 
     def was_there_before(self, symptom: Symptom, finding: Finding, day: date) -> bool | None:
         """None where the rows cannot tell."""

@@ -168,17 +168,10 @@ class _Tracer:
         return None
 
     def _began_with(self, kind: str, each: Traced, host: Gathering) -> bool:
-        """A weak symptom may be dated a period late, or have no onset and yet be absent before."""
+        """A weak symptom may have no onset, and yet be absent before."""
         finding, onset = each.finding, host.first.since
-        if not onset or not self.rows or _onset(finding) == _onset(host.first):
+        if not onset or not self.rows or finding.since:
             return bool(onset) and _onset(finding) == _onset(host.first)
-        if finding.since:
-            is_next = finding.since == self.rows.period_after(onset)
-            return (
-                is_next
-                and finding.until == host.first.until
-                and not self._is_apart(kind, each, host)
-            )
         symptom = each.concern.symptom or SYMPTOMS[kind]
         return self.rows.was_there_before(symptom, finding, onset) is False
 

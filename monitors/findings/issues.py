@@ -61,8 +61,8 @@ def by_harm(issues: Sequence[Issue], findings: Sequence[Finding]) -> list[Issue]
         return (
             issue.accepted is not None,
             issue.is_minor,
-            "fail" not in harms,
             issue.status != "fail",
+            issue.status != "fail" or "fail" not in harms,
             issue.has_ended,
             not harms,
             issue.state == "persisting",
@@ -158,11 +158,19 @@ def _direction(
 ) -> Literal["up", "down"] | None:
     finding, rule = lead.finding, about.limits.get(lead.finding.measure)
     if rule and rule.bad_side == "either":
-        return "up" if finding.value is None or finding.value > 1 else "down"
+        return "up" if is_high(finding, about) else "down"
     if lead.impact and lead.impact.what.startswith(("more ", "fewer ")):
         return "up" if lead.impact.what.startswith("more") else "down"
     drift = rows.drift(finding.subject, finding) if rows and finding.measure == "psi" else 0
     return None if abs(drift) < _CLEAR_DRIFT else "up" if drift > 0 else "down"
+
+
+def is_high(finding: Finding, about: Provenance) -> bool:
+    """Whether its fault is too high a value. A stored ratio is null where it is infinite."""
+    bad_side = about.limits[finding.measure].bad_side
+    if bad_side == "either":
+        return finding.value is None or finding.value > 1
+    return bad_side == "above"
 
 
 def _touches_few(each: Traced, about: Provenance) -> bool:

@@ -27,14 +27,8 @@ _Z_99 = float(special.ndtri(0.995))
 _MOST_TIMES_AS_LONG = 3
 
 
-def open_issues(previous: RunResult) -> list[Issue]:
-    """With those that it could neither confirm nor close, so that one thin month forgets none."""
-    carried = previous.previous.inconclusive_issues if previous.previous else []
-    return [*previous.issues, *carried]
-
-
 def tracked_ids(previous: RunResult | None) -> set[str]:
-    return {id_ for issue in open_issues(previous) for id_ in issue.findings} if previous else set()
+    return {id_ for old, _ in _remembered(previous) for id_ in old.findings} if previous else set()
 
 
 def order_of(previous: RunResult, run: RunResult) -> Order:
@@ -123,7 +117,9 @@ def _like(now: MainMeasure, was: MainMeasure | None, order: Order) -> float | No
 
 def _remembered(previous: RunResult) -> list[tuple[Issue, Recovery]]:
     findings, found = {finding.id: finding for finding in previous.findings}, []
-    for issue in open_issues(previous):
+    # With those that it could neither confirm nor close, so that one thin month forgets none.
+    carried = previous.previous.inconclusive_issues if previous.previous else []
+    for issue in (*previous.issues, *carried):
         seen = next((findings[id_] for id_ in issue.findings if id_ in findings), None)
         if so_far := issue.recovery or (seen and Recovery(last_seen=seen, runs=0)):
             found.append((issue, so_far))

@@ -129,12 +129,10 @@ def portfolio(runs: Iterable[SavedRun], not_run: Sequence[NotRun], day: date | N
         by_model[_identity(run)].append(run)
     failed: dict[object, NotRun] = {fold(each.name): each for each in not_run}
     models = [_model(each, failed.get(identity)) for identity, each in by_model.items()]
-    return Portfolio(
-        sorted(models, key=_worst_first),
-        [each for each in not_run if fold(each.name) not in by_model],
-        day or date.today(),
-        day or max(filter(None, (model.runs[-1].day for model in models)), default=None),
-    )
+    today = day or date.today()
+    newest = day or max(filter(None, (model.runs[-1].day for model in models)), default=None)
+    models.sort(key=lambda model: _worst_first(model, today, newest))
+    return Portfolio(models, [e for e in not_run if fold(e.name) not in by_model], today, newest)
 
 
 def _identity(run: SavedRun) -> object:
@@ -188,7 +186,9 @@ def _model(runs: list[SavedRun], not_run: NotRun | None) -> ModelHistory:
     return ModelHistory(latest.provenance.model_name or str(runs[-1].file), runs, latest, not_run)
 
 
-def _worst_first(model: ModelHistory) -> tuple[object, ...]:
-    n = Counter(issue.status for issue in model.open_issues)
+def _worst_first(model: ModelHistory, today: date, newest: date | None) -> tuple[object, ...]:
+    expired = [i for i in model.latest.issues if i.accepted and i.accepted.until < today]
+    n = Counter(issue.status for issue in (*model.open_issues, *expired))
     n_new = sum(issue.status == "fail" and issue.state == "new" for issue in model.open_issues)
-    return WORST_FIRST.index(model.latest.status), -n_new, -n["fail"], -n["warn"], fold(model.name)
+    worst = min(map(WORST_FIRST.index, (model.latest.status, *n)))
+    return worst, -n_new, -n["fail"], -n["warn"], not model.is_late(newest), fold(model.name)

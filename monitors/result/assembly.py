@@ -146,7 +146,7 @@ def assemble(
         **day_keys(overview),
         **period_keys(history, shown, needed, facts),
     )
-    run = _with_accepted(run, overview.params, traced, verdicts, needed)
+    run = _with_accepted(run, overview.params, verdicts, needed)
     if previous:
         require_same_model(previous.provenance, about)
         run = run.model_copy(update=compared(run.model_copy(update=statuses), previous, CONCERNS))
@@ -164,31 +164,27 @@ def _issues(
 
 
 def _with_accepted(
-    run: RunResult,
-    params: Params,
-    traced: list[Traced],
-    verdicts: list[judge.Verdict],
-    needed: list[str],
+    run: RunResult, params: Params, verdicts: list[judge.Verdict], needed: list[str]
 ) -> RunResult:
     if not params.accepted:
         return run.model_copy(update={"as_of": params.as_of}) if params.as_of else run
     today = params.as_of or date.today()
     entries = [Acceptance(**entry.model_dump()) for entry in params.accepted]
-    issues, unmatched = with_acceptances(run.issues, traced, entries, run.provenance, today)
+    issues, unmatched = with_acceptances(run, entries, today)
     # A segment that merely repeats a fault of the whole is in no issue, and goes with that one.
-    still_open = {id_ for issue in issues if not issue.accepted for id_ in issue.findings}
     settled = [
         replace(verdict, finding=verdict.finding.model_copy(update={"status": "pass"}))
-        if verdict.finding.status in judge.RAISED and verdict.finding.id not in still_open
+        if verdict.finding.status in judge.RAISED
         else verdict
         for verdict in verdicts
     ]
-    status = judge.run_status(settled, needed, is_complete=not run.executionErrors)
+    otherwise = judge.run_status(settled, needed, is_complete=not run.executionErrors)
+    still_open = (issue.status for issue in issues if not issue.accepted)
     return run.model_copy(
         update={
-            "status": status,
+            "status": min(still_open, key=judge.RAISED.index, default=otherwise),
             "as_of": today,
-            "issues": sorted(issues, key=lambda issue: issue.accepted is not None),
+            "issues": issues,
             "unmatched_acceptances": unmatched,
         }
     )

@@ -75,9 +75,8 @@ def _consistent(run: Run) -> Run:
         "status": (run.status, findings),
         "status_before_acceptance": (run.status_before_acceptance, findings),
     }
-    open_issues = [issue for issue in run.issues if not issue.accepted]
-    if len(open_issues) < len(run.issues):
-        claims["status"] = run.status, [issue.status for issue in open_issues]
+    if any(issue.accepted or issue.reopened for issue in run.issues):
+        claims["status"] = run.status, [issue.status for issue in run.issues if not issue.accepted]
     for check in CHECKS:
         if (status := run.status_of(check.name)) != "not_applicable":
             own = [finding.status for finding in run.findings if finding.check == check.name]

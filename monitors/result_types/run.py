@@ -74,14 +74,16 @@ class Acceptance(Part):
     reason: str
     until: date
     up_to: dict[str, float | None]
+    sides: dict[str, str] = Field(default_factory=dict)
 
 
 class Reopening(Part):
     """Why an entry of `accepted` does not cover its issue."""
 
     entry: Acceptance
-    because: Literal["expired", "worse", "not_listed"]
+    because: Literal["expired", "worse", "reversed", "not_listed"]
     finding: str | None = None
+    """The worst that is not covered, which gives the issue its status."""
 
 
 class Recovery(Part):

@@ -9,7 +9,7 @@ import yaml
 import monitors
 from monitors.cli.terminal import show_issues
 from tests.monitors.cases import command, finding
-from tests.monitors.test_issues import after, drifted, first, sound
+from tests.monitors.test_issues import after, drifted, first, harsher_on, sound
 from tests.report.pages import page_for
 
 WORDS = ["--by", "Risk committee", "--until", "2999-06-30", "--reason", "Wages: <b>rose</b>"]
@@ -56,6 +56,37 @@ def test_what_reopens_it(entry, change, because):
     (issue,) = result["issues"]
     assert (result["status"], issue["accepted"]) == ("fail", None)
     assert issue["reopened"]["because"] == because
+
+
+def test_an_unlisted_warning_brings_back_no_accepted_failure(entry):
+    statuses = {each["id"]: each["status"] for each in first()["findings"]}
+    up_to = {id_: None for id_ in entry["up_to"] if statuses[id_] == "fail"}
+    result = after(None, drifted(), accepted=[entry | {"up_to": up_to}])
+    (issue,) = result["issues"]
+    assert (result["status"], issue["status"], issue["accepted"]) == ("warn", "warn", None)
+    assert finding(result, id=issue["reopened"]["finding"])["message"][:30] in page_for(
+        result
+    ).text("summary")
+
+
+@pytest.mark.parametrize(
+    "faulty",
+    [
+        lambda rows, is_up: rows.assign(z=rows.z + (0.8 if is_up else -0.7)),
+        lambda rows, is_up: harsher_on(rows, (rows.race == "a") == is_up),
+    ],
+    ids=["a drift", "a gap between two groups"],
+)
+def test_a_fault_that_reverses_is_not_covered(faulty, tmp_path):
+    (path := tmp_path / "result.json").write_text(json.dumps(after(None, faulty(sound(1), True))))
+    (entry,) = yaml.safe_load(command("accept", path, "1", *WORDS).stdout)
+    entry["up_to"] = dict.fromkeys(entry["up_to"])
+    same, other = (
+        {i["id"]: i for i in after(None, faulty(sound(1), is_up), accepted=[entry])["issues"]}
+        for is_up in (True, False)
+    )
+    assert same[entry["issue"]]["accepted"]
+    assert other[entry["issue"]]["reopened"]["because"] == "reversed"
 
 
 def test_another_issue_still_counts_and_an_idle_entry_is_pointed_out(entry):

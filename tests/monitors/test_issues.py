@@ -195,6 +195,6 @@ def test_the_command_tells_what_became_of_each_issue(tmp_path, monkeypatch):
     words = ["run", "--baseline", "baseline.csv", "--sample", "sample.csv", "--schema", "s.avsc"]
     words += ["--params", "p.yaml", "--previous", "last.json"]
     said = " ".join(command(*words).stderr.split())
-    for text in ("years has drifted (new)", "Resolved z has drifted", "1 new, 0 persisting, 1 res"):
+    for text in ("years has drifted (new)", "Resolved z has drifted", "1 new issue, 0 persisting"):
         assert text in said
     assert command(*words, "--out", "last.json").exit_code == 2

@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.special import expit
 from scipy.stats import beta
 from sklearn.metrics import roc_auc_score
 
@@ -40,6 +41,15 @@ def test_a_dead_feed_leads_its_effects_and_comes_before_an_earlier_idle_drift():
         "2025-12-31",
     )
     assert any(id_.startswith("performance/") for id_ in issue["effects"])
+
+
+def test_a_dead_feed_that_was_the_whole_model_is_one_issue():
+    rng = np.random.default_rng(0)
+    baseline, sample = month_of(rng, 6000), month_of(rng, 6000)
+    sample = sample.assign(x=0.0, score=expit(-3))
+    tables = (rows.assign(score=rows.score * np.exp(rows.z / 20)) for rows in (baseline, sample))
+    result = monitored(*(rows.drop(columns="day") for rows in tables), PARAMS)
+    assert ids(result["issues"]) == ["column/x"]
 
 
 def test_columns_that_fail_in_the_same_rows_are_one_issue_and_in_others_two():

@@ -89,8 +89,10 @@ def test_acceptances_late_models_and_better_challengers_are_shown(tmp_path):
     accepted = after(None, drifted(), model_name="Cards", as_of="2026-06-01", accepted=[entry])
     challenger = {"column": "next", "ranks": "better", "auc": 0.8, "score_auc": 0.7}
     results = {"a": accepted, "b": named(first(), "Old") | {"challenger": challenger}}
+    results["c"] = named(result_of("no labels yet"), "Auto", "2026-06-01")
     for day, has_expired in (("2026-06-30", False), ("2026-07-01", True)):
-        _, old, cards = drawn(tmp_path, results, "--as-of", day).rows("portfolio")
+        _, old, *rows = drawn(tmp_path, results, "--as-of", day).rows("portfolio")
+        cards = rows[0 if has_expired else 1]
         assert "accepted by The board until 30 June 2026" in cards[3]
         assert ("expired" in cards[3], "lately" in cards[3]) == (has_expired, False)
         assert "Has not run lately" in old[3] and "next surely ranks better" in old[3]

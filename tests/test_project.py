@@ -72,6 +72,12 @@ def test_every_measure_and_parameter_is_documented():
     assert [name for name in (*RULES, *Params.model_fields) if f"`{name}`" not in text] == []
 
 
+def test_the_manual_stays_short():
+    words = {page.name: len(page.read_text("utf-8").split()) for page in ROOT.glob("docs/*.md")}
+    assert words["guide.md"] <= 6_000
+    assert sum(words.values()) < 30_000
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):

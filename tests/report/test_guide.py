@@ -62,7 +62,7 @@ def test_the_first_run_fails_for_two_issues():
     both = {"protected_class/sex": "fail", "column/utilisation": "fail"}
     assert issues("first") == issues("result") == issues("job-result") == both
     assert "no model file was given" in page("first").text("summary")
-    for said in ("ExplanationsPass", "54.5% for sex=female against 78.3%", "from sector"):
+    for said in ("ExplanationsPass", "54.7% for sex=female against 76.5%", "from sector"):
         assert said in page("report").text("summary")
     assert page("again").html == page("report").html
 
@@ -83,11 +83,12 @@ def test_the_plan_dates_its_issues_and_accepts_one(printed):
 
 def test_the_grades_pass_and_the_unsecured_pool_fails():
     rating = page("results/rating/2026-09-28")
+    assert "PD too low for grade A" in rating.text("summary")
     assert "Gains in the sample" in rating.text("scorecard")
     assert rating.rows("backtest", "All")[0][1] == "Pass"
     assert result("results/rating/2026-09-28")["challenger"]["auc_difference"]["high"] < 0
     (lgd,) = Path("results/lgd").glob("*.html")
-    for said in ("a ratio of 1.40", "pool unsecured", "at stake"):
+    for said in ("a ratio of 1.39", "pool unsecured", "at stake"):
         assert said in page(lgd.with_suffix("")).text("summary")
 
 

@@ -79,7 +79,7 @@ CONCERNS = {
     "missed_events_ratio": _MISSED,
     "missed_amount_ratio": replace(_MISSED, title="More money slips past the cut than it did"),
     "observed_over_expected": replace(_LEVEL, headline="Observed / expected"),
-    "observed_over_expected_change": replace(_LEVEL_AS_NEEDED, headline="Event rate / baseline's"),
+    "observed_over_expected_change": replace(_LEVEL_AS_NEEDED, headline="Obs. / exp., change"),
     "label_share_ratio": Concern(
         "calibration",
         "Outcomes have changed in a way that the predictions do not show",

@@ -34,15 +34,6 @@ def spiegelhalter_z(is_default: np.ndarray, pd: np.ndarray, weights: np.ndarray 
     return float(divide((is_default - pd) @ slope, np.sqrt(slope**2 @ (pd * (1 - pd)))))
 
 
-def shifted_together(pd: np.ndarray, defaults: np.ndarray, n: np.ndarray) -> np.ndarray:
-    """The PDs after the one shift in probits that gives so many defaults, as a year's does."""
-    probits, shift, step = special.ndtri(pd.clip(1e-9, 1 - 1e-9)), 0.0, 4.0
-    while step > 1e-5:
-        shift += step if special.ndtr(probits + shift) @ n < defaults.sum() else -step
-        step /= 2
-    return special.ndtr(probits + shift)
-
-
 def range_of_years(pd: float) -> np.ndarray:
     """The default rates of the best and the worst year under a correct PD, by Vasicek's formula."""
     economy = np.sqrt(_ASSET_CORRELATION) * special.ndtri([_WORST_YEAR, 1 - _WORST_YEAR])

@@ -23,6 +23,9 @@ _MOST_WITNESSES = 100
 class Table(ABC):
     """`what` names the table in messages, as in "the sample"."""
 
+    titles = ""
+    """What stands above the header of a sheet."""
+
     def __init__(
         self, what: str, columns: Sequence[object], n_rows: int, files: Sequence[Path]
     ) -> None:

@@ -48,6 +48,7 @@ class CsvLayout:
     quotes_text: bool
     note_bytes: int
     """At the end of the file."""
+    titles: str
 
 
 def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
@@ -56,7 +57,8 @@ def read_csv(path: Path, what: str, expected: Collection[str]) -> pa.Table:
     body = pa.py_buffer(content)[: len(content) - layout.note_bytes]
     with _options(layout, what, is_checked=True) as options:
         cells = pyarrow.csv.read_csv(pa.BufferReader(body), *options)
-    return table_body(_with_closed_quotes(cells, layout, what), layout.names, what)
+    table = table_body(_with_closed_quotes(cells, layout, what), layout.names, what)
+    return table.replace_schema_metadata({"titles": layout.titles})
 
 
 def is_long(files: Sequence[Path]) -> bool:
@@ -116,7 +118,9 @@ def _layout(start: bytes, end: bytes, what: str, expected: Collection[str]) -> C
     if quotes_text and _has_row_names(lines[n_above:], separator, len(names)):
         names = ["", *names]
     note_bytes = _size_of_notes(end, separator, len(names), n_above, what)
-    return CsvLayout(separator, names, n_above, quotes_text, note_bytes)
+    return CsvLayout(
+        separator, names, n_above, quotes_text, note_bytes, "".join(lines[: n_above - 1])
+    )
 
 
 def _with_closed_quotes(cells: pa.Table, layout: CsvLayout, what: str) -> pa.Table:

@@ -102,7 +102,9 @@ def _aligned(sheets: Iterable[pa.Table], what: str) -> Iterator[pa.Table]:
     """Each with the columns of the first, in their order."""
     spellings, names = Spellings(), None
     for sheet in sheets:
-        sheet = sheet.rename_columns(spellings.of(sheet.column_names))
+        sheet = pa.table(
+            sheet.columns, spellings.of(sheet.column_names), metadata=sheet.schema.metadata
+        )
         names = names or sheet.column_names
         if sheet.column_names != names and sorted(sheet.column_names) != sorted(set(names)):
             raise InputError(

@@ -28,6 +28,8 @@ class MemoryTable(Table):
         names = data.column_names if isinstance(data, pa.Table) else list(data.columns)
         super().__init__(what, names, len(data), files)
         self._data, self._untyped = data, untyped
+        if isinstance(data, pa.Table):
+            self.titles = (data.schema.metadata or {}).get(b"titles", b"").decode()
         self._memos: dict[int, dict[str, Any]] = {}
 
     def column(self, name: str) -> Cells:

@@ -33,7 +33,8 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
             f"Cannot read {what}: the sheets {listing(fitting)} could each be the table. "
             "Save the right one in a file of its own."
         )
-    names, *body = sheets[fitting[0]][headers[fitting[0]][1] :]
+    rows, n_above = sheets[fitting[0]], headers[fitting[0]][1]
+    names, *body = rows[n_above:]
     last = [list(map(spell, row)) for row in body[-EDGE_ROWS:]]
     body = body[: len(body) - count_notes(last, len(names), what)]
     typed = {cell.strip() for row in body for cell in row if isinstance(cell, str) and "," in cell}
@@ -43,7 +44,10 @@ def read_workbook(path: Path, what: str, expected: Collection[str]) -> pa.Table:
         str(position): pa.array([as_text(row[position]) for row in body], pa.string())
         for position in range(len(names))
     }
-    return table_body(pa.table(columns), list(map(spell, names)), what)
+    titles = "\n".join(" ".join(map(spell, row)) for row in rows[:n_above])
+    return table_body(pa.table(columns), list(map(spell, names)), what).replace_schema_metadata(
+        {"titles": titles}
+    )
 
 
 def _rows(workbook: CalamineWorkbook, name: str) -> list[list[Any]]:

@@ -126,10 +126,20 @@ def test_a_bin_that_is_not_understood_never_sends_its_rows_to_other(bins, cells,
         assert our_scores(card_of(tmp_path, bins), rows)[:, 0].tolist() == points
 
 
-def test_a_code_is_special_even_next_to_a_range(tmp_path, caplog):
+def test_a_code_is_special_even_next_to_a_range(tmp_path):
     card = card_of(tmp_path, ["-1", "0", "1-98", "No record: 99"], "Attribute;Range;Pts")
     assert card.special_values == {0: [-1, 99]}
-    assert "no row of base points" in caplog.text
+
+
+def test_base_points_among_the_titles_and_unclear_thousands_are_refused(tmp_path):
+    with pytest.raises(InputError, match="above its header"):
+        card_of(tmp_path, ["<25"], "Base points;;500\nCharacteristic;Bin;Points")
+    rows = [["Base score: 500"], ["Characteristic", "Bin", "Points"], ["x", "Other", 1]]
+    pd.DataFrame(rows).to_excel(tmp_path / "card.xlsx", header=False, index=False)
+    with pytest.raises(InputError, match="above its header"):
+        load_model(tmp_path / "card.xlsx")
+    with pytest.raises(InputError, match="two ways"):
+        card_of(tmp_path, ["<0,5", "0,5 - 1,250"])
 
 
 def test_a_special_value_is_no_number_to_draw_around():

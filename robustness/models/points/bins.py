@@ -117,6 +117,14 @@ def read_range(spelt: str) -> Range | None:
     return Range(*ends, float(Decimal(1).scaleb(min(last, 0))))
 
 
+def unclear_thousands(cells: list[str]) -> str | None:
+    """A range such as `<1,250`, in a table whose other ranges have decimal commas."""
+    ranges = {cell: _plain(cell) for cell in cells if read_range(cell)}
+    if all(any(one.fullmatch(plain) for one in RANGES) for plain in ranges.values()):
+        return None
+    return next((c for c in ranges if re.search(r"(?<!\d)[1-9]\d{0,2},\d{3}(?!\d)", c)), None)
+
+
 def read_number(spelt: str) -> float:
     """NaN for anything else."""
     plain = _plain(spelt)

@@ -11,7 +11,7 @@ from riskmon_core.errors import InputError, listing
 from riskmon_core.names import fold
 from riskmon_core.numbers import parse_numbers
 from riskmon_core.tables import Table, open_table, read_together
-from robustness.models.points.bins import Bin, Dialect, read_bin
+from robustness.models.points.bins import Bin, Dialect, read_bin, unclear_thousands
 from robustness.models.points.characteristic import Characteristic
 
 log = logging.getLogger("riskmon")
@@ -80,8 +80,16 @@ def read_card(path: Path) -> PointsCard:
             bins[name].append(found)
     if not bins or len(set(map(fold, bins))) < len(bins):
         raise InputError("The points table needs characteristics, each spelt in one way.")
-    if not bases and dialect == "typed":
-        log.warning("The points table has no row of base points below its header, so they are 0.")
+    if not bases and re.search(rf"\b({BASE.pattern})\W*\d", fold(table.titles)):
+        raise InputError(
+            "The points table has base points above its header, among the titles. Move them to a "
+            "row below it, named 'Base points'."
+        )
+    if dialect == "typed" and (unclear := unclear_thousands(spelt)):
+        raise InputError(
+            f"The points table has decimal commas, so its bin {unclear!r:.80} can be read in two "
+            "ways. Write decimal points, and thousands without a separator."
+        )
     if has_uncoded and "Count" not in table:
         log.warning(
             "The points table's Special rows list no values. If the scorecard has special codes, "

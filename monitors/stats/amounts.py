@@ -15,6 +15,11 @@ _LARGEST_MEAN_COUNT = 20
 """Larger whole numbers are taken for money."""
 
 
+def are_amounts(*columns: np.ndarray) -> bool:
+    """Whether ratios make sense. Recoveries and refunds may take back a tenth of the rest."""
+    return all(-10 * x[x < 0].sum() <= x.clip(0).sum() for x in columns)
+
+
 @dataclass(frozen=True)
 class BinSums:
     """Sums of a few variables by bin, which add up over rows. The first variable is 1."""
@@ -64,16 +69,15 @@ def relative_error(by_label: BinSums, ends: np.ndarray) -> tuple[float, np.ndarr
     return float(error / spread), influence
 
 
-def poisson_slope(by_prediction: BinSums, log_sums: np.ndarray) -> tuple[float, np.ndarray] | None:
+def poisson_slope(by_prediction: BinSums, logs: np.ndarray) -> tuple[float, np.ndarray] | None:
     """The slope of the label's Poisson regression on the prediction's logarithm, and its influence.
 
-    The variables are 1, the label and the prediction, in narrow bins of the prediction. A factor on
-    all labels or all predictions changes nothing. None without a finite slope.
+    The variables are 1, the label and the prediction, in narrow bins of the prediction whose mean
+    logarithms are `logs`. A factor on either changes nothing. None without a finite slope.
     """
     weights, actual, predicted = by_prediction.sums.T
-    if not actual.any() or not predicted.any():
+    if actual.sum() <= 0 or not predicted.any():
         return None
-    logs = divide(log_sums, weights)
     x = np.nan_to_num(logs - np.nansum(logs * actual) / actual.sum())
     if not x[predicted > 0].min() < -1e-9 < 1e-9 < x[predicted > 0].max():
         return None

@@ -86,6 +86,7 @@ def against_the_rest(
 
     Given the total, a slice's part of it is binomial, in units that give it the stated variance.
     """
+    observed, expected = observed.clip(0), expected.clip(0)  # recoveries can outweigh a slice
     other_expected, other_variance = expected.sum() - expected, variance.sum() - variance
     with np.errstate(divide="ignore", invalid="ignore"):
         unit = (variance / expected**2 + other_variance / other_expected**2) / (

@@ -163,11 +163,9 @@ def sales(error, seed=0, inflation=1.0, rows=1000):
     return pd.DataFrame({"x": x, "score": score, "label": score * rng.lognormal(0, error, rows)})
 
 
-def relative_error(label, prediction):
-    by_mean = np.full(len(label), label.mean())
-    return metrics.mean_absolute_error(label, prediction) / metrics.mean_absolute_error(
-        label, by_mean
-    )
+def relative_error(label, prediction, years=1.0):
+    flat = label.mean() / np.mean(years) * years
+    return np.abs(label - prediction).sum() / np.abs(label - flat).sum()
 
 
 def test_larger_errors_fail_though_r2_hardly_moves():
@@ -188,12 +186,15 @@ def test_inflation_raises_neither_the_error_ratio_nor_the_slope():
         assert found["value"] == pytest.approx(finding(plain, measure=measure)["value"], 1e-5)
 
 
-def test_the_error_ratio_is_on_row_totals_with_the_jackknifes_interval():
-    rows = policies(400)
-    found = finding(run_policies(rows, rows), measure="error_ratio")
-    totals = rows.label.to_numpy(), (rows.score * rows.years).to_numpy()
-    without_one = [np.log(relative_error(*np.delete(totals, i, axis=1))) for i in rows.index]
-    error = np.sqrt(2 * 399 * np.var(without_one))
+@pytest.mark.parametrize("calibration", ["exact", "relative"])
+def test_the_error_ratio_is_on_row_totals_with_the_jackknifes_interval(calibration):
+    rows = policies(1000).assign(label=lambda rows: rows.label // 2)
+    found = finding(run_policies(rows, rows, {"calibration": calibration}), measure="error_ratio")
+    totals, without_one = np.array([rows.label, rows.score * rows.years, rows.years]), []
+    for label, predicted, years in (np.delete(totals, i, axis=1) for i in rows.index):
+        predicted *= 1 if calibration == "exact" else label.sum() / predicted.sum()
+        without_one.append(np.log(relative_error(label, predicted, years)))
+    error = np.sqrt(2 * 999 * np.var(without_one))
     assert np.log(found["high"]) == pytest.approx(1.96 * error, 0.04)
 
 
@@ -212,6 +213,19 @@ def test_the_slope_and_its_interval_are_those_of_a_poisson_regression():
     relative = run_policies(rows, rows, {"calibration": "relative"})
     assert finding(relative, measure="calibration_slope")["status"] == "not_assessed"
     assert finding(relative, measure="calibration_slope_change")["status"] == "pass"
+
+
+def test_a_recovery_hides_no_shortfall_and_no_claims_or_a_flat_tariff_is_no_pass():
+    rows = policies().assign(score=lambda rows: rows.score / 4, label=lambda rows: rows.label / 4)
+    dearer = rows.assign(
+        label=(1.4 * rows.label * (1 + (rows.x.abs() < 0.3))).mask(rows.index == 0, -1)
+    )
+    result = run_policies(rows, dearer)
+    assert result["gini"] == pytest.approx(gini_by_sorting(dearer, "score"), abs=1e-4)
+    assert finding(result, measure="slice_actual_over_predicted")["status"] == "warn"
+    for each in (result, run_policies(rows, rows.assign(label=0.0))):
+        assert finding(each, measure="actual_over_predicted")["status"] == "fail"
+    assert run_policies(rows, rows.assign(score=0.1, x=0))["performance_status"] == "inconclusive"
 
 
 def test_the_slope_of_signed_values_is_that_of_least_squares():
@@ -262,6 +276,9 @@ def test_larger_sums_under_the_cut_show_in_money_alone_and_inflation_does_not():
         result = run(baseline, sample.assign(paid=sample.paid * factors), AT_CUT)
         assert finding(result, measure="missed_amount_ratio")["status"] == status
         assert finding(result, measure="missed_events_ratio")["status"] == "pass"
+    blank = run(baseline, sample.assign(paid=sample.paid.mask(is_missed)), AT_CUT)
+    assert finding(blank, subject="missed amount")["status"] == "not_assessed"
+    assert not findings(blank, measure="missed_amount_ratio")
     assert not findings(run(baseline.head(3000)), measure="missed_events_ratio")
 
 

@@ -7,13 +7,13 @@ import numpy as np
 
 from monitors.checks.backtest.counts import count_grades
 from monitors.checks.backtest.master_scale import order_of_scale
-from monitors.checks.backtest.pool_claims import pool_claims
+from monitors.checks.backtest.pool_claims import left_out, pool_claims
 from monitors.checks.check import Counted
 from monitors.data.outcomes.event_counts import EventTable
 from monitors.data.outcomes.score_bins import POSITIVE, class_name
 from monitors.data.privacy import LEAST_ROWS
 from monitors.data.sampling.scope import Scope
-from monitors.findings.evidence import Claim, EventLevel, Evidence, Impact, Standing, not_assessed
+from monitors.findings.evidence import Claim, EventLevel, Evidence, Impact, not_assessed
 from monitors.findings.phrases import ratio_phrase
 from monitors.stats.backtest import range_of_years
 from monitors.stats.intervals import p_equal_shares, p_share_is
@@ -39,14 +39,7 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if scope.is_whole:
         yield from order_of_scale(counted.overview.params.master_scale or {})
     now = grades.sample.within(scope.sample)
-    if scope.is_whole and grades.n_without_grade:
-        reason = f"{grades.n_without_grade:,} rows of the sample have no grade or no PD"
-        standing: Standing = (
-            "must_pass" if 2 * grades.n_without_grade > scope.sample.rows else "can_raise"
-        )
-        yield not_assessed(
-            CHECK, grades.n_without_grade, reason, "ungraded rows", standing=standing
-        )
+    yield from left_out(grades.n_without_grade, scope, "grade or no PD")
     if not len(shown := np.flatnonzero(now.rows >= LEAST_ROWS)):
         yield not_assessed(CHECK, scope.sample.rows, f"no grade has {LEAST_ROWS} rows with a label")
         return

@@ -42,14 +42,7 @@ def count_grades(data: Dataset) -> GradeCounts | None:
     params = data.params
     if not params.has_grades or data.target.task == "regression":
         return None
-    field = data.roles.named(_grade_column(data))
-    graded = [s for s in data.sides if s is data.sample or has_values(s.side, field.name)]
-    columns = [(field, scored.side) for scored in graded]
-    if params.previous_grade_column:
-        columns.append((data.roles.named(params.previous_grade_column), data.sample.side))
-    grades = read_grades(columns, params.master_scale)
-    if not grades.names:
-        raise InputError(f"The grade column {field.name!r} is empty. Fill it, or leave it unnamed.")
+    graded, grades = graded_sides(data, _grade_column(data))
     grades = grades.ordered(_safest_first(grades, graded, data))
     scale = params.master_scale
     master_pds = np.array([scale[name] for name in grades.names]) if scale else None
@@ -87,6 +80,18 @@ def count_grades(data: Dataset) -> GradeCounts | None:
         [design.undivided.count(single)[0, :-1] for single, _, _, design, _ in tables],
         migration,
     )
+
+
+def graded_sides(data: Dataset, column: str) -> tuple[list[Scored], Grades]:
+    """The tables that have grades, and those grades. Any earlier ones of the sample come last."""
+    field, params = data.roles.named(column), data.params
+    graded = [s for s in data.sides if s is data.sample or has_values(s.side, field.name)]
+    columns = [(field, scored.side) for scored in graded]
+    if params.previous_grade_column:
+        columns.append((data.roles.named(params.previous_grade_column), data.sample.side))
+    if not (grades := read_grades(columns, params.master_scale)).names:
+        raise InputError(f"The grade column {field.name!r} is empty. Fill it, or leave it unnamed.")
+    return graded, grades
 
 
 def pool_grades(names: tuple[str, ...], n_rows: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:

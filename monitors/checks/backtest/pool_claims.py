@@ -13,22 +13,14 @@ from monitors.data.privacy import LEAST_ROWS
 from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence, Impact, Standing, not_assessed
 from monitors.findings.phrases import amount, ratio_phrase
-from monitors.stats.intervals import (
-    Estimate,
-    Share,
-    divide,
-    p_equal_shares,
-    p_share_is,
-    ratio,
-    scaled,
-)
+from monitors.stats.intervals import Share, divide, p_equal_shares, p_share_is, ratio, scaled
 from monitors.stats.sampling import ROWS, Sampling
 
 CHECK = "backtest"
 ALL_POOLS = "all pools"
 MEASURE = "pool_actual_over_predicted"
 _PRIOR_ROWS, _LARGEST_RATIO = 10, 1_000
-_RARE = 1e-6
+RARE = 1e-6
 """At so low a rate, the tests of a share are those of Poisson's counts."""
 
 
@@ -85,28 +77,29 @@ class PoolTable:
         return (own + _PRIOR_ROWS * usual) / (n_losses + _PRIOR_ROWS) * self.design_effects
 
     def as_events(self, other: "PoolTable | None") -> Share:
-        """The outcomes as events of one size, whose rate is `_RARE` if the estimates are right."""
+        """The outcomes as events of one size, whose rate is `RARE` if the estimates are right."""
         # A table that happens to lack large values would look too sure by its own errors alone.
         unit = np.fmax(self.dispersion(), other.dispersion() if other else 0)
         unit = np.maximum(unit, 1e-7 * self.reference)
-        n = self.reference / unit / _RARE
+        n = self.reference / unit / RARE
         return Share(np.minimum(self.sums[:, 1:].sum(axis=1).clip(0) / unit, n), n)
-
-    def ratio(self, other: "PoolTable | None") -> Estimate:
-        return scaled(self.as_events(other).estimate(), 1 / _RARE)
 
 
 def subject_of_pool(name: str) -> str:
     return f"pool {name}"
 
 
+def left_out(n: int, scope: Scope, lacking: str) -> Iterator[Claim]:
+    if scope.is_whole and n:
+        standing: Standing = "must_pass" if 2 * n > scope.sample.rows else "can_raise"
+        reason = f"{n:,} rows of the sample have no {lacking}"
+        yield not_assessed(CHECK, n, reason, "ungraded rows", standing=standing)
+
+
 def pool_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     if (pools := counted.of(count_pools)) is None:
         return
-    if scope.is_whole and (n := pools.n_without_pool):
-        standing: Standing = "must_pass" if 2 * n > scope.sample.rows else "can_raise"
-        reason = f"{n:,} rows of the sample have no pool"
-        yield not_assessed(CHECK, n, reason, "ungraded rows", standing=standing)
+    yield from left_out(pools.n_without_pool, scope, "pool")
     now = pools.sample and PoolTable.of(pools.sample, scope.sample)
     if not now or np.isnan(now.reference[-1]):
         reason = f"it needs {LEAST_ROWS} rows with a pool and a label, and a mean estimate above 0"
@@ -126,7 +119,7 @@ def pool_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
                 level,
                 measure=f"{MEASURE}_change",
                 statement=f"In {subjects[i]}, outcomes over estimates went from "
-                f"{earlier.value[i] / _RARE:.3f} to {level.value:.3f}{ratio_phrase(change.value)}",
+                f"{earlier.value[i] / RARE:.3f} to {level.value:.3f}{ratio_phrase(change.value)}",
                 p_value=p_equal_shares(events.at(i), earlier.at(i)),
                 standing=standing_of_change(counted) if is_main else "listed_if_raised",
                 impact=None,
@@ -135,7 +128,7 @@ def pool_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
 
 
 def _level(counted: Counted, subject: str, now: PoolTable, i: int, events: Share) -> Evidence:
-    level, n = scaled(events.estimate(), 1 / _RARE), now.counts[i, ROWS]
+    level, n = scaled(events.estimate(), 1 / RARE), now.counts[i, ROWS]
     statement = (
         f"In {subject}, the mean outcome is {amount(now.realised[i])} against an estimate of "
         f"{amount(now.estimated[i])}{ratio_phrase(level.value) if now.estimated[i] else ''}"
@@ -145,5 +138,5 @@ def _level(counted: Counted, subject: str, now: PoolTable, i: int, events: Share
     if counted.overview.params.amount_column:
         impact = impact.at(sign * now.money[i, 1] / now.sums[i, 0])
     standing: Standing = "must_pass" if subject == ALL_POOLS else "can_raise"
-    p_value = p_share_is(events, _RARE)
+    p_value = p_share_is(events, RARE)
     return Evidence(CHECK, subject, MEASURE, *level, n, statement, p_value, standing, impact=impact)

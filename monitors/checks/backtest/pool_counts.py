@@ -4,11 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from monitors.checks.backtest.counts import pool_grades
+from monitors.checks.backtest.counts import graded_sides, pool_grades
 from monitors.checks.performance.lift import Labelled
 from monitors.data.dataset import Dataset
-from monitors.data.outcomes.grades import read_grades
-from monitors.data.outcomes.task import has_values
 from monitors.stats.amounts import BinSums
 from monitors.stats.backtest import generalised_auc
 from monitors.stats.intervals import divide
@@ -53,11 +51,7 @@ def count_pools(data: Dataset) -> PoolCounts | None:
             "master_scale and previous_grade_column are for a label of two classes. A regression's "
             "pools need grade_column alone, and their estimates are the scores."
         )
-    field = data.roles.named(params.grade_column)
-    pooled = [s for s in data.sides if s is data.sample or has_values(s.side, field.name)]
-    grades = read_grades([(field, scored.side) for scored in pooled], None)
-    if not grades.names:
-        raise InputError(f"The grade column {field.name!r} is empty. Fill it, or leave it unnamed.")
+    pooled, grades = graded_sides(data, params.grade_column)
     n_pools, n_without = len(grades.names), int(tally(grades.rows[-1])[-1])
     tables = [
         Labelled.of(s, rows.codes < n_pools) for s, rows in zip(pooled, grades.rows, strict=True)

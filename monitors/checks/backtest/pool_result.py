@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from monitors.checks.backtest.pool_claims import PoolTable
+from monitors.checks.backtest.pool_claims import RARE, PoolTable
 from monitors.checks.backtest.pool_counts import PoolCounts
 from monitors.checks.performance.lift import figure
 from monitors.data.privacy import LEAST_ROWS
@@ -54,7 +54,7 @@ def summarise_pools(
     before = PoolTable.of(found.baseline, whole.baseline) if found.baseline else None
     excess = now.realised - now.estimated
     variance = divide(now.squares(-excess, 0, 1), now.counts[:, SQUARED])
-    ends = scaled(now.ratio(before), divide(now.reference, now.sums[:, 0]))
+    ends = scaled(now.as_events(before).estimate(), divide(now.reference, RARE * now.sums[:, 0]))
     columns = {
         "estimated": now.estimated,
         "observed": now.realised,

@@ -94,9 +94,12 @@ def count_moments(data: Dataset) -> Moments | None:
             assert outcomes.actual is not None and outcomes.predicted is not None
             residual = outcomes.actual[rows] - outcomes.predicted[rows]
             usable = complete & np.isfinite(residual)
-            residual, raw = np.where(usable, residual, 0), x[1:] + centres
-            _add_products(with_squared, np.vstack([x, residual**2]) * usable, parts)
-            _add_products(with_residual, np.vstack([raw, raw[1:] ** 2, residual]) * usable, parts)
+            stack = np.empty((2 * width, len(residual)))
+            np.square(np.add(x[1:], centres, stack[:width])[1:], stack[width:-1])
+            stack[-1] = residual
+            stack[:, ~usable] = x[:, ~usable] = 0
+            _add_products(with_squared, np.vstack([x, stack[-1] ** 2]), parts)
+            _add_products(with_residual, stack, parts)
     return Moments(
         names, products, None if label is None else with_label, with_squared, with_residual
     )

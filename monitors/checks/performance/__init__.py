@@ -1,7 +1,7 @@
 """How well does the model predict?"""
 
 from monitors.checks.check import Check
-from monitors.checks.performance.amounts import count_amounts
+from monitors.checks.performance.amounts import count_relative_errors, count_slopes
 from monitors.checks.performance.calibration_slices import count_slice_outcomes
 from monitors.checks.performance.claims import claims
 from monitors.checks.performance.concerns import CONCERNS
@@ -28,7 +28,8 @@ CHECK = Check(
         measure_baseline,
         measure_sample,
         measure_lift,
-        count_amounts,
+        count_relative_errors,
+        count_slopes,
         count_at_cut,
         count_money,
         count_scored_rows,

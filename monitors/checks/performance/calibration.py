@@ -174,9 +174,12 @@ def regression_calibration(
     moments = [counts.within(side) for counts, side in sides]
     sizes = [side.size(side.total(counts.by_label)[1], counts.icc) for counts, side in sides]
     deviation = math.sqrt(moments[-1].label_variance)
-    is_amount = now.is_never_negative or moments[-1].mean_predicted > deviation
+    is_amount = now.is_amount or moments[-1].mean_predicted > deviation
     if is_amount and min(x for m in moments for x in (m.mean_actual, m.mean_predicted)) > 0:
         level, *changes = _actual_over_predicted(moments, sizes)
+    elif before and before.is_amount and not scope.sample.total(now.not_zero).any():
+        yield from _nothing_came(moments, sizes) if before.has_enough(scope.baseline) else ()
+        return
     elif deviation:
         level, *changes = _mean_errors(counted, moments, sizes, deviation)
     else:
@@ -186,6 +189,9 @@ def regression_calibration(
         *earlier, slope = log_slopes(counted, scope) or map(ErrorMoments.slope, moments, sizes)
         p_value = p_no_gap(difference(slope, exactly(1)))
         yield from _slope(slope, sizes[-1], p_value, "predictions")
+        if scope.is_whole and earlier and earlier[0].low > 0 and math.isnan(slope.value):
+            reason = "the labels have no slope on the predictions, as when those are all the same"
+            yield not_assessed(CHECK, sizes[-1], reason, "slope")
         if before and before.has_enough(scope.baseline) and _is_slope_change_asked(counted):
             changes += _slope_change(earlier[0], slope, sizes[-1])
     yield from (replace(change, standing=standing_of_change(counted)) for change in changes)
@@ -210,6 +216,18 @@ def _actual_over_predicted(moments: list[ErrorMoments], sizes: list[float]) -> I
             f"{level.value:.3f}{ratio_phrase(change.value)}"
         )
         yield _claim("actual_over_predicted_change", change, n, statement, p_no_change(change))
+
+
+def _nothing_came(moments: list[ErrorMoments], sizes: list[float]) -> Iterator[Evidence]:
+    """Every label is 0. Events of the baseline's size would have come at Poisson's rate."""
+    before, now = moments
+    # Rows of less exposure than the baseline's tell less.
+    n = min(sizes[1], sizes[0] * now.sums[0] / before.sums[0])
+    size = before.mean_actual + before.label_variance / before.mean_actual
+    if (due := n * now.mean_predicted / size) > 0:
+        level = Estimate(0.0, 0.0, -math.log(0.025) / due)
+        statement = f"Every label is 0, where the mean prediction is {amount(now.mean_predicted)}"
+        yield _claim("actual_over_predicted", level, n, statement, min(2 * math.exp(-due), 1))
 
 
 def _mean_errors(

@@ -9,6 +9,7 @@ from monitors.data.dataset import Dataset, Scored
 from monitors.data.outcomes.rows import Target
 from monitors.data.outcomes.score_bins import POSITIVE, UNLABELLED, binary_labels
 from monitors.data.sampling.design import SamplingDesign
+from monitors.stats.amounts import are_amounts
 from monitors.stats.calibration import LEAST_EVENTS
 from monitors.stats.classification import auc_influence
 from monitors.stats.regression import ErrorMoments
@@ -44,7 +45,7 @@ class RegressionCounts:
     """By part, of the labelled rows whose label is not 0."""
     moments: ErrorMoments
     """With the part as the first axis."""
-    is_never_negative: bool
+    is_amount: bool
     icc: float
 
     def has_enough(self, side: Sampling) -> bool:
@@ -129,7 +130,7 @@ def _regression(
     known = np.isfinite(actual) & np.isfinite(predicted)
     if not known.any():
         return None
-    centre = float(np.median(actual[known]))
+    centre = float(np.median(actual[known][:: known.sum() // 10_000 + 1]))
     variables = ErrorMoments.variables(
         np.where(known, actual, centre), np.where(known, predicted, centre), centre
     )
@@ -143,8 +144,6 @@ def _regression(
         icc = max(
             design.icc(each @ variables) for each in (whole.r2_influence(), whole.error_influence())
         )
-    is_never_negative = bool(min(actual[known].min(), predicted[known].min()) >= 0)
+    is_amount = are_amounts(actual[known], predicted[known])
     counts = design.count(has_label, Coded((actual != 0).view(np.uint8), 2))
-    return RegressionCounts(
-        counts[:, :2].sum(axis=2), counts[:, 1, 1], moments, is_never_negative, icc
-    )
+    return RegressionCounts(counts[:, :2].sum(axis=2), counts[:, 1, 1], moments, is_amount, icc)

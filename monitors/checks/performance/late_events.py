@@ -102,7 +102,7 @@ def _telling_code(counts: Counts, n_steps: int) -> int:
 def _events(counts: Counts, code: int, target: Target) -> Events:
     if isinstance(counts, RegressionCounts):
         labelled = counts.by_label[:, 1]
-        predicted = counts.moments.predicted_sums() if counts.is_never_negative else None
+        predicted = counts.moments.predicted_sums() if counts.is_amount else None
         return Events("not 0", counts.not_zero, labelled, predicted, counts.icc)
     if isinstance(counts, MulticlassCounts):
         table = counts.confusion[:, :-1]

@@ -9,7 +9,7 @@ from monitors.data.dataset import Dataset, Scored
 from monitors.data.privacy import pooled_ends
 from monitors.result_types.part import Part
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
-from monitors.stats.amounts import lorenz_gini, mean_deviance, tweedie_power
+from monitors.stats.amounts import are_amounts, lorenz_gini, mean_deviance, tweedie_power
 from monitors.stats.ordered import Ordered
 from monitors.stats.regression import around, around_on_log_scale
 from monitors.stats.sampling import ROWS, SQUARED, WEIGHT
@@ -38,7 +38,7 @@ class LiftBand(Part):
 
 class Fit(Part):
     gini: float | None
-    """Null where labels can be negative."""
+    """Null unless the labels are amounts, with little below 0."""
     deviance: float | None
     """The mean. Null where a prediction is one that the power does not allow, such as 0."""
 
@@ -93,7 +93,7 @@ class Labelled:
     def fit(self, predicted: np.ndarray, power: float) -> Fit:
         weights, gini = self.weights, math.nan
         weights = np.ones(len(predicted)) if weights is None else weights
-        if power:
+        if are_amounts(self.actual):
             order = np.argsort(predicted)
             gini = lorenz_gini(self.actual[order], predicted[order], weights[order])
         deviance = mean_deviance(self.actual, predicted, weights, power)

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
+from monitors.checks.performance.lift import Labelled
 from monitors.data.dataset import Dataset, Scored
 from monitors.data.outcomes.score_bins import NEGATIVE, POSITIVE, UNLABELLED, binary_labels
 from monitors.data.outcomes.task import has_values
@@ -13,9 +14,7 @@ from monitors.data.privacy import pooled_ends, shown_cuts
 from monitors.data.sampling.design import SamplingDesign
 from monitors.data.side import levels_of
 from monitors.stats.classification import Ranking, binary_metrics
-from monitors.stats.intervals import (
-    Share,
-)
+from monitors.stats.intervals import Share
 from monitors.stats.ordered import Ordered
 from monitors.stats.regression import error_metrics
 from monitors.stats.sampling import ROWS, WEIGHT
@@ -145,16 +144,12 @@ def _deciles(probability: np.ndarray, labels: Coded, design: SamplingDesign) -> 
 
 
 def _regressed(scored: Scored) -> Measured | None:
-    actual, predicted = scored.outcomes.actual, scored.outcomes.predicted
-    if actual is None or predicted is None:
+    if (known := Labelled.of(scored)) is None:
         return None
-    has_score = np.isfinite(predicted)
-    known = has_score & np.isfinite(actual)
-    if not known.any():
-        return None
-    share = np.average(known[has_score], weights=scored.side.weights_of(has_score))
-    rows = actual[known], predicted[known], scored.side.weights_of(known)
-    overall = error_metrics(*rows, Coded(np.zeros(len(rows[0]), np.uint8), 1))
+    has_score = np.isfinite(scored.outcomes.score)
+    share = np.average(known.rows[has_score], weights=scored.side.weights_of(has_score))
+    whole = Coded(np.zeros(len(known.actual), np.uint8), 1)
+    overall = error_metrics(known.actual, known.predicted, known.weights, whole)
     return Measured(
         float(share), errors={name: float(values[0]) for name, values in overall.items()}
     )

@@ -26,7 +26,7 @@ from monitors.stats.sampling import ROWS, WEIGHT
 from monitors.stats.tally import Coded, tally
 
 MISSED, CAUGHT = range(2)
-_HALF_AN_EVENT = 0.5
+_HALF_AN_EVENT, _MOST_BLANK = 0.5, 0.1
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ class AtCut:
     """The rarer label."""
     rows: list[EventCounts]
     money: list[tuple[EventCounts, PartSizes]]
-    """Weighted by the amounts. Empty unless both tables have them."""
+    """Weighted by the amounts. Empty unless both tables have them for the missed events."""
 
 
 def count_at_cut(data: Dataset) -> AtCut | None:
@@ -55,10 +55,14 @@ def count_at_cut(data: Dataset) -> AtCut | None:
         codes = (target.positive_by_cut(risk) == (event == POSITIVE)).view(np.uint8)
         codes[np.isnan(risk)] = 2
         found.rows.append(EventCounts.of(Coded(codes, 3), label, rate, design, scored.side.amounts))
-        if scored.side.amounts is not None and sides[0].side.amounts is not None:
+        if scored.side.amounts is not None and data.params.amount_column:
+            is_blank = np.isnan(scored.side.numbers(data.params.amount_column).values)
+            is_blank = is_blank[(codes == MISSED) & (label.codes == event)]
+            if is_blank.sum() > _MOST_BLANK * len(is_blank):
+                continue
             design = replace(design, weights=design.weighted(scored.side.amounts))
             found.money.append((EventCounts.of(Coded(codes, 3), label, rate, design), design.sizes))
-    return found
+    return found if len(found.money) == len(sides) else replace(found, money=[])
 
 
 def _baseline_rates(
@@ -118,7 +122,7 @@ def missed_claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     yield replace(claim, impact=impact.at(mean))
 
     if (column := counted.overview.params.amount_column) and not found.money and scope.is_whole:
-        reason = f"the baseline lacks {column}, so the missed amount has no reference"
+        reason = f"one of the tables lacks {column} for over a tenth of its missed events"
         yield not_assessed("performance", 0, reason, "missed amount", standing="can_raise")
     if not found.money or n < LEAST_ROWS:
         return

@@ -170,7 +170,8 @@ def read_outcomes(
         raise InputError(
             f"The label has {len(classes.names)} classes, {listing(classes.names)}, so {column!r} "
             "cannot be the probability of a positive one, nor rank by it. Give the predicted class "
-            "as the score, or list a code for no label in the label's specialValues."
+            "as the score, or list a code for no label in the label's specialValues. If the label "
+            "is a count, set its dataClass to numerical."
         )
     outcomes = [
         Outcomes(_coded(side_labels, classes), _coded(side_decisions, classes))

@@ -8,6 +8,7 @@ from scipy import special
 
 from monitors.data.outcomes.rows import Outcomes, Target
 from monitors.data.sampling.design import SamplingDesign
+from monitors.stats.amounts import are_amounts
 from monitors.stats.calibration import recalibrate
 from monitors.stats.event_curve import EventCurve, fit_event_curve
 from monitors.stats.intervals import divide
@@ -117,11 +118,11 @@ def class_name(target: Target, label: int) -> str:
 def expectation(
     outcomes: Outcomes, bins: Coded | None, design: SamplingDesign, target: Target
 ) -> Expectation | None:
-    """None without scores, and for a regression whose values can be negative."""
+    """None without scores, and for a regression whose values are no amounts."""
     if outcomes.actual is not None and outcomes.predicted is not None:
         known = np.isfinite(outcomes.actual) & np.isfinite(outcomes.predicted)
         actual, predicted = (np.where(known, x, 0) for x in (outcomes.actual, outcomes.predicted))
-        if min(actual.min(), predicted.min()) < 0 or not actual.any() or not predicted.any():
+        if not are_amounts(actual, predicted) or not actual.any() or not predicted.any():
             return None
         expected = _levelled(actual, predicted, known, design)
         squares = (actual - expected) ** 2

@@ -92,7 +92,9 @@ class SamplingDesign:
     def products(self, variables: np.ndarray) -> np.ndarray:
         """By part, the sum of each product of two variables under the squared weights."""
         weighted, products = self.weighted(variables), []
-        for partition in self.partitions or (self._one_part(),):
+        if not self.partitions:
+            return (weighted @ weighted.T)[None]
+        for partition in self.partitions:
             order = np.argsort(partition.codes, kind="stable")
             for rows in np.split(order, np.cumsum(tally(partition)[:-1]).astype(np.intp)):
                 block = weighted[:, rows]

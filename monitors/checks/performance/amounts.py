@@ -50,7 +50,7 @@ class Binned:
 
 def count_relative_errors(data: Dataset) -> list[Binned | None]:
     is_exact = data.params.calibration in (None, "exact")
-    return [rows and _by_label(rows, is_exact) for rows in map(Labelled.of, data.sides)]
+    return [_by_label(rows, is_exact) if rows else None for rows in map(Labelled.of, data.sides)]
 
 
 def _by_label(rows: Labelled, is_exact: bool) -> Binned:
@@ -75,7 +75,7 @@ def count_slopes(data: Dataset) -> list[Binned | None] | None:
     for rows in filter(None, tables):
         if rows.predicted.min() < 0 or not rows.predicted.any() or not are_amounts(rows.actual):
             return None
-    return [rows and _by_prediction(rows) for rows in tables]
+    return [_by_prediction(rows) if rows else None for rows in tables]
 
 
 def _by_prediction(rows: Labelled) -> Binned:
@@ -88,7 +88,7 @@ def _by_prediction(rows: Labelled) -> Binned:
 
 
 def _within(tables: list[Binned | None], scope: Scope) -> list[Statistic | None]:
-    return [each and each.within(side) for each, side in zip(tables, scope.sides, strict=True)]
+    return [x.within(side) if x else None for x, side in zip(tables, scope.sides, strict=True)]
 
 
 def log_slopes(counted: Counted, scope: Scope) -> list[Estimate] | None:

@@ -144,9 +144,9 @@ def _deciles(probability: np.ndarray, labels: Coded, design: SamplingDesign) -> 
 
 
 def _regressed(scored: Scored) -> Measured | None:
-    if (known := Labelled.of(scored)) is None:
+    if (known := Labelled.of(scored)) is None or scored.outcomes.predicted is None:
         return None
-    has_score = np.isfinite(scored.outcomes.score)
+    has_score = np.isfinite(scored.outcomes.predicted)
     share = np.average(known.rows[has_score], weights=scored.side.weights_of(has_score))
     whole = Coded(np.zeros(len(known.actual), np.uint8), 1)
     overall = error_metrics(known.actual, known.predicted, known.weights, whole)

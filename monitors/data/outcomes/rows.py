@@ -226,9 +226,9 @@ def _require_one_scale(side: Side, columns: dict[str, np.ndarray]) -> None:
     """13.5% is read as 0.135, which a score of 13.2 would miss a hundredfold."""
     for signed, plain in permutations(columns, 2):
         if (
-            seem_to_lack_percent_sign(columns[plain], columns[signed])
-            and side.numbers(signed).has_percent_sign
+            side.numbers(signed).has_percent_sign
             and not side.numbers(plain).has_percent_sign
+            and seem_to_lack_percent_sign(columns[plain], columns[signed])
         ):
             raise InputError(
                 f"In {side.table.what}, {signed!r} is written with a % sign, and {plain!r} seems "

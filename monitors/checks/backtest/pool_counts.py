@@ -57,11 +57,9 @@ def count_pools(data: Dataset) -> PoolCounts | None:
         Labelled.of(s, rows.codes < n_pools) for s, rows in zip(pooled, grades.rows, strict=True)
     ]
     sums = np.zeros((2, n_pools))
-    for table, rows in zip(tables, grades.rows, strict=True):
-        if table:
-            sums += [
-                tally(rows, weights=x)[:-1] for x in (table.spread(table.predicted), table.rows)
-            ]
+    for each, rows in zip(tables, grades.rows, strict=True):
+        if each:
+            sums += [tally(rows, weights=x)[:-1] for x in (each.spread(each.predicted), each.rows)]
     grades = grades.ordered(np.lexsort((grades.names, divide(*sums).round(12))))
     if (now := tables[-1]) is None:
         return PoolCounts(grades.names, None, None, n_without)

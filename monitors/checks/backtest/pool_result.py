@@ -46,10 +46,8 @@ class PoolBacktest(Outcome):
 def summarise_pools(
     found: PoolCounts, whole: Scope
 ) -> tuple[list[PoolOutcome], PoolBacktest | None]:
-    if (
-        not found.sample
-        or (now := PoolTable.of(found.sample, whole.sample)).counts[-1, ROWS] < LEAST_ROWS
-    ):
+    now = PoolTable.of(found.sample, whole.sample) if found.sample else None
+    if not found.sample or not now or now.counts[-1, ROWS] < LEAST_ROWS:
         return [], None
     before = PoolTable.of(found.baseline, whole.baseline) if found.baseline else None
     excess = now.realised - now.estimated

@@ -42,13 +42,11 @@ def in_season(
     def status(evidence: Evidence) -> str:
         return rule_on(evidence, counted.limits, CERTAIN).status
 
-    def is_open(claim: Claim) -> bool:
+    def is_open(claim: Evidence) -> bool:
         settled = ("pass", "inconclusive") if claim.standing == "listed_if_raised" else ("pass",)
-        return isinstance(claim, Evidence) and status(claim) not in settled
+        return status(claim) not in settled
 
-    def is_explained(claim: Claim, seasonal: Evidence, alike: Scope) -> bool:
-        if not (isinstance(claim, Evidence) and is_open(claim)):
-            return False
+    def is_explained(claim: Evidence, seasonal: Evidence, alike: Scope) -> bool:
         if status(seasonal) == "pass":
             return True
         # Few rows pass against nothing. But a thin season must not be what hides a change.
@@ -59,11 +57,14 @@ def in_season(
         is_trained_on = facts.baseline_is_training and is_from_baseline_output(claim, rule, facts)
         return is_nearer and (is_trained_on or not Fault.of(seasonal, rule).is_sure(seasonal))
 
-    for kind, alike in seasons.scopes(scope) if any(map(is_open, claims)) else ():
+    asked = {at: claim for at, claim in enumerate(claims) if isinstance(claim, Evidence)}
+    for kind, alike in seasons.scopes(scope) if any(map(is_open, asked.values())) else ():
+        asked = {at: claim for at, claim in asked.items() if is_open(claim)}
+        is_brief = all(claim.standing != "listed_if_raised" for claim in asked.values())
         lead = f"Against the baseline's same {kind}"
-        seasonal = {(claim.subject, claim.measure): claim for claim in ask(alike)}
-        for position, claim in enumerate(claims):
+        seasonal = {(c.subject, c.measure): c for c in ask(replace(alike, is_brief=is_brief))}
+        for at, claim in asked.items():
             other = seasonal.get((claim.subject, claim.measure))
             if isinstance(other, Evidence) and is_explained(claim, other, alike):
-                claims[position] = replace(other, statement=f"{lead}: {other.statement}")
+                claims[at] = asked[at] = replace(other, statement=f"{lead}: {other.statement}")
     return claims

@@ -1,5 +1,6 @@
 """Asking the checks about stretches of the calendar. A stretch is a range of its steps."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,6 +16,8 @@ from monitors.findings.ids import ids_of
 ClaimsById = dict[str, Claim]
 """By the id of the question."""
 _WHOLE = 0.8
+_COLUMNS_A_CALL = 20
+"""To ask about one column costs as much as this many do among all the others."""
 
 
 class Stretches:
@@ -35,6 +38,7 @@ class Stretches:
         self.n_looks = len(self.periods) + self.n_steps
         self._predictors = {field.name for field in counted.overview.roles.predictors}
         self._answers: dict[tuple[str, tuple[int, ...], bool, str | None], ClaimsById] = {}
+        self._asked_singly = Counter[tuple[str, tuple[int, ...], bool]]()
 
     def by_period(self) -> list[ClaimsById]:
         return [self._of_all_checks(period, is_brief=True) for period in self.periods]
@@ -104,6 +108,9 @@ class Stretches:
             if wider in self._answers:
                 return self._answers[wider]
         if key not in self._answers:
+            self._asked_singly[key[:3]] += 1
+            if (self._asked_singly[key[:3]] - 1) * _COLUMNS_A_CALL > len(self._predictors):
+                key, predictor = (*key[:3], None), None
             claims: list[Claim] = []
             if (scope := self._scope(stretch)) and scope.sample.rows >= LEAST_ROWS:
                 scope = replace(scope, is_brief=is_brief, predictor=predictor)

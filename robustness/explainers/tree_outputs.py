@@ -1,4 +1,4 @@
-"""The outputs of calibrated trees for very many rows, straight from the trees."""
+"""The outputs of calibrated or exported trees for very many rows, straight from the trees."""
 
 from collections.abc import Callable
 from contextlib import suppress
@@ -8,6 +8,7 @@ import numpy as np
 from riskmon_core.progress import advance
 from robustness.models import Predictor
 from robustness.models.base import TreeMember
+from robustness.models.onnx import ONNXModel
 
 MIN_NODES = 10_000
 """A smaller model has predicted the rows itself before the kernel is compiled."""
@@ -19,7 +20,8 @@ Output = Callable[[np.ndarray], np.ndarray]
 def quickest_output(predictor: Predictor, rows: np.ndarray, outputs: np.ndarray) -> Output:
     """`predictor.output`, or a stand-in that gives the model's own `outputs` for these `rows`."""
     members = predictor.model.tree_members
-    if not members or not all(member.calibration for member in members):
+    is_slow = isinstance(predictor.model, ONNXModel) or all(one.calibration for one in members)
+    if not members or not is_slow:
         return predictor.output
     with suppress(LookupError, ValueError):
         if sum(len(forest.value) for forest in predictor.forests) >= max(MIN_NODES, 1):

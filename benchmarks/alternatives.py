@@ -8,7 +8,7 @@ import resource
 import subprocess
 import sys
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -194,17 +194,21 @@ def adult(public, splits, with_peer):
 
 def our_curve(plan, unseen, gap):
     """With the picked point, the seconds of the curve and of the search, and the refit's trees."""
-    stamps, started = defaultdict(list), time.process_time()
-    found = monitors.alternatives(
-        plan, plan.parent / "out", progress=lambda at, *_: stamps[at].append(time.process_time())
-    )
+    stamps, started = {}, time.process_time()
+
+    def stamp(stage, done, _):
+        stamps[stage, done] = time.process_time()
+
+    found = monitors.alternatives(plan, out := plan.parent / gap[0], progress=stamp)
     whole = time.process_time() - started
-    others = sum(np.ptp(stamps[at]) for at in stamps if at.startswith(("Simple", "Without")))
+    # The additive benchmark and the refits without the drivers are no part of the curve.
+    spans = [(at, int(at == "Refits")) for at, done in stamps if done == 2 and "efits" in at]
+    others = sum(stamps[at, done + 1] - stamps[at, done] for at, done in spans)
     seconds = f"{whole - others:.1f}", f"{whole:.1f}"
     (answer,) = (each for each in found["fairness"] if each["group"] == gap[1])
 
     def load(name):
-        return CatBoostClassifier().load_model(str(plan.parent / f"out/{name}.cbm"))
+        return CatBoostClassifier().load_model(str(out / f"{name}.cbm"))
 
     def point(name):
         model = load(name)

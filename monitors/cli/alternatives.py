@@ -9,7 +9,7 @@ from monitors.cli.options import PATH, tell, trust_option
 
 @click.command(short_help="Look for a recalibration, a refit or a fairer model.")
 @click.argument("plan", type=PATH)
-@click.option("--out", type=PATH, required=True, metavar="FOLDER", help="Where to write.")
+@click.option("--out", type=PATH, required=True, metavar="FOLDER", help="A new or empty folder.")
 @click.option("--as-of", metavar="DAY", help="The day on which the labels were read.")
 @click.option("--seed", type=click.IntRange(0, 2**32), default=0, help="Draws and splits the rows.")
 @trust_option

@@ -14,7 +14,8 @@ from monitors.plan_file import read_plan
 from monitors.remedies.search import search
 from monitors.report.rendering import render_alternatives
 from monitors.request import RunRequest, prepare
-from riskmon_core.files import check_outputs, make_folder, write_atomically
+from riskmon_core.errors import InputError
+from riskmon_core.files import make_folder, write_atomically
 from riskmon_core.progress import Progress, silent
 from riskmon_core.thread_limits import one_thread
 
@@ -31,15 +32,18 @@ def alternatives(
 ) -> dict[str, Any]:
     """Look for a better or a fairer model than that of the plan at `path`, and return the record.
 
-    The folder `out` gets the record, its page and each refit. `as_of` leaves out later rows, and
-    `seed` draws and splits the rows. Bad input raises `InputError`.
+    The new folder `out` gets the record, its page and each refit. `as_of` leaves out later rows,
+    and `seed` draws and splits the rows. Bad input raises `InputError`.
     """
     plan, progress = read_plan(path := Path(path)), progress or silent
     progress("Reading the tables", 0, 1)
     prepared = prepare(RunRequest.of(plan, path.parent, as_of))
-    folder, inputs = None if out is None else make_folder(Path(out)), [path, *prepared.files]
-    if folder:
-        check_outputs([folder / RECORD, folder / PAGE], inputs)
+    folder = None if out is None else make_folder(Path(out))
+    if folder and any(not each.name.startswith(".") for each in folder.iterdir()):
+        raise InputError(
+            f"The folder {folder} is not empty. Choose a new one, so that no earlier record or "
+            "model is replaced, or taken for one of this search."
+        )
     with find_model(prepared.job, prepared.folder, prepared.model) as found, one_thread("blas"):
         job, model = with_model(prepared.job, found, silent)
         tables = prepared.baseline, prepared.sample
@@ -50,7 +54,6 @@ def alternatives(
     if folder:
         files[PAGE] = render_alternatives(stored).encode()
         files[RECORD] = pydantic_core.to_json(stored, indent=1) + b"\n"
-        check_outputs([folder / name for name in files], inputs)
         for name, content in files.items():
             write_atomically(folder / name, content)
     return stored

@@ -46,20 +46,17 @@ def performance(
     def is_gain(gain: Estimate) -> bool:
         return gain.low > 0 and gain.value >= _WORTH_HAVING * scale
 
-    verdict: Any
+    verdict: Any = "too_few_rows"
+    text, rests_on = "There are too few rows to tell whether a better model exists.", None
     # A refit that ranks no better has only bent the scale, which is a recalibration's work.
     if is_gain(gains[1]) and is_gain(beyond) and not ends(refit.auc_difference).value <= 0:
         verdict, text, rests_on = "refit", "Refit.", refit.name
     elif is_gain(gains[0]):
         verdict, text, rests_on = "recalibrate", "Recalibrate.", recalibrated.name
-    elif max(gain.high - gain.value for gain in gains) < _TOO_WIDE * scale:
-        verdict, text, rests_on = (
-            "none_found",
-            "No model was found that is better by enough to matter.",
-            None,
-        )
-    else:
-        verdict, text, rests_on = "too_few_rows", "There are too few rows to tell.", None
+    elif all(
+        g.value < _WORTH_HAVING * scale and g.high - g.value < _TOO_WIDE * scale for g in gains
+    ):
+        verdict, text = "none_found", "No model was found that is better by enough to matter."
     shares: list[Any] = [None, None]
     if lost and is_gain(lost):
         shares = [rounded(gain.value / lost.value) for gain in gains]
@@ -71,7 +68,8 @@ def performance(
             f"{first}, and a refit {second}."
         )
     elif lost:
-        text += " No performance was surely lost since the baseline."
+        change = Estimate(-lost.value, -lost.high, -lost.low)
+        text += f" Since the baseline, the model's R² has changed by {_said(change)}."
     text += f" R² changes by {_said(gains[0])} when recalibrated,"
     text += f" and by {_said(gains[1])} with the candidate {refit.name}."
     return PerformanceAnswer(
@@ -136,19 +134,22 @@ def fairness(
         if seems_so and rise.low > 0 and auc.low > -AS_GOOD:
             verdict = "found"
             text = f"A model that is surely fairer and about as good exists for {whom}."
-        elif is_precise:
+        elif is_precise and not seems_so:
             verdict = "none_found"
             text = f"No model that is surely fairer and about as good was found for {whom}."
         if seems_so:
             text += f" {'It' if verdict == 'found' else 'The nearest'} is {_trade(picked, gap)}"
-        cost = _cost_on_curve(gap, path)
         if reaching:
-            text += f" To reach {gap.limit:g}, the search picked {_trade(reaching, gap)}"
+            text += (
+                f" To reach {gap.limit:g} with a margin, the search picked {_trade(reaching, gap)}"
+            )
+            if not _ratio(reaching, gap) >= gap.limit:
+                text += " It falls short on these rows."
         else:
-            text += f" No candidate reached {gap.limit:g} in the search."
-        if cost is not None:
-            change = f"a cost of {cost:.3f}" if cost >= 0.0005 else "no cost"
-            text += f" On the report's rows, the curve reaches {gap.limit:g} at {change} in AUC."
+            text += f" No candidate passed {gap.limit:g} by a safe margin in the search."
+        if change := _change_on_curve(gap, path):
+            cost = -change.value
+            text += f" Where the curve reaches {gap.limit:g}, AUC changes by {_said(change)}."
         else:
             text += f" On the report's rows, the curve stays under {gap.limit:g}."
     return FairnessAnswer(
@@ -179,20 +180,16 @@ def _trade(candidate: Candidate, gap: Shortfall) -> str:
     )
 
 
-def _curve(gap: Shortfall, path: Sequence[Candidate]) -> np.ndarray:
-    """The group's ratio and the change in AUC, by step."""
-    ratios = (gap.among(each.group_ratios) for each in path)
-    return np.array(
-        [
-            (ends(ratio.challenger_ratio if ratio else None).value, ends(each.auc_difference).value)
-            for ratio, each in zip(ratios, path, strict=True)
-        ]
-    )
+def _ratio(candidate: Candidate, gap: Shortfall) -> float:
+    ratio = gap.among(candidate.group_ratios)
+    return ends(ratio.challenger_ratio if ratio else None).value
 
 
-def _cost_on_curve(gap: Shortfall, path: Sequence[Candidate]) -> float | None:
-    ratios, changes = _curve(gap, path).T
+def _change_on_curve(gap: Shortfall, path: Sequence[Candidate]) -> Estimate | None:
+    ratios = np.array([_ratio(each, gap) for each in path])
     if not (has_reached := ratios >= gap.limit).any():
         return None
-    around = slice(max(has_reached.argmax() - 1, 0), has_reached.argmax() + 1)
-    return -float(np.interp(gap.limit, ratios[around], changes[around]))
+    first = int(has_reached.argmax())
+    around = slice(max(first - 1, 0), first + 1)
+    changes = np.transpose([ends(each.auc_difference) for each in path[around]])
+    return Estimate(*(np.interp(gap.limit, ratios[around], end) for end in changes))

@@ -12,7 +12,7 @@ from monitors.remedies.rows import Portion
 from monitors.stats.tally import tally
 
 A = TypeVar("A", bound=Answer)
-_MOST_OVERLAP = 0.1
+_MOSTLY = 0.9
 
 
 def subject_to(answer: A, provisos: Sequence[str]) -> A:
@@ -55,12 +55,10 @@ def on_rows(
             f"{used:,} of the sample's {n_rows:,} rows are used. Rows that are too young or have "
             "no score are left out, and of a large table a draw is taken."
         )
-    if not data.days:
-        yield "The rows have no dates, so the split is random, and nothing is tested out of time."
-    elif np.mean(parts["fit"].days > parts["report"].days.min()) > _MOST_OVERLAP:
+    if np.mean(parts["fit"].days < parts["report"].first_day) < _MOSTLY:
         yield (
-            "Accounts span the dates and are kept whole, so the report's rows are of other "
-            "accounts, but not all later."
+            "This is no test out of time: the report's rows are not all later than the others, "
+            "since dates are missing or shared, or accounts span them."
         )
     if data.params.baseline_is == "training":
         yield "The baseline is the training data, which overstates the performance that was lost."

@@ -19,6 +19,7 @@ from monitors.remedies.features import shares_in_groups
 from monitors.remedies.learner import Fitted, Learner
 from monitors.remedies.result import find_ratio
 from monitors.stats.intervals import divide
+from riskmon_core.errors import InputError
 
 FOUR_FIFTHS = 0.8
 LEAST_ROWS_TO_STEER = 50
@@ -28,7 +29,7 @@ _STEP, _LEAST_STEP, _LONGEST_STEP, _PAST_THE_LIMIT = 0.06, 0.03, 0.08, 0.18
 """In the group's ratio."""
 _NEAR = 1.25
 """In log-odds."""
-_ROWS_EXPLAINED, _FLATTERY = 1_000, 1.5
+_ROWS_EXPLAINED = 1_000
 
 
 @dataclass(frozen=True)
@@ -76,7 +77,7 @@ def shortfalls(data: Dataset, limits: Limits) -> list[Shortfall]:
 
 
 def with_decisions_settled(data: Dataset, gaps: list[Shortfall]) -> tuple[Dataset, list[str]]:
-    """One cut, one favourable class and fixed references, and what had to be assumed for them."""
+    """One cut and fixed references, and what had to be assumed for them."""
     target, outcomes, assumed = data.target, data.sample.outcomes, []
     if target.task != "binary":
         return data, []
@@ -88,16 +89,14 @@ def with_decisions_settled(data: Dataset, gaps: list[Shortfall]) -> tuple[Datase
             "Set decision_threshold to compare at the real one."
         )
     if gaps and target.favourable is None:
-        rarer = int(np.bincount(decision.codes, data.sample.weights, 2)[:2].argmin())
-        target = replace(target, favourable=rarer)
-        assumed.append(
-            f"No favourable_label is set, so {target.classes[rarer]} is taken for what people "
-            "want: as the rarer decision, it has the wider gaps. Set it if that is wrong."
+        raise InputError(
+            f"The decisions differ by {gaps[0].protected_class}, but whom a fairer model must help "
+            f"depends on what people want. Set favourable_label to {' or '.join(target.classes)}."
         )
     references = data.params.reference_groups | {g.protected_class: g.reference for g in gaps}
     params = data.params.model_copy(update={"reference_groups": references})
     sample = replace(data.sample, outcomes=replace(outcomes, decision=decision))
-    return replace(data, target=target, params=params, sample=sample), assumed
+    return replace(data, params=params, sample=sample), assumed
 
 
 class Steering:
@@ -123,10 +122,9 @@ class Steering:
         sizes = np.nan_to_num([self.group, self.reference])[:, rows] * self.learner.weights[rows]
         return float(divide(*divide(sizes @ (is_above == (self.sign > 0)), sizes.sum(axis=1))))
 
-    def reaches_limit(self, fitted: Fitted) -> bool:
-        """With a margin, since the rows that were fitted on flatter a small group's ratio."""
-        n_rows = np.nansum(self.group[self.learner.is_taught])
-        return self.ratio(fitted) >= self.gap.limit + _FLATTERY / np.sqrt(n_rows)
+    def reaches(self, fitted: Fitted, goal: float) -> bool:
+        """The goal lies past the limit, since the rows that were fitted on flatter the ratio."""
+        return self.ratio(fitted) >= goal and self.ratio(fitted, False) >= self.gap.limit
 
     def drivers(self, refit: Fitted) -> list[str]:
         """The features whose SHAP values hold the group back, the most first."""
@@ -153,7 +151,7 @@ class Steering:
         last, ratio, strength, rise, n_idle = refit, self.ratio(refit), 0.12, 0.12, 0
         end = min(self.gap.limit + _PAST_THE_LIMIT, 1)
         for _ in range(_MOST_FITS):
-            is_there = ratio >= end and self.ratio(last, with_taught=False) >= self.gap.limit
+            is_there = ratio >= end and self.reaches(last, end)
             if is_there or not ratio < 1 / FOUR_FIFTHS or n_idle == _MOST_IDLE_STEPS:
                 return
             distance = (last.margins[is_taught] - learner.cut(last.margins, is_taught)) / _NEAR

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
 import numpy as np
 import pandas as pd
@@ -64,7 +65,7 @@ def are_apart(baseline: Portion, held: Sequence[Portion], frame: pd.DataFrame) -
     n_held, n = sum(len(part.positions) for part in held), len(baseline.positions)
     contents = pd.util.hash_pandas_object(frame[-n_held - n :], index=False).to_numpy()
     is_apart = ~np.isin(contents[n_held:], contents[:n_held])
-    is_apart &= ~(baseline.days > held[0].days.min())
+    is_apart &= ~(baseline.days > held[0].first_day)
     name, side = baseline.data.cluster_column, baseline.data.sample.side
     if name and name in side.table:
         sides = [part.data.sample.side for part in held]
@@ -103,6 +104,7 @@ def _read(field: Field, parts: Sequence[Portion]) -> pd.Series:
 
 
 def _why_not(column: pd.Series, fit: Portion) -> str | None:
+    """A feature gives a class away if it tells one group from the rest, or only recodes them."""
     if column[fit.known].nunique(dropna=False) < 2:
         return "it does not vary"
     if column.dtype == "category":
@@ -112,12 +114,20 @@ def _why_not(column: pd.Series, fit: Portion) -> str | None:
         codes = (ranks * _FINE_BINS).round().astype(np.intp)
     sizes = np.bincount(codes)
     codes = np.where(sizes[codes] < LEAST_ROWS_TO_JUDGE, len(sizes), codes)
-    told: dict[str, np.ndarray] = {}
-    for (name, _), shares in shares_in_groups(fit):
-        if (known := ~np.isnan(shares)).any():
-            centred = shares[known] - shares[known].mean()
-            sums, sizes = np.bincount(codes[known], centred), np.bincount(codes[known])
-            between = sums @ (sums / sizes.clip(1))
-            told[name] = told.get(name, 0) + np.array([between, centred @ centred])
-    given_away = (name for name, (part, whole) in told.items() if part > _GIVES_AWAY * whole)
-    return next((f"it all but gives {name} away" for name in given_away), None)
+    for name, found in groupby(shares_in_groups(fit), lambda pair: pair[0][0]):
+        shares = np.array([each for _, each in found])
+        if not (known := ~np.isnan(shares).any(axis=0)).any():
+            continue
+        table = np.array([np.bincount(codes[known], each[known]) for each in shares])
+        tells_a_group = _is_told(table, np.bincount(codes[known]), np.nansum(shares**2, axis=1))
+        table = table[:, table.any(axis=0)].T
+        if tells_a_group.any() or _is_told(table, table.sum(axis=0), table.sum(axis=1)).all():
+            return f"it all but gives {name} away"
+    return None
+
+
+def _is_told(sums: np.ndarray, sizes: np.ndarray, squares: np.ndarray) -> np.ndarray:
+    """For each variable, from its sums by level: do the levels explain nearly all its variance?"""
+    of_mean = sums.sum(axis=1) ** 2 / sizes.sum()
+    between = (sums**2 / sizes.clip(1)).sum(axis=1) - of_mean
+    return between > _GIVES_AWAY * (squares - of_mean) + 1e-6

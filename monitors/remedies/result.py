@@ -85,7 +85,7 @@ class FairnessAnswer(Answer):
     path: list[str]
     """The candidates of the trade-off curve, in order."""
     reaching_limit: str | None
-    """Of all that reached the limit before the report's rows, the one with the highest AUC."""
+    """Of all that got halfway from the limit to 1 before the report's rows, the best by AUC."""
     auc_cost_on_curve: float | None
     """The AUC that is lost where the curve crosses the limit on the report's rows."""
 

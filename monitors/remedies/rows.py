@@ -55,6 +55,10 @@ class Portion:
             return side.days(date.name)
         return np.full(len(self.positions), "NaT", "datetime64[D]")
 
+    @property
+    def first_day(self) -> Any:
+        return np.fmin.reduce(self.days)
+
     def only(self, is_kept: np.ndarray) -> "Portion":
         scored, data = self.data.sample, self.data
         side, n_rows = _taken(replace(scored.side, kept=None), is_kept), int(is_kept.sum())
@@ -76,8 +80,7 @@ class Portion:
         return Portion(data, self.positions[is_kept])
 
     def described(self) -> RowsUsed:
-        days = self.days[~np.isnat(self.days)]
-        first, last = (days.min().item(), days.max().item()) if len(days) else (None, None)
+        first, last = self.first_day.item(), np.fmax.reduce(self.days).item()
         return RowsUsed(
             n=len(self.positions), n_labelled=int(self.known.sum()), first_day=first, last_day=last
         )

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
@@ -64,14 +63,15 @@ def search(
 ) -> tuple[Alternatives, dict[str, bytes]]:
     """The record, and the candidates' files by name."""
     _require_scores_and_labels(data)
-    with _stage("Refits", progress):
-        gaps = fairer.shortfalls(data, limits)
-        settled, assumed = fairer.with_decisions_settled(data, gaps)
-        work = Workbench(split(settled, seed), baseline_rows(settled, seed))
-        learner, refit = work.refit()
-    with _stage("Simple benchmark", progress):
-        about = f"One shape for each feature, added up, on the same rows as {refit.name}"
-        additive = work.add("additive", "additive", about, learner.fit(STUMPS))
+    progress("Refits", 0, 2)
+    gaps = fairer.shortfalls(data, limits)
+    settled, assumed = fairer.with_decisions_settled(data, gaps)
+    work = Workbench(split(settled, seed), baseline_rows(settled, seed))
+    learner, refit = work.refit()
+    progress("Refits", 1, 2)
+    about = f"One shape for each feature, added up, on the same rows as {refit.name}"
+    additive = work.add("additive", "additive", about, learner.fit(STUMPS))
+    progress("Refits", 2, 2)
     remedies = [work.remedy(gap, learner, refit, progress) for gap in gaps[:MOST_GROUPS]]
     best = max((refit, additive), key=lambda each: each.on_choosing["r_squared"])
 
@@ -81,10 +81,12 @@ def search(
     mended = recalibrated(trial.rows, line)
     beyond = [trial.gain(work.reported(each), mended) for each in (best, additive)]
     fairness = [work.fairness(remedy, candidates) for remedy in remedies]
-    performance = answers.performance(
-        candidates["recalibrated"], candidates[best.name], beyond[0], work.lost()
-    )
     proviso, approvals = caveats.on_labels(work.parts), {}
+    # The approved are harder to tell apart than all applicants, which would read as a loss.
+    lost = None if proviso else work.lost()
+    performance = answers.performance(
+        candidates["recalibrated"], candidates[best.name], beyond[0], lost
+    )
     if trial.rows.is_binary:
         approvals = trial.approvals(mended) | trial.ranking(mended)
     record = Alternatives(
@@ -116,13 +118,6 @@ def search(
         limits=[*proviso, *assumed, *caveats.on_rows(data, work.parts, gaps[MOST_GROUPS:])],
     )
     return record, files
-
-
-@contextmanager
-def _stage(name: str, progress: Progress) -> Iterator[None]:
-    progress(name, 0, 1)
-    yield
-    progress(name, 1, 1)
 
 
 def _require_scores_and_labels(data: Dataset) -> None:
@@ -181,15 +176,15 @@ class Workbench:
         ratio, steering = gap.among(refit.on_choosing["group_ratios"]), Steering(learner, gap)
         if not ratio or ratio.n < fairer.LEAST_ROWS_TO_STEER or not steering.pull.any():
             return Remedy(steering, [], [])
-        with _stage(f"Without the drivers, {gap.name}", progress):
-            drivers = steering.drivers(refit.fitted)
-            for size in DRIVERS_DROPPED:
-                self._try_without(drivers[:size], learner)
-        path = [refit]
-        with _stage(f"Fairer refits, {gap.name}", progress):
-            for step in steering.path(refit.fitted):
-                about = f"Step {len(path)} towards {gap.name}"
-                path.append(self.add(f"fairer-{self._count('fairer') + 1}", "fairer", about, step))
+        progress(stage := f"Fairer refits, {gap.name}", 0, 2)
+        drivers, path = steering.drivers(refit.fitted), [refit]
+        for size in DRIVERS_DROPPED:
+            self._try_without(drivers[:size], learner)
+        progress(stage, 1, 2)
+        for step in steering.path(refit.fitted):
+            about = f"Step {len(path)} towards {gap.name}"
+            path.append(self.add(f"fairer-{self._count('fairer') + 1}", "fairer", about, step))
+        progress(stage, 2, 2)
         return Remedy(steering, drivers[: DRIVERS_DROPPED[-1]], path)
 
     def _try_without(self, features: list[str], learner: Learner) -> None:
@@ -233,13 +228,8 @@ class Workbench:
         if not remedy.path:
             return answers.fairness(gap, None, [], None, [])
         picked = max(self.tried.values(), key=lambda each: answers.promise(each.on_choosing, gap))
-        reaching = [
-            each
-            for each in self.tried.values()
-            if (ratio := gap.among(each.on_choosing["group_ratios"]))
-            and answers.ends(ratio.challenger_ratio).high >= gap.limit
-            and remedy.steering.reaches_limit(each.fitted)
-        ]
+        goal = (gap.limit + 1) / 2
+        reaching = [t for t in self.tried.values() if remedy.steering.reaches(t.fitted, goal)]
         best = max(reaching, key=lambda each: each.on_choosing["auc"], default=None)
         path = [candidates[each.name] for each in remedy.path]
         reached = candidates[best.name] if best else None
@@ -273,28 +263,18 @@ class Workbench:
             expected = recalibrated(rows, recalibration(rows))
             expected = special.expit(expected) if rows.is_binary else expected
             errors = np.nan_to_num(rows.label - expected)
-            usual = (
-                expected * (1 - expected) if rows.is_binary else errors[rows.known].var() + 1e-300
-            )
-            yield (
-                np.stack([errors, (errors**2 + usual) / 2 * rows.weights])
-                * rows.weights
-                * rows.known
-            )
+            usual = expected * (1 - expected) if rows.is_binary else errors[rows.known].var()
+            variances = (errors**2 + usual + 1e-300) / 2 * rows.weights
+            yield np.stack([errors, variances]) * rows.weights * rows.known
         yield np.zeros((2, len(self.parts["report"].positions)))
 
     @cached_property
     def classes(self) -> list[Any]:
         """The positive one last, and numbers as numbers."""
         target = self.choose.data.target
-        names = sorted(
-            target.classes, key=lambda name: target.classes.index(name) == target.positive
-        )
-        return (
-            [*map(int, names)]
-            if all(re.fullmatch(r"-?[1-9]\d{0,8}|0", n) for n in names)
-            else names
-        )
+        names = list(target.classes[:: 1 if target.positive else -1])
+        are_whole = all(re.fullmatch(r"-?[1-9]\d{0,8}|0", name) for name in names)
+        return [*map(int, names)] if are_whole else names
 
     def _cut(self, tried: Tried) -> float | None:
         place = self.recent.place_of(self.choose)

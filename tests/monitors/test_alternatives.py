@@ -13,7 +13,10 @@ from sklearn.metrics import log_loss, r2_score, roc_auc_score
 
 import monitors
 from monitors.cli import riskmon
-from monitors.remedies import learner
+from monitors.remedies import answers, learner
+from monitors.remedies.fairer import Shortfall
+from monitors.remedies.result import Candidate
+from monitors.result_types.part import Interval
 from tests.report.test_json_schemas import validator
 
 PARAMS = {"decision_threshold": 0.3, "favourable_label": "paid"}
@@ -103,7 +106,7 @@ def test_a_fairer_model_is_found_and_its_figures_are_its_files_on_the_latest_row
     )
     ratio = candidate["group_ratios"][0]["challenger_ratio"]["value"]
     assert ratio == pytest.approx(rates.F / rates.M, abs=0.02)
-    assert ratio > 0.75
+    assert ratio > 0.8
     is_bad = latest.label == "bad"
     skill = 1 - log_loss(is_bad, expit(scores)) / log_loss(is_bad, [is_bad.mean()] * len(latest))
     assert candidate["r_squared"] == pytest.approx(skill, abs=1e-4)
@@ -188,13 +191,13 @@ def test_a_planted_region_is_named_and_points_serve_as_the_score(tmp_path):
     sample = applicants(change=lambda rows: 3 * ((rows.area > 0.6) & (rows.channel == "<b>")))
     tables = (t.assign(score=600 - 40 * t.predicted) for t in (sample, applicants(1_000, 1)))
     plan = plan_of(tmp_path, *tables, params={"high_score_means": "paid"})
-    found = monitors.alternatives(plan, tmp_path)
+    found = monitors.alternatives(plan, tmp_path / "out")
     (region,) = found["weak_regions"]
     assert "channel is <b>" in region["rule"] and "area over 0." in region["rule"]
     assert region["observed"] > region["by_model"] + 0.2
     assert found["recalibration"]["of"] == "score" and found["recalibration"]["slope"] < 0
     assert any("No cut is known" in limit for limit in found["limits"])
-    assert "channel is &lt;b&gt;" in (tmp_path / "alternatives.html").read_text()
+    assert "channel is &lt;b&gt;" in (tmp_path / "out/alternatives.html").read_text()
 
 
 def test_an_accounts_rows_stay_together_so_that_a_refit_cannot_learn_them_by_heart(tmp_path):
@@ -208,7 +211,7 @@ def test_an_accounts_rows_stay_together_so_that_a_refit_cannot_learn_them_by_hea
     )
     assert found["performance"]["verdict"] not in ("refit", "recalibrate")
     assert found["n_baseline_rows"] == 500
-    assert any("not all later" in limit for limit in found["limits"])
+    assert any("no test out of time" in limit for limit in found["limits"])
 
 
 def test_labels_of_the_approved_alone_limit_every_answer_and_young_rows_are_left_out(tmp_path):
@@ -217,10 +220,11 @@ def test_labels_of_the_approved_alone_limit_every_answer_and_young_rows_are_left
     sample.loc[(sample.score >= 0.3) & (sample.index % 9 == 0), "income"] = np.nan
     sample["female"] = np.where(sample.pop("sex") == "F", 0.9, 0.1)
     params = PARAMS | {"outcome_window": "10d", "protected_probabilities": {"sex": {"F": "female"}}}
-    found = monitors.alternatives(plan_of(tmp_path, sample, params=params), tmp_path)
+    found = monitors.alternatives(plan_of(tmp_path, sample, params=params), tmp_path / "out")
     assert len(found["fairness"][0]["path"]) > 2
     for answer in (found["performance"], found["simplicity"], *found["fairness"]):
         assert "from approved rows" in answer["text"]
+    assert found["performance"]["lost"] is None
     assert found["rows"]["report"]["last_day"] == str(sample.day[5_899].date())
 
 
@@ -229,11 +233,42 @@ def test_a_candidate_that_helps_one_group_at_anothers_cost_is_marked(tmp_path):
     sample["age"] = np.where(sample.channel.isna() ^ (sample.index % 6 == 0), "young", "old")
     params = PARAMS | {"reference_groups": {"age": "old"}}
     found = monitors.alternatives(
-        plan_of(tmp_path, sample, protected=["sex", "age"], params=params), tmp_path
+        plan_of(tmp_path, sample, protected=["sex", "age"], params=params), tmp_path / "out"
     )
     assert "sex=F" in named(found, "refit")["helps"]
     assert named(found, "refit")["harms"] == ["age=young"]
-    assert "Helps one group, but harms age=young" in (tmp_path / "alternatives.html").read_text()
+    assert (
+        "Helps one group, but harms age=young" in (tmp_path / "out/alternatives.html").read_text()
+    )
+
+
+def test_no_candidate_reads_a_flag_of_one_group_or_of_several(tmp_path):
+    rows = applicants(1_500).assign(race=list("ABCDE") * 300)
+    rows = rows.assign(one=(rows.race == "B") * np.sign(rows.debt), two=rows.race.isin(["B", "C"]))
+    plan = plan_of(tmp_path, rows, rows, protected="race", predictors=[*FEATURES, "one", "two"])
+    assert set(monitors.alternatives(plan)["left_out"]) == {"one", "two"}
+
+
+def test_an_earlier_search_is_not_replaced(unfair):
+    with pytest.raises(monitors.InputError, match="not empty"):
+        monitors.alternatives(unfair[1] / "plan.yaml", unfair[1] / "out")
+
+
+def test_a_gain_that_is_likely_but_not_sure_is_not_called_none_found(unfair):
+    refit = Candidate.model_validate(named(unfair[0], "refit"))
+    likely = Interval(value=0.01, low=-0.001, high=0.021)
+    unsure = refit.model_copy(update={"r_squared_difference": likely})
+    assert answers.performance(unsure, unsure, answers.ends(likely), None).verdict == "too_few_rows"
+    likely = Interval(value=0, low=-0.008, high=0.008)
+    unsure, gap = (
+        refit.model_copy(update={"auc_difference": likely}),
+        Shortfall("sex", "F", "M", 0.8),
+    )
+    answer = answers.fairness(gap, unsure, [unsure], unsure, [])
+    assert answer.verdict == "too_few_rows" and "falls short" in answer.text
+
+
+UNDIRECTED = {"protected": "sex", "params": {"decision_threshold": 0.3}}
 
 
 @pytest.mark.parametrize(
@@ -243,13 +278,10 @@ def test_a_candidate_that_helps_one_group_at_anothers_cost_is_marked(tmp_path):
         (lambda t: t.assign(label=None), {}, "needs labels"),
         (lambda t: t.assign(score=t.label[::-1].values), {"params": None}, "score as a number"),
         (lambda t: t.assign(debt=1.0), {"predictors": ["debt"]}, "no feature"),
-        (lambda t: t, {"baseline": "alternatives.json"}, "would overwrite"),
+        (lambda t: t.assign(score=t.score ** (1 + (t.sex == "M"))), UNDIRECTED, "favourable_label"),
     ],
 )
 def test_what_cannot_be_searched_is_refused(tmp_path, change, keys, message):
     table = change(applicants(1_000))
-    table.to_json(tmp_path / "alternatives.json", orient="records", date_format="iso")
-    plan = plan_of(tmp_path, table, table, **{k: v for k, v in keys.items() if k != "baseline"})
-    plan.write_text(plan.read_text().replace("b.csv", keys.get("baseline", "b.csv")))
     with pytest.raises(monitors.InputError, match=message):
-        monitors.alternatives(plan, tmp_path)
+        monitors.alternatives(plan_of(tmp_path, table, table, **keys))

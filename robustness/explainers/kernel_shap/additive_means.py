@@ -4,14 +4,13 @@
 units). Whatever could round differently in another batch is done row by row.
 """
 
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from robustness.explainers.tree_kernels.scratch import aligned
 from robustness.models.additive import Additive
-from robustness.models.calibration import MAX_TRACE_ERROR, Isotonic
+from robustness.models.calibration import Isotonic
 
 # Single precision holds exp(88). Where `u` is within 40 of zero, cutting `V` off at 70 moves a
 # logistic function of their sum by exp(-30) at most.
@@ -20,7 +19,6 @@ MAX_DOUBLE_OUTSIDE = 700.0
 DONORS_A_SUM = 34
 """So few single-precision numbers add up to within 1e-7, and their table stays in the cache."""
 GRID_CELLS = 4096
-TRACED_MARGIN, TRACED_KNOTS = 20.0, 1 << 16
 
 
 class Means:
@@ -48,6 +46,12 @@ class Means:
     def mean(self, margins: np.ndarray) -> np.ndarray:
         outputs = self.member.outputs(margins)[..., self.target]
         return np.ascontiguousarray(outputs, float).mean(axis=-1)
+
+
+class LinkMeans(Means):
+    """A link such as the probit, whose formula is quicker than a table of its curve."""
+
+    cost_a_unit = 3.0
 
 
 class IdentityMeans(Means):
@@ -251,19 +255,9 @@ def means_for(member: Additive, target: int, donors: np.ndarray) -> Means:
             return IsotonicMeans(member, target, [curves[0].over_log_odds()])
         return Means(member, target)
     if callable(member.link):
-        curve = _traced(member.link) if member.is_classifier else None
-        return IsotonicMeans(member, target, [curve]) if curve else Means(member, target)
+        return (LinkMeans if member.is_classifier else Means)(member, target)
     kinds: dict[str, type[Means]] = {"identity": IdentityMeans, "exp": ExponentialMeans}
     if member.is_classifier:
         is_binary = len(member.bias) == 1
         kinds = {"softmax": OddsMeans, "logistic": OddsMeans if is_binary else OneAgainstRestMeans}
     return kinds.get(member.link, Means)(member, target)
-
-
-def _traced(link: Callable[[np.ndarray], np.ndarray]) -> Isotonic | None:
-    """A link such as the probit as a curve through many knots, if that is as good as the link."""
-    knots = np.linspace(-TRACED_MARGIN, TRACED_MARGIN, TRACED_KNOTS)
-    between = np.concatenate([(knots[1:] + knots[:-1]) / 2, knots[[0, -1]] * 10])
-    with np.errstate(all="ignore"):
-        curve = Isotonic(knots, link(knots))
-        return curve if np.abs(curve(between) - link(between)).max() < MAX_TRACE_ERROR else None

@@ -24,7 +24,6 @@ from robustness.explainers.kernel_shap.blend_sums import checked_blend
 from robustness.explainers.kernel_shap.coalitions import Coalitions, sample, sample_size
 from robustness.explainers.kernel_shap.mixed_rows import MixedRows, checked_last_step
 from robustness.explainers.kernel_shap.self_check import Evaluator, Plan, Row, Work, reproduces
-from robustness.features import row_hashes
 
 MAX_MIXED_ROWS = 25_000_000
 MAX_MASK_CELLS = 25_000_000
@@ -149,9 +148,8 @@ class KernelSHAP(Explainer):
         }
 
     def _explain_together(self, evaluator: AdditiveSums, rows: np.ndarray) -> np.ndarray:
-        """Equal rows are explained once, and those that share their coalitions in batches."""
-        _, first, kinds = np.unique(row_hashes(rows), return_index=True, return_inverse=True)
-        rows, values = rows[first], np.empty((len(first), rows.shape[1]))
+        """Rows that share their coalitions go in batches."""
+        values = np.empty(rows.shape)
         for start in range(0, len(rows), evaluator.read_rows):
             part = rows[start : start + evaluator.read_rows]
             read, varying = list(evaluator.read(part)), self._varying(part)
@@ -165,7 +163,7 @@ class KernelSHAP(Explainer):
                     outputs = evaluator.evaluate_together(plan, [read[one] for one in batch])
                     values[np.add(batch, start)] = list(map(coalitions.attribute, outputs))
                     advance(len(batch))
-        return values[kinds]
+        return values
 
     @property
     def cost(self) -> float:

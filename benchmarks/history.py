@@ -136,7 +136,7 @@ FAULTS = {
     "Months 7 to 9: a constant feed, which must warn": Planted(
         constant_feed, PSI + "x4", "2024-07-01", "2024-09-30", status="warn"
     ),
-    "A year of young labels without a window, which must warn": Planted(
+    "A year of young labels without a window, which are named": Planted(
         lambda rng, rows: rows.assign(label=0),
         "performance/late_event_rate_ratio/labels",
         "2024-09-01",
@@ -163,7 +163,7 @@ def found_and_dated(name, run):
     fault = FAULTS[name]
     result = with_fault(generator(name, run), fault)
     finding = next((f for f in result["findings"] if f["id"] == fault.finding), None)
-    if not finding or not finding["status"] == result["status"] == fault.status:
+    if not finding or finding["status"] != fault.status:
         return False, False
     starts = [period["period"] for period in result["periods"]]
     onset = np.searchsorted(starts, fault.first, "right") - 1

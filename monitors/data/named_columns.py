@@ -47,6 +47,7 @@ def with_named_columns_apart(roles: Roles, params: Params, read: Iterable[str] =
     change: dict[str, dict[str, object]] = {
         **{name: {"role": "non_predictor"} for name in unread},
         fold(params.challenger_column or ""): {"role": "non_predictor"},
+        fold(params.probability_column or ""): {"role": "non_predictor"},
         **{fold(name): untested for name in (params.cluster_column or "", *params.reason_columns)},
     }
     return Roles(

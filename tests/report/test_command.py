@@ -51,7 +51,7 @@ def test_a_saved_result_is_drawn(kind, encoding):
         (lambda: '{"format_version": 4}', "Upgrade riskmon"),
         (lambda: json.dumps(result_of("one row") | {"status": '"><b>'}), "At status"),
         (lambda: json.dumps(result_of("odd names") | {"status": "pass"}), "findings give fail"),
-        (lambda: json.dumps(result_of("odd names") | {"findings": []}), "give no failure"),
+        (lambda: json.dumps(result_of("odd names") | {"findings": []}), "findings are not in it"),
         (lambda: json.dumps(result_of("odd names") | {"stability_status": "pass"}), "edited"),
         (lambda: json.dumps(result_of("experiment") | {"stages": {}}), "At stages"),
     ],

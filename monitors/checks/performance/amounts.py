@@ -31,7 +31,7 @@ class Statistic(NamedTuple):
     n: float
 
 
-class Binned:
+class BinnedAmounts:
     """Sums of 1 and two variables, from which `fit` takes a statistic and its influence."""
 
     def __init__(self, rows: Labelled, bins: Coded, fit: Fit, *variables: np.ndarray) -> None:
@@ -48,12 +48,12 @@ class Binned:
         )
 
 
-def count_relative_errors(data: Dataset) -> list[Binned | None]:
+def count_relative_errors(data: Dataset) -> list[BinnedAmounts | None]:
     is_exact = data.params.calibration in (None, "exact")
     return [_by_label(rows, is_exact) if rows else None for rows in map(Labelled.of, data.sides)]
 
 
-def _by_label(rows: Labelled, is_exact: bool) -> Binned:
+def _by_label(rows: Labelled, is_exact: bool) -> BinnedAmounts:
     """Rates under the exposure's weights add up to the rows' totals."""
     mean = partial(np.average, weights=rows.weights)
     labels, errors, pull = rows.actual - mean(rows.actual), rows.actual - rows.predicted, 0.0
@@ -67,10 +67,10 @@ def _by_label(rows: Labelled, is_exact: bool) -> Binned:
     # With an edge at the mean, the whole table's figure is exact.
     ends = np.union1d(Ordered.of(labels).quantiles(np.linspace(0, 1, MOST_COMPARED_EDGES)), [0])
     fit = partial(relative_error, ends=np.append(ends[0], ends))
-    return Binned(rows, rows.coded(labels, ends[:-1]), fit, labels, np.abs(errors) - pull)
+    return BinnedAmounts(rows, rows.coded(labels, ends[:-1]), fit, labels, np.abs(errors) - pull)
 
 
-def count_slopes(data: Dataset) -> list[Binned | None] | None:
+def count_slopes(data: Dataset) -> list[BinnedAmounts | None] | None:
     tables = list(map(Labelled.of, data.sides))
     for rows in filter(None, tables):
         if rows.predicted.min() < 0 or not rows.predicted.any() or not are_amounts(rows.actual):
@@ -78,16 +78,18 @@ def count_slopes(data: Dataset) -> list[Binned | None] | None:
     return [_by_prediction(rows) if rows else None for rows in tables]
 
 
-def _by_prediction(rows: Labelled) -> Binned:
+def _by_prediction(rows: Labelled) -> BinnedAmounts:
     least = _LEAST_PREDICTION * np.average(rows.predicted, weights=rows.weights)
     logs = np.log(np.maximum(rows.predicted, least))
     codes = ((logs - logs.min()) * ((_BINS - 1) / (np.ptp(logs) or 1))).astype(np.uint8)
     means = divide(*(tally(Coded(codes, _BINS), weights=x) for x in (logs, None)))
     bins = Coded(rows.spread(codes, _BINS), _BINS + 1)
-    return Binned(rows, bins, partial(poisson_slope, logs=means), rows.actual, rows.predicted)
+    return BinnedAmounts(
+        rows, bins, partial(poisson_slope, logs=means), rows.actual, rows.predicted
+    )
 
 
-def _within(tables: list[Binned | None], scope: Scope) -> list[Statistic | None]:
+def _within(tables: list[BinnedAmounts | None], scope: Scope) -> list[Statistic | None]:
     return [x.within(side) if x else None for x, side in zip(tables, scope.sides, strict=True)]
 
 

@@ -151,7 +151,11 @@ class ParquetTable(Table):
         n_rows = sum(part.n_rows for part in parts)
         super().__init__(what, list(stored), n_rows, () if store else list(map(Path, files)))
         self._parts = parts
-        self._types = [common_type(kinds) for kinds in stored.values()]
+        # A folder's name has no type, any more than a cell of a CSV file has.
+        in_folders = {name for part in parts for name in part.partition}
+        self._types = [
+            None if name in in_folders else common_type(kinds) for name, kinds in stored.items()
+        ]
 
     def batches(self, names: Sequence[str], n_rows: int) -> Iterator[list[Cells]]:
         positions = [self._position(name) for name in names]

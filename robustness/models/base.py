@@ -165,7 +165,8 @@ class Model:
         if self.feature_count not in (None, count):
             raise InputError(
                 f"The model takes {self.feature_count} features and the data offers {count}. A "
-                "model that stores no names needs exactly its own columns, in training order."
+                "model that stores no names needs exactly its own columns, in training order. For "
+                "a run, list them with --predictor, or as a plan's predictors."
             )
 
     def __getstate__(self) -> dict[str, Any]:

@@ -14,6 +14,7 @@ import pytest
 
 import monitors
 from riskmon_core.dates import read_days
+from riskmon_core.drafting import draft_schema
 from riskmon_core.errors import InputError
 from riskmon_core.frames import read_frames
 from riskmon_core.levels import read_levels
@@ -191,6 +192,17 @@ def test_files_that_name_a_column_in_different_letter_case(tmp_path, suffix, wri
 def test_a_folder_whose_key_is_only_in_its_names(tmp_path):
     ROWS.to_parquet(tmp_path / "rows", partition_cols=["city"])
     assert_holds_the_rows(tmp_path / "rows")
+
+
+def test_a_key_in_folders_names_is_drafted_as_it_is_in_one_file(tmp_path):
+    rows = pd.DataFrame({"term": np.arange(60) % 15, "branch": ["007", "7"] * 30, "amount": 0.5})
+    rows.to_parquet(tmp_path / "whole.parquet")
+    rows.to_parquet(tmp_path / "parts", partition_cols=["term", "branch"])
+    tables = (open_table(tmp_path / name, "the table") for name in ("whole.parquet", "parts"))
+    drafts = (draft_schema([table], None, None).schema for table in tables)
+    whole, parts = ({f["name"]: f["dataClass"] for f in draft["fields"]} for draft in drafts)
+    assert parts == whole
+    assert (parts["term"], parts["branch"]) == ("numerical", "categorical")
 
 
 @pytest.mark.parametrize("suffix", ["csv", "jsonl", "json"])

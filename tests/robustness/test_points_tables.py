@@ -43,6 +43,13 @@ def test_a_typed_table_gives_the_same_points_from_csv_and_excel(tmp_path):
         np.testing.assert_array_equal(our_scores(load_model(path), rows)[:, 0], by_masks(rows))
 
 
+def test_a_characteristic_may_be_typed_in_two_letter_cases(tmp_path):
+    (path := tmp_path / "card.csv").write_text("Variable,Bin,Points\nage,< 30,1\nAge,30+,5\n")
+
+    rows = pd.DataFrame({"age": [20, 40]})
+    assert our_scores(load_model(path), rows)[:, 0].tolist() == [1, 5]
+
+
 def test_a_value_is_the_characteristics_points_less_their_mean():
     found = explain(TYPED, ROWS[:5], ROWS)
 

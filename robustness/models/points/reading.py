@@ -53,8 +53,9 @@ def read_card(path: Path) -> PointsCard:
 
     bases, name, has_uncoded = [], "", False
     bins: dict[str, list[Bin]] = defaultdict(list)
+    first_spelling = {fold(cell): cell for cell in reversed(names)}
     for at, (cell, bin_cell, value) in enumerate(zip(names, spelt, points.tolist(), strict=True)):
-        name = cell or name  # people write a characteristic once, above its bins
+        name = first_spelling[fold(cell)] or name  # people write it once, above its bins
         if cell and not bin_cell and math.isnan(value) and not BASE.fullmatch(fold(cell)):
             continue
         where = f"In the points table, row {at + 2} ({name:.80}, {bin_cell!r:.80})"
@@ -78,8 +79,8 @@ def read_card(path: Path) -> PointsCard:
                     "in 'Special: -9, -8', or remove the row."
                 )
             bins[name].append(found)
-    if not bins or len(set(map(fold, bins))) < len(bins):
-        raise InputError("The points table needs characteristics, each spelt in one way.")
+    if not bins:
+        raise InputError("The points table has no characteristic. Add a row for each bin.")
     if not bases and re.search(rf"\b({BASE.pattern})\W*\d", fold(table.titles)):
         raise InputError(
             "The points table has base points above its header, among the titles. Move them to a "

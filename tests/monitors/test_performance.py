@@ -273,3 +273,26 @@ def test_nulls_in_a_column_that_a_test_does_not_read_cost_it_no_rows():
     holes = frame.assign(x=frame.x.mask(frame.index < 200), p=None)
     assert run(holes)["performance"] == run(frame)["performance"]
     assert run(holes)["bias"] == run(frame)["bias"]
+
+
+@pytest.mark.parametrize(
+    ("before", "now", "line"),
+    [
+        (1, 1.6, None),
+        (1.6, 1.6, None),
+        (1, 0.6, None),
+        (0.6, 0.6, "calibration: conservative"),
+        (0.25, 0.25, "calibration: relative"),
+    ],
+)
+def test_only_a_model_that_always_overstated_is_asked_if_it_means_to(before, now, line):
+    rng = np.random.default_rng(0)
+
+    def table(events_over_expected):
+        p = rng.uniform(0.02, 0.5, 20_000)
+        return pd.DataFrame({"p": p, "y": rng.binomial(1, p * events_over_expected)})
+
+    result = monitors.run(table(before), table(now), label="y", score="p")
+    assert "performance/calibration_gap/calibration" in result["issues"][0]["findings"]
+    asked = {each["parameter"]: each["line"] for each in result["questions"]}
+    assert asked.get("calibration") == line

@@ -17,6 +17,11 @@ _NEAR_PERFECT, _WEIGHTED = 0.99, 0.4
 _ODDS_OF_RESAMPLING = 1.5
 _SIGNS_OF_RESAMPLING = ("observed_over_expected_change", "label_share_ratio")
 _SIGNS_OF_YOUTH = ("late_event_rate_ratio", "labelled_share")
+_RATIO_OF_A_GAP = {
+    "calibration_gap": "observed_over_expected",
+    "mean_error": "actual_over_predicted",
+}
+"""A gap is only a size. Its ratio has the side."""
 
 
 def assumptions(target: Target) -> Iterator[Note]:
@@ -67,7 +72,7 @@ def questions(counted: Counted, verdicts: Sequence[Verdict]) -> Iterator[Questio
     # What the model or its baseline always was cannot explain a fault that has an onset.
     steady = {id_: c for id_, c in raised.items() if not (c.timing and c.timing.since)}
     yield from _of_training(counted, steady)
-    yield from _of_calibration(counted, steady)
+    yield from _of_calibration(counted, steady, verdicts)
     yield from _of_resampling(counted, steady)
     drop = [id_ for id_, claim in raised.items() if claim.measure == "auc_drop_from_expected"]
     if drop and target.scale is None:
@@ -117,23 +122,25 @@ def _of_training(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Ques
         yield _question("baseline_is", text, "baseline_is: training", ids)
 
 
-def _of_calibration(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Question]:
-    ids = [
-        id_
-        for id_, claim in steady.items()
-        if counted.limits.rule(claim.measure).calibration in ("level", "slope")
-        and claim.value < 1
-        and id_.replace(claim.measure, f"{claim.measure}_change", 1) not in steady
-    ]
-    if ids and counted.overview.params.calibration is None:
+def _of_calibration(
+    counted: Counted, steady: dict[str, Evidence], verdicts: Sequence[Verdict]
+) -> Iterator[Question]:
+    """Only predictions that were always too high, or too spread, may be meant so."""
+    values = {v.finding.id: v.claim.value for v in verdicts if isinstance(v.claim, Evidence)}
+    ratios = {}
+    for id_, claim in steady.items():
+        if counted.limits.rule(claim.measure).calibration in ("level", "slope"):
+            ratio = _RATIO_OF_A_GAP.get(claim.measure, claim.measure)
+            value = values.get(id_.replace(claim.measure, ratio, 1), 1)
+            if value < 1 and id_.replace(claim.measure, f"{ratio}_change", 1) not in steady:
+                ratios[id_] = value
+    if ratios and counted.overview.params.calibration is None:
         text = (
             "Are the predictions meant to be right on average (exact), to overstate "
             "(conservative), or only to rank, as with class weights (relative)?"
         )
-        likelier = (
-            "relative" if min(steady[id_].value for id_ in ids) < _WEIGHTED else "conservative"
-        )
-        yield _question("calibration", text, f"calibration: {likelier}", ids)
+        likelier = "relative" if min(ratios.values()) < _WEIGHTED else "conservative"
+        yield _question("calibration", text, f"calibration: {likelier}", list(ratios))
 
 
 def _of_resampling(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Question]:

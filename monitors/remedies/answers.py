@@ -140,9 +140,9 @@ def fairness(
         if seems_so:
             text += f" {'It' if verdict == 'found' else 'The nearest'} is {_trade(picked, gap)}"
         if reaching:
-            text += (
-                f" To reach {gap.limit:g} with a margin, the search picked {_trade(reaching, gap)}"
-            )
+            is_told = seems_so and reaching.name == picked.name
+            choice = "the same one." if is_told else _trade(reaching, gap)
+            text += f" To reach {gap.limit:g} with a margin, the search picked {choice}"
             if not _ratio(reaching, gap) >= gap.limit:
                 text += " It falls short on these rows."
         else:

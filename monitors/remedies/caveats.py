@@ -6,6 +6,7 @@ from typing import TypeVar
 import numpy as np
 
 from monitors.data.dataset import Dataset
+from monitors.drawing.wording import day
 from monitors.remedies.fairer import Shortfall
 from monitors.remedies.result import Answer
 from monitors.remedies.rows import Portion
@@ -51,9 +52,11 @@ def on_rows(
 ) -> Iterator[str]:
     used, n_rows = sum(len(rows.positions) for rows in parts.values()), data.sample.design.n_rows
     if used < n_rows:
+        last = parts["report"].described().last_day
+        until = f", up to {day(last)}, so nothing later is tested" if last else ""
         yield (
-            f"{used:,} of the sample's {n_rows:,} rows are used. Rows that are too young or have "
-            "no score are left out, and of a large table a draw is taken."
+            f"{used:,} of the sample's {n_rows:,} rows are used{until}. Rows that are too young or "
+            "have no score are left out, and of a large table a draw is taken."
         )
     if np.mean(parts["fit"].days < parts["report"].first_day) < _MOSTLY:
         yield (

@@ -104,7 +104,9 @@ def test_the_gap_by_sex_survives_the_control_and_the_explanations_pass():
 
 
 def test_no_better_model_is_found_and_a_fairer_one_has_a_cost():
+    assert "up to 30 June 2025, so nothing later" in page("alternatives/cards/alternatives").text()
     assert result("alternatives/cards/alternatives")["performance"]["verdict"] == "none_found"
     (women,) = result("alternatives/lending/alternatives")["fairness"]
     assert (women["group"], women["verdict"]) == ("female", "none_found")
     assert women["auc_cost_on_curve"] > 0
+    assert "from 0.78 to" in women["text"]

@@ -96,8 +96,8 @@ def _binary(
         exact = [counted.of(measure_baseline), counted.of(measure_sample)]
     if (labelling := now.labelling()) is not None:
         reason = (
-            "labels come only for part of the scores, as for approved applicants, so nothing is "
-            "known of how the model does on the other rows"
+            "labels come only for part of the scores, as for approved applicants, so how the "
+            "model does on the other rows cannot be measured"
         )
         yield not_assessed(
             CHECK,

@@ -101,6 +101,7 @@ def _check_agreement(labels: set[str], decisions: set[str]) -> None:
         raise InputError(
             f"The label holds {listing(sorted(labels))}, but the score holds "
             f"{listing(sorted(decisions))}. Give the score as the predicted class, spelt as "
-            "the label is, or as the probability of the positive class. If it ranks the rows, "
-            "set high_score_means."
+            "the label is, or as the probability of the positive class. For decisions, write "
+            "a decline as the label that it predicts. If the score ranks the rows, set "
+            "high_score_means."
         )

@@ -64,7 +64,10 @@ def read_logged(data: Dataset, features: list[str]) -> Logged:
     recode = np.array([*(lookup.get(_key(label), UNKNOWN) for label in labels), EMPTY], np.int32)
     codes = np.column_stack([side.keep(each.codes) for each in levels])
     cells = recode[codes]
-    strays = Counter(labels[code] for code in codes[cells == UNKNOWN])
+    # By rows, since a note on one person may fill several columns.
+    unknown = np.sort(np.where(cells == UNKNOWN, codes, len(labels)))
+    is_last = np.diff(unknown, append=len(labels)) > 0
+    strays = Counter(labels[code] for code in unknown[is_last])
     members = np.zeros((len(reasons), len(features)), bool)
     for meaning, number in numbers.items():
         members[number, list(meaning)] = True

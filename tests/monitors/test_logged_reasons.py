@@ -64,6 +64,40 @@ def test_a_scorecard_is_ranked_exactly_and_a_tie_is_no_mismatch(lender, right):
     assert fits["points below the best attainable"] == pytest.approx(expected, abs=1e-4)
 
 
+def test_a_linear_model_explained_against_a_small_background_passes():
+    import shap
+
+    linear = pytest.importorskip("sklearn.linear_model")
+    random, names = np.random.default_rng(0), [f"ratio_{n}" for n in range(20)]
+    rows = pd.DataFrame(random.normal(size=(6_000, 20)), columns=names)
+    rows["bad"] = (rows.sum(axis=1) / 3 + random.logistic(size=6_000) > 1).astype(int)
+    model = linear.LogisticRegression().fit(rows[names], rows.bad)
+    rows["score"] = model.predict_proba(rows[names])[:, 1]
+    costs = shap.LinearExplainer(model, rows[names][:100]).shap_values(rows[names])
+    columns = [f"reason_{n}" for n in range(4)]
+    rows[columns] = np.array(names)[np.argsort(-costs)[:, :4]]
+    params = {"reason_columns": columns, "decision_threshold": 0.4, "favourable_label": 0}
+    arguments = {"baseline": rows[:3_000], "sample": rows[3_000:], "model": model}
+    arguments |= {"label": "bad", "score": "score", "params": params | {"robustness": False}}
+    result, found = run(arguments)
+    assert (result["reasons_status"], found[MISMATCH]["value"] < 0.02) == ("pass", True)
+    assert run(shuffled(arguments, 0.2))[0]["reasons_status"] == "fail"
+
+
+def test_trees_fail_if_the_principal_reason_is_withheld(tmp_path):
+    pytest.importorskip("xgboost")
+    arguments = Lender("TreeSHAP", Circumstances(n_reasons=5), 2, tmp_path).arguments(2_000)
+    _, found = run(arguments, reason_columns=arguments["params"]["reason_columns"][1:])
+    assert found[MISMATCH]["status"] == "fail"
+
+
+def test_a_small_group_with_wrong_reasons_is_named(right):
+    sample = right["sample"].copy()
+    sample.loc[sample.index[sample.reason_1.notna()][:20], "sex"] = "X"
+    _, found = run(shuffled(right | {"sample": sample}, 1, sample.sex == "X"))
+    assert found["reasons/group_reason_mismatch_share/sex=X"]["status"] == "fail"
+
+
 def test_a_fault_of_the_last_months_or_of_one_group_is_placed(right):
     sample = right["sample"]
     _, found = run(shuffled(right, 0.6, sample.day >= "2025-11-01"))
@@ -78,8 +112,10 @@ def test_missing_reasons_and_unknown_codes_are_named_but_no_note_on_a_person(rig
     declined = sample.index[sample.reason_1.notna()]
     sample.loc[declined[:50], columns] = ["", " ", "N/A", None]
     sample.loc[declined[50:70], "reason_2"] = "Z99"
-    sample.loc[declined[70], "reason_2"] = "ask Jo Bloggs"
-    result, found = run(right, sample)
+    columns = [*columns, "reason_5"]
+    sample["reason_5"] = None
+    sample.loc[declined[70], columns] = "ask Jo Bloggs"
+    result, found = run(right, sample, reason_columns=columns)
     missing = found["reasons/missing_reason_share/declined rows"]
     unknown = found["reasons/unknown_reason_share/declined rows"]
     assert (missing["status"], unknown["status"], found[MISMATCH]["value"]) == ("fail", "warn", 0)

@@ -60,13 +60,15 @@ CONCERNS = {
     MISSING: Concern(
         "missing_reasons",
         "Some declined applicants have no logged reason",
-        "Find what declines without logging one, and check that those people got a notice.",
+        "Find what declines without logging one, and check that those people got a notice. If "
+        "they were approved by override, give the logged decisions as the score.",
         is_silent_when_sound=True,
     ),
     UNKNOWN: Concern(
         "reason_codes",
         "Some logged reason codes map to no feature",
-        "Add them to reason_codes, with an empty list for a policy rule, and run again.",
+        "Add them to reason_codes, with an empty list for a policy rule. If a cell holds several "
+        "codes, give each a column.",
         is_silent_when_sound=True,
     ),
     HELPED: Concern(
@@ -106,7 +108,9 @@ def claims(counted: Counted, scope: Scope) -> Iterator[Claim]:
     declined = found.unknown.within(scope.sample)[1][ROWS]
     if found.missing:
         yield from _share(found.missing, scope, MISSING, "have no logged reason", declined)
-    codes = f"The commonest: {listing(found.unknown_codes)}." if found.unknown_codes else ""
+    codes = (
+        f"The sample's commonest: {listing(found.unknown_codes)}." if found.unknown_codes else ""
+    )
     what = "have a code that maps to no feature"
     yield from _share(found.unknown, scope, UNKNOWN, what, declined, codes)
     if audit := found.audit:
@@ -142,7 +146,9 @@ def _audited(audit: Audit, scope: Scope, declined: float) -> Iterator[Claim]:
 def _commonest(audit: Audit, fault: str) -> str:
     often = [each for each in audit.reasons if getattr(each, fault)[ROWS] >= LEAST_ROWS]
     often.sort(key=lambda each: -getattr(each, fault)[WEIGHT])
-    return f"Most often: {listing([each.name for each in often[:3]])}." if often else ""
+    return (
+        f"Most often in the sample: {listing([each.name for each in often[:3]])}." if often else ""
+    )
 
 
 def _share(
@@ -177,7 +183,11 @@ def _by_group(
     own = scope.sample.share(faulty, asked, rate.icc)
     others = scope.sample.share(faulty.sum(axis=0) - faulty, asked.sum(axis=0) - asked, rate.icc)
     sizes = asked[:, ROWS]
-    is_judged = shown_parts(sizes) & (np.minimum(sizes, sizes.sum() - sizes) >= LEAST_ROWS_TO_JUDGE)
+    is_large = np.minimum(sizes, sizes.sum() - sizes) >= LEAST_ROWS_TO_JUDGE
+    # A small group has few declines in a month, but several wrong ones are evidence enough.
+    is_judged = (
+        shown_parts(sizes) & (is_large | (faulty[:, ROWS] >= LEAST_ROWS)) & (sizes < sizes.sum())
+    )
     for at in np.flatnonzero(is_judged[:-1]):
         group, rest = own.at(at), others.at(at)
         yield Evidence(

@@ -66,6 +66,8 @@ class Digest:
     since_previous: str
     checks: dict[str, str]
     """The status of each."""
+    accepted_checks: set[str]
+    """Those that owe their status to accepted findings alone."""
     measures: list[MainMeasure]
     issues: list[IssueSummary]
     accepted: list[Row]
@@ -125,6 +127,7 @@ def digest(result: RunResult, findings: Sequence[Finding]) -> Digest:
         _verdict(result, checks),
         _since_previous(result),
         checks,
+        _accepted_checks(result),
         [] if is_tiny(result) else result.main_measures,
         issues,
         list(_accepted(result)),
@@ -132,6 +135,18 @@ def digest(result: RunResult, findings: Sequence[Finding]) -> Digest:
         [_question(each) for each in result.questions if explained.isdisjoint(each.findings)],
         list(_gaps(result, findings)),
     )
+
+
+def _accepted_checks(result: RunResult) -> set[str]:
+    # An issue that a warning reopened still has its failures accepted.
+    still_open = {(id_, i.status) for i in result.issues if not i.accepted for id_ in i.findings}
+    raised = {id_ for issue in result.issues for id_ in issue.findings}
+    deciding = [
+        f for f in result.findings if f.id in raised and f.status == result.status_of(f.check)
+    ]
+    return {f.check for f in deciding} - {
+        f.check for f in deciding if still_open & {(f.id, "fail"), (f.id, f.status)}
+    }
 
 
 def _is_to_act_on(issue: Issue) -> bool:
@@ -184,6 +199,7 @@ def reopening(why: Reopening) -> str:
         "expired": "that day has passed",
         "worse": "it has grown past what was accepted",
         "reversed": "it now runs the other way",
+        "fails": "that was as a warning, and it now fails",
         "not_listed": "that does not cover all it shows now",
     }
     return f"{acceptance(why.entry)}, but {reasons[why.because]}."
@@ -290,11 +306,20 @@ def _since_previous(result: RunResult) -> str:
     opening = f"Against the previous run ({when}status {previous.status})"
     if previous.order == "same":
         opening = "This repeats the previous run, and is not counted as another"
-    sentence = (
+    return (
         f"{opening}: {counted(n['new'], 'new issue')}, {n['persisting']:,} persisting, "
         f"{len(result.resolved_issues):,} resolved."
     )
-    return sentence + (" The model file has changed." if previous.has_another_model_file else "")
+
+
+def changed(result: RunResult) -> str:
+    """What this run was given that the previous one was not. Empty if nothing."""
+    if (previous := result.previous) is None or previous.order == "later":
+        return ""
+    words = {"baseline": "the baseline", "roles": "the columns' roles"}
+    names = ["the model file"] * previous.has_another_model_file
+    names += [words.get(name, name) for name in previous.changed]
+    return joined(names) if names else ""
 
 
 def _accepted(result: RunResult) -> Iterator[Row]:
@@ -310,6 +335,8 @@ def _accepted(result: RunResult) -> Iterator[Row]:
 
 
 def _notes(result: RunResult) -> Iterator[Row]:
+    if edits := changed(result):
+        yield "Changed", f"Since the previous run: {edits}. That can itself open or end an issue."
     minor = [issue for issue in result.issues if issue.is_minor and not issue.accepted]
     lists = [("Minor warning", minor, ""), ("Resolved", result.resolved_issues, "")]
     if (previous := result.previous) and previous.order != "later":

@@ -47,6 +47,8 @@ class Accepted(Settings):
     """By finding id, the worst value that is accepted. Null is any."""
     sides: dict[str, str] = Field(default_factory=dict)
     """By finding id, the group that is worse off, or `up` or `down`."""
+    as_warnings: list[str] = Field(default_factory=list)
+    """The ids of findings that are accepted only while they do not fail."""
 
     _day = field_validator("until", mode="before")(read_day)
 

@@ -2,12 +2,15 @@
 
 import hashlib
 import os
+import time
 import uuid
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 from riskmon_core.errors import InputError
+
+_SECONDS_TO_WRITE = 600
 
 
 def file_sha256(*paths: Path) -> str:
@@ -36,6 +39,14 @@ def write_atomically(path: Path, content: bytes) -> None:
     finally:
         with suppress(OSError):
             draft.unlink()
+
+
+def clear_drafts(folder: Path) -> None:
+    """Those that a killed process left. A young one may be another's, still being written."""
+    for draft in folder.glob(f".*.{'[0-9a-f]' * 32}.tmp"):
+        with suppress(OSError):
+            if time.time() - draft.stat().st_mtime > _SECONDS_TO_WRITE:
+                draft.unlink()
 
 
 def make_folder(folder: Path) -> Path:

@@ -42,12 +42,16 @@ def show_issues(result: Mapping[str, Any]) -> None:
     if len(told.gaps) > MOST_GAPS:
         out.print(f"... and {len(told.gaps) - MOST_GAPS} more in the result.")
     if run.previous:
-        changes = [
-            f"{fixed(m.previous)} -> {fixed(m.value)} {window(m, run)}" for m in told.measures
-        ]
-        _show(out, [(m.name, change) for m, change in zip(told.measures, changes, strict=True)])
+        was = {m.name: f"{fixed(m.previous)} -> " * (m.previous is not None) for m in told.measures}
+        _show(
+            out,
+            [(m.name, f"{was[m.name]}{fixed(m.value)} {window(m, run)}") for m in told.measures],
+        )
     out.print(f"\n{told.verdict} {told.since_previous}".rstrip())
-    parts = [(f"{check_title(check)} ", _status(status)) for check, status in told.checks.items()]
+    parts = [
+        (f"{check_title(check)} ", _status(status), " (accepted)" * (check in told.accepted_checks))
+        for check, status in told.checks.items()
+    ]
     out.print(Text(", ").join(Text.assemble(*part) for part in parts))
     counts = ", ".join(f"{n} {_status(word)}" for word, n in run.status_counts.items())
     out.print(Text.assemble("Status: ", _status(run.status), f" ({counts})"))

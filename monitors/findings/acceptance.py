@@ -5,7 +5,15 @@ from datetime import date
 from decimal import ROUND_CEILING, ROUND_FLOOR, Context
 
 from monitors.findings.issues import by_harm, is_high
-from monitors.result_types.run import Acceptance, Finding, Issue, Provenance, Reopening, RunResult
+from monitors.result_types.run import (
+    Acceptance,
+    Finding,
+    Issue,
+    Provenance,
+    Reopening,
+    RunResult,
+    RunStatus,
+)
 
 
 def with_acceptances(
@@ -30,6 +38,28 @@ def with_acceptances(
     return by_harm(judged, run.findings), [entry for entry in entries if entry not in matched]
 
 
+def on_a_later_day(run: RunResult, today: date) -> RunResult:
+    """A stored result, without the acceptances that have expired since."""
+    entries = [Acceptance(**entry) for entry in run.provenance.parameters.get("accepted", ())]
+    if not (entries and run.as_of and run.as_of < today):
+        return run
+    failing = {finding.id for finding in run.findings if finding.status == "fail"}
+    unjudged = [
+        issue.model_copy(
+            update={"accepted": None, "reopened": None}
+            | {"status": "fail" if failing.intersection(issue.findings) else "warn"}
+        )
+        for issue in run.issues
+    ]
+    issues, _ = with_acceptances(run.model_copy(update={"issues": unjudged}), entries, today)
+    return run.model_copy(update={"issues": issues, "status": open_status(issues, run.status)})
+
+
+def open_status(issues: Sequence[Issue], otherwise: RunStatus) -> RunStatus:
+    still_open = {issue.status for issue in issues if not issue.accepted}
+    return "fail" if "fail" in still_open else "warn" if still_open else otherwise
+
+
 def _single_causes(id_: str) -> set[tuple[str, str]]:
     kind, _, names = id_.partition("/")
     return {(kind, name) for name in names.split("+")}
@@ -45,10 +75,19 @@ def _under(
         listing = [entry for entry in in_force if finding.id in entry.up_to]
         side = _side_of(finding, issue)
         alike = [entry for entry in listing if side in (None, entry.sides.get(finding.id, side))]
-        if not any(_covers(entry.up_to[finding.id], finding, about) for entry in alike):
+        wide = [entry for entry in alike if _covers(entry.up_to[finding.id], finding, about)]
+        if all(finding.status == "fail" and finding.id in entry.as_warnings for entry in wide):
             why = Reopening(
-                entry=(alike or listing or in_force)[0],
-                because="worse" if alike else "reversed" if listing else "not_listed",
+                entry=(wide or alike or listing or in_force)[0],
+                because=(
+                    "fails"
+                    if wide
+                    else "worse"
+                    if alike
+                    else "reversed"
+                    if listing
+                    else "not_listed"
+                ),
                 finding=finding.id,
             )
             # What is covered stays so, and a stray warning brings back no accepted failure.
@@ -92,4 +131,10 @@ def terms(issue: Issue, run: RunResult) -> dict[str, object]:
         "issue": issue.id,
         "up_to": {id_: _worst_plausible(by_id[id_], run.provenance) for id_ in issue.findings},
         "sides": {id_: side for id_ in issue.findings if (side := _side_of(by_id[id_], issue))},
+        # Its size says nothing of a fault's return, or of a new model that reads the column.
+        "as_warnings": [
+            id_
+            for id_ in issue.findings
+            if by_id[id_].status == "warn" and (by_id[id_].rule or by_id[id_].until)
+        ],
     }

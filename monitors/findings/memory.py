@@ -9,7 +9,7 @@ from monitors.findings.concerns import Concerns, concern_of
 from monitors.findings.evidence import Rule
 from monitors.findings.issues import by_harm
 from monitors.findings.limits import Limit, Limits
-from monitors.findings.previous import has_another_file
+from monitors.findings.previous import changes, has_another_file
 from monitors.result_types.run import (
     Finding,
     Issue,
@@ -96,6 +96,7 @@ def compared(run: RunResult, previous: RunResult, concerns: Concerns) -> dict[st
             last_day=previous.lastPredictionDate,
             sample_sha256=previous.provenance.sample.sha256,
             has_another_model_file=has_another_file(previous.provenance, run.provenance),
+            changed=changes(previous.provenance, run.provenance),
             order=order,
             inconclusive_issues=fates["inconclusive"],
             untested_issues=fates["untested"],

@@ -41,6 +41,24 @@ def has_another_file(*runs: Provenance) -> bool:
     return len({about.model.sha256 for about in runs if about.model and about.model.sha256}) > 1
 
 
+def changes(before: Provenance, now: Provenance) -> list[str]:
+    """What else a run was given differently. Any of it can end an issue with nothing mended."""
+    one, other = before.baseline, now.baseline
+    # A file's hash and that of its rows always differ.
+    is_rebased = one.hash_of == other.hash_of and one.sha256 != other.sha256
+    # An extract may gain a column that plays no part.
+    was, is_now = (
+        (
+            {item for item in about.roles.items() if item[1] != "non_predictor"},
+            {*about.protected_classes},
+        )
+        for about in (before, now)
+    )
+    names = {*before.parameters, *now.parameters} - {"as_of", "accepted", "model_name"}
+    edited = sorted(n for n in names if before.parameters.get(n) != now.parameters.get(n))
+    return ["baseline"] * is_rebased + ["roles"] * (was != is_now) + edited
+
+
 def _columns(roles: Mapping[str, str], role: str) -> set[str]:
     return {fold(name) for name, held in roles.items() if held == role}
 

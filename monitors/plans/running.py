@@ -16,7 +16,7 @@ from monitors.report import render_report
 from monitors.request import Prepared, RunRequest, log, prepare
 from monitors.result_types.run import StoredRun
 from riskmon_core.dates import read_days
-from riskmon_core.files import check_outputs, make_folder, write_atomically
+from riskmon_core.files import check_outputs, clear_drafts, make_folder, write_atomically
 from riskmon_core.progress import Progress, silent
 from riskmon_core.tables import open_table, read_together
 from riskmon_core.windows import last_day
@@ -59,6 +59,7 @@ def run_and_store(
     folder = make_folder(results_folder(plan, path))
     file, report = folder / f"{day}.json", folder / f"{day}.html"
     check_outputs([file, report], [path, *prepared.files])
+    clear_drafts(folder)
     earlier = store.earlier_runs(folder, day, job.name)
     result = replace(prepared, job=job).run(
         workers=workers, progress=progress, previous=earlier[max(earlier)] if earlier else None

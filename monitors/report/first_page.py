@@ -81,6 +81,8 @@ def first_page(digest: Digest, result: MonitorResult, features: Sequence[Feature
     ]
     windows = _windows(measures, result)
     lines = LINES - (windows.n_lines + _ROW_MARGIN if windows else 0)
+    # In a narrow tile, the word "accepted" takes a line of its own.
+    lines -= bool(digest.accepted_checks)
 
     def full(summary: IssueSummary) -> Card:
         chart = thumbnail(summary, result, features)

@@ -11,14 +11,15 @@ from statistics import median
 from typing import Any
 
 from monitors.checks import CHECKS, CONCERNS
-from monitors.digest import presentable
+from monitors.digest import changed, presentable
 from monitors.drawing.privacy import is_tiny
+from monitors.findings.acceptance import on_a_later_day
 from monitors.findings.issues import by_harm
 from monitors.findings.judge import WORST_FIRST
 from monitors.findings.memory import compared, order_of
 from monitors.findings.previous import have_different_tasks
 from monitors.result.reading import read_run
-from monitors.result_types.run import Issue, MainMeasure, RunResult
+from monitors.result_types.run import Issue, MainMeasure, RunResult, RunStatus
 from riskmon_core.errors import InputError
 from riskmon_core.names import fold
 
@@ -53,8 +54,18 @@ class ModelHistory:
     runs: list[SavedRun]
     """The oldest first, and of a run and its retries the last."""
     latest: RunResult
-    """Held against the runs before it."""
+    """Held against the runs before it, and without the acceptances that have since expired."""
     not_run: NotRun | None
+
+    @property
+    def status(self) -> RunStatus:
+        """An old pass does not stand in for a run that broke."""
+        status = self.latest.status
+        return "inconclusive" if self.not_run and status == "pass" else status
+
+    @property
+    def changed(self) -> str:
+        return changed(self.latest)
 
     @cached_property
     def open_issues(self) -> list[Issue]:
@@ -128,10 +139,10 @@ def portfolio(runs: Iterable[SavedRun], not_run: Sequence[NotRun], day: date | N
     for run in runs:
         by_model[_identity(run)].append(run)
     failed: dict[object, NotRun] = {fold(each.name): each for each in not_run}
-    models = [_model(each, failed.get(identity)) for identity, each in by_model.items()]
     today = day or date.today()
+    models = [_model(each, failed.get(identity), today) for identity, each in by_model.items()]
     newest = day or max(filter(None, (model.runs[-1].day for model in models)), default=None)
-    models.sort(key=lambda model: _worst_first(model, today, newest))
+    models.sort(key=lambda model: _worst_first(model, newest))
     return Portfolio(models, [e for e in not_run if fold(e.name) not in by_model], today, newest)
 
 
@@ -169,7 +180,7 @@ def _in_order(runs: list[SavedRun]) -> list[SavedRun]:
     return sorted(sorted(runs, key=lambda run: run.day or date.min), key=cmp_to_key(sooner))
 
 
-def _model(runs: list[SavedRun], not_run: NotRun | None) -> ModelHistory:
+def _model(runs: list[SavedRun], not_run: NotRun | None, today: date) -> ModelHistory:
     runs = _in_order(runs)
     retried = {a.file for a, b in pairwise(runs) if order_of(a.result, b.result) == "same"}
     runs = [run for run in runs if run.file not in retried]
@@ -183,12 +194,12 @@ def _model(runs: list[SavedRun], not_run: NotRun | None) -> ModelHistory:
             or link.sample_sha256 == earlier.provenance.sample.sha256
         ):
             latest = latest.model_copy(update=compared(latest, earlier, CONCERNS))
-    return ModelHistory(latest.provenance.model_name or str(runs[-1].file), runs, latest, not_run)
+    name = latest.provenance.model_name or str(runs[-1].file)
+    return ModelHistory(name, runs, on_a_later_day(latest, today), not_run)
 
 
-def _worst_first(model: ModelHistory, today: date, newest: date | None) -> tuple[object, ...]:
-    expired = [i for i in model.latest.issues if i.accepted and i.accepted.until < today]
-    n = Counter(issue.status for issue in (*model.open_issues, *expired))
+def _worst_first(model: ModelHistory, newest: date | None) -> tuple[object, ...]:
+    n = Counter(issue.status for issue in model.open_issues)
     n_new = sum(issue.status == "fail" and issue.state == "new" for issue in model.open_issues)
-    worst = min(map(WORST_FIRST.index, (model.latest.status, *n)))
+    worst = WORST_FIRST.index(model.status)
     return worst, -n_new, -n["fail"], -n["warn"], not model.is_late(newest), fold(model.name)

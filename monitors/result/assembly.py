@@ -15,7 +15,7 @@ from monitors.checks.check import Check, Counted, RunContext
 from monitors.checks.facts import facts_of
 from monitors.checks.stability.drawn_rows import attribution
 from monitors.findings import judge
-from monitors.findings.acceptance import with_acceptances
+from monitors.findings.acceptance import open_status, with_acceptances
 from monitors.findings.concerns import Traced, trace
 from monitors.findings.evidence import Claim, Note, not_assessed
 from monitors.findings.issues import gather
@@ -110,7 +110,7 @@ def assemble(
     verdicts = _followed_up(context, verdicts, parts, breakages)
     needed = [check.name for check in CHECKS if check.is_needed(overview)]
     parts.append(summarise_segments(overview, verdicts, needed))
-    shown = listed(verdicts, overview, tracked)
+    shown = listed(verdicts, counted, tracked)
     findings = [verdict.finding for verdict in shown]
     traced = [
         replace(trace(v.finding, CONCERNS, about, v.claim), days=days_covered(v.claim, counted))
@@ -179,10 +179,9 @@ def _with_accepted(
         for verdict in verdicts
     ]
     otherwise = judge.run_status(settled, needed, is_complete=not run.executionErrors)
-    still_open = (issue.status for issue in issues if not issue.accepted)
     return run.model_copy(
         update={
-            "status": min(still_open, key=judge.RAISED.index, default=otherwise),
+            "status": open_status(issues, otherwise),
             "as_of": today,
             "issues": issues,
             "unmatched_acceptances": unmatched,
@@ -204,7 +203,7 @@ def _followed_up(
     context: RunContext, verdicts: list[judge.Verdict], parts: list[Part], breakages: Breakages
 ) -> list[judge.Verdict]:
     """With the sentences that the checks add. Their keys join `parts`."""
-    raised, sentences = listed(verdicts, context.counted.overview), dict[str, str]()
+    raised, sentences = listed(verdicts, context.counted), dict[str, str]()
     for check in CHECKS:
         test = f"{check.name} follow-up"
         if check.follow_up and (

@@ -11,6 +11,7 @@ from monitors.findings import judge
 from monitors.findings.evidence import Claim, Evidence, Note, not_assessed
 from monitors.findings.ids import finding_id
 from monitors.findings.judge import RAISED, WORST_FIRST, Verdict
+from monitors.findings.limits import Limits
 from monitors.result_types.run import CheckStatus
 from monitors.result_types.segments import SegmentsResult, SegmentSummary
 from monitors.stats.sampling import LEAST_ROWS_TO_JUDGE
@@ -100,25 +101,26 @@ def summarise_segments(
 
 
 def listed(
-    verdicts: Sequence[Verdict], overview: Overview, tracked: Collection[str] = ()
+    verdicts: Sequence[Verdict], counted: Counted, tracked: Collection[str] = ()
 ) -> list[Verdict]:
     """Of a segment's findings, those that warn or fail, and those whose id is among `tracked`.
 
     A fault of the whole sample that most segments merely repeat stands once.
     """
-    whole = {v.finding.id: v.finding.status for v in verdicts if not v.claim.segment}
+    whole = {v.finding.id: v for v in verdicts if not v.claim.segment}
 
     def question(verdict: Verdict) -> str:
         claim = verdict.claim
         return finding_id(claim.check, claim.measure, claim.topic or claim.subject)
 
     def is_echo(verdict: Verdict) -> bool:
-        status = whole.get(question(verdict), "pass")
-        return WORST_FIRST.index(status) <= WORST_FIRST.index(verdict.finding.status)
+        of_all = whole.get(question(verdict))
+        return of_all is not None and not _is_worse(verdict, of_all, counted.limits)
 
     raised = [v for v in verdicts if v.claim.segment and v.finding.status in RAISED]
-    echoes = Counter(map(question, filter(is_echo, raised)))
-    most = max(sum(len(column.labels) for column in overview.segments) / 2, _LEAST_ECHOES - 1)
+    echoes = Counter(map(question, raised))
+    n_segments = sum(len(column.labels) for column in counted.overview.segments)
+    most = max(n_segments / 2, _LEAST_ECHOES - 1)
     kept = {v.finding.id for v in raised if not is_echo(v) or echoes[question(v)] <= most}
     return [
         verdict
@@ -128,3 +130,17 @@ def listed(
         or verdict.finding.id in kept
         or verdict.finding.id in tracked
     ]
+
+
+def _is_worse(segment: Verdict, whole: Verdict, limits: Limits) -> bool:
+    """By its status, by an interval wholly past the other's, or as a ratio on the other side."""
+    if segment.finding.status != whole.finding.status:
+        return WORST_FIRST.index(segment.finding.status) < WORST_FIRST.index(whole.finding.status)
+    part, of_all = segment.claim, whole.claim
+    if not (isinstance(part, Evidence) and isinstance(of_all, Evidence)):
+        return False
+    bad_side = limits.rule(part.measure).bad_side
+    if bad_side == "either" and (part.value > 1) != (of_all.value > 1):
+        return True
+    is_high = of_all.value > 1 if bad_side == "either" else bad_side == "above"
+    return part.low > of_all.high if is_high else part.high < of_all.low

@@ -75,13 +75,14 @@ class Acceptance(Part):
     until: date
     up_to: dict[str, float | None]
     sides: dict[str, str] = Field(default_factory=dict)
+    as_warnings: list[str] = Field(default_factory=list)
 
 
 class Reopening(Part):
     """Why an entry of `accepted` does not cover its issue."""
 
     entry: Acceptance
-    because: Literal["expired", "worse", "reversed", "not_listed"]
+    because: Literal["expired", "worse", "reversed", "not_listed", "fails"]
     finding: str | None = None
     """The worst that is not covered, which gives the issue its status."""
 
@@ -162,6 +163,8 @@ class PreviousRun(Part):
     last_day: date | None
     sample_sha256: str | None
     has_another_model_file: bool
+    changed: list[str] = Field(default_factory=list)
+    """What else this run was given differently: `baseline`, `roles`, or a parameter's name."""
     order: Literal["earlier", "same", "later"] = "earlier"
     """`same` makes this run a retry, and `later` a backfill."""
     inconclusive_issues: list[Issue]

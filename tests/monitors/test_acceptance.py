@@ -3,6 +3,7 @@
 import copy
 import json
 
+import pandas as pd
 import pytest
 import yaml
 
@@ -161,3 +162,42 @@ def test_questions_and_rules_stand_beside_their_issue_or_on_their_own(capsys):
         ]
         assert places == sorted(places) and text.count("baseline_is: training") == 2
     assert list(monitors.tables(result)["questions"].text) == ["Is it?", "Or not?"]
+
+
+def accepting(result, folder):
+    (path := folder / "result.json").write_text(json.dumps(result))
+    printed = (command("accept", path, issue["id"], *WORDS).stdout for issue in result["issues"])
+    return yaml.safe_load("".join(printed))
+
+
+def test_an_outage_that_was_accepted_as_over_is_not_covered_when_it_returns(tmp_path):
+    def with_outage(first_day, last_day):
+        rows = sound(1)
+        day = pd.Timestamp("2026-01-01") + pd.to_timedelta(rows.index * 180 // len(rows), "D")
+        return rows.assign(day=day, z=rows.z.mask((first_day <= day) & (day <= last_day)))
+
+    def run(sample, **params):
+        roles = {"label": "label", "score": "p", "date": "day", "predictors": ["x", "z"]}
+        return monitors.run(sound(0), sample, params={"period": "month"} | params, **roles)
+
+    over, back = with_outage("2026-02-01", "2026-02-28"), with_outage("2026-06-01", "2026-06-30")
+    entries = accepting(run(over), tmp_path)
+    assert all(issue["accepted"] for issue in run(over, accepted=entries)["issues"])
+    result = run(back, accepted=entries)
+    assert (result["status"], result["issues"][0]["reopened"]["because"]) == ("fail", "fails")
+    assert "that was as a warning" in page_for(result).text("summary")
+
+
+def test_a_check_says_when_its_status_is_accepted(entry, capsys):
+    sample = drifted(2)
+    for rows, is_accepted in ((sample, True), (sample.assign(years=sample.years + 4), False)):
+        show_issues(result := after(None, rows, accepted=[entry]))
+        told = " ".join(capsys.readouterr().err.split())
+        assert ("Stability fail (accepted)" in told) == is_accepted
+        assert ("StabilityFail accepted" in page_for(result).text("summary")) == is_accepted
+
+
+def test_a_measure_without_a_previous_value_stands_alone(capsys):
+    previous = first() | {"main_measures": []}
+    show_issues(after(previous, drifted(2), model_name="Cards"))
+    assert "->" not in capsys.readouterr().err

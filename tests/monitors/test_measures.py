@@ -350,3 +350,17 @@ def test_the_issue_of_a_regressions_level_has_its_pools_shortfall_in_money():
 def test_a_pool_that_was_estimated_to_lose_nothing_fails_when_it_does():
     rows = defaults().assign(score=lambda rows: rows.score.mask(rows.pool == "C", 0))
     assert finding(run(rows, rows, POOLED, pool=ASIDE), subject="pool C")["status"] == "fail"
+
+
+def test_the_money_at_stake_in_pools_is_of_row_totals_where_there_is_an_exposure():
+    def with_years(rows):
+        years = np.random.default_rng(3).uniform(0.1, 0.6, len(rows))
+        return rows.assign(years=years, label=rows.label * years)
+
+    baseline, sample = with_years(defaults()), with_years(defaults(seed=1))
+    sample["label"] *= 2
+    result = run(baseline, sample, POOLED | {"exposure_column": "years"}, pool=ASIDE, years=ASIDE)
+    (issue,) = (each for each in result["issues"] if (each["impact"] or {}).get("amount"))
+    assert "of all pools" in issue["impact"]["text"]
+    lost = sample.paid @ (sample.label - sample.score * sample.years)
+    assert issue["impact"]["amount"] == pytest.approx(lost, 0.005)

@@ -1,5 +1,6 @@
 import datetime
 import json
+import os
 import re
 from pathlib import Path
 
@@ -14,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 import monitors
 from monitors.result.json_schemas import json_schemas
 from tests.monitors.cases import command, job_for, without
+from tests.report.pages import Page
 
 PLAN = {
     "baseline": {"path": "rows.csv", "where": {"use": "dev"}},
@@ -219,3 +221,35 @@ def test_logged_decisions_beside_the_score_give_the_cut():
     tables = [rows.assign(ok=np.where(rows.score < 0.42, "Y", "N")) for rows in (DEV, FEBRUARY)]
     about = monitors.run(*tables, **ROLES)["provenance"]
     assert about["decision_threshold"] == pytest.approx(0.42, abs=0.003)
+
+
+def test_an_edit_to_the_plan_is_named_beside_what_it_resolves():
+    monitors.run_plan(write(), "2026-03-15")
+    assert monitors.run_plan(write(), "2026-03-31")["previous"]["changed"] == []
+    march = {"path": "rows.csv", "where": {"day": {"from": "2026-03-01", "to": "2026-03-31"}}}
+    plan = write(baseline=march, predictors=["z"], params={"decision_threshold": 0.4})
+    result = monitors.run_plan(plan, "2026-04-30")
+    assert result["previous"]["changed"] == ["baseline", "roles", "decision_threshold"]
+    assert command("portfolio", "book/results", "--out", "all.html").exit_code == 0
+    for page in ("all.html", "book/results/cards/2026-04-30.html"):
+        assert "roles and decision_threshold" in Path(page).read_text(encoding="utf-8")
+
+
+def test_a_pass_is_not_shown_for_a_plan_that_broke():
+    assert monitors.run_plan(write(), "2026-02-28")["status"] != "fail"
+    file = Path("book/results/cards/2026-02-28.json")
+    file.write_text(json.dumps(json.loads(file.read_text()) | {"status": "pass"}))
+    command("run", write(label="gone"), "--as-of", "2026-03-31", "--report", "all.html")
+    _, row = Page(Path("all.html").read_text(encoding="utf-8")).rows("portfolio")
+    assert row[0].startswith("Inconclusive") and "Did not run" in row[3]
+
+
+def test_what_a_killed_run_left_is_cleared_but_not_what_another_is_writing(unreported):
+    (folder := Path("book/results/cards")).mkdir(parents=True)
+    left, young = (folder / f".2026-01-31.json.{digit * 32}.tmp" for digit in "0a")
+    for file in (left, young, foreign := folder / ".notes.tmp"):
+        file.touch()
+    for file in (left, foreign):
+        os.utime(file, (0, 0))
+    monitors.run_plan(write(), "2026-02-28")
+    assert set(folder.glob(".*")) == {young, foreign}

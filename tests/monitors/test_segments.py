@@ -205,3 +205,13 @@ def test_a_spike_is_found_in_the_one_segment_that_has_it():
     found = finding(result, measure="tail_ratio", subject="x", segment="product=card")
     assert found["n"] == is_card.sum()
     assert not findings(result, segment="product=loan")
+
+
+@pytest.mark.parametrize(("shift", "named"), [(1.5, set()), (4, {"product=card"})])
+def test_a_segment_that_is_far_worse_is_no_mere_repeat_of_the_whole(shift, named):
+    baseline, sample = (portfolio(9000, seed) for seed in (0, 1))
+    rng = np.random.default_rng(2)
+    baseline["z"] = rng.normal(size=9000)
+    sample["z"] = rng.normal(size=9000) + np.where(sample["product"] == "card", shift, 1.5)
+    result = run(baseline, sample, BY_PRODUCT)
+    assert {f["segment"] for f in findings(result, measure="psi", subject="z")} == {None, *named}

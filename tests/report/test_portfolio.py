@@ -93,6 +93,15 @@ def test_acceptances_late_models_and_better_challengers_are_shown(tmp_path):
     for day, has_expired in (("2026-06-30", False), ("2026-07-01", True)):
         _, old, *rows = drawn(tmp_path, results, "--as-of", day).rows("portfolio")
         cards = rows[0 if has_expired else 1]
-        assert "accepted by The board until 30 June 2026" in cards[3]
-        assert ("expired" in cards[3], "lately" in cards[3]) == (has_expired, False)
+        assert "The board" in cards[3] and "until 30 June 2026" in cards[3]
+        assert ("day has passed" in cards[3], "lately" in cards[3]) == (has_expired, False)
+        assert cards[0].startswith("Fail" if has_expired else "Pass")
         assert "Has not run lately" in old[3] and "next surely ranks better" in old[3]
+
+
+def test_an_issue_that_is_no_longer_tested_does_not_just_vanish(tmp_path):
+    narrower = after(
+        first(), sound(2).drop(columns="z"), sound(0).drop(columns="z"), model_name="Cards"
+    )
+    _, row = drawn(tmp_path, {"a": first(), "b": narrower}).rows("portfolio")
+    assert "No longer tested: z has drifted" in row[3]

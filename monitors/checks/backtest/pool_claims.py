@@ -136,7 +136,7 @@ def _level(counted: Counted, subject: str, now: PoolTable, i: int, events: Share
     way, sign = ("under", 1) if level.value > 1 else ("over", -1)
     impact = Impact(n, f"rows of {subject} are {way}estimated on average")
     if counted.overview.params.amount_column:
-        impact = impact.at(sign * now.money[i, 1] / now.sums[i, 0])
+        impact = impact.at(sign * now.money[i, 1] / now.money[i, 2])
     standing: Standing = "must_pass" if subject == ALL_POOLS else "can_raise"
     p_value = p_share_is(events, RARE)
     return Evidence(CHECK, subject, MEASURE, *level, n, statement, p_value, standing, impact=impact)

@@ -25,7 +25,10 @@ class Pools:
     moments: BinSums
     """Of 1, the estimate, and the outcome less the estimate."""
     money: np.ndarray
-    """The sums of the last two, each times the row's amount if there are amounts."""
+    """The sums of the last two, each times the row's amount if there are amounts.
+
+    Then the rows' weights without their exposure, as the money is per row and not per unit of it.
+    """
     icc: np.ndarray
     """By pool, and last for all together."""
     auc: float
@@ -76,6 +79,8 @@ def _count(rows: Labelled, codes: np.ndarray, n_pools: int) -> Pools:
     pools, excess = Coded(rows.spread(codes, n_pools), n_pools + 1), rows.actual - rows.predicted
     variables = rows.spread(rows.predicted), rows.spread(excess)
     money = [design.sum(x if amounts is None else x * amounts, pools)[:, :-1] for x in variables]
+    exposure = rows.scored.side.exposure
+    money.append(design.sum(rows.rows / (1.0 if exposure is None else exposure), pools)[:, :-1])
     whole = design.icc(rows.spread(excess - np.average(excess, weights=rows.weights)))
     return Pools(
         design.count(pools)[:, :-1],

@@ -59,7 +59,7 @@ def summarise_pools(
         "low": ends.low,
         "high": ends.high,
         "t_test_p": backtest.t_test_p(excess, variance, kish(now.counts)),
-        "loss_shortfall": divide(now.money[:, 1], now.money.sum(axis=1)),
+        "loss_shortfall": divide(now.money[:, 1], now.money[:, :2].sum(axis=1)),
     }
     *pools, together = (
         {"n": int(n)} | {name: figure(values[i]) for name, values in columns.items()}

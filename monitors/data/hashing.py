@@ -9,7 +9,7 @@ import pyarrow as pa
 from monitors.data.dataset import Dataset
 from riskmon_core.cells import Cells
 from riskmon_core.errors import InputError
-from riskmon_core.levels import read_levels
+from riskmon_core.levels import read_levels, recoded
 from riskmon_core.numbers import plain_numbers
 from riskmon_core.tables import Table
 from riskmon_core.tables.extended import ExtendedTable
@@ -57,6 +57,11 @@ def _text_sha256(cells: Cells) -> bytes:
         (levels,) = read_levels([cells])
     except InputError:
         return b""  # No test can use a column of lists, and one that needs it says so.
-    digest = hashlib.sha256(levels.codes.data)
-    digest.update("\0".join(levels.labels.to_pylist()).encode())
+    # The labels come in no set order, and may hold those of rows that a filter left out.
+    used = pd.unique(levels.codes)
+    used = used[used < len(levels.labels)]
+    codes = np.full(len(levels.labels) + 1, len(used), np.min_scalar_type(len(used)))
+    codes[used] = np.arange(len(used))
+    digest = hashlib.sha256(recoded(levels.codes, codes).data)
+    digest.update("\0".join(levels.labels.take(used).to_pylist()).encode())
     return digest.digest()

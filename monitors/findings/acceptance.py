@@ -71,12 +71,18 @@ def _under(
     in_force = [entry for entry in entries if today <= entry.until]
     if not in_force:
         return issue.model_copy(update={"reopened": Reopening(entry=entries[0], because="expired")})
+    statuses = {finding.id: finding.status for finding in findings}
     for finding in sorted(findings, key=lambda each: each.status != "fail"):
-        listing = [entry for entry in in_force if finding.id in entry.up_to]
+        id_, whole = finding.id, finding.id.removesuffix(f" @ {finding.segment}")
+        # Segments that repeat the whole sample's fault come and go by chance, and share its terms.
+        is_repeat = statuses.get(whole) in ("fail", finding.status)
+        if is_repeat and not any(id_ in entry.up_to for entry in in_force):
+            id_ = whole
+        listing = [entry for entry in in_force if id_ in entry.up_to]
         side = _side_of(finding, issue)
-        alike = [entry for entry in listing if side in (None, entry.sides.get(finding.id, side))]
-        wide = [entry for entry in alike if _covers(entry.up_to[finding.id], finding, about)]
-        if all(finding.status == "fail" and finding.id in entry.as_warnings for entry in wide):
+        alike = [entry for entry in listing if side in (None, entry.sides.get(id_, side))]
+        wide = [entry for entry in alike if _covers(entry.up_to[id_], finding, about)]
+        if all(finding.status == "fail" and id_ in entry.as_warnings for entry in wide):
             why = Reopening(
                 entry=(wide or alike or listing or in_force)[0],
                 because=(

@@ -201,3 +201,19 @@ def test_a_measure_without_a_previous_value_stands_alone(capsys):
     previous = first() | {"main_measures": []}
     show_issues(after(previous, drifted(2), model_name="Cards"))
     assert "->" not in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(("shift", "reopens"), [(1.5, None), (2.5, "stability/psi/z @ kind=True")])
+def test_a_segment_that_repeats_the_whole_shares_its_bound(shift, reopens):
+    def run(shifts, **params):
+        baseline, rows = (sound(n).assign(kind=lambda t: t.index % 4 == 0) for n in (0, 1))
+        rows["z"] += rows.kind.map(dict(zip((False, True), shifts, strict=True)))
+        return after(None, rows, baseline, segments=["kind"], **params)
+
+    alike = [each for each in run((1.5, 1.5))["findings"] if each["status"] in ("fail", "warn")]
+    assert any("psi/z @" in each["id"] for each in alike)
+    up_to = {each["id"]: None for each in alike if "psi/z @" not in each["id"]}
+    up_to["stability/psi/z"] = 1.5 * finding({"findings": alike}, id="stability/psi/z")["value"]
+    entry = {"issue": "column/z", "by": "A", "reason": "B", "until": "2999-01-01", "up_to": up_to}
+    (issue,) = run((1.5, shift), accepted=[entry])["issues"]
+    assert (None if issue["accepted"] else issue["reopened"]["finding"]) == reopens

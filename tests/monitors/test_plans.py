@@ -253,3 +253,17 @@ def test_what_a_killed_run_left_is_cleared_but_not_what_another_is_writing(unrep
         os.utime(file, (0, 0))
     monitors.run_plan(write(), "2026-02-28")
     assert set(folder.glob(".*")) == {young, foreign}
+
+
+def test_the_same_rows_have_one_hash_whatever_the_order_of_their_levels():
+    def hashed(words, levels):
+        rows = DEV.assign(kind=pd.Categorical(np.resize(words, len(DEV)), levels))
+        result = monitors.run(rows, rows, predictors=["kind"], **ROLES)
+        return result["provenance"]["baseline"]["sha256"]
+
+    same = hashed(["a", None, "b"], ["a", "b"])
+    assert (
+        same
+        == hashed(["a", None, "b"], ["unused", "b", "a"])
+        != hashed(["b", None, "a"], ["a", "b"])
+    )

@@ -45,20 +45,15 @@ def _recent(table: Table, name: str | None, as_of: date | None, last: str | None
     table.require([name], "last")
     days = read_days(cells := table.column(name))
     is_dated = ~np.isnat(days)
-    end = np.datetime64(as_of or last_day(days) or "NaT", "D")
-    kept = ~(days > end)
+    # Rows without a sound date stay: they may be the newest, from a feed that has just broken.
+    kept = ~(days > np.datetime64(as_of or "NaT", "D"))
     if last:
-        kept &= days > day_before_window(end, last)
+        end = np.datetime64(as_of or last_day(days) or "NaT", "D")
+        kept &= ~(days <= day_before_window(end, last))
     if not (kept & is_dated).any() and (last or is_dated.any()):
         raise InputError(
             f"No row of {table.what} is dated {f'in the last {last} ' if last else ''}up to "
             f"{as_of or 'its end'}. {_span(days, cells)}Correct as_of{' or last' if last else ''}."
-        )
-    if last and (n_undated := np.count_nonzero(~is_dated)):
-        log.warning("Left out the rows of %s that have no date (rows: %d).", table.what, n_undated)
-    if not as_of and (n_stray := np.count_nonzero(days > end)):
-        log.warning(
-            "Left out the rows of %s dated far after the rest (rows: %d).", table.what, n_stray
         )
     return table.only(kept)
 

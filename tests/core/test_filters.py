@@ -73,6 +73,14 @@ def test_every_kind_of_table_keeps_the_same_rows(folder, path, asked, kept):
     assert set(uses.labels.to_pylist()) == set(ROWS.use[kept].dropna())
 
 
+@pytest.mark.parametrize(("as_of", "odd_rows"), [(None, [0, 1]), ("2024-12-30", [0])])
+def test_rows_without_a_sound_date_stay_in_the_window_to_be_named(tmp_path, as_of, odd_rows):
+    rows = ROWS.assign(day=[None, "2204-01-01", *DAY[2:].astype(str)])
+    rows.to_csv(tmp_path / "rows.csv", index=False)
+    table = opened(tmp_path, as_of=as_of, last="1w")
+    assert read_numbers(table.column("n")).values.tolist() == [*odd_rows, *range(N - 7, N)]
+
+
 def test_row_groups_without_a_wanted_row_are_not_read(folder, tmp_path):
     content = bytearray((folder / "rows.parquet").read_bytes())
     chunk = pq.read_metadata(folder / "rows.parquet").row_group(5).column(0)

@@ -138,7 +138,9 @@ def prepare(
         tell("No column is named as the date, so as_of leaves no rows out.")
     for guess in guesses.values():
         tell(f"Schema: {guess}")
-    job = replace(job or Job(roles, checked), owner=request.owner, tier=request.tier)
+    is_window = isinstance(given := sources["the sample"], Extract) and bool(given.source.last)
+    job = job or Job(roles, checked)
+    job = replace(job, is_window=is_window, owner=request.owner, tier=request.tier)
     baseline, sample = map(for_workers, sources.values(), sources) if scheduler else tables
     folder = request.job_file.parent if request.job_file else request.folder
     files = _files(request, job, sources, folder)

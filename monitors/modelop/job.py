@@ -38,6 +38,8 @@ class Job:
     """Its roles were guessed from the data, so what the model declares wins over them."""
     set_aside: Mapping[str, SetAside] | None = None
     """Where the predictors were guessed too, the columns that were taken for none."""
+    is_window: bool = False
+    """The sample is declared to be the last so much time up to `as_of`."""
     owner: str | None = None
     tier: str | None = None
     is_modelop_job: bool = False

@@ -81,16 +81,6 @@ def test_the_options_name_the_date_and_the_period(tmp_path):
     assert "547 periods" in done.output
 
 
-@pytest.mark.parametrize(
-    ("as_of", "window", "is_asked"),
-    [("2024-07-31", None, False), ("2024-12-31", None, True), ("2024-12-31", "6m", False)],
-)
-def test_an_extract_that_ends_long_before_the_run_is_asked_about(as_of, window, is_asked):
-    params = {"as_of": as_of, "outcome_window": window}
-    result = run(dated(loans(600)), dated(loans(600, 1)), params)
-    assert ("as_of" in [each["parameter"] for each in result["questions"]]) == is_asked
-
-
 def test_a_draft_takes_the_probability_column_for_no_predictor():
     tables = [loans(600, seed).rename(columns={"p": "risk"}) for seed in (0, 1)]
     params = {"probability_column": "risk"}

@@ -12,7 +12,6 @@ from monitors.checks.data_quality.counts import (
 )
 from monitors.checks.data_quality.limits import RULES
 from monitors.checks.data_quality.overlap import count_overlap
-from monitors.checks.data_quality.questions import questions
 from monitors.checks.data_quality.result import DataQualityResult, summarise
 
 CHECK = Check(
@@ -31,5 +30,4 @@ CHECK = Check(
     claims=claims,
     result_type=DataQualityResult,
     summarise=summarise,
-    questions=questions,
 )

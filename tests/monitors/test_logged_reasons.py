@@ -5,6 +5,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn.linear_model import LogisticRegression
 
 import monitors
 from benchmarks.reasons import FEATURES, METHODS, Circumstances, Lender, shuffled
@@ -64,24 +65,24 @@ def test_a_scorecard_is_ranked_exactly_and_a_tie_is_no_mismatch(lender, right):
     assert fits["points below the best attainable"] == pytest.approx(expected, abs=1e-4)
 
 
-def test_a_linear_model_explained_against_a_small_background_passes():
+@pytest.mark.parametrize(("drift", "status"), [(0, "pass"), (0.2, "fail")])
+def test_reasons_from_an_older_fit_of_a_linear_model_fail(drift, status):
     import shap
 
-    linear = pytest.importorskip("sklearn.linear_model")
     random, names = np.random.default_rng(0), [f"ratio_{n}" for n in range(20)]
     rows = pd.DataFrame(random.normal(size=(6_000, 20)), columns=names)
     rows["bad"] = (rows.sum(axis=1) / 3 + random.logistic(size=6_000) > 1).astype(int)
-    model = linear.LogisticRegression().fit(rows[names], rows.bad)
+    model = LogisticRegression().fit(rows[names], rows.bad)
     rows["score"] = model.predict_proba(rows[names])[:, 1]
-    costs = shap.LinearExplainer(model, rows[names][:100]).shap_values(rows[names])
+    older = model.coef_[0] * (1 + drift * random.normal(size=20)), model.intercept_[0]
+    background = shap.maskers.Independent(rows[names][:3_000], max_samples=3_000)
+    costs = shap.LinearExplainer(older, background).shap_values(rows[names])
     columns = [f"reason_{n}" for n in range(4)]
     rows[columns] = np.array(names)[np.argsort(-costs)[:, :4]]
     params = {"reason_columns": columns, "decision_threshold": 0.4, "favourable_label": 0}
     arguments = {"baseline": rows[:3_000], "sample": rows[3_000:], "model": model}
     arguments |= {"label": "bad", "score": "score", "params": params | {"robustness": False}}
-    result, found = run(arguments)
-    assert (result["reasons_status"], found[MISMATCH]["value"] < 0.02) == ("pass", True)
-    assert run(shuffled(arguments, 0.2))[0]["reasons_status"] == "fail"
+    assert run(arguments)[0]["reasons_status"] == status
 
 
 def test_trees_fail_if_the_principal_reason_is_withheld(tmp_path):

@@ -47,8 +47,9 @@ CONCERNS = {
     MISMATCH: Concern(
         _WRONG,
         "Declined applicants are given reasons that the model does not bear out",
-        "Check that production ranks reasons from this model and joins them to the right "
-        "applicant, and that reason_codes is its table. Ask compliance about the notices sent.",
+        "Check that production ranks reasons from this model, against a large enough background, "
+        "and joins them to the right applicant, and that reason_codes is its table. Ask "
+        "compliance about the notices sent.",
         headline="Wrong reasons",
     ),
     BY_GROUP: Concern(

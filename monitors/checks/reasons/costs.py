@@ -19,9 +19,7 @@ MOST_EXPLAINED = 4_000
 BANDS_ABOVE_THE_CUT = (0.05, 0.1, 0.2)
 """As shares of the approved rows. Each lender has its own width, so each is tried."""
 STANDARD_ERRORS = 1.5
-PLAY = STANDARD_ERRORS / 50**0.5
-"""In standard deviations. Production's background may be 50 rows, or shap's 100, whose error shifts
-all the costs of a feature alike."""
+SMALL_BACKGROUND = 50
 EXPLAINER_NOISE = 0.05
 """Of a row's largest cost. Two explainers need not even agree on the sign of less."""
 
@@ -35,8 +33,6 @@ class Costs:
     """How far each could be off under the same method. Costs that are so close tie."""
     least_share: float
     """Of the largest cost that was left out, that bears a logged reason out."""
-    play: np.ndarray
-    """How far each feature's costs could be off in all rows alike."""
 
 
 def costs_of(
@@ -69,10 +65,10 @@ def costs_of(
     *sides, own = np.split(sign * points, np.cumsum([len(baseline), len(sample)]))
     declined_share = np.average(is_declined, weights=data.sample.weights)
     cut = _quantile(sides[1].sum(axis=1), weights[1], declined_share)
-    for method, least, most, play in _references(sides, weights, cut):
+    for method, least, most in _references(sides, weights, cut):
         rounding = 1e-9 * np.abs(own).max()
         slack = np.broadcast_to((most - least) / 2 + rounding, own.shape)
-        yield Costs(method, (least + most) / 2 - own, slack, 1.0, play)
+        yield Costs(method, (least + most) / 2 - own, slack, least_share=1.0)
 
 
 def _merit(data: Dataset, favourable: int) -> np.ndarray:
@@ -107,28 +103,23 @@ def _points(predictor: Predictor, rows: np.ndarray, outputs: np.ndarray) -> np.n
 
 def _references(
     sides: list[np.ndarray], weights: list[np.ndarray], cut: float
-) -> Iterator[tuple[str, np.ndarray, np.ndarray, np.ndarray]]:
-    """The least and the most that each feature's reference could be, and its play.
+) -> Iterator[tuple[str, np.ndarray, np.ndarray]]:
+    """The least and the most that each feature's reference could be.
 
     Production took it from rows of its own, for which either table may stand.
     """
     nearly_best, best = np.quantile(np.vstack(sides), [0.999, 1], axis=0)
-    fixed = np.zeros(len(best))
-    yield "points below the best attainable", nearly_best, 2 * best - nearly_best, fixed
+    yield "points below the best attainable", nearly_best, 2 * best - nearly_best
     for points, weight in zip(sides, weights, strict=True):
         least, most = _range_of_mean(points, weight)
-        yield "points below the average applicant", least, most, fixed
+        yield "points below the average applicant", least, most
     for points, weight in zip(sides, weights, strict=True):
         totals = points.sum(axis=1)
         if (is_above := totals >= cut).any():
             for width in BANDS_ABOVE_THE_CUT:
                 band = is_above & (totals <= _quantile(totals[is_above], weight[is_above], width))
                 least, most = _range_of_mean(points[band], weight[band])
-                yield "points below the average just above the cut-off", least, most, fixed
-    # Last, so that a method that fits as well without play is the one named.
-    for points, weight in zip(sides, weights, strict=True):
-        least, most = _range_of_mean(points, weight)
-        yield "points below the average applicant", least, most, PLAY * points.std(axis=0)
+                yield "points below the average just above the cut-off", least, most
 
 
 def _range_of_mean(points: np.ndarray, weights: np.ndarray) -> np.ndarray:
@@ -157,5 +148,7 @@ def _explained(predictor: Predictor, training: np.ndarray, rows: np.ndarray, sig
             cost = min(coalitions, 2**width) * len(explainer.background) * prediction
         rows = rows[: max(int(budget.BUDGET / 2 / max(cost, 1)), 1)]
     values = -sign * explainer.explain(rows).values
-    slack = np.hypot(PLAY * values.std(axis=0), EXPLAINER_NOISE * values.max(axis=1, keepdims=True))
-    return Costs(explainer.name, values, slack, 0.5, np.zeros(width))
+    # Production's background is a small sample, which shifts all the values of a feature alike.
+    shifts = STANDARD_ERRORS * values.std(axis=0) / np.sqrt(SMALL_BACKGROUND)
+    slack = np.hypot(shifts, EXPLAINER_NOISE * values.max(axis=1, keepdims=True))
+    return Costs(explainer.name, values, slack, least_share=0.5)

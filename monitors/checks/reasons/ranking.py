@@ -10,8 +10,6 @@ from monitors.checks.reasons.codes import UNKNOWN, Logged
 if TYPE_CHECKING:
     from monitors.checks.reasons.costs import Costs
 
-MOST_FITTED = 4_000
-
 
 @dataclass(frozen=True)
 class Held:
@@ -41,14 +39,6 @@ def hold(logged: Logged, rows: np.ndarray, costs: "Costs", adds_up: bool) -> Hel
     unknown = (cells == UNKNOWN).sum(axis=1, keepdims=True)
     # An unknown code, or one that overlaps others, may stand for any one that seems left out.
     excused = unknown + (is_cited & ~is_rival).sum(axis=1, keepdims=True)
-    if costs.play.any():
-        plain = np.flatnonzero(excused == 0)[:MOST_FITTED]
-        shifts = _fitted_shifts(
-            np.where(is_cited, most, np.inf)[plain],
-            np.where(is_left_out, least, -np.inf)[plain],
-            _by_reason(costs.play[None], logged.members, adds_up)[0],
-        )
-        least, most = least + shifts, most + shifts
     passed_over = _kth_largest(np.where(is_left_out, least, -np.inf), excused + 1)
     needed = passed_over * np.where(passed_over > 0, costs.least_share, 2 - costs.least_share)
     given = is_cited.sum(axis=1, keepdims=True) + unknown
@@ -60,24 +50,6 @@ def hold(logged: Logged, rows: np.ndarray, costs: "Costs", adds_up: bool) -> Hel
         is_cited & (most < 0),
         least > np.maximum(runner_up, 0),
     )
-
-
-def _fitted_shifts(cited: np.ndarray, left_out: np.ndarray, play: np.ndarray) -> np.ndarray:
-    """One for each reason, within its play, so that the fewest rows are out of order.
-
-    Such a row pulls its weakest reason up and the strongest that it lacks down, in ever smaller
-    steps. A row that no shifts could mend does not pull.
-    """
-    rows, tried, shifts = np.arange(len(cited)), [], np.zeros(len(play))
-    for step in 0.3 * 0.9 ** np.arange(50):
-        weakest, strongest = (cited + shifts).argmin(axis=1), (left_out + shifts).argmax(axis=1)
-        gap = left_out[rows, strongest] - cited[rows, weakest]
-        is_wrong = gap > shifts[weakest] - shifts[strongest]
-        tried.append((is_wrong.sum(), shifts))
-        pulls = is_wrong & (gap < play[weakest] + play[strongest])
-        up, down = (np.bincount(at[pulls], minlength=len(play)) for at in (weakest, strongest))
-        shifts = np.clip(shifts + step * play * (up - down) / (up + down + 1), -play, play)
-    return min(tried, key=lambda pair: pair[0])[1]
 
 
 def _by_reason(costs: np.ndarray, members: np.ndarray, adds_up: bool) -> np.ndarray:

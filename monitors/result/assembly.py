@@ -27,6 +27,7 @@ from monitors.history.trends import day_keys, period_keys
 from monitors.modelop.job import Job
 from monitors.params import Params
 from monitors.result.days_covered import days_covered
+from monitors.result.late_extract import late_extract_notes
 from monitors.result.provenance import provenance
 from monitors.result.segments import listed, segment_claims, small_segment_notes, summarise_segments
 from monitors.result.set_aside import set_aside_notes, set_aside_questions
@@ -92,6 +93,7 @@ def assemble(
         breakages.add(name, "stability", broken)
     parts, claims = list[Part](), list[Claim](small_segment_notes(overview))
     claims += set_aside_notes(job, overview.sample.rows)
+    claims += late_extract_notes(overview, job.is_window)
     unbroken = []
     for check in CHECKS:
         if assessed := breakages.run(check.name, check.name, _assess, check, counted):

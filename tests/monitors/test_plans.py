@@ -116,7 +116,8 @@ def test_an_undated_result_is_named_by_today_and_records_it(unreported):
 def test_a_mistyped_year_neither_names_the_result_nor_ends_the_last_month(unreported):
     ROWS.assign(day=ROWS.day.mask(ROWS.index == 3000, "2062-04-01")).to_csv("book/rows.csv")
     result = monitors.run_plan(write())
-    assert result["provenance"]["sample"]["rows"] == (ROWS.day.dt.month == 4).sum() - 1
+    assert result["provenance"]["sample"]["rows"] == (ROWS.day.dt.month == 4).sum()
+    assert "stray_date_share" in [finding["measure"] for finding in result["findings"]]
     assert result["stored_runs"][0]["day"] == "2026-04-30"
 
 

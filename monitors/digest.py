@@ -89,18 +89,18 @@ def presentable(result: RunResult) -> list[Finding]:
     tiny, limits = is_tiny(result), result.provenance.limits
 
     def withheld(finding: Finding) -> Finding:
-        rule = limits.get(finding.measure)
+        criterion = limits.get(finding.measure)
         has_figures = any(
             figure is not None for figure in (finding.limit, finding.value, finding.low)
         )
-        if rule is None or not has_figures or (finding.n >= LEAST_ROWS and not tiny):
+        if criterion is None or not has_figures or (finding.n >= LEAST_ROWS and not tiny):
             return finding
         # The subject is the group that is worse off, which alone would tell how its rows fared.
         is_telling = finding.check == "bias" and finding.status == "inconclusive"
         subject = "a small group" if is_telling else finding.subject
         message = (
-            f"{rule.meaning}, for {subject}: the figures rest on fewer than {LEAST_ROWS} rows, "
-            "and are withheld."
+            f"{criterion.meaning}, for {subject}: the figures rest on fewer than {LEAST_ROWS} "
+            "rows, and are withheld."
         )
         return finding.model_copy(
             update={"value": None, "low": None, "high": None, "message": message}

@@ -14,7 +14,7 @@ from pathlib import Path
 import pytest
 import yaml
 
-from monitors.checks import RULES
+from monitors.checks import CRITERIA
 from monitors.params import Params
 
 ROOT = Path(__file__).parent.parent
@@ -69,7 +69,7 @@ def test_a_users_own_schemas_module_does_no_harm(tmp_path):
 
 def test_every_measure_and_parameter_is_documented():
     text = "".join(page.read_text() for page in PAGES)
-    assert [name for name in (*RULES, *Params.model_fields) if f"`{name}`" not in text] == []
+    assert [name for name in (*CRITERIA, *Params.model_fields) if f"`{name}`" not in text] == []
 
 
 def test_the_manual_stays_short():

@@ -18,7 +18,7 @@ _FOLDERS = (
     "diagnostics",
 )
 CHECKS: tuple[Check, ...] = tuple(import_module(f"{__name__}.{name}").CHECK for name in _FOLDERS)
-RULES = {measure: rule for check in CHECKS for measure, rule in check.rules.items()}
+CRITERIA = {measure: criterion for check in CHECKS for measure, criterion in check.criteria.items()}
 CONCERNS = {check.name: check.concerns for check in CHECKS}
 
 

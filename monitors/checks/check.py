@@ -10,7 +10,7 @@ from monitors.data.dataset import Dataset, Sources
 from monitors.data.overview import Overview
 from monitors.data.sampling.scope import Scope
 from monitors.findings.concerns import Concern
-from monitors.findings.evidence import Claim, Rule
+from monitors.findings.evidence import Claim, Criterion
 from monitors.findings.judge import Verdict
 from monitors.findings.limits import Limits
 from monitors.result_types.part import Part
@@ -72,7 +72,7 @@ class Check:
     name: str
     """That of its folder, which also holds its part of the report: `section.html`."""
     title: str
-    rules: Mapping[str, Rule] = field(default_factory=dict)
+    criteria: Mapping[str, Criterion] = field(default_factory=dict)
     """Its measures and their default limits. A check without any has no status."""
     concerns: Mapping[str, Concern] = field(default_factory=dict)
     """By measure, the plain title and the next step of the issue that it raises."""
@@ -97,7 +97,7 @@ class Check:
 
     @property
     def has_status(self) -> bool:
-        return bool(self.rules)
+        return bool(self.criteria)
 
     def is_in(self, result: Part) -> bool:
         keys = {*self.result_type.model_fields, status_key(self.name)}

@@ -10,7 +10,7 @@ from monitors.data.sampling.scope import Scope
 from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.faults import Fault
 from monitors.findings.rules import Facts, is_from_baseline_output
-from monitors.findings.verdict import CERTAIN, rule_in_force, rule_on
+from monitors.findings.verdict import CERTAIN, criterion_in_force, ruling_on
 
 
 def facts_of(counted: Counted) -> Facts:
@@ -40,7 +40,7 @@ def in_season(
     facts = counted.derived(facts_of)
 
     def status(evidence: Evidence) -> str:
-        return rule_on(evidence, counted.limits, CERTAIN).status
+        return ruling_on(evidence, counted.limits, CERTAIN).status
 
     def is_open(claim: Evidence) -> bool:
         settled = ("pass", "inconclusive") if claim.standing == "listed_if_raised" else ("pass",)
@@ -50,12 +50,14 @@ def in_season(
         if status(seasonal) == "pass":
             return True
         # Few rows pass against nothing. But a thin season must not be what hides a change.
-        fault = Fault.of(claim, rule := rule_in_force(claim, counted.limits))
+        fault = Fault.of(claim, criterion := criterion_in_force(claim, counted.limits))
         is_thin = alike.baseline.size() < alike.sample.size()
         is_nearer = fault.p_no_worse(claim, seasonal) < (0.05 if is_thin else 1)
         # Scores on training rows are unlike new ones in any season.
-        is_trained_on = facts.baseline_is_training and is_from_baseline_output(claim, rule, facts)
-        return is_nearer and (is_trained_on or not Fault.of(seasonal, rule).is_sure(seasonal))
+        is_trained_on = facts.baseline_is_training and is_from_baseline_output(
+            claim, criterion, facts
+        )
+        return is_nearer and (is_trained_on or not Fault.of(seasonal, criterion).is_sure(seasonal))
 
     asked = {at: claim for at, claim in enumerate(claims) if isinstance(claim, Evidence)}
     for kind, alike in seasons.scopes(scope) if any(map(is_open, asked.values())) else ():

@@ -64,8 +64,8 @@ def _of_run(result: MonitorResult) -> TableRows:
     for finding in parts.pop("findings"):
         yield from _record("findings", {"issue": numbers.get(finding["id"])} | finding)
     yield from _performance(parts.pop("performance", []), parts.pop("baseline_performance", None))
-    for measure, rule in about.pop("limits").items():
-        yield "limits", {"measure": measure} | rule
+    for measure, criterion in about.pop("limits").items():
+        yield "limits", {"measure": measure} | criterion
     for column, role in about.pop("roles").items():
         yield "roles", {"column": column, "role": role}
     facts = {key: parts.pop(key) for key in list(parts) if not _is_table(parts[key])}

@@ -247,8 +247,8 @@ def _is_wider_than_its_parts(
     joint: Finding, singles: list[list[Finding]], about: Provenance
 ) -> bool:
     """Whether a pair's ratio is surely further from 1 than the product of each name's worst."""
-    rule = about.limits.get(joint.measure)
-    if not all(singles) or rule is None or rule.bad_side != "either":
+    criterion = about.limits.get(joint.measure)
+    if not all(singles) or criterion is None or criterion.bad_side != "either":
         return False
     product = math.prod(min(_below_one(single.value) for single in part) for part in singles)
     return max(_below_one(joint.low), _below_one(joint.high)) < product

@@ -89,8 +89,8 @@ def concern_of(finding: Finding, concerns: Concerns, about: Provenance) -> Conce
     if concern := by_measure.get(finding.measure) or by_measure.get(OTHERS):
         is_score = about.roles.get(finding.subject, "predictor") != "predictor"
         return concern.of_score if concern.of_score and is_score else concern
-    rule = about.limits.get(finding.measure)
-    title = f"{rule.meaning}: past its limit" if rule else "A finding needs attention"
+    criterion = about.limits.get(finding.measure)
+    title = f"{criterion.meaning}: past its limit" if criterion else "A finding needs attention"
     next_step = "Read the findings, and ask the model's owner for the cause."
     return Concern(finding.measure, title.replace("{", "{{").replace("}", "}}"), next_step)
 

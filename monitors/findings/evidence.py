@@ -20,7 +20,7 @@ the same for a question asked of every column or pair, and is otherwise left out
 
 
 @dataclass(frozen=True)
-class Rule:
+class Criterion:
     """The default limits of one measure. Users change them by the measure's name."""
 
     bad_side: Literal["above", "below", "either"]
@@ -99,7 +99,7 @@ class EventLevel(NamedTuple):
 
 @dataclass(frozen=True)
 class Evidence:
-    """An estimate with its 95% interval, to be held against the rule named `measure`."""
+    """An estimate with its 95% interval, to be held against the criterion named `measure`."""
 
     check: str
     subject: str
@@ -128,7 +128,7 @@ class Evidence:
     follows_model_file: bool = False
     """The log differs from the model file only by a monotone map, a cut or a few overrides."""
     default_limit: float | None = None
-    """The limit to fail in place of the rule's, unless the user has set one."""
+    """The limit to fail in place of the default, unless the user has set one."""
     cause: Cause | None = None
     """Needed only where its measure's `Concern` and its column or subject do not tell it."""
     impact: Impact | None = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from scipy import special
 
-from monitors.findings.evidence import Evidence, Rule
+from monitors.findings.evidence import Criterion, Evidence
 from monitors.findings.verdict import is_past
 from monitors.stats.intervals import Estimate, Z, difference, exactly, p_no_gap
 
@@ -22,14 +22,14 @@ class Fault:
     last_limit: float
 
     @classmethod
-    def of(cls, evidence: Evidence, rule: Rule) -> "Fault":
+    def of(cls, evidence: Evidence, criterion: Criterion) -> "Fault":
         """On the side to which the estimate leans. Without limits, nothing is past the first."""
-        if is_ratio := rule.bad_side == "either":
+        if is_ratio := criterion.bad_side == "either":
             sign = 1 if evidence.value > 1 else -1
-            bounds = [abs(math.log(bound)) for bound in rule.bounds]
+            bounds = [abs(math.log(bound)) for bound in criterion.bounds]
         else:
-            sign = 1 if rule.bad_side == "above" else -1
-            bounds = [sign * bound for bound in rule.bounds]
+            sign = 1 if criterion.bad_side == "above" else -1
+            bounds = [sign * bound for bound in criterion.bounds]
         return cls(sign, is_ratio, min(bounds, default=math.inf), max(bounds, default=math.inf))
 
     def size(self, evidence: Evidence) -> Estimate:
@@ -70,15 +70,15 @@ class Fault:
         return self.sign * min(max(number, -_LARGEST), _LARGEST)
 
 
-def widened(estimate: Estimate, z: float, rule: Rule) -> Estimate:
+def widened(estimate: Estimate, z: float, criterion: Criterion) -> Estimate:
     """From a 95% interval to one of `z` standard errors.
 
     Ratios and indices come of counts, whose roots are near normal even where a count is 0.
     """
-    is_ratio = rule.bad_side == "either"
+    is_ratio = criterion.bad_side == "either"
     if is_ratio and estimate.value > 1:
-        return _inverse(widened(_inverse(estimate), z, rule))
-    least, most = (0, math.inf) if is_ratio else rule.span
+        return _inverse(widened(_inverse(estimate), z, criterion))
+    least, most = (0, math.inf) if is_ratio else criterion.span
     if least >= 0 and most == math.inf and estimate.low >= 0:
         centre, *ends = map(math.sqrt, estimate)
         low, high = (max(centre + (end - centre) * z / Z, 0) ** 2 for end in ends)
@@ -90,12 +90,14 @@ def widened(estimate: Estimate, z: float, rule: Rule) -> Estimate:
     return Estimate(estimate.value, low, high)
 
 
-def is_inside(estimate: Estimate, rule: Rule) -> bool:
+def is_inside(estimate: Estimate, criterion: Criterion) -> bool:
     """Whether it is inside every limit at 99%. For a limit of "any", whether there is none."""
-    if rule.bad_side == "above" and 0 in rule.bounds:
+    if criterion.bad_side == "above" and 0 in criterion.bounds:
         return bool(estimate.value <= 0)
-    ends = widened(estimate, _Z_TO_END, rule)
-    return not any(math.isnan(end) or is_past(end, b, rule) for end in ends for b in rule.bounds)
+    ends = widened(estimate, _Z_TO_END, criterion)
+    return not any(
+        math.isnan(end) or is_past(end, b, criterion) for end in ends for b in criterion.bounds
+    )
 
 
 def _inverse(ratio: Estimate) -> Estimate:

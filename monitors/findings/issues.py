@@ -156,8 +156,8 @@ def _issue(
 def _direction(
     lead: Traced, about: Provenance, rows: Attribution | None
 ) -> Literal["up", "down"] | None:
-    finding, rule = lead.finding, about.limits.get(lead.finding.measure)
-    if rule and rule.bad_side == "either":
+    finding, criterion = lead.finding, about.limits.get(lead.finding.measure)
+    if criterion and criterion.bad_side == "either":
         return "up" if is_high(finding, about) else "down"
     if lead.impact and lead.impact.what.startswith(("more ", "fewer ")):
         return "up" if lead.impact.what.startswith("more") else "down"

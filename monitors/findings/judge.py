@@ -11,7 +11,7 @@ from monitors.findings.ids import ids_of
 from monitors.findings.limits import Limits
 from monitors.findings.phrases import with_ranges_in_words
 from monitors.findings.rules import LOWERINGS, Facts, rule_that_lowers
-from monitors.findings.verdict import Chance, Ruling, is_past, rule_in_force, rule_on
+from monitors.findings.verdict import Chance, Ruling, criterion_in_force, is_past, ruling_on
 from monitors.result_types.rounding import STABILITY_DIGITS, rounded
 from monitors.result_types.run import Finding, RuleName, RunStatus, Status
 from monitors.stats.multiplicity import holm
@@ -56,7 +56,9 @@ def judge(
             if ruling.status in RAISED:
                 remarks.append(claim.remark)
             elif claim.standing == "estimate_must_pass" and ruling.status == "inconclusive":
-                must_pass = is_past(claim.value, ruling.limit or 0, rule_in_force(claim, limits))
+                must_pass = is_past(
+                    claim.value, ruling.limit or 0, criterion_in_force(claim, limits)
+                )
                 remarks.append("" if must_pass else _UNSETTLED)
             message = " ".join(filter(None, [f"{claim.statement}; {ruling.reason}.", *remarks]))
         else:
@@ -79,10 +81,10 @@ def judge(
 def by_limits_and_rules(
     evidence: Evidence, limits: Limits, facts: Facts, chance: Chance | None
 ) -> tuple[Ruling, RuleName | None]:
-    ruling = rule_on(evidence, limits, chance)
+    ruling = ruling_on(evidence, limits, chance)
     if ruling.status == "fail":
         is_set = limits.is_set(evidence.measure, evidence.column or evidence.subject)
-        if name := rule_that_lowers(evidence, rule_in_force(evidence, limits), facts, is_set):
+        if name := rule_that_lowers(evidence, criterion_in_force(evidence, limits), facts, is_set):
             reason = f"{ruling.reason}, but {LOWERINGS[name].reason}"
             return replace(ruling, status="warn", reason=reason), name
     return ruling, None

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from scipy import special
 
 from monitors.findings.concerns import Concerns, concern_of
-from monitors.findings.evidence import Rule
+from monitors.findings.evidence import Criterion
 from monitors.findings.issues import by_harm
 from monitors.findings.limits import Limit, Limits
 from monitors.findings.previous import changes, has_another_file
@@ -198,19 +198,19 @@ def _size_and_limit(
     if stated is None or finding.limit is None:
         return None, 0.0
     given = about.parameters.get("limits", {}).get(finding.measure)
-    rule = Limits(
-        {finding.measure: Rule(stated.bad_side, stated.meaning, stated.watch, stated.fail)},
+    criterion = Limits(
+        {finding.measure: Criterion(stated.bad_side, stated.meaning, stated.watch, stated.fail)},
         {finding.measure: Limit.model_validate(given)} if isinstance(given, dict) else {},
-    ).rule(finding.measure, finding.subject)
-    bounds = [bound for bound in (rule.watch, finding.limit) if bound is not None]
-    known = [end for end in ends if end is not None and (end > 0 or rule.bad_side != "either")]
+    ).criterion(finding.measure, finding.subject)
+    bounds = [bound for bound in (criterion.watch, finding.limit) if bound is not None]
+    known = [end for end in ends if end is not None and (end > 0 or criterion.bad_side != "either")]
     if len(known) < len(ends):
         return None, 0.0
-    if rule.bad_side == "either":
+    if criterion.bad_side == "either":
         value, low, high = map(math.log, known)
         error, limit = (high - low) / 2 / Z, min(abs(math.log(bound)) for bound in bounds)
     else:
-        sign = 1 if rule.bad_side == "above" else -1
+        sign = 1 if criterion.bad_side == "above" else -1
         value, *others = (sign * end for end in known)
         error, limit = (max(others) - value) / Z, min(sign * bound for bound in bounds)
     return (value, max(error, 1e-9)), limit

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from monitors.findings.evidence import Evidence, Rule
+from monitors.findings.evidence import Criterion, Evidence
 from monitors.findings.faults import is_inside
 from monitors.result_types.run import RuleName
 
@@ -22,26 +22,26 @@ class Facts:
 
 
 class Lowering(NamedTuple):
-    applies: Callable[[Evidence, Rule, Facts], bool]
+    applies: Callable[[Evidence, Criterion, Facts], bool]
     reason: str
 
 
 def has_ended(
-    since: Evidence, rule: Rule, n_periods: int, longest_gap: int, are_labels_mature: bool
+    since: Evidence, criterion: Criterion, n_periods: int, longest_gap: int, are_labels_mature: bool
 ) -> bool:
     """`since` pools the rows after a fault, which span `n_periods` whole periods.
 
     A fault that comes back every month has gaps too, and young labels hide a rise in events.
     """
-    can_end = are_labels_mature or not rule.of_outcomes
-    return can_end and n_periods > longest_gap and is_inside(since.estimate, rule)
+    can_end = are_labels_mature or not criterion.of_outcomes
+    return can_end and n_periods > longest_gap and is_inside(since.estimate, criterion)
 
 
-def _ended(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
+def _ended(evidence: Evidence, criterion: Criterion, facts: Facts) -> bool:
     return evidence.timing is not None and evidence.timing.until is not None
 
 
-def _prudent_side(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
+def _prudent_side(evidence: Evidence, criterion: Criterion, facts: Facts) -> bool:
     if (level := evidence.level) is None or facts.is_calibration_declared:
         return False
     if level.in_baseline is None:
@@ -52,21 +52,21 @@ def _prudent_side(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
     return evidence.value < 1 and was_always_so and level.event != facts.favourable_class
 
 
-def is_from_baseline_output(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
+def is_from_baseline_output(evidence: Evidence, criterion: Criterion, facts: Facts) -> bool:
     is_of_scores = evidence.check == "stability" and evidence.subject in facts.outputs
-    return rule.from_baseline_output or is_of_scores
+    return criterion.from_baseline_output or is_of_scores
 
 
-def _training_baseline(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
-    is_difference = is_from_baseline_output(evidence, rule, facts)
+def _training_baseline(evidence: Evidence, criterion: Criterion, facts: Facts) -> bool:
+    is_difference = is_from_baseline_output(evidence, criterion, facts)
     return facts.baseline_is_training and is_difference and not evidence.is_past_first_periods
 
 
-def _not_an_input(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
+def _not_an_input(evidence: Evidence, criterion: Criterion, facts: Facts) -> bool:
     return evidence.check in ("stability", "data_quality") and evidence.subject in facts.not_inputs
 
 
-def _same_model(evidence: Evidence, rule: Rule, facts: Facts) -> bool:
+def _same_model(evidence: Evidence, criterion: Criterion, facts: Facts) -> bool:
     return evidence.follows_model_file
 
 
@@ -80,8 +80,10 @@ LOWERINGS: dict[RuleName, Lowering] = {
 
 
 def rule_that_lowers(
-    evidence: Evidence, rule: Rule, facts: Facts, is_users_limit: bool
+    evidence: Evidence, criterion: Criterion, facts: Facts, is_users_limit: bool
 ) -> RuleName | None:
     """For a failure. A limit that the user set holds against every rule but `ended`."""
     open_to: list[RuleName] = ["ended"] if is_users_limit else list(LOWERINGS)
-    return next((name for name in open_to if LOWERINGS[name].applies(evidence, rule, facts)), None)
+    return next(
+        (name for name in open_to if LOWERINGS[name].applies(evidence, criterion, facts)), None
+    )

@@ -9,11 +9,11 @@ import numpy as np
 from scipy import special
 
 from monitors.checks.facts import facts_of
-from monitors.findings.evidence import Evidence, Rule, Timing
+from monitors.findings.evidence import Criterion, Evidence, Timing
 from monitors.findings.faults import Fault, widened
 from monitors.findings.judge import WORST_FIRST, by_limits_and_rules
 from monitors.findings.rules import has_ended, is_from_baseline_output
-from monitors.findings.verdict import CERTAIN, rule_in_force
+from monitors.findings.verdict import CERTAIN, criterion_in_force
 from monitors.history.stretches import Stretches
 from monitors.stats.change_points import episodes
 from monitors.stats.intervals import Estimate
@@ -53,7 +53,7 @@ class Search:
         """None where no stretch has anything to add to the whole sample's answer."""
         faults = [look.fault for look in self.suspects]
         if self.whole and self.is_raised:
-            faults.append(Fault.of(self.whole, self._rule))
+            faults.append(Fault.of(self.whole, self._criterion))
         seen = [look for fault in dict.fromkeys(faults) for look in self._episodes(fault)]
         if not seen:
             return None
@@ -101,14 +101,14 @@ class Search:
         if not (found and fault.is_past(found) and fault.p_value(found) < level):
             return None
         z = -special.ndtri(0.025 / self.stretches.n_looks)
-        _, low, high = widened(found.estimate, z, self._rule)
+        _, low, high = widened(found.estimate, z, self._criterion)
         wide = replace(found, low=low, high=high)
         if not fault.is_sure(wide):
             rest = self._in([step for step in range(self._n_steps) if step not in stretch])
             if not (rest and fault.p_no_worse(found, rest) < 0.05 / self.stretches.n_looks):
                 return None
         facts = self.stretches.counted.derived(facts_of)
-        if facts.baseline_is_training and is_from_baseline_output(found, self._rule, facts):
+        if facts.baseline_is_training and is_from_baseline_output(found, self._criterion, facts):
             # The first 1, 2, 4... periods, since the fault may have begun in any of them.
             stops = {
                 min(2**power, stretch.start) for power in range(stretch.start.bit_length() + 1)
@@ -140,7 +140,7 @@ class Search:
         longest_gap = int(np.diff(np.unique(faulty)).max(initial=1)) - 1
         is_mature = self.stretches.counted.overview.maturity is not None
         n_periods = self.stretches.whole_periods_in(after)
-        return has_ended(since, self._rule, n_periods, longest_gap, is_mature)
+        return has_ended(since, self._criterion, n_periods, longest_gap, is_mature)
 
     def _onset(self, seen: list[Look]) -> int | None:
         """The step from which the last episode is clearly worse than what came before it."""
@@ -212,7 +212,7 @@ class Search:
         labelled = np.flatnonzero(calendar.by_step(overview.labelled_by_day))
         latest = max([stretch.start, *labelled[-1:]])
         if (
-            self._rule.of_outcomes
+            self._criterion.of_outcomes
             and self._like.measure != "labelled_share"
             and calendar.period_of_step[latest] < calendar.period_of_step[-1]
         ):
@@ -248,8 +248,8 @@ class Search:
         return self.whole or self.suspects[0].evidence
 
     @property
-    def _rule(self) -> Rule:
-        return rule_in_force(self._like, self.stretches.counted.limits)
+    def _criterion(self) -> Criterion:
+        return criterion_in_force(self._like, self.stretches.counted.limits)
 
     @property
     def _n_steps(self) -> int:

@@ -9,7 +9,7 @@ from monitors.findings import judge
 from monitors.findings.evidence import Claim, Evidence
 from monitors.findings.faults import Fault
 from monitors.findings.ids import ids_of
-from monitors.findings.verdict import rule_in_force, rule_on
+from monitors.findings.verdict import criterion_in_force, ruling_on
 from monitors.history.course import Look, Search
 from monitors.history.stretches import ClaimsById, Stretches
 
@@ -51,7 +51,7 @@ def search(claims: list[Claim], counted: Counted, checks: Sequence[Check]) -> Hi
     faulty_steps = {}
     for id_, asked in answers.items():
         whole = claim if isinstance(claim := final.get(id_), Evidence) else None
-        raised = whole is not None and rule_on(whole, limits, chances[id_]).status in judge.RAISED
+        raised = whole is not None and ruling_on(whole, limits, chances[id_]).status in judge.RAISED
         if raised:
             faulty_steps[id_] = frozenset(range(n_steps))
         suspects = [
@@ -60,7 +60,7 @@ def search(claims: list[Claim], counted: Counted, checks: Sequence[Check]) -> Hi
                 asked.items(), key=lambda pair: (len(pair[0]), pair[0].start)
             )
             if (found.p_value or 0) < _WORTH_A_LOOK
-            and (fault := Fault.of(found, rule_in_force(found, limits))).is_past(found)
+            and (fault := Fault.of(found, criterion_in_force(found, limits))).is_past(found)
             and fault.p_value(found) < _WORTH_A_LOOK
         ]
         if n_steps > 1 and (raised or suspects):

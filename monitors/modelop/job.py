@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
-from monitors.checks import RULES
+from monitors.checks import CRITERIA
 from monitors.findings.limits import Limits
 from monitors.params import Params, read_params
 from riskmon_core.documents import parse_json
@@ -54,7 +54,7 @@ class Job:
 
     @property
     def limits(self) -> Limits:
-        return Limits(RULES, self.params.limits, self.params.calibration)
+        return Limits(CRITERIA, self.params.limits, self.params.calibration)
 
 
 def read_job(given: object, more_params: object = None) -> Job:

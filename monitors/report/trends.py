@@ -48,13 +48,13 @@ def trends(result: MonitorResult) -> list[Trend]:
     estimates, drawn = _estimates(cast(PerformanceResult, result)), []
     groups = _groups(cast(BiasResult, result))
     for finding in [drawable[id_] for id_ in wanted if id_ in drawable][:MOST_TRENDS]:
-        rule = result.provenance.limits[finding.measure]
+        criterion = result.provenance.limits[finding.measure]
         measure = "auc" if finding.measure == "auc_from_labels" else finding.measure
         estimated = [] if finding.segment else estimates.pop(measure, [])
         fault = finding.since, finding.until
-        chart = draw(result.trends[finding.id], estimated, *_limits(finding, rule), fault)
+        chart = draw(result.trends[finding.id], estimated, *_limits(finding, criterion), fault)
         title = _title(finding, groups) + (f" in {finding.segment}" if finding.segment else "")
-        drawn.append(Trend(title, rule.meaning, chart, bool(estimated), finding))
+        drawn.append(Trend(title, criterion.meaning, chart, bool(estimated), finding))
     return drawn + [
         Trend(_ESTIMATED[key], "Estimated, not measured", draw((), points), has_estimates=True)
         for key, points in estimates.items()
@@ -77,9 +77,9 @@ def run_trends(result: MonitorResult) -> list[Trend]:
     draw, drawn = partial(trend, days, "month" if is_monthly else "day"), []
     for name, measured in list(points.items())[:MOST_TRENDS]:
         if finding := findings.get(name):
-            rule = result.provenance.limits[finding.measure]
-            chart = draw(measured, (), *_limits(finding, rule))
-            drawn.append(Trend(name, rule.meaning, chart, False, finding))
+            criterion = result.provenance.limits[finding.measure]
+            chart = draw(measured, (), *_limits(finding, criterion))
+            drawn.append(Trend(name, criterion.meaning, chart, False, finding))
         else:
             drawn.append(Trend(name, "Not measured in this run", draw(measured), False))
     return drawn
@@ -113,15 +113,15 @@ def _title(finding: Finding, groups: set[str]) -> str:
     return "Decisions" if finding.measure == "decision_rate_ratio" else finding.subject
 
 
-def _limits(finding: Finding, rule: LimitInForce) -> tuple[list[float], list[float]]:
+def _limits(finding: Finding, criterion: LimitInForce) -> tuple[list[float], list[float]]:
     """The lines to watch and to fail. A column's own limit, or a lower floor, stands alone."""
 
     def lines(limit: float | None) -> list[float]:
         if limit is None:
             return []
-        return [limit, 1 / limit] if rule.bad_side == "either" and limit else [limit]
+        return [limit, 1 / limit] if criterion.bad_side == "either" and limit else [limit]
 
-    watch, fail = lines(rule.watch), lines(rule.fail)
+    watch, fail = lines(criterion.watch), lines(criterion.fail)
     if finding.limit is None or any(abs(finding.limit - line) < 1e-5 for line in watch + fail):
         return watch, fail
     return ([], lines(finding.limit)) if fail else (lines(finding.limit), [])

@@ -9,7 +9,7 @@ from typing import Any
 from pydantic import BaseModel
 from pydantic.json_schema import GenerateJsonSchema
 
-from monitors.checks import RULES
+from monitors.checks import CRITERIA
 from monitors.params import Params
 from monitors.plan_file import Plan
 from monitors.remedies.result import Alternatives
@@ -84,7 +84,7 @@ def _parameters() -> Schema:
     schema = _with_component_params(_published(Params))
     # Other keys belong to the platform.
     schema["additionalProperties"] = True
-    schema["properties"]["limits"]["propertyNames"] = {"enum": list(RULES)}
+    schema["properties"]["limits"]["propertyNames"] = {"enum": list(CRITERIA)}
     schema["properties"]["robustness"]["anyOf"].append({"const": True})
     lists = schema["$defs"]["MonitorRobustness"]["properties"]
     for blocks in (lists["explainers"]["anyOf"][0], lists["perturbations"], lists["metrics"]):

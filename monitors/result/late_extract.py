@@ -17,7 +17,8 @@ def late_extract_notes(overview: Overview, is_window: bool) -> Iterator[Note]:
     """
     if not (as_of := overview.params.as_of) or not overview.days:
         return
-    days, due = np.array(overview.days, "datetime64[D]"), np.datetime64(as_of)
+    days = np.array(overview.days, "datetime64[D]")
+    due: np.datetime64 = np.datetime64(as_of)
     if (maturity := overview.maturity) and not (is_window and days[-1] > maturity.last_mature_day):
         due = maturity.last_mature_day
     months, open_month = days.astype("datetime64[M]"), (due + 1).astype("datetime64[M]")

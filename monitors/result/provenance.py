@@ -23,7 +23,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
     overview, target = counted.overview, counted.overview.target
     study = counted.outcomes[run_study]
     has_study = study is not None and not isinstance(study, Broken)
-    rules = {measure: counted.limits.rule(measure) for measure in counted.limits.defaults}
+    criteria = {measure: counted.limits.criterion(measure) for measure in counted.limits.defaults}
 
     def class_at(position: int | None) -> str | None:
         return None if position is None else target.classes[position]
@@ -57,7 +57,7 @@ def provenance(job: Job, counted: Counted, attempt: Callable[..., Any]) -> Prove
             measure: LimitInForce(
                 bad_side=r.bad_side, meaning=r.meaning, watch=r.watch, fail=r.fail
             )
-            for measure, r in rules.items()
+            for measure, r in criteria.items()
         },
         versions=_versions() | (study.versions if has_study else {}),
         **({"model": study.model} if has_study else {}),

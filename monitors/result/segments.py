@@ -139,7 +139,7 @@ def _is_worse(segment: Verdict, whole: Verdict, limits: Limits) -> bool:
     part, of_all = segment.claim, whole.claim
     if not (isinstance(part, Evidence) and isinstance(of_all, Evidence)):
         return False
-    bad_side = limits.rule(part.measure).bad_side
+    bad_side = limits.criterion(part.measure).bad_side
     if bad_side == "either" and (part.value > 1) != (of_all.value > 1):
         return True
     is_high = of_all.value > 1 if bad_side == "either" else bad_side == "above"

@@ -9,7 +9,7 @@ from SpiffWorkflow.dmn.parser.BpmnDmnParser import BpmnDmnParser
 
 import monitors
 from monitors import InputError
-from monitors.checks import RULES
+from monitors.checks import CRITERIA
 from monitors.findings.evidence import Evidence, Note
 from monitors.findings.judge import judge as judge_claims
 from monitors.findings.judge import run_status
@@ -28,7 +28,7 @@ STOCK_KEYS = [
 
 
 def judge(claims, limits):
-    return [verdict.finding for verdict in judge_claims(claims, Limits(RULES, limits))]
+    return [verdict.finding for verdict in judge_claims(claims, Limits(CRITERIA, limits))]
 
 
 def claim(measure, value, low, high, p_value=None, check="stability", n=100, **more):
@@ -90,7 +90,9 @@ def test_only_main_questions_hold_a_pass_back(standings, status):
         for each in ("must_pass", "most_must_pass", "most_must_pass")
     ]
     untested = [Note("stability", "y", "psi", "not_assessed", 1, "No.", each) for each in standings]
-    assert run_status(judge_claims(passed + untested, Limits(RULES, {})), ["stability"]) == status
+    assert (
+        run_status(judge_claims(passed + untested, Limits(CRITERIA, {})), ["stability"]) == status
+    )
 
 
 def test_the_rows_that_would_settle_a_finding_do_settle_it():

@@ -138,7 +138,7 @@ def test_issues_go_by_status_and_then_by_impact():
 
 def test_every_measure_has_a_title_and_a_next_step():
     for check in CHECKS:
-        assert OTHERS in check.concerns or not check.rules.keys() - check.concerns.keys()
+        assert OTHERS in check.concerns or not check.criteria.keys() - check.concerns.keys()
 
 
 def test_an_issue_persists_a_new_one_is_marked_and_the_measures_move():

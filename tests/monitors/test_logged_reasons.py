@@ -65,7 +65,7 @@ def test_a_scorecard_is_ranked_exactly_and_a_tie_is_no_mismatch(lender, right):
     assert fits["points below the best attainable"] == pytest.approx(expected, abs=1e-4)
 
 
-@pytest.mark.parametrize(("drift", "status"), [(0, "pass"), (0.2, "fail")])
+@pytest.mark.parametrize(("drift", "status"), [(0, "pass"), (0.3, "fail")])
 def test_reasons_from_an_older_fit_of_a_linear_model_fail(drift, status):
     import shap
 

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.crossed import FAULTS, ROLES, Book, is_failed
 from benchmarks.populations import CUT, Portfolio, events, loans
 from monitors import InputError
-from monitors.checks import RULES
+from monitors.checks import CRITERIA
 from monitors.findings.evidence import EventLevel, Evidence, Timing
 from monitors.findings.judge import WORST_FIRST, judge
 from monitors.findings.limits import Limit, Limits
@@ -64,11 +64,11 @@ RULED = [
 @pytest.mark.parametrize(("evidence", "facts", "rule"), RULED)
 def test_a_rule_names_itself_and_only_ended_holds_against_the_users_limit(evidence, facts, rule):
     def judged(given):
-        found = judge([evidence], Limits(RULES, given), facts)[0].finding
+        found = judge([evidence], Limits(CRITERIA, given), facts)[0].finding
         return found.status_by_limits, found.status, found.rule
 
     assert judged({}) == ("fail", "warn" if rule else "fail", rule)
-    own = judged({evidence.measure: Limit(fail=RULES[evidence.measure].fail)})
+    own = judged({evidence.measure: Limit(fail=CRITERIA[evidence.measure].fail)})
     assert own == (("fail", "warn", "ended") if rule == "ended" else ("fail", "fail", None))
 
 

@@ -238,11 +238,11 @@ def test_searches_votes_selectors_and_tuned_cuts_load_from_skops(model, tmp_path
 
 
 def test_an_object_whose_predict_gives_words_is_a_classifier():
-    class Rule:
+    class Criterion:
         def predict(self, frame):
             return np.where(frame.x0 > 0, "refer", "accept")
 
-    found = assert_adds_up(Rule(), ROWS, ROWS.x0 > 0)
+    found = assert_adds_up(Criterion(), ROWS, ROWS.x0 > 0)
 
     assert found.units == "probability"
 

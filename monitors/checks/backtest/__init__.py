@@ -2,7 +2,7 @@
 
 from monitors.checks.backtest.claims import claims
 from monitors.checks.backtest.counts import count_grades
-from monitors.checks.backtest.limits import CONCERNS, RULES
+from monitors.checks.backtest.limits import CONCERNS, CRITERIA
 from monitors.checks.backtest.pool_counts import count_pools
 from monitors.checks.backtest.result import BacktestResult, summarise
 from monitors.checks.check import Check
@@ -10,7 +10,7 @@ from monitors.checks.check import Check
 CHECK = Check(
     name="backtest",
     title="Back-test",
-    rules=RULES,
+    criteria=CRITERIA,
     concerns=CONCERNS,
     counts=(count_grades, count_pools),
     claims=claims,

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from monitors.findings.concerns import Concern
-from monitors.findings.evidence import Rule
+from monitors.findings.evidence import Criterion
 
-RULES = {
-    "grade_observed_over_expected": Rule(
+CRITERIA = {
+    "grade_observed_over_expected": Criterion(
         "either",
         "Defaults over those that the grades' PDs expect",
         watch=1.25,
@@ -14,7 +14,7 @@ RULES = {
         of_outcomes=True,
         calibration="level",
     ),
-    "grade_observed_over_expected_change": Rule(
+    "grade_observed_over_expected_change": Criterion(
         "either",
         "Defaults over expected, against the baseline's",
         watch=1.25,
@@ -24,12 +24,12 @@ RULES = {
         calibration="level_change",
     ),
 }
-RULES |= {
+CRITERIA |= {
     "pool_actual_over_predicted": replace(
-        RULES["grade_observed_over_expected"], meaning="A pool's outcomes over its estimates"
+        CRITERIA["grade_observed_over_expected"], meaning="A pool's outcomes over its estimates"
     ),
     "pool_actual_over_predicted_change": replace(
-        RULES["grade_observed_over_expected_change"],
+        CRITERIA["grade_observed_over_expected_change"],
         meaning="Outcomes over estimates, against the baseline's",
     ),
 }

@@ -6,7 +6,7 @@ from monitors.checks.bias.concerns import CONCERNS
 from monitors.checks.bias.controlled import count_controlled
 from monitors.checks.bias.counts import count_groups
 from monitors.checks.bias.drivers import explain_gaps
-from monitors.checks.bias.limits import RULES
+from monitors.checks.bias.limits import CRITERIA
 from monitors.checks.bias.result import BiasResult
 from monitors.checks.bias.scores import count_group_scores, count_inferred_scores
 from monitors.checks.bias.summary import summarise
@@ -16,7 +16,7 @@ from monitors.checks.check import Check
 CHECK = Check(
     name="bias",
     title="Fairness",
-    rules=RULES,
+    criteria=CRITERIA,
     concerns=CONCERNS,
     counts=(
         count_groups,

@@ -10,14 +10,14 @@ from monitors.checks.data_quality.counts import (
     count_stray_dates,
     count_untested_unparsed,
 )
-from monitors.checks.data_quality.limits import RULES
+from monitors.checks.data_quality.limits import CRITERIA
 from monitors.checks.data_quality.overlap import count_overlap
 from monitors.checks.data_quality.result import DataQualityResult, summarise
 
 CHECK = Check(
     name="data_quality",
     title="Data quality",
-    rules=RULES,
+    criteria=CRITERIA,
     concerns=CONCERNS,
     counts=(
         count_overlap,

@@ -10,7 +10,7 @@ from monitors.checks.performance.drawn_columns import draw_column
 from monitors.checks.performance.error_slices import count_errors
 from monitors.checks.performance.estimates.counts import count_scored_rows
 from monitors.checks.performance.lift import measure_lift
-from monitors.checks.performance.limits import RULES
+from monitors.checks.performance.limits import CRITERIA
 from monitors.checks.performance.measures import measure_baseline, measure_sample
 from monitors.checks.performance.missed import count_at_cut, count_money
 from monitors.checks.performance.questions import questions
@@ -20,7 +20,7 @@ from monitors.data.model_probe import probe_model
 CHECK = Check(
     name="performance",
     title="Performance",
-    rules=RULES,
+    criteria=CRITERIA,
     concerns=CONCERNS,
     counts=(
         count_baseline,

@@ -72,7 +72,7 @@ def slice_calibration(counted: Counted) -> Iterator[Evidence]:
         if not len(judged := np.flatnonzero(is_large & np.isfinite(estimate.low))):
             continue
         worst, p_value = worst_of(
-            estimate.value[judged], p_values[judged], counted.limits.rule(measure, column.name)
+            estimate.value[judged], p_values[judged], counted.limits.criterion(measure, column.name)
         )
         i = judged[worst]
         # Of two buckets, each is the other's rest, and the smaller is the likelier culprit.

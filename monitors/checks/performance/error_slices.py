@@ -105,11 +105,11 @@ def slice_claims(counted: Counted, has_reference: bool) -> list[Claim]:
         p_values = [
             p_share_at_most(each.errors, max(each.expected, each.overall)) for each in found
         ]
-        excess, rule = (
+        excess, criterion = (
             np.array([each.excess for each in found]),
-            counted.limits.rule("segment_excess_error", name),
+            counted.limits.criterion("segment_excess_error", name),
         )
-        worst, p_value = worst_of(excess, np.array(p_values), rule)
+        worst, p_value = worst_of(excess, np.array(p_values), criterion)
         claims.append(_evidence(found[worst], p_value, overview))
     return claims
 

@@ -48,7 +48,7 @@ class Events:
 def fall_of_events(counted: Counted) -> Iterator[Evidence]:
     """The surest fall that neither the scores nor a return to the baseline's level explain."""
     overview, counts = counted.overview, counted.of(count_sample)
-    calendar, limit = overview.calendar, counted.limits.rule(MEASURE).watch
+    calendar, limit = overview.calendar, counted.limits.criterion(MEASURE).watch
     if not calendar or counts is None or not limit:
         return
     if overview.maturity:

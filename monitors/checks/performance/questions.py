@@ -110,7 +110,7 @@ def _of_training(counted: Counted, steady: dict[str, Evidence]) -> Iterator[Ques
     ids = [
         id_
         for id_, claim in steady.items()
-        if counted.limits.rule(claim.measure).from_baseline_output
+        if counted.limits.criterion(claim.measure).from_baseline_output
         or claim.subject in (*(field.name for field in outputs), params.probability_column)
     ]
     before = counted.of(measure_baseline)
@@ -129,7 +129,7 @@ def _of_calibration(
     values = {v.finding.id: v.claim.value for v in verdicts if isinstance(v.claim, Evidence)}
     ratios = {}
     for id_, claim in steady.items():
-        if counted.limits.rule(claim.measure).calibration in ("level", "slope"):
+        if counted.limits.criterion(claim.measure).calibration in ("level", "slope"):
             ratio = _RATIO_OF_A_GAP.get(claim.measure, claim.measure)
             value = values.get(id_.replace(claim.measure, ratio, 1), 1)
             if value < 1 and id_.replace(claim.measure, f"{ratio}_change", 1) not in steady:

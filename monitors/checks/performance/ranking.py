@@ -106,7 +106,9 @@ def ranking_claims(
         stated += f", and Cohen's kappa is {floored.value:.3f}"
     is_set = counted.limits.is_set(measure)
     # Among many parts of the sample, one would fall under a floor by chance.
-    limit = exactly((counted.limits.rule(measure).fail or 0) if is_set or floor is None else floor)
+    limit = exactly(
+        (counted.limits.criterion(measure).fail or 0) if is_set or floor is None else floor
+    )
     # Kappa stretches what accuracy has above chance to the range from 0 to 1.
     scale = divide(1 - now.estimate.value, 1 - floored.value) if measure == "kappa" else 1
     yield Evidence(

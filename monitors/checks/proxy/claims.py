@@ -35,8 +35,10 @@ def associations(counted: Counted, name: str) -> list[Association]:
             )
         ):
             group, strength, n = strongest
-            rule = counted.limits.rule("proxy_strength", column.predictor)
-            is_strong = any(strength.value > bound for bound in (rule.watch, rule.fail) if bound)
+            criterion = counted.limits.criterion("proxy_strength", column.predictor)
+            is_strong = any(
+                strength.value > bound for bound in (criterion.watch, criterion.fail) if bound
+            )
             found.append(
                 Association(
                     name, overview.groups[name][group], column.predictor, strength, n, is_strong

@@ -2,14 +2,14 @@
 
 from monitors.checks.check import Check
 from monitors.checks.reasons.claims import CHECK as NAME
-from monitors.checks.reasons.claims import CONCERNS, RULES, claims
+from monitors.checks.reasons.claims import CONCERNS, CRITERIA, claims
 from monitors.checks.reasons.counts import count_reasons
 from monitors.checks.reasons.result import ReasonsResult, summarise
 
 CHECK = Check(
     name=NAME,
     title="Logged reasons",
-    rules=RULES,
+    criteria=CRITERIA,
     concerns=CONCERNS,
     counts=(count_reasons,),
     claims=claims,

@@ -12,9 +12,9 @@ from monitors.data.sampling.scope import Scope
 from monitors.findings.concerns import Concern
 from monitors.findings.evidence import (
     Claim,
+    Criterion,
     Evidence,
     Impact,
-    Rule,
     Standing,
     assumption,
     not_assessed,
@@ -30,17 +30,19 @@ MISMATCH, MISSING = "logged_reason_mismatch_share", "missing_reason_share"
 UNKNOWN, HELPED, UNCITED = "unknown_reason_share", "helpful_reason_share", "uncited_reason_share"
 BY_GROUP = "group_reason_mismatch_share"
 
-RULES = {
-    MISMATCH: Rule(
+CRITERIA = {
+    MISMATCH: Criterion(
         "above", "Share of declines with a reason that the model does not bear out", 0.05, 0.1
     ),
-    BY_GROUP: Rule(
+    BY_GROUP: Criterion(
         "above", "Share of one group's declines with such a reason", 0.05, 0.1, inherits=MISMATCH
     ),
-    MISSING: Rule("above", "Share of declines without a reason", watch=0, fail=0.01),
-    UNKNOWN: Rule("above", "Share of declines with a code that maps to nothing", watch=0),
-    HELPED: Rule("above", "Share of declines with a reason that helped the applicant", watch=0.05),
-    UNCITED: Rule("above", "Share of declines that a never cited feature decides", watch=0.05),
+    MISSING: Criterion("above", "Share of declines without a reason", watch=0, fail=0.01),
+    UNKNOWN: Criterion("above", "Share of declines with a code that maps to nothing", watch=0),
+    HELPED: Criterion(
+        "above", "Share of declines with a reason that helped the applicant", watch=0.05
+    ),
+    UNCITED: Criterion("above", "Share of declines that a never cited feature decides", watch=0.05),
 }
 _WRONG = "logged_reasons"
 CONCERNS = {

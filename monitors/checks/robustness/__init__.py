@@ -3,14 +3,14 @@
 from monitors.checks.check import Check
 from monitors.checks.robustness.claims import claims
 from monitors.checks.robustness.concerns import CONCERNS
-from monitors.checks.robustness.limits import RULES
+from monitors.checks.robustness.limits import CRITERIA
 from monitors.checks.robustness.result import RobustnessResult, summarise
 from monitors.checks.robustness.study import run_study
 
 CHECK = Check(
     name="robustness",
     title="Explanations",
-    rules=RULES,
+    criteria=CRITERIA,
     concerns=CONCERNS,
     study=run_study,
     claims=claims,

@@ -35,8 +35,8 @@ def _rank_order(counted: Counted, names: list[str], now: EventTable, label: int)
     higher, lower = (now.observed(label).at(bands) for bands in (large[:-1], large[1:]))
     estimate = ratio(higher.estimate(), lower.estimate())
     p_values = np.where(estimate.value < 1, p_equal_shares(higher, lower), 1)
-    rule = counted.limits.rule("rank_order_ratio")
-    i, p_value = worst_of(np.fmin(estimate.value, 1), p_values, rule)
+    criterion = counted.limits.criterion("rank_order_ratio")
+    i, p_value = worst_of(np.fmin(estimate.value, 1), p_values, criterion)
     name = class_name(counted.overview.target, label)
     yield Evidence(
         CHECK,
@@ -60,9 +60,9 @@ def _changes(
     if not len(judged := np.flatnonzero(is_large & has_events & np.isfinite(now.expected()))):
         return
     change, reference = now.change_from(before, label)
-    observed, rule = now.observed(label), counted.limits.rule("band_event_rate_ratio")
+    observed, criterion = now.observed(label), counted.limits.criterion("band_event_rate_ratio")
     p_values = p_equal_shares(observed.at(judged), reference.at(judged))
-    worst, p_value = worst_of(change.value[judged], p_values, rule)
+    worst, p_value = worst_of(change.value[judged], p_values, criterion)
     i, name = judged[worst], class_name(counted.overview.target, label)
     yield Evidence(
         CHECK,

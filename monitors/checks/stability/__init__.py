@@ -6,7 +6,7 @@ from monitors.checks.stability.concerns import CONCERNS
 from monitors.checks.stability.counts import count_buckets
 from monitors.checks.stability.decisions import count_decisions
 from monitors.checks.stability.drawn_rows import draw_scored_rows
-from monitors.checks.stability.limits import RULES
+from monitors.checks.stability.limits import CRITERIA
 from monitors.checks.stability.overrides import count_overrides
 from monitors.checks.stability.result import StabilityResult, summarise
 from monitors.data.model_probe import probe_model
@@ -14,7 +14,7 @@ from monitors.data.model_probe import probe_model
 CHECK = Check(
     name="stability",
     title="Stability",
-    rules=RULES,
+    criteria=CRITERIA,
     concerns=CONCERNS,
     counts=(count_decisions, count_overrides, draw_scored_rows, probe_model),
     column_counts=(count_buckets,),

@@ -95,8 +95,8 @@ def _tails(block: Block, scope: Scope, limits: Limits) -> Iterator[Evidence]:
         column = block.columns[at]
         if not ((tails := column.tails) and n_rows[at] and before.n[at, 0]):
             continue
-        rule = limits.rule("tail_ratio", column.name)
-        worst, p_value = worst_of(multiple.value[at], p_values[at], rule)
+        criterion = limits.criterion("tail_ratio", column.name)
+        worst, p_value = worst_of(multiple.value[at], p_values[at], criterion)
         statement = (
             f"The share of {column.name} {tails.labels[worst]}, the baseline's "
             f"{('1st', '99th')[worst]} percentile, "
@@ -135,8 +135,8 @@ def _single_values(block: Block, scope: Scope, limits: Limits) -> Iterator[Evide
     ):
         for at in np.flatnonzero(is_asked.any(axis=1)).tolist():
             column, asked = block.columns[at], np.flatnonzero(is_asked[at])
-            rule = limits.rule(measure, column.name)
-            worst, p_value = worst_of(estimate.value[at, asked], p_values[at, asked], rule)
+            criterion = limits.criterion(measure, column.name)
+            worst, p_value = worst_of(estimate.value[at, asked], p_values[at, asked], criterion)
             i = asked[worst]
             p, q = earlier[at, i], later[at, i]
             label, times = column.single_values.labels[i], estimate.value[at, i]

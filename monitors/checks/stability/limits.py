@@ -2,47 +2,47 @@
 
 from math import inf
 
-from monitors.findings.evidence import Rule
+from monitors.findings.evidence import Criterion
 
-RULES = {
-    "psi": Rule(
+CRITERIA = {
+    "psi": Criterion(
         "above", "Stability index over the fine buckets", watch=0.1, fail=0.2, span=(0, inf)
     ),
-    "tail_ratio": Rule(
+    "tail_ratio": Criterion(
         "above",
         "Share beyond the baseline's 1st or 99th percentile, as a multiple",
         watch=2.5,
         span=(1, inf),
     ),
-    "spike_ratio": Rule(
+    "spike_ratio": Criterion(
         "above", "A single value's share in one table, over the other's", watch=2.5, span=(1, inf)
     ),
-    "vanished_ratio": Rule(
+    "vanished_ratio": Criterion(
         "below", "A level's share of the sample, over the baseline's", watch=0.1
     ),
-    "other_values_psi": Rule(
+    "other_values_psi": Criterion(
         "above",
         "Stability index of a mostly constant column's other values",
         watch=0.2,
         span=(0, inf),
     ),
-    "correlation_change": Rule(
+    "correlation_change": Criterion(
         "above", "Change in two predictors' rank correlation", watch=0.2, span=(0, 2)
     ),
-    "decision_rate_ratio": Rule(
+    "decision_rate_ratio": Criterion(
         "either",
         "Rate of the rarer decision, over the baseline's",
         watch=1.25,
         fail=2.0,
         from_baseline_output=True,
     ),
-    "override_share_change": Rule(
+    "override_share_change": Criterion(
         "above",
         "Change in overrides of one kind, as a share of the rarer decisions",
         watch=0.05,
         fail=0.25,
     ),
-    "override_share": Rule(
+    "override_share": Criterion(
         "above",
         "Share of the rarer decisions that go against the declared cut",
         watch=0.05,

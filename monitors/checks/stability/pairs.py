@@ -44,8 +44,8 @@ def correlation_changes(counted: Counted) -> Iterator[Claim]:
     changes = np.abs(now - before) * np.outer(varies, varies)
     p_values = p_two_sided(changes / errors)
     for i, column in enumerate(columns[:-1]):
-        rule = counted.limits.rule("correlation_change", column.name)
-        worst, p_value = worst_of(changes[i, i + 1 :], p_values[i, i + 1 :], rule)
+        criterion = counted.limits.criterion("correlation_change", column.name)
+        worst, p_value = worst_of(changes[i, i + 1 :], p_values[i, i + 1 :], criterion)
         pair, other = (i, i + 1 + worst), columns[i + 1 + worst]
         change = float(changes[pair])
         yield Evidence(

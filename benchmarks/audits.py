@@ -31,8 +31,7 @@ from statsmodels.datasets import fair, randhie
 import monitors
 from benchmarks import planted
 from robustness.models import load_model
-
-TEST_DATA = Path(__file__).parents[1] / "test_data"
+from test_data.make_test_data import applicants
 
 
 @dataclass
@@ -166,9 +165,8 @@ def scaled(last: Any) -> Callable[[list[str]], Any]:
 
 
 def for_setting(folder: Path | None) -> Iterator[AuditedPortfolio]:
-    demo = pd.read_csv(TEST_DATA / "baseline.csv").rename(columns={"defaulted": "label"})
-    others = ["application_id", "decided_on", "age_band", "probability", "prediction"]
-    demo = demo.drop(columns=others, errors="ignore")
+    demo = applicants(np.random.default_rng(0), 8_000).rename(columns={"defaulted": "label"})
+    demo = demo.drop(columns="age_band")
     gaps = dict.fromkeys(("housing", "sector", "purpose"), "nan")
     yield AuditedPortfolio("demo", demo.fillna(gaps), ("sex", "female"), catboost, is_light=False)
     if folder is not None:

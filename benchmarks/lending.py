@@ -157,11 +157,7 @@ def covers(interval, truth):
 
 
 def monitor(frame, model=None, **params):
-    schema = portfolio.schema(frame)
-    for field in schema["fields"]:
-        if field["name"] == "score" and field["type"] == "double":
-            field["dataClass"] = "numerical"
-    return monitors.run(frame[:1_000], frame, schema, model, params, workers=1)
+    return monitors.run(frame[:1_000], frame, portfolio.schema(frame), model, params, workers=1)
 
 
 def skewed_prices(rng):

@@ -67,7 +67,7 @@ def schema(frame):
             "name": name,
             "type": types[kind.kind],
             "dataClass": "categorical"
-            if kind.kind == "O" or name in ("score", "label")
+            if kind.kind == "O" or (name in ("score", "label") and kind.kind != "f")
             else "numerical",
             "role": roles.get(name, "predictor"),
             "protectedClass": name in ("sex", "race"),

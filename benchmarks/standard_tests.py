@@ -86,6 +86,12 @@ def a_million_rows(rng, rows, folder, evidently):
     row("`monitors.run`", plain, least, "the floor")
     row("`monitors.metrics`", monitor(frames), least, "the floor")
     row("With probabilities", api(frames, portfolio.PARAMS, ["day"]), least, "the floor")
+    amounts = [
+        frame.assign(score=frame.probability, label=rng.gamma(2, frame.probability / 2))
+        for frame in frames
+    ]
+    row("A regression", api(amounts, without=["day", "probability"]), least, "the floor")
+    amounts.clear()
     row("With 365 dates", api(frames), plain, "the run without")
     text = [name for name in frames[0] if name.startswith("c")]
     apart = [frame.assign(**{name: frame[name] + " " for name in text}) for frame in frames]

@@ -81,7 +81,7 @@ class Case:
 
 NUMERIC, MIXED = Setting("CatBoost"), Setting("CatBoost", 40, 10)
 CASES = (
-    Case(NUMERIC, target="100; 500"),
+    Case(NUMERIC, target="250; 500"),
     Case(NUMERIC, perturbation="noise 0.2"),
     Case(NUMERIC, perturbation="drift"),
     Case(NUMERIC, perturbation="top 2"),
